@@ -1,0 +1,138 @@
+"""The events of a conversation. Stored ones are the only truth; live ones are never stored."""
+
+from functools import cache
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, TypeAdapter
+
+from skillseam.protocol.attachment import Attachment
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.permission import Ask
+from skillseam.protocol.planning import Candidate, PlannedCall
+from skillseam.protocol.result import CallStatus, ToolResult
+from skillseam.protocol.shape import JsonObject, Shape
+
+
+class Stored(Shape):
+    seq: int = 0
+    """The event's place in its conversation, from 1."""
+
+
+class User(Stored):
+    type: Literal["user"] = "user"
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Thinking(Stored):
+    type: Literal["thinking"] = "thinking"
+    text: str
+    source: Literal["model", "planner"] = "model"
+    candidates: tuple[Candidate, ...] = ()
+    offered: dict[str, str] = Field(default_factory=dict)
+    """By skill key, the line that the model was shown. Stored, so that later requests repeat it exactly."""
+    left_out: int = 0
+
+
+class Assistant(Stored):
+    """What the model said beside its calls."""
+
+    type: Literal["assistant"] = "assistant"
+    text: str
+
+
+class ToolUse(Stored, PlannedCall):
+    type: Literal["tool_use"] = "tool_use"
+
+
+class ToolStarted(Stored):
+    type: Literal["tool_started"] = "tool_started"
+    tool_call_id: str
+    tool_name: str
+    input: JsonObject
+    skill_key: str | None = None
+
+
+class ToolFinished(Stored):
+    type: Literal["tool_result"] = "tool_result"
+    tool_call_id: str
+    tool_name: str
+    status: CallStatus
+    duration_ms: int = 0
+    result: ToolResult
+
+
+class Question(Stored, Ask):
+    type: Literal["question"] = "question"
+    tool_call_id: str
+
+
+class Answer(Stored):
+    type: Literal["answer"] = "answer"
+    tool_call_id: str
+    text: str
+
+
+class Notice(Stored):
+    type: Literal["notice"] = "notice"
+    error: ErrorInfo
+
+
+class Final(Stored):
+    type: Literal["final"] = "final"
+    text: str
+
+
+class Failed(Stored):
+    type: Literal["error"] = "error"
+    error: ErrorInfo
+
+
+class Cancelled(Stored):
+    type: Literal["cancelled"] = "cancelled"
+    reason: str = ""
+
+
+class Delta(Shape):
+    type: Literal["delta"] = "delta"
+    text: str
+    channel: Literal["answer", "reasoning"] = "answer"
+
+
+class ToolStatus(Shape):
+    type: Literal["tool_status"] = "tool_status"
+    tool_call_id: str
+    text: str
+
+
+class Progress(Shape):
+    type: Literal["progress"] = "progress"
+    text: str
+    done: int | None = None
+    total: int | None = None
+    unit: Literal["bytes", "steps"] = "bytes"
+
+
+class SkillsChanged(Shape):
+    type: Literal["skills_changed"] = "skills_changed"
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+
+
+Ending = Final | Failed | Cancelled
+StoredEvent = User | Thinking | Assistant | ToolUse | ToolStarted | ToolFinished | Question | Answer | Notice | Ending
+LiveEvent = Delta | ToolStatus | Progress | SkillsChanged
+Event = StoredEvent | LiveEvent
+
+_STORED_KINDS = frozenset(shape.model_fields["type"].default for shape in get_args(StoredEvent))
+
+
+@cache
+def _adapter() -> TypeAdapter[StoredEvent]:
+    return TypeAdapter(Annotated[StoredEvent, Field(discriminator="type")])
+
+
+def parse_event(kind: str, body: str) -> StoredEvent | None:
+    """Read a stored event, or give None for a kind that this version does not know."""
+    return _adapter().validate_json(body) if kind in _STORED_KINDS else None

@@ -1,0 +1,43 @@
+"""What a person may be asked: to approve something, or to answer in words."""
+
+from typing import Literal
+
+from skillseam.protocol.shape import Shape
+
+PermissionKind = Literal[
+    "install", "network", "folder", "folder_write", "env", "browser", "shell", "waiver", "unsandboxed"
+]
+Approval = Literal["once", "always", "no"]
+
+_WORDING: dict[PermissionKind, str] = {
+    "install": "install {}",
+    "network": "connect to {}",
+    "folder": "read the folder {}",
+    "folder_write": "read and change the folder {}",
+    "env": "read your variable {}",
+    "browser": "use the browser",
+    "shell": "run commands in the sandbox",
+    "waiver": "run anyway, without {}",
+    "unsandboxed": "run this with no sandbox: {}",
+}
+
+
+class Permission(Shape):
+    kind: PermissionKind
+    target: str = ""
+    """A package (`pypi:pandas`, `npm:sharp`), host, absolute folder, variable, need or command line."""
+
+    def __str__(self) -> str:
+        return _WORDING[self.kind].format(self.target)
+
+
+class Ask(Shape):
+    """A tool's question. It is returned before any side effect, and the call runs again with the answer."""
+
+    text: str
+    options: tuple[str, ...] = ()
+    permissions: tuple[Permission, ...] = ()
+    """Not empty for an approval, which is answered with once, always or no."""
+    skill_key: str | None = None
+    listed: bool = False
+    """The skill's capability lists all of these permissions, so `--yes` may grant them."""

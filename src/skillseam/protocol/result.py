@@ -1,0 +1,95 @@
+"""The one result shape, from tools and skills alike."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field
+
+from skillseam.protocol.attachment import Artifact
+from skillseam.protocol.capability import Card, SkillType
+from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError
+from skillseam.protocol.permission import Ask, Permission
+from skillseam.protocol.preflight import BlockedStatus, Preflight
+from skillseam.protocol.shape import Shape
+
+CallStatus = Literal["ok", "failed", "cancelled"] | BlockedStatus
+
+_STATUS_BY_CODE: dict[str, CallStatus] = {
+    "cancelled": "cancelled",
+    "dependency_missing": "blocked_missing_dependency",
+    "env_missing": "blocked_missing_env",
+    "permission_denied": "blocked_missing_permission",
+}
+
+
+class RenderHints(Shape):
+    model_config = ConfigDict(extra="allow")
+
+    card: Card = "generic"
+
+
+class ToolResult(Shape):
+    ok: bool
+    summary: str
+    structured_data: Any = None
+    artifacts: Sequence[Artifact] = ()
+    logs: Sequence[str] = ()
+    error: ErrorInfo | None = None
+    retryable: bool = False
+    skill_type: SkillType | None = None
+    render_hints: RenderHints = Field(default_factory=RenderHints)
+    digest: str | None = None
+    """The facts in a few lines, which a small model reads in place of `structured_data`."""
+    preflight: Preflight | None = None
+    ask: Ask | None = None
+    """A question for the user. The rest of the result stands if nobody can be asked."""
+
+    @property
+    def status(self) -> CallStatus:
+        if self.ok:
+            return "ok"
+        if self.preflight and self.preflight.status != "ready":
+            return self.preflight.status
+        return _STATUS_BY_CODE.get(self.error.code, "failed") if self.error else "failed"
+
+    @classmethod
+    def failure(cls, kind: ErrorKind, code: str, message: str, fix: str = "", **fields: Any) -> Self:
+        return cls(ok=False, summary=message, error=ErrorInfo(kind=kind, code=code, message=message, fix=fix), **fields)
+
+    @classmethod
+    def from_error(cls, fault: SkillseamError) -> Self:
+        return cls(ok=False, summary=fault.error.message, error=fault.error, retryable=fault.retryable)
+
+    @classmethod
+    def needs_approval(
+        cls, skill_key: str | None, permissions: Sequence[Permission], *, listed: bool, why: str = "", **fields: Any
+    ) -> Self:
+        """Ask for permissions. `listed` says that the skill's capability names them all."""
+        text = f"{skill_key or 'This call'} needs your permission to {'; '.join(map(str, permissions))}. {why}".strip()
+        ask = Ask(text=text, permissions=tuple(permissions), skill_key=skill_key, listed=listed)
+        fix = approval_fix(skill_key, permissions, listed)
+        return cls.failure("skill" if skill_key else "tool", "permission_denied", text, fix, ask=ask, **fields)
+
+    @classmethod
+    def blocked(cls, skill_key: str, preflight: Preflight) -> Self:
+        """Report every blocking problem at once, and ask if approvals alone would remove them all."""
+        blockers = preflight.blockers
+        message = " ".join(problem.message for problem in blockers)
+        fix = " ".join(dict.fromkeys(problem.fix for problem in blockers))
+        permissions = tuple(problem.mended_by for problem in blockers if problem.mended_by)
+        ask = None
+        if len(permissions) == len(blockers):
+            # Running without a key, and handing over the user's own, are never implied by `--yes`.
+            listed = all(permission.kind not in ("waiver", "env") for permission in permissions)
+            ask = Ask(text=f"{message} {fix}", permissions=permissions, skill_key=skill_key, listed=listed)
+        return cls.failure(blockers[0].kind, blockers[0].code, message, fix, preflight=preflight, ask=ask)
+
+
+def approval_fix(skill_key: str | None, permissions: Sequence[Permission], listed: bool) -> str:
+    if listed:
+        return "Run again at a terminal and approve it, or add --yes."
+    if any(permission.kind == "unsandboxed" for permission in permissions):
+        return "Run again at a terminal and approve it; `skillseam doctor` says why there is no sandbox."
+    wanted = " ".join(shlex.quote(f"{permission.kind}:{permission.target}") for permission in permissions)
+    return f"Approve it at a terminal, or run `skillseam skills grant {skill_key or '-'} {wanted}`."
