@@ -1,0 +1,1 @@
+"""The chain: snapshot, planner, executor, history, and the loop around them."""

@@ -1,0 +1,1 @@
+"""The `skillseam` command: a front end over Runtime."""

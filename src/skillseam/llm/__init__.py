@@ -1,0 +1,1 @@
+"""LLM services. A provider only translates."""

@@ -1,0 +1,1 @@
+"""Runs a command under a grant, in its skill's own environment."""

@@ -1,0 +1,108 @@
+"""What the rest of skillseam knows of the sandbox and of skill environments."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.permission import Permission
+from skillseam.seams.resources import Token
+
+Stream = Literal["stdout", "stderr"]
+
+
+@dataclass(frozen=True)
+class Access:
+    """All that a command may touch, beyond reading the system's own programs and libraries."""
+
+    read: Sequence[Path] = ()
+    write: Sequence[Path] = ()
+    protected: Sequence[Path] = ()
+    """Paths inside `write` that stay read-only, such as git's hooks and config."""
+    hidden: Sequence[Path] = ()
+    """Folders that stay out of reach even inside `read` or `write`, but for the granted paths below them."""
+    tmp: Path | None = None
+    """The folder that the command sees as /tmp."""
+    hosts: Sequence[str] = ()
+    """Reachable through the proxy: `name`, `*.name` or `name:port`."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    """The whole environment. The sandbox adds only its proxy's address and TMPDIR."""
+    access: Access
+    timeout: float = 120
+    interactive: bool = False
+    """Use the user's own terminal for input and output, as a login needs."""
+    unconfined: bool = False
+    """The user approved running this with no sandbox. Without it, a sandbox that does not hold refuses."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int
+    stopped_by: Literal["timeout", "output", "memory"] | None = None
+    refused_hosts: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SandboxReport:
+    enforced: bool
+    backend: str
+    private_tmp: bool
+    """/tmp is a real mount. If not, commands get TMPDIR, and callers rewrite /tmp in them."""
+    weaknesses: Sequence[ErrorInfo] = ()
+    """What does not hold on this machine, each with its fix."""
+
+
+class Sandbox(Protocol):
+    async def report(self) -> SandboxReport:
+        """Probe once what holds here."""
+
+    def system_path(self) -> Sequence[Path]:
+        """The folders of the user's PATH whose programs a command can run. Quick, and starts nothing."""
+
+    async def run(self, command: Command, on_output: Callable[[Stream, bytes], None]) -> Outcome:
+        """Run to the end. The whole process tree ends with it, also on a cancel or on our own death."""
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Where one skill's commands run."""
+
+    home: Path
+    """The skill's own lasting, writable $HOME."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """PATH, HOME, locale and the like: everything but keys and SKILL_DIR."""
+    read: Sequence[Path] = ()
+
+
+class Environments(Protocol):
+    """A skill of None stands for the general data environment."""
+
+    def which(self, skill: Capability | None, program: str) -> Path | None:
+        """Find a program as the skill's commands would. Quick, and builds nothing."""
+
+    def missing(
+        self, skill: Capability | None, command: str | None = None, cwd: Path | None = None
+    ) -> list[Permission]:
+        """The installs that this shell line needs and lacks, or with no line, all that the skill lacks."""
+
+    async def prepare(
+        self, user: str, skill: Capability | None, installs: Sequence[Permission], emit: Callable[[str], None]
+    ) -> Environment:
+        """Make the approved installs, if any. Raises `dependency_missing` when one fails."""
+
+    def diagnose(self, skill: Capability | None, exit_code: int, output: str) -> ErrorInfo | None:
+        """Recognise a missing import or program in a failed command's output, and give the exact fix."""
+
+
+sandbox_token: Token[Sandbox] = Token("sandbox")
+environments_token: Token[Environments] = Token("environments")

@@ -1,0 +1,26 @@
+"""Grants that last only as long as the object, alone or on top of stored ones."""
+
+from collections.abc import Sequence
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.permission import Permission, PermissionKind
+from skillseam.seams.ports import Grants
+
+
+class PassingGrants:
+    def __init__(self, lasting: Grants | None = None) -> None:
+        self._lasting = lasting
+        self._granted: list[tuple[str | None, Permission]] = []
+
+    def allows(self, skill: Capability | None, permission: Permission) -> bool:
+        if (skill.origin if skill else None, permission) in self._granted:
+            return True
+        return self._lasting is not None and self._lasting.allows(skill, permission)
+
+    def targets(self, skill: Capability | None, kind: PermissionKind) -> list[str]:
+        origin = skill.origin if skill else None
+        own = [permission.target for holder, permission in self._granted if (holder, permission.kind) == (origin, kind)]
+        return own + (self._lasting.targets(skill, kind) if self._lasting else [])
+
+    def grant(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
+        self._granted += [(skill.origin if skill else None, permission) for permission in permissions]

@@ -1,0 +1,165 @@
+"""The one place where providers are registered, and where consumers find them."""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import LLMService, SeamProvider, SkillService, ToolService
+from skillseam.seams.guarded import is_available
+from skillseam.seams.registry import SeamProviderRegistry
+from skillseam.seams.resources import Dispose, Token
+from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
+from skillseam.seams.tool_catalog import ListedTool, ToolCatalog
+
+log = logging.getLogger(__name__)
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
+
+
+@dataclass(frozen=True)
+class PromptSection:
+    """A part of the system prompt. Lower `order` comes first; a nearer section replaces one with its id."""
+
+    id: str
+    text: str | Callable[[CallContext], str]
+    order: int = 100
+    small_text: str | None = None
+    """What a small model reads instead; empty to leave the section out."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Narrows a scope to the tools and skills whose names match these patterns. None leaves all."""
+
+    id: str
+    tools: Sequence[str] | None = None
+    skills: Sequence[str] | None = None
+
+
+def _selected(name: str, pattern_sets: Sequence[Sequence[str] | None]) -> bool:
+    return all(patterns is None or any(fnmatchcase(name, p) for p in patterns) for patterns in pattern_sets)
+
+
+class SeamIntegration:
+    def __init__(self) -> None:
+        self._tools = SeamProviderRegistry[ToolService]()
+        self._skills = SeamProviderRegistry[SkillService]()
+        self._models = SeamProviderRegistry[LLMService]()
+        self._sections = SeamProviderRegistry[PromptSection]()
+        self._selections = SeamProviderRegistry[Selection]()
+
+    def register_tool_service(self, scope: str, service: ToolService) -> Dispose:
+        return self._tools.register(scope, service)
+
+    def register_skill_service(self, scope: str, service: SkillService) -> Dispose:
+        return self._skills.register(scope, service)
+
+    def register_llm_service(self, scope: str, service: LLMService) -> Dispose:
+        return self._models.register(scope, service)
+
+    def register_prompt_section(self, scope: str, section: PromptSection) -> Dispose:
+        return self._sections.register(scope, section)
+
+    def register_selection(self, scope: str, selection: Selection) -> Dispose:
+        return self._selections.register(scope, selection)
+
+    def get_tool_schemas(self, scope: str) -> list[ToolSchema]:
+        return [tool.schema for tool in self.freeze_tools(scope)]
+
+    async def get_skill_catalog(self, scope: str) -> list[Capability]:
+        return list(await self.freeze_skills(scope))
+
+    def get_prompt_sections(self, scope: str) -> list[PromptSection]:
+        return sorted(self._sections.get_for(scope), key=lambda section: (section.order, section.id))
+
+    def get_llm_service(self, scope: str, model: str) -> LLMService:
+        if service := self._models.find(scope, lambda s: s.serves(model) and is_available(s, scope)):
+            return service
+        fix = "Name it as provider:model, such as local:default, ollama:qwen3 or compatible:NAME."
+        raise SkillseamError("config", "model_unknown", f"No provider serves the model {model!r}.", fix)
+
+    async def execute_tool(
+        self, scope: str, tool_name: str, args: JsonObject, context: CallContext | None = None
+    ) -> ToolResult:
+        context = await self._complete(scope, context)
+        return await context.tools.execute(context, tool_name, args)
+
+    async def invoke_skill(
+        self, scope: str, skill_key: str, skill_input: JsonObject | None = None, context: CallContext | None = None
+    ) -> ToolResult:
+        context = await self._complete(scope, context)
+        return await context.skills.invoke(context, skill_key, skill_input)
+
+    def freeze_tools(self, scope: str) -> ToolCatalog:
+        patterns = [selection.tools for selection in self._selections.get_for(scope)]
+        tools: dict[str, ListedTool] = {}
+        for service in self._tools.get_for(scope):
+            if not is_available(service, scope):
+                continue
+            try:
+                listed = [ListedTool(schema["function"]["name"], schema, service) for schema in service.schema(scope)]
+            except Exception as fault:
+                log.warning("%s could not list its tools: %r", service.id, fault)
+                continue
+            for tool in listed:
+                if not _TOOL_NAME.fullmatch(str(tool.name)):
+                    log.warning("%s lists %r; a tool's name is 1 to 64 letters, digits, _ or -", service.id, tool.name)
+                elif _selected(tool.name, patterns):
+                    tools.setdefault(tool.name, tool)
+        return ToolCatalog(tools)
+
+    async def freeze_skills(self, scope: str, disabled_origins: Collection[str] = ()) -> SkillCatalog:
+        patterns = [selection.skills for selection in self._selections.get_for(scope)]
+        skills: dict[str, ListedSkill] = {}
+        for service in self._skills.get_for(scope):
+            if not is_available(service, scope):
+                continue
+            try:
+                capabilities = [Capability.model_validate(listed) for listed in await service.catalog(scope)]
+            except Exception as fault:
+                log.warning("%s could not list its skills: %r", service.id, fault)
+                continue
+            for listed in capabilities:
+                skill = _completed(listed, service, skills)
+                if _selected(skill.skill_key, patterns):
+                    enabled = skill.origin not in disabled_origins
+                    skills[skill.skill_key] = ListedSkill(skill, service, listed.skill_key, enabled)
+        return SkillCatalog(skills)
+
+    async def aclose(self) -> None:
+        """Close every provider that can be closed, newest first, and carry on past a failure."""
+        services: list[SeamProvider] = [*self._models.everywhere(), *self._skills.everywhere()]
+        for service in reversed(services + list(self._tools.everywhere())):
+            if close := getattr(service, "aclose", None):
+                try:
+                    await close()
+                except Exception as fault:
+                    log.warning("%s failed to close: %r", service.id, fault)
+
+    async def _complete(self, scope: str, context: CallContext | None) -> CallContext:
+        tools, skills = self.freeze_tools(scope), await self.freeze_skills(scope)
+        return replace(context or CallContext(), scope=scope, tools=tools, skills=skills)
+
+
+def _completed(skill: Capability, service: SkillService, taken: Collection[str]) -> Capability:
+    """Give a skill what its provider may leave out, and a key of its own if a nearer one has the name."""
+    if skill.origin and skill.display_name and skill.skill_key not in taken:
+        return skill
+    key = skill.skill_key
+    return skill.model_copy(
+        update={
+            "origin": skill.origin or f"{service.id}/{key}",
+            "display_name": skill.display_name or key,
+            "skill_key": f"{key}@{service.id.replace(':', '-')}" if key in taken else key,
+        }
+    )
+
+
+seam_integration_token: Token[SeamIntegration] = Token("seam integration")

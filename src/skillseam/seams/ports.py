@@ -1,0 +1,65 @@
+"""The little that the chain and the tools need from storage and ranking."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.events import StoredEvent
+from skillseam.protocol.permission import Permission, PermissionKind
+from skillseam.protocol.planning import Candidate
+from skillseam.seams.resources import Token
+
+
+class Transcript(Protocol):
+    """One conversation's events, append-only."""
+
+    async def read(self) -> tuple[list[StoredEvent], int]:
+        """The events of known kinds, and the last `seq` of any kind."""
+
+    async def append(self, events: Sequence[StoredEvent]) -> None:
+        """Store all or none. Raises `conversation_conflict` unless the first one's `seq` is the next."""
+
+
+class Grants(Protocol):
+    """What one user has allowed. A skill of None stands for calls that act as no skill."""
+
+    def allows(self, skill: Capability | None, permission: Permission) -> bool: ...
+
+    def targets(self, skill: Capability | None, kind: PermissionKind) -> list[str]:
+        """Every granted host, folder or variable of one kind."""
+
+    def grant(self, skill: Capability | None, permissions: Sequence[Permission]) -> None: ...
+
+
+class Secrets(Protocol):
+    def for_skill(self, user: str, skill: Capability) -> Mapping[str, str]:
+        """The variables that the user saved for this skill."""
+
+    def to_mask(self) -> Collection[str]:
+        """Every value that must never be stored, shown or sent to a model."""
+
+    def also_mask(self, value: str) -> None:
+        """Mask a value that was not saved here, such as a granted host variable."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    candidates: Sequence[Candidate]
+    """Best first. A skill that matches in no way is left out."""
+    note: str = ""
+    """For the user: why meaning played no part, when it should have."""
+
+
+class Ranker(Protocol):
+    async def rank(
+        self, text: str, file_names: Sequence[str], skills: Sequence[Capability], limit: int, *, by_meaning: bool = True
+    ) -> Ranking:
+        """Never waits for a model or its index. Without `by_meaning`, neither is fetched or built."""
+
+    async def wait_until_ready(self, skills: Sequence[Capability]) -> None:
+        """Return once the index holds these skills, or it is clear that it cannot."""
+
+
+secrets_token: Token[Secrets] = Token("secrets")
+ranker_token: Token[Ranker] = Token("ranker")

@@ -1,0 +1,88 @@
+"""The tools in view of one scope, frozen, each tied to the provider that listed it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.seams.definitions import ToolService
+from skillseam.seams.guarded import is_available, run_guarded
+
+if TYPE_CHECKING:
+    from skillseam.seams.context import CallContext
+
+MAX_REPORTED_FAULTS = 5
+
+
+@dataclass(frozen=True)
+class ListedTool:
+    name: str
+    schema: ToolSchema
+    service: ToolService
+
+    @property
+    def parameters(self) -> JsonObject:
+        parameters: JsonObject = self.schema["function"].get("parameters") or {"type": "object"}
+        return parameters
+
+    @property
+    def runs_alone(self) -> bool:
+        check = getattr(self.service, "runs_alone", None)
+        return bool(check and check(self.name))
+
+
+class ToolCatalog:
+    def __init__(self, tools: Mapping[str, ListedTool] | None = None) -> None:
+        # In name order, so that the list that a model sees does not depend on the order of registration.
+        self._tools = dict(sorted((tools or {}).items()))
+
+    def __iter__(self) -> Iterator[ListedTool]:
+        return iter(self._tools.values())
+
+    def get(self, name: str) -> ListedTool | None:
+        return self._tools.get(name)
+
+    async def execute(self, context: CallContext, name: str, args: JsonObject) -> ToolResult:
+        tool = self._tools.get(name)
+        if tool is None or not is_available(tool.service, context.scope):
+            return self._unknown(context, name)
+
+        # Models often send null for a parameter that they mean to leave out.
+        given = {key: value for key, value in args.items() if value is not None or _takes_null(tool, key)}
+        if faults := _argument_faults(tool, given):
+            required = tool.parameters.get("required", [])
+            names = [key if key in required else f"{key}?" for key in tool.parameters.get("properties", {})]
+            message = f"Bad arguments for {name}: {'; '.join(faults)}."
+            return ToolResult.failure("tool", "invalid_input", message, f"Call {name}({', '.join(names)}).")
+        service = tool.service
+        return await run_guarded(service, "tool", context, name, given, lambda: service.execute(context, name, given))
+
+    def _unknown(self, context: CallContext, name: str) -> ToolResult:
+        if skill := context.skills.find(name):
+            fix = f'{name} is a skill. Call skill_use with {{"skill": "{skill.skill_key}"}}.'
+        else:
+            others = [other for other in self._tools if other != name]
+            fix = f"Use one of: {', '.join(difflib.get_close_matches(name, others) or others) or 'none'}."
+        return ToolResult.failure("tool", "tool_unknown", f"There is no tool named {name!r} here.", fix)
+
+
+def _takes_null(tool: ListedTool, key: str) -> bool:
+    return key in tool.parameters.get("required", ()) or "null" in str(tool.parameters.get("properties", {}).get(key))
+
+
+def _argument_faults(tool: ListedTool, args: JsonObject) -> list[str]:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    # An empty registry, so that a `$ref` in a plugin's schema is never fetched.
+    validator = Draft202012Validator(tool.parameters, registry=Registry())
+    try:
+        errors = list(validator.iter_errors(args))[:MAX_REPORTED_FAULTS]
+    except Exception as fault:
+        return [f"its own schema is not valid JSON Schema ({type(fault).__name__})"]
+    return [f"{'.'.join(map(str, e.path))}: {e.message[:200]}" if e.path else e.message[:200] for e in errors]

@@ -1,0 +1,129 @@
+"""Settings: a flag, then a SKILLSEAM_ variable, then config.toml in the home folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.seams.resources import Token
+
+EMBEDDED_MODEL = "local:default"
+
+
+class AgentSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str | None = None
+    skills: list[str] | None = None
+    tools: list[str] | None = None
+    instructions: str = ""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SKILLSEAM_", env_ignore_empty=True, extra="forbid")
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("skillseam"))
+    skills_path: Annotated[list[Path] | None, NoDecode] = None
+    own_skills: Annotated[list[Path], NoDecode] = []
+    """Folders of skills that the user writes. Their grants outlast changes to their code."""
+    model: str | None = None
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    context_tokens: int | None = Field(default=None, ge=1024)
+    vision: bool | None = None
+    max_steps: int = Field(default=25, ge=1, le=1000)
+    shell: Literal["allow", "ask", "deny"] = "allow"
+    agents: dict[str, AgentSettings] = {}
+    grants: dict[str, list[str]] = {}
+    """By skill key, permissions as `kind:target`, for unattended use."""
+
+    @field_validator("skills_path", "own_skills", mode="before")
+    @classmethod
+    def _split_like_path(cls, value: Any) -> Any:
+        return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
+
+    @field_validator("skills_path", "own_skills")
+    @classmethod
+    def _absolute_folders(cls, folders: list[Path] | None) -> list[Path] | None:
+        return folders and [folder.expanduser().absolute() for folder in folders]
+
+    @field_validator("home")
+    @classmethod
+    def _real_home(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @property
+    def config_file(self) -> Path:
+        return self.home / "config.toml"
+
+    @property
+    def cache(self) -> Path:
+        """What can be rebuilt, and so deleted at any time."""
+        return self.home / "cache"
+
+
+settings_token: Token[Settings] = Token("settings")
+
+
+def load_settings(**flags: Any) -> Settings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        variables = EnvSettingsSource(Settings)()
+    except ValueError as fault:
+        fix = "Unset that variable, and put the setting in config.toml."
+        raise SkillseamError(
+            "config", "config_invalid", f"A SKILLSEAM_ variable cannot be read: {fault}.", fix
+        ) from None
+    chosen = variables | given
+    path = Path(chosen.get("home") or platformdirs.user_data_path("skillseam")).expanduser() / "config.toml"
+    saved = _read_config(path)
+    if _provider(chosen.get("model")) not in (None, _provider(saved.get("model") or chosen.get("model"))):
+        # A saved key and address belong to the saved provider, and must never be sent to another.
+        saved = {name: value for name, value in saved.items() if name not in ("api_key", "base_url")}
+    try:
+        return Settings(**(saved | chosen))
+    except ValidationError as faults:
+        first = faults.errors()[0]
+        name, setting = str(first["loc"][0]), ".".join(map(str, first["loc"]))
+        source = "the arguments" if name in given else f"SKILLSEAM_{name.upper()}" if name in variables else str(path)
+        if first["type"] == "extra_forbidden":
+            known = Settings.model_fields if setting == name else AgentSettings.model_fields
+            message, fix = f"{setting} in {source} is not a setting.", f"Use one of: {', '.join(known)}."
+        else:
+            message, fix = f"{setting} in {source} is wrong: {first['msg']}.", "Correct it, or remove it."
+        raise SkillseamError("config", "config_invalid", message, fix) from None
+
+
+def _provider(model: object) -> str | None:
+    return model.partition(":")[0] if isinstance(model, str) else None
+
+
+def read_config_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        # Windows editors add a byte order mark, or save UTF-16.
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except UnicodeDecodeError:
+        raise SkillseamError("config", "config_invalid", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except OSError as fault:
+        message = f"{path} cannot be read: {fault.strerror}."
+        raise SkillseamError("config", "config_invalid", message, "Make it a file that you can read.") from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        saved = tomllib.loads(read_config_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as fault:
+        fix = "Correct that line, or move the file away."
+        raise SkillseamError("config", "config_invalid", f"{path} is not valid TOML: {fault}.", fix) from None
+    if "home" in saved:
+        fix = "Remove that line, and set SKILLSEAM_HOME instead."
+        raise SkillseamError("config", "config_invalid", f"{path} cannot move the home folder that holds it.", fix)
+    return saved

@@ -1,0 +1,1 @@
+"""From folders to capabilities, and running what they describe."""

@@ -1,0 +1,1 @@
+"""What lasts: transcripts, files, grants and keys."""

@@ -1,0 +1,1 @@
+"""Tool services, one module a family."""

@@ -1,0 +1,38 @@
+"""Every test gets a scratch home, and sees no key, model address or skill folder of the machine's."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from skillseam.seams.context import CallContext
+from skillseam.seams.workspace import Workspace
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+FOREIGN = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|^(SKILLSEAM|OPENAI|ANTHROPIC|OLLAMA|XDG)_")
+# Downloads outlast the scratch home, so that the smallest real models are fetched once.
+MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("user")
+    for name in filter(FOREIGN.search, list(os.environ)):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("HF_HOME", MODEL_CACHE)
+    monkeypatch.setenv("SKILLSEAM_HOME", str(home / "skillseam"))
+    return home
+
+
+@pytest.fixture
+def context(tmp_path):
+    """A call's context in an empty workspace. Vary it with `dataclasses.replace`."""
+    workspace = Workspace(tmp_path / "workspace", tmp_path / "private")
+    workspace.root.mkdir()
+    workspace.tmp.mkdir(parents=True)
+    return CallContext(workspace=workspace, call_id="call_1")
