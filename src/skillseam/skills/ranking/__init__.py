@@ -1,0 +1,1 @@
+"""Orders skills for a request, by type, attachment, words and meaning."""
