@@ -1,0 +1,35 @@
+"""Where skills are looked for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from skillseam.settings import Settings
+
+BUNDLED = Path(__file__).resolve().parent.parent / "bundled" / "skills"
+
+_IN_BOTH = (".agents/skills", ".claude/skills", ".cursor/skills", ".qwen/skills")
+_IN_PROJECT = (*_IN_BOTH, "skills")
+_IN_HOME = (
+    *_IN_BOTH,
+    ".codex/skills",
+    ".gemini/skills",
+    ".copilot/skills",
+    ".openclaw/skills",
+    "clawd/skills",
+    ".claude/plugins",
+)
+
+
+class UsualRoot(type(Path())):  # type: ignore[misc]  # Path itself can be subclassed only from Python 3.12.
+    """A folder that nobody asked for by name, so it is no fault if it is absent."""
+
+
+def skill_roots(settings: Settings, project: Path, explicit: Sequence[Path] | None) -> list[Path]:
+    """The folders to search, nearest first. Usual ones are listed even if absent: they may appear later."""
+    named = explicit if explicit is not None else settings.skills_path
+    if named is None:
+        usual = [project.absolute() / name for name in _IN_PROJECT] + [Path.home() / name for name in _IN_HOME]
+        roots: list[Path] = [UsualRoot(folder) for folder in usual]
+    else:
+        roots = [Path(folder).expanduser().absolute() for folder in named]
+    return list(dict.fromkeys([*roots, UsualRoot(settings.home / "skills"), UsualRoot(BUNDLED)]))

@@ -1,0 +1,38 @@
+"""The one place where a skill's files become text."""
+
+import codecs
+import os
+import stat
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+
+MAX_TEXT_BYTES = 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    try:
+        # Without blocking, or a named pipe called SKILL.md would hang every turn.
+        with open(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:  # noqa: PTH123
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise SkillseamError("skill", "skill_unreadable", f"{path} is not a regular file.", "Replace it.")
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as fault:
+        fix = "Mend the link, or remove it." if path.is_symlink() else "Make it a file that you can read."
+        raise SkillseamError("skill", "skill_unreadable", f"{path} cannot be read: {fault.strerror}.", fix) from None
+    if len(data) > MAX_TEXT_BYTES:
+        message = f"{path} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB."
+        raise SkillseamError("skill", "skill_too_large", message, "Move the long parts to files in references/.")
+    text = _decode(data)
+    if text is None or "\0" in text.rstrip("\0"):
+        raise SkillseamError("skill", "skill_unreadable", f"{path} is not a text file.", "Save it as UTF-8 text.")
+    return text.rstrip("\0\x1a").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(data: bytes) -> str | None:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode(errors="replace")
