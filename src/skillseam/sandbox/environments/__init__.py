@@ -1,0 +1,1 @@
+"""Each skill's own Python and Node packages, and its lasting home folder."""
