@@ -1,0 +1,134 @@
+"""Tells a server's refusals apart. Servers agree on little, so the status and the wording both count."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+
+from skillseam.llm.endpoint import Endpoint
+from skillseam.llm.retry import PassingFault
+from skillseam.protocol.errors import ErrorKind, SkillseamError
+
+MAX_QUOTED_CHARACTERS = 300
+
+_BILLING = re.compile(
+    r"insufficient[_ ](quota|balance|credits|funds)|credit[_ ]balance|exceeded_current_quota|arrearage"
+    r"|spend_limit|余额不足"
+)
+_BAD_KEY = re.compile(r"(invalid|incorrect|valid)[_ ]api[_ ]?key|api[_ ]key[_ ](not valid|invalid|expired)|authenticat")
+_OVERFLOW = re.compile(
+    r"context[_ ](length|size|window)|range of input length|(prompt|input) (is )?too long"
+    r"|exceeds? (the )?(maximum number of tokens|max(imum)? length|model token limit)"
+)
+_FEATURE = r"(\btool|function[_ ]call|\bfunctions\b|image|vision|multi-?modal)"
+_LACKING = (
+    r"(not (\w+ )?(support|allow|enabl|availab|permit)|n't support|unsupported|only supported|no endpoints"
+    r"|unrecognized|unknown (variant|field|param)|extra inputs|requires --)"
+)
+_UNSUPPORTED = re.compile(rf"{_LACKING}.{{0,80}}{_FEATURE}|{_FEATURE}.{{0,80}}{_LACKING}|not a multi-?modal")
+_NO_MODEL = re.compile(r"model.{0,120}(not[_ ]found|not exist)|(unknown|invalid|no such|not a valid) model\b")
+# Some vendors put the cause in a number of their own, under any status.
+_STATUS_BY_VENDOR_CODE = {"1002": 429, "1004": 401, "1008": 402, "1113": 402}
+
+
+@dataclass(frozen=True)
+class Refusals:
+    """Makes the errors for one model at one server."""
+
+    endpoint: Endpoint
+    model: str
+
+    def from_response(self, status: int, body: object, wait: float | None = None) -> SkillseamError:
+        """`body` is the parsed reply, or its text. A fault inside a stream comes with status 200."""
+        said, code, words = _read(body)
+        status = _STATUS_BY_VENDOR_CODE.get(code, status)
+        if status == 200:
+            status = int(code) if re.fullmatch(r"[45]\d\d", code) else 400 if "invalid_request" in words else 500
+        if self.endpoint.key:
+            said = re.sub(rf"(?<!\w){re.escape(self.endpoint.key)}(?!\w)", "***", said)
+        said = " ".join(said.split())[:MAX_QUOTED_CHARACTERS].rstrip(".") or f"HTTP {status}"
+        fault = self._classify(status, words, said, wait)
+        if isinstance(fault, PassingFault):
+            fault.wait = wait
+        return fault
+
+    def _classify(self, status: int, words: str, said: str, wait: float | None) -> SkillseamError:
+        if status == 402 or _BILLING.search(words):
+            fix = "Add credit to the account, or choose another model."
+            return self._fault("auth", "credit_exhausted", f"says that the account is empty: {said}", fix)
+        if status == 403 and re.search("moderation|flagged", words):
+            return self.filtered()
+        if status in (401, 403) or (status == 400 and _BAD_KEY.search(words)):
+            source = self.endpoint.key_source
+            if not self.endpoint.key:
+                return self._fault("auth", "key_missing", f"needs a key: {said}", f"Set {source}.")
+            return self._fault("auth", "key_invalid", f"refused the key: {said}", f"Set {source} to a valid key.")
+        if status == 429:
+            fix = f"Try again in {math.ceil(wait)} s." if wait else "Try again in a minute."
+            return self._passing("rate_limited", f"is limiting requests: {said}", fix)
+        if status == 413 or _OVERFLOW.search(words):
+            fix = "Start a new conversation, or set SKILLSEAM_CONTEXT_TOKENS to the model's real context size."
+            return self._fault("provider", "context_overflow", f"found the request too long: {said}", fix)
+        if _UNSUPPORTED.search(words):
+            what = f"cannot do this with {self.model}: {said}"
+            return self._fault("provider", "provider_unsupported", what, "Choose a model that supports it.")
+        if status < 500 and _NO_MODEL.search(words):
+            fix = "Correct the name in SKILLSEAM_MODEL or config.toml."
+            return self._fault("provider", "model_unknown", f"has no model {self.model}: {said}", fix)
+        if status in (404, 405):
+            return self.not_a_model_server(said)
+        if status in (408, 504):
+            return self._passing("timeout", f"timed out: {said}", "Try again.")
+        if status >= 500 or status == 409:
+            return self._passing("provider_failed", f"failed: {said}", "Try again later, or choose another model.")
+        fix = "Start a new conversation, or choose another model."
+        return self._fault("provider", "request_refused", f"refused the request: {said}", fix)
+
+    def unreachable(self, cause: str) -> SkillseamError:
+        what = f"cannot be reached at {self.endpoint.host}: {cause.rstrip('.')}"
+        fix = "Check that it is running, and check SKILLSEAM_BASE_URL, the network and any proxy."
+        return self._fault("provider", "provider_unreachable", what, fix, retryable=True)
+
+    def not_a_model_server(self, said: str) -> SkillseamError:
+        what = f"has no Chat Completions API at this address on {self.endpoint.host} ({said})"
+        return self._fault("provider", "address_wrong", what, "Check SKILLSEAM_BASE_URL; most end in /v1.")
+
+    def silent(self, seconds: float) -> SkillseamError:
+        fix = "Try again, or choose a faster model."
+        return self._fault("provider", "timeout", f"sent nothing for {seconds:g} s", fix, retryable=True)
+
+    def broken(self, what: str = "stopped before its reply was complete") -> SkillseamError:
+        return self._passing("stream_broken", what, "Try again.")
+
+    def filtered(self) -> SkillseamError:
+        fix = "Reword the request, or choose another model."
+        return self._fault("provider", "content_filtered", "withheld the reply under its content rules", fix)
+
+    def cut_short(self) -> SkillseamError:
+        fix = "Ask it to go on, or ask for less at once."
+        return self._fault("provider", "reply_cut_short", "reached its length limit before the answer ended", fix)
+
+    def _passing(self, code: str, what: str, fix: str) -> SkillseamError:
+        return PassingFault("provider", code, f"{self.endpoint.preset.label} {what}.", fix, True)
+
+    def _fault(self, kind: ErrorKind, code: str, what: str, fix: str, retryable: bool = False) -> SkillseamError:
+        preset = self.endpoint.preset
+        fix = preset.fixes.get(code, fix).replace("{model}", self.model)
+        return SkillseamError(kind, code, f"{preset.label} {what}.", fix, retryable)
+
+
+def _read(body: object) -> tuple[str, str, str]:
+    """The server's message, its code, and all of its words in lower case."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error") or body.get("base_resp") or body
+    if not isinstance(body, dict):
+        text = str(body or "")[:4000]
+        if text.lstrip().startswith("<"):
+            title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
+            text = title[1] if title else ""
+        return text, "", text.lower()
+    said = body.get("message") or body.get("status_msg") or body.get("detail") or json.dumps(body, ensure_ascii=False)
+    said, code = str(said)[:4000], str(body.get("code") or body.get("status_code") or "")
+    return said, code, f"{said} {code} {body.get('type') or ''}".lower()
