@@ -1,0 +1,32 @@
+"""How large a file may be. Each limit lies well above real use, and is checked before the costly work."""
+
+from skillseam.protocol.errors import SkillseamError
+
+MB = 1024 * 1024
+
+MAX_FILE_BYTES = 2048 * MB
+MAX_UNPACKED_BYTES = 2048 * MB
+MAX_ARCHIVE_MEMBERS = 50_000
+MAX_CELLS = 100_000_000
+MAX_PAGES = 10_000
+MAX_TEXT_BYTES = 64 * MB
+"""Of a document that is text, or of one XML part of an Office document."""
+MAX_PICTURE_BYTES = 5 * MB
+"""What every hosted model accepts."""
+MAX_READER_MEMORY_BYTES = 4096 * MB
+
+
+def size_text(size: int) -> str:
+    return f"{size / MB:,.1f} MB".replace(".0 ", " ")
+
+
+def check_size(name: str, size: int, limit: int, fix: str = "Split it into smaller files.", verb: str = "is") -> None:
+    if size > limit:
+        message = f"{name} {verb} {size_text(size)}, over the limit of {size_text(limit)}."
+        raise SkillseamError("attachment", "file_too_large", message, fix)
+
+
+def check_count(name: str, count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        message = f"{name} has {count:,} {unit}, over the limit of {limit:,}."
+        raise SkillseamError("attachment", "file_too_large", message, "Split it into smaller files.")
