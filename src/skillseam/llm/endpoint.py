@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from skillseam.llm.presets import COMPATIBLE, PRESETS, Preset
 from skillseam.protocol.errors import SkillseamError
-from skillseam.settings import Settings
+from skillseam.settings import EMBEDDED_MODEL, Settings
 
 _ANY_SERVER = Preset("The model server", "", None, "NAME")
 
@@ -32,7 +32,7 @@ class Endpoint:
 
 def settings_apply_to(model: str, settings: Settings) -> bool:
     """The address, key and traits in the settings belong to the provider of the model that the settings name."""
-    return model.partition(":")[0] == (settings.model or "").partition(":")[0]
+    return model.partition(":")[0] == (settings.model or EMBEDDED_MODEL).partition(":")[0]
 
 
 def find_endpoint(model: str, settings: Settings) -> Endpoint:

@@ -1,0 +1,160 @@
+"""Finds a model's files on the hub and downloads them. It runs in a child process, so it may block.
+
+huggingface_hub starts a large file afresh after an interruption, so the transfer itself is done here.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+import httpx2
+import huggingface_hub as hf
+from huggingface_hub import constants
+from huggingface_hub.errors import FileMetadataError, HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub.utils import build_hf_headers
+
+from skillseam.protocol.errors import SkillseamError
+
+FRUITLESS_ATTEMPTS = 3
+TIMEOUT_SECONDS = 20
+HUB_FAULTS = (httpx2.HTTPError, OfflineModeIsEnabled, FileMetadataError, ValueError)
+
+
+@dataclass(frozen=True)
+class HubFile:
+    name: str
+    size: int
+    url: str = ""
+    digest: str = ""
+    cached: Path | None = None
+    """Where the Hugging Face cache holds it already."""
+
+    def target(self, folder: Path) -> Path:
+        return folder / PurePosixPath(self.name).name
+
+    def bytes_to_fetch(self, folder: Path) -> int:
+        if self.cached or self.target(folder).exists():
+            return 0
+        partial = self.partial(folder)
+        return max(self.size - (partial.stat().st_size if partial.exists() else 0), 0)
+
+    def partial(self, folder: Path) -> Path:
+        return folder / f"{self.target(folder).name}.part"
+
+
+@dataclass(frozen=True)
+class Listing:
+    repository: str
+    revision: str
+    names: Sequence[str]
+
+    def file(self, name: str) -> HubFile:
+        cached = hf.try_to_load_from_cache(self.repository, name, revision=self.revision)
+        if isinstance(cached, str):
+            return HubFile(name, Path(cached).stat().st_size, cached=Path(cached))
+        url = hf.hf_hub_url(self.repository, name, revision=self.revision)
+        try:
+            found = hf.get_hf_file_metadata(url, timeout=max(constants.HF_HUB_ETAG_TIMEOUT, TIMEOUT_SECONDS))
+        except HUB_FAULTS as fault:
+            raise _hub_fault(f"{self.repository}/{name}", fault) from None
+        if found.size is None:
+            raise _hub_fault(name, ValueError("it gave no size"))
+        return HubFile(name, found.size, url, found.etag or "")
+
+
+def list_repository(repository: str) -> Listing:
+    """With no hub in reach, list what the Hugging Face cache holds."""
+    try:
+        info = hf.model_info(repository, timeout=TIMEOUT_SECONDS)
+        return Listing(repository, info.sha or "main", [sibling.rfilename for sibling in info.siblings or ()])
+    except HUB_FAULTS as fault:
+        failure = _hub_fault(repository, fault)
+    cache = Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+    if not (cache / "refs" / "main").is_file():
+        raise failure
+    snapshot = cache / "snapshots" / (cache / "refs" / "main").read_text().strip()
+    names = [path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()]
+    if not any(name.endswith((".gguf", ".safetensors")) for name in names):
+        raise failure
+    return Listing(repository, snapshot.name, names)
+
+
+def fetch(file: HubFile, folder: Path, advance: Callable[[], None]) -> None:
+    target, partial = file.target(folder), file.partial(folder)
+    if target.exists():
+        return
+    if file.cached:
+        partial.unlink(missing_ok=True)
+        try:
+            os.link(file.cached.resolve(), target)
+            return
+        except OSError:
+            shutil.copyfile(file.cached, partial)
+    else:
+        _download(file, folder, advance)
+    partial.rename(target)
+
+
+def _download(file: HubFile, folder: Path, advance: Callable[[], None]) -> None:
+    partial, fruitless = file.partial(folder), 0
+    partial.touch()
+    least_missing = file.bytes_to_fetch(folder)
+    while file.bytes_to_fetch(folder):
+        fault: Exception = ValueError("the file ended early")
+        try:
+            _continue(file.url, partial, file.size, advance)
+        except httpx2.HTTPError as cause:
+            fault = cause
+        if (missing := file.bytes_to_fetch(folder)) < least_missing:
+            least_missing, fruitless = missing, 0
+        elif (fruitless := fruitless + 1) == FRUITLESS_ATTEMPTS:
+            raise _hub_fault(file.name, fault)
+        time.sleep(fruitless / 2)
+    if not _is_intact(partial, file):
+        partial.unlink()
+        message = f"{file.name} was damaged on its way here, and has been deleted."
+        raise SkillseamError("provider", "download_failed", message, "Try again, or set HF_ENDPOINT to a mirror.", True)
+
+
+def _continue(url: str, partial: Path, size: int, advance: Callable[[], None]) -> None:
+    start = partial.stat().st_size
+    headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    timeout = max(constants.HF_HUB_DOWNLOAD_TIMEOUT, TIMEOUT_SECONDS)
+    with hf.get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
+        response.raise_for_status()
+        with partial.open("ab" if response.status_code == 206 else "wb", buffering=0) as output:
+            for data in response.iter_bytes():
+                output.write(data)
+                advance()
+                if output.tell() > size:
+                    break
+            os.fsync(output.fileno())
+
+
+def _is_intact(path: Path, file: HubFile) -> bool:
+    if path.stat().st_size != file.size:
+        return False
+    if not re.fullmatch(r"[0-9a-f]{64}", file.digest):  # Only a large file's tag is its SHA-256.
+        return True
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == file.digest
+
+
+def _hub_fault(what: str, fault: Exception) -> SkillseamError:
+    host = urlsplit(constants.ENDPOINT).netloc.rpartition("@")[2] or constants.ENDPOINT
+    status = fault.response.status_code if isinstance(fault, HfHubHTTPError | httpx2.HTTPStatusError) else None
+    if status in (401, 403, 404):
+        fix = "Check the name. For a private or gated model, accept its terms and set HF_TOKEN."
+        return SkillseamError("provider", "model_unknown", f"{host} does not serve {what} (HTTP {status}).", fix)
+    if isinstance(fault, OfflineModeIsEnabled):
+        message, fix = f"{what} is not downloaded, and offline mode is on.", "Unset HF_HUB_OFFLINE and try again."
+        return SkillseamError("provider", "download_failed", message, fix)
+    cause = f"HTTP {status}" if status else str(fault).partition("\n")[0][:200].rstrip(".") or type(fault).__name__
+    fix = "Check the network, HTTPS_PROXY and HF_ENDPOINT, then try again; the download goes on where it stopped."
+    return SkillseamError("provider", "download_failed", f"{what} cannot be fetched from {host}: {cause}.", fix, True)

@@ -1,0 +1,150 @@
+"""The `local:` provider: fetches a model once, keeps its engine running, and holds its calls to a schema."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import secrets
+from contextlib import aclosing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skillseam.llm import constrained
+from skillseam.llm.chat_completions.service import open_client
+from skillseam.llm.embedded.child import Child
+from skillseam.llm.embedded.location import PROVIDER, HubModel, locate
+from skillseam.llm.embedded.repetition import stop_loops
+from skillseam.llm.endpoint import Endpoint, settings_apply_to
+from skillseam.llm.presets import Preset
+from skillseam.llm.retry import Chunks
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Working
+from skillseam.protocol.shape import JsonObject
+from skillseam.settings import EMBEDDED_MODEL, Settings
+
+if TYPE_CHECKING:
+    from skillseam.llm.chat_completions.client import ChatCompletionsClient
+
+CONTEXT_TOKENS = 8192
+SMALL_REPLY_TOKENS = 768
+REPLY_TOKENS = 4096
+SILENCE_SECONDS = 1800  # A request may wait behind others, and then read a long prompt on a slow CPU.
+
+_ENGINE = Preset("The embedded model", "", None, "default")
+# Always the likeliest token, and no penalty on repeats: either would change figures that the model copies.
+_GENERATION: JsonObject = {
+    "temperature": 0,
+    "repeat_penalty": 1,
+    "cache_prompt": True,
+    "chat_template_kwargs": {"enable_thinking": False},
+}
+_CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
+
+
+@dataclass(frozen=True)
+class _Engine:
+    child: Child
+    client: ChatCompletionsClient
+
+    async def stop(self) -> None:
+        await self.child.stop()
+        await self.client.aclose()
+
+
+class EmbeddedService:
+    id = "skillseam:embedded"
+    description = "Models that run on this machine"
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._engines: dict[str, _Engine] = {}
+        self._starting: dict[str, asyncio.Lock] = {}
+
+    def serves(self, model: str) -> bool:
+        return model.partition(":")[0] == PROVIDER
+
+    async def traits(self, model: str) -> ModelTraits:
+        chosen = self._settings.context_tokens if settings_apply_to(model, self._settings) else None
+        context_tokens = chosen or CONTEXT_TOKENS
+        small = model == EMBEDDED_MODEL or context_tokens <= CONTEXT_TOKENS
+        return ModelTraits(context_tokens=context_tokens, small=small)
+
+    async def stream(self, request: ModelRequest) -> Chunks:
+        traits = await self.traits(request.model)
+        async with self._starting.setdefault(request.model, asyncio.Lock()):
+            if request.model in self._engines and not self._engines[request.model].child.running:
+                await self._engines.pop(request.model).stop()
+            if request.model not in self._engines:
+                async with aclosing(self._start(request.model, traits.context_tokens)) as steps:
+                    async for step in steps:
+                        yield step
+            engine = self._engines[request.model]
+        try:
+            async with aclosing(_generate(engine.client, request, traits)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except SkillseamError as fault:
+            if fault.error.code in ("stream_broken", "provider_unreachable") and await engine.child.ends_within(2):
+                message = f"The embedded model's engine stopped ({engine.child.cause_of_death()})."
+                fix = "Try again, which restarts it. If it stops again, free some memory or choose a smaller model."
+                raise SkillseamError("provider", "engine_crashed", message, fix, retryable=True) from None
+            raise
+
+    async def aclose(self) -> None:
+        while self._engines:
+            await self._engines.popitem()[1].stop()
+
+    async def _start(self, model: str, context_tokens: int) -> Chunks:
+        place = locate(model)
+        if isinstance(place, HubModel) and not place.ready_file():
+            async with aclosing(_prepare(place)) as steps:
+                async for step in steps:
+                    yield step
+        path, title = (place, place.name) if isinstance(place, Path) else (place.ready_file(), place.title)
+        yield Working(f"Loading {title}")
+        key = secrets.token_urlsafe(32)
+        order = {"path": str(path), "context_tokens": context_tokens, "key": key}
+        child = await Child.start("skillseam.llm.embedded.engine_child", order)
+        try:
+            if not (report := await child.read()):
+                raise _unloadable(place, title, child.cause_of_death())
+            endpoint = Endpoint(PROVIDER, _ENGINE, f"{report['address']}/v1", key)
+            self._engines[model] = _Engine(child, await open_client(endpoint, silence_seconds=SILENCE_SECONDS))
+        except BaseException:
+            await child.stop()
+            raise
+
+
+async def _prepare(model: HubModel) -> Chunks:
+    yield Working(f"Looking for {model.title}")
+    child = await Child.start("skillseam.llm.embedded.prepare_child", asdict(model))
+    try:
+        while report := await child.read():
+            yield Working(**report)
+        if not model.ready_file():
+            message = f"{model.title} could not be prepared ({child.cause_of_death()})."
+            fix = f"Try again. If it fails again, delete {model.folder}."
+            raise SkillseamError("provider", "download_failed", message, fix, retryable=True)
+    finally:
+        await child.stop()
+
+
+def _generate(client: ChatCompletionsClient, request: ModelRequest, traits: ModelTraits) -> Chunks:
+    plain = constrained.plain_request(request)
+    # The engine reads `<|im_end|>` in a file's text as the end of a message, unless something splits it.
+    messages = [Message(message.role, _CONTROL_TOKEN.sub("<\u200b", message.text)) for message in plain.messages]
+    plain = replace(plain, messages=messages)
+    extra = _GENERATION | {"max_tokens": SMALL_REPLY_TOKENS if traits.small else REPLY_TOKENS}
+    if not constrained.may_call(request):
+        return stop_loops(client.stream(plain, extra))
+    extra["response_format"] = constrained.response_format(request.tools)
+    return constrained.read_reply(stop_loops(client.stream(plain, extra)))
+
+
+def _unloadable(place: Path | HubModel, title: str, cause: str) -> SkillseamError:
+    if isinstance(place, Path):
+        fix = "Check that it is a complete GGUF chat model, and that it fits in memory."
+    else:
+        fix = f"Check that it fits in memory. To fetch it afresh, delete {place.folder}."
+    return SkillseamError("provider", "model_unusable", f"The engine cannot load {title} ({cause}).", fix)
