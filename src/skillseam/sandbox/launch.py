@@ -1,0 +1,192 @@
+"""The runtime's side of the supervisor: hands it a command, then carries output and the network until the end."""
+
+import asyncio
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from skillseam.sandbox.limits import Output
+from skillseam.sandbox.protocol import Stream
+from skillseam.sandbox.proxy import Proxy
+from skillseam.sandbox.supervisor.job import Ending, Job, encode, python_running
+from skillseam.sandbox.system import supervisor_packages
+
+_CHUNK = 1 << 16
+_MOST_IN_A_PIPE = 1 << 20
+_ENDING_SECONDS = 10
+
+
+class Supervisor:
+    """Starts on first use, and again if it has died."""
+
+    def __init__(self) -> None:
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def start(self) -> socket.socket:
+        if self._running and self._running[0].poll() is not None:
+            self._running[1].close()
+            self._running = None
+        if not self._running:
+            ours, theirs = socket.socketpair()
+            argv = python_running(sys.executable, [str(folder.parent) for folder in supervisor_packages()], "serve")
+            with theirs:
+                process = subprocess.Popen(
+                    [*argv, str(theirs.fileno()), str(os.getpid())],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    cwd="/",
+                    env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+                    start_new_session=True,
+                )
+            ours.setblocking(False)
+            self._running = process, ours
+        return self._running[1]
+
+    async def hand_over(self, descriptors: list[int]) -> None:
+        while True:
+            try:
+                socket.send_fds(self.start(), [b"."], descriptors)
+                return
+            except BlockingIOError:
+                await asyncio.sleep(0.01)
+
+    async def aclose(self) -> None:
+        if self._running:
+            (process, requests), self._running = self._running, None
+            with requests, contextlib.suppress(OSError):
+                requests.shutdown(socket.SHUT_RDWR)
+            await asyncio.to_thread(process.wait)
+
+
+async def launch(
+    supervisor: Supervisor, job: Job, output: Output, proxy: Proxy, listener: socket.socket | None, interactive: bool
+) -> Ending:
+    """With no `listener`, the proxy serves the one that comes out of the command's own network, if it has one."""
+    loop = asyncio.get_running_loop()
+    async with contextlib.AsyncExitStack() as stack:
+        with contextlib.ExitStack() as handed:
+            control, their_control = _channel(stack, handed)
+            network, their_network = _channel(stack, handed)
+            pipes: list[_Pipe] = []
+            if interactive:
+                from skillseam.sandbox.terminal import users_terminal
+
+                streams, job["terminal"] = stack.enter_context(users_terminal())
+            else:
+                streams = [handed.enter_context(open(os.devnull, "rb")).fileno()]
+                names: tuple[Stream, ...] = ("stdout", "stderr")
+                for name in names:
+                    reader, writer = os.pipe()
+                    handed.callback(os.close, writer)
+                    streams.append(writer)
+                    pipes.append(_Pipe(name, reader, output, lambda: _cancel(control)))
+                    stack.callback(pipes[-1].close)
+            await supervisor.hand_over([their_control, their_network, *streams])
+        serving = asyncio.create_task(proxy.serve(listener) if listener else _serve_inside(proxy, network))
+        stack.push_async_callback(_stop, serving)
+        try:
+            await loop.sock_sendall(control, encode(job))
+            ending = await _ending(control)
+        except asyncio.CancelledError:
+            _cancel(control)
+            with contextlib.suppress(OSError):
+                await asyncio.wait_for(_ending(control), _ENDING_SECONDS)
+            raise
+        for pipe in pipes:
+            pipe.drain()
+        return ending
+
+
+def _channel(ours: contextlib.AsyncExitStack, theirs: contextlib.ExitStack) -> tuple[socket.socket, int]:
+    near, far = socket.socketpair()
+    near.setblocking(False)
+    return ours.enter_context(near), theirs.enter_context(far).fileno()
+
+
+def _cancel(control: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        control.shutdown(socket.SHUT_WR)
+
+
+async def _ending(control: socket.socket) -> Ending:
+    said = b""
+    while not said.endswith(b"\n"):
+        if not (data := await asyncio.get_running_loop().sock_recv(control, _CHUNK)):
+            return Ending(fault="its supervisor was stopped")
+        said += data
+    ending: Ending = json.loads(said)
+    return ending
+
+
+async def _stop(task: asyncio.Task[Any]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
+
+
+class _Pipe:
+    def __init__(self, name: Stream, descriptor: int, output: Output, stop: Callable[[], None]) -> None:
+        self._name, self._descriptor, self._output, self._stop = name, descriptor, output, stop
+        self._fault: Exception | None = None
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(descriptor, False)
+        self._loop.add_reader(descriptor, self._read)
+
+    def _read(self) -> int:
+        try:
+            data = os.read(self._descriptor, _CHUNK)
+        except BlockingIOError:
+            return 0
+        try:
+            self._output.add(self._name, data)
+        except Exception as fault:
+            self._fault = fault
+        if self._fault or self._output.overflowed:
+            self._stop()
+            data = b""
+        if not data:
+            self._loop.remove_reader(self._descriptor)
+        return len(data)
+
+    def drain(self) -> None:
+        """Take what is there without waiting for the pipe to close, as an unconfined stray may hold it open."""
+        left = _MOST_IN_A_PIPE
+        while left > 0 and not self._fault and (count := self._read()):
+            left -= count
+        if self._fault:
+            raise self._fault
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._descriptor)
+        os.close(self._descriptor)
+
+
+async def _serve_inside(proxy: Proxy, network: socket.socket) -> None:
+    one_at_a_time = asyncio.Lock()
+
+    async def borrow(family: socket.AddressFamily) -> socket.socket:
+        async with one_at_a_time:
+            network.send(bytes([family]))
+            return await _receive_socket(network)
+
+    with contextlib.suppress(OSError), await _receive_socket(network) as listener:
+        await proxy.serve(listener, borrow)
+
+
+async def _receive_socket(network: socket.socket) -> socket.socket:
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(network, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(network)
+    if not (descriptors := socket.recv_fds(network, 1, 1)[1]):
+        raise ConnectionError("the command has no network of its own")
+    os.set_inheritable(descriptors[0], False)
+    return socket.socket(fileno=descriptors[0])

@@ -1,0 +1,172 @@
+"""Turns a grant into one rule for each path, and those into mounts or into plain lists of allowed paths."""
+
+# ruff: noqa: PTH
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from skillseam.sandbox.protocol import Access
+from skillseam.sandbox.supervisor.job import Mount
+from skillseam.sandbox.system import System
+
+Rule = Literal["read", "write", "hidden"]
+
+_MOST_LINKS = 40
+_KERNEL_FOLDERS = ("/proc", "/dev")
+
+
+@dataclass
+class Layout:
+    rules: dict[str, Rule] = field(default_factory=dict)
+    """By real path. The nearest rule at or above a path decides, and with none it is hidden."""
+    links: dict[str, str] = field(default_factory=dict)
+    """The symbolic links on the way to those paths, so that they also work by the names that they were given."""
+
+    def rule(self, path: str) -> Rule:
+        return next((self.rules[step] for step in (path, *_parents(path)) if step in self.rules), "hidden")
+
+    def above(self, path: str) -> Rule:
+        return self.rule(os.path.dirname(path)) if path != "/" else "hidden"
+
+    def add(self, paths: Iterable[Path], rule: Rule) -> None:
+        for path in paths:
+            real, links = _resolve(path)
+            if os.path.exists(real):
+                self.rules[real] = rule
+                self.links |= links if rule != "hidden" else {}
+
+    def simplified(self) -> "Layout":
+        return Layout({path: rule for path, rule in self.rules.items() if rule != self.above(path)}, self.links)
+
+
+def system_layout(system: System) -> Layout:
+    layout = Layout()
+    layout.add(system.read, "read")
+    layout.add(system.secret, "hidden")
+    return layout.simplified()
+
+
+def plan(system: Layout, own: Iterable[Path], access: Access, state: Path) -> Layout:
+    layout = Layout(dict(system.rules), dict(system.links))
+    writable = [*access.write, *([access.tmp] if access.tmp else [])]
+    roots = [os.path.realpath(path) for path in writable]
+    layout.add((path for path in access.read if not _is_planted(path, roots, state)), "read")
+    layout.add((path for path in writable if not _is_planted(path, roots, state)), "write")
+    layout.add([*access.hidden, state], "hidden")
+    for path in sorted(layout.rules):
+        if layout.rules[path] == "read" and layout.above(path) == "write":
+            del layout.rules[path]
+    layout.add((path for path in [*access.protected, *own] if layout.rule(os.path.realpath(path)) == "write"), "read")
+    return layout.simplified()
+
+
+def _is_planted(path: Path, writable: list[str], state: Path) -> bool:
+    """An earlier command may have replaced a granted path by a link into our state."""
+    real, links = _resolve(path)
+    planted = any(_inside(link, root) for link in links for root in writable)
+    return planted and _inside(real, str(state)) and not any(_inside(real, root) and real != root for root in writable)
+
+
+def mounts(layout: Layout, tmp: Path | None) -> list[Mount]:
+    """What a new root folder holds, parents first."""
+    rules = dict(layout.rules)
+    if whole := rules.pop("/", None):
+        folders = (entry.path for entry in os.scandir("/") if entry.is_dir(follow_symlinks=False))
+        rules = {path: whole for path in folders if path != "/tmp"} | rules
+    rules |= {path: "hidden" for path in _listening_sockets() if layout.rule(path) != "hidden"}
+    rules = {path: rule for path, rule in rules.items() if path not in _KERNEL_FOLDERS}
+    view = Layout(rules)
+    found: dict[str, Mount] = {}
+    for path, rule in rules.items():
+        if rule != "hidden":
+            found[path] = (rule, path, path)
+        else:
+            found[path] = ("empty", path, "") if os.path.isdir(path) else ("mask", path, os.devnull)
+        # A mount point cannot be renamed. Otherwise `mv .git old` would free what is protected or hidden below it.
+        for parent in _parents(path):
+            if parent in rules or view.rule(parent) != "write":
+                break
+            found[parent] = ("write", parent, parent)
+    found |= {path: ("link", path, to) for path, to in layout.links.items() if view.rule(path) == "hidden"}
+    if rules.get("/tmp", "hidden") == "hidden":
+        _add_private_tmp(found, tmp)
+    return [found[path] for path in sorted(found)]
+
+
+def _add_private_tmp(found: dict[str, Mount], tmp: Path | None) -> None:
+    """Granted paths under the machine's /tmp are mounted over the private one, on one read-only stub each."""
+    for name in {path.split("/")[2] for path in found if path.startswith("/tmp/")}:
+        kind, stub, _ = found.setdefault(f"/tmp/{name}", ("empty", f"/tmp/{name}", ""))
+        if tmp:
+            _clear_stub(tmp / name, wants_folder=kind != "link" and os.path.isdir(stub))
+    found["/tmp"] = ("write", "/tmp", os.path.realpath(tmp)) if tmp else ("scratch", "/tmp", "")
+
+
+def _clear_stub(stub: Path, wants_folder: bool) -> None:
+    """An earlier command may have left a link there, to send the mount elsewhere."""
+    with contextlib.suppress(FileNotFoundError):
+        mode = stub.lstat().st_mode
+        if stat.S_ISLNK(mode) or (wants_folder and not stat.S_ISDIR(mode)):
+            stub.unlink()
+
+
+def _listening_sockets() -> Iterator[str]:
+    """A read-only mount does not stop a connection, so the sockets inside granted folders are covered one by one."""
+    try:
+        rows = [line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines()]
+    except OSError:
+        return
+    for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith(b"/")}:
+        with contextlib.suppress(OSError):
+            if stat.S_ISSOCK(os.stat(name).st_mode):
+                yield os.path.realpath(os.fsdecode(name))
+
+
+def allowed(layout: Layout, rule: Literal["read", "write"]) -> list[str]:
+    """For backends that can only allow a whole folder: one that holds something hidden is allowed entry by entry."""
+    hidden = {path for path, found in layout.rules.items() if found == "hidden"}
+    split = {parent for path in hidden for parent in _parents(path)}
+
+    def expand(path: str) -> Iterator[str]:
+        if path in split:
+            with contextlib.suppress(OSError):
+                for entry in list(os.scandir(path)):
+                    if entry.path not in hidden and not entry.is_symlink():
+                        yield from expand(entry.path)
+        else:
+            yield path
+
+    return [part for path, found in layout.rules.items() if found == rule for part in expand(path)]
+
+
+def protected(layout: Layout) -> list[str]:
+    return [path for path, rule in layout.rules.items() if rule == "read" and layout.above(path) == "write"]
+
+
+def _resolve(path: Path) -> tuple[str, dict[str, str]]:
+    """The real path, and the links that were followed to reach it."""
+    real, links, followed = "/", {}, 0
+    pending = list(reversed(path.absolute().parts))
+    while pending:
+        step = os.path.normpath(os.path.join(real, pending.pop()))
+        if os.path.islink(step) and followed < _MOST_LINKS:
+            links[step], followed = os.readlink(step), followed + 1
+            pending += reversed(Path(links[step]).parts)
+        else:
+            real = "/" + step.lstrip("/")
+    return real, links
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path != "/":
+        path = path.rpartition("/")[0] or "/"
+        yield path
+
+
+def _inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

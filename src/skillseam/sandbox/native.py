@@ -1,0 +1,179 @@
+"""The sandbox, built from what the operating system itself offers. docs/security.md says what it promises."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.sandbox import layout, probe, system
+from skillseam.sandbox.limits import Limits, Output
+from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Stream
+from skillseam.sandbox.supervisor.job import ISOLATED, KILLED, Ending, Job, Mode
+
+_MODES: dict[str, tuple[Mode, ...]] = {"linux": ("namespaces", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
+_PRIVATE_PROXY_PORT = 61080  # Any port is free in a new network. This one lies above those that Linux hands out.
+
+
+class NativeSandbox:
+    def __init__(self, state: Path, *, modes: Sequence[Mode] | None = None, limits: Limits | None = None) -> None:
+        """No command reaches `state`, but for granted paths below it. The first of `modes` that holds is used."""
+        from skillseam.sandbox.launch import Supervisor
+
+        self._state = Path(os.path.realpath(state))
+        self._modes = _MODES.get(sys.platform, ()) if modes is None else modes
+        self._limits = limits or Limits()
+        self._supervisor = Supervisor()
+        self._system = layout.Layout()
+        self._own: Sequence[Path] = ()
+        self._probing = asyncio.Lock()
+        self._found: tuple[Mode, SandboxReport] | None = None
+
+    def system_path(self) -> Sequence[Path]:
+        return system.program_folders(self._state)
+
+    async def report(self) -> SandboxReport:
+        return (await self._probe())[1]
+
+    async def run(self, command: Command, on_output: Callable[[Stream, bytes], None]) -> Outcome:
+        _check(command)
+        if command.unconfined:
+            return await self._run("none", command, on_output)
+        mode, report = await self._probe()
+        if not report.enforced:
+            cause = report.weaknesses[0]
+            raise SkillseamError("tool", "sandbox_unavailable", cause.message, cause.fix)
+        return await self._run(mode, command, on_output)
+
+    async def aclose(self) -> None:
+        await self._supervisor.aclose()
+
+    async def _probe(self) -> tuple[Mode, SandboxReport]:
+        async with self._probing:
+            if not self._found:
+                failures: dict[Mode, str] = {}
+                mode = await self._first_that_holds(failures)
+                self._found = mode, probe.describe(mode, failures)
+            return self._found
+
+    async def _first_that_holds(self, failures: dict[Mode, str]) -> Mode:
+        if self._modes:
+            self._supervisor.start()  # It warms up while we survey.
+            await asyncio.to_thread(self._survey)
+        for mode in self._modes:
+            if mode == "bubblewrap" and not shutil.which("bwrap"):
+                failures[mode] = "not installed"
+            elif reason := await probe.why_not(functools.partial(self._run, mode)):
+                failures[mode] = reason
+            else:
+                return mode
+        return "none"
+
+    def _survey(self) -> None:
+        # A folder that appeared only while a command ran would not be hidden from it.
+        with contextlib.suppress(OSError):
+            self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = system.survey(self._state)
+        self._system, self._own = layout.system_layout(found), found.own
+
+    async def _run(self, mode: Mode, command: Command, on_output: Callable[[Stream, bytes], None]) -> Outcome:
+        from skillseam.sandbox.launch import launch
+        from skillseam.sandbox.proxy import Proxy
+
+        output, proxy = Output(on_output, self._limits.output), Proxy(command.access.hosts, private=mode in ISOLATED)
+        with contextlib.ExitStack() as stack:
+            try:
+                access = _with_tmp(command.access, mode, stack)
+                shares_network = mode in ("landlock", "seatbelt")
+                listener = stack.enter_context(socket.create_server(("127.0.0.1", 0))) if shares_network else None
+                port = listener.getsockname()[1] if listener else _PRIVATE_PROXY_PORT
+                job = self._job(mode, replace(command, access=access), port)
+            except OSError as fault:
+                raise _failure(str(fault)) from fault
+            if mode != "none":
+                job["env"] |= proxy.variables(port)
+            if sys.platform == "win32":
+                from skillseam.sandbox.plain import run_plainly
+
+                ending = await run_plainly(command, job["env"], output)
+            else:
+                ending = await launch(self._supervisor, job, output, proxy, listener, command.interactive)
+        return self._outcome(ending, output, proxy.refused)
+
+    def _job(self, mode: Mode, command: Command, proxy_port: int) -> Job:
+        access = command.access
+        job = Job(
+            mode=mode,
+            argv=[os.fspath(word) for word in command.argv],
+            cwd=str(command.cwd.absolute()),
+            env={**command.env, "TMPDIR": "/tmp" if mode in ISOLATED else os.path.realpath(access.tmp or "")},
+            timeout=command.timeout,
+            terminal=False,
+            mounts=[],
+            read=[],
+            write=[],
+            protected=[],
+            proxy_port=proxy_port,
+            memory=self._limits.memory,
+            processes=self._limits.processes,
+            bubblewrap="",
+        )
+        if mode == "none":
+            return job
+        if mode == "bubblewrap":
+            job["bubblewrap"] = os.path.abspath(shutil.which("bwrap") or "/usr/bin/bwrap")
+            access = replace(access, read=[*access.read, *system.supervisor_packages()])
+        planned = layout.plan(self._system, self._own, access, self._state)
+        if mode in ISOLATED:
+            job["mounts"] = layout.mounts(planned, access.tmp)
+        else:
+            job["read"], job["write"] = layout.allowed(planned, "read"), layout.allowed(planned, "write")
+            job["protected"] = layout.protected(planned)
+        return job
+
+    def _outcome(self, ending: Ending, output: Output, refused: list[str]) -> Outcome:
+        if "fault" in ending:
+            raise _failure(ending["fault"]) from OSError(ending["fault"])
+        stopped_by = ending.get("stopped_by")
+        if output.overflowed:
+            return Outcome(KILLED, "output", tuple(refused))
+        if stopped_by == "processes":
+            output.add("stderr", f"\nStopped: over {self._limits.processes} processes ran at once.\n".encode())
+            return Outcome(KILLED, None, tuple(refused))
+        return Outcome(ending["exit_code"], stopped_by, tuple(refused))
+
+
+def _with_tmp(access: Access, mode: Mode, stack: contextlib.ExitStack) -> Access:
+    if access.tmp:
+        access.tmp.mkdir(parents=True, exist_ok=True)
+    elif mode not in ISOLATED:
+        made = tempfile.TemporaryDirectory(prefix="skillseam-", ignore_cleanup_errors=True)
+        return replace(access, tmp=Path(stack.enter_context(made)))
+    return access
+
+
+def _check(command: Command) -> None:
+    words = [*map(os.fspath, command.argv), *command.env, *command.env.values()]
+    if not command.argv or not command.argv[0]:
+        message, fix = "The command is empty.", "Name a program to run."
+    elif any("\0" in word for word in words) or any(not name or "=" in name for name in command.env):
+        message, fix = "The command or a variable holds a NUL character, or a bad name.", "Pass such data in a file."
+    elif not command.timeout > 0:
+        message, fix = f"A time limit of {command.timeout} seconds leaves no time.", "Give a positive number."
+    elif not os.path.isdir(command.cwd):
+        message, fix = f"The working folder {command.cwd} does not exist.", "Create it, or name another."
+    else:
+        return
+    raise SkillseamError("tool", "invalid_input", message, fix)
+
+
+def _failure(reason: str) -> SkillseamError:
+    message = f"The sandbox could not run the command: {reason}."
+    return SkillseamError("tool", "sandbox_failed", message, "Try again. If it lasts, run: skillseam doctor", True)

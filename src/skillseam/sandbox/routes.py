@@ -1,0 +1,73 @@
+"""How the proxy reaches a granted host: directly, or through the user's own proxy."""
+
+import asyncio
+import base64
+import socket
+import ssl
+import urllib.request
+from dataclasses import dataclass
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from skillseam.sandbox.hosts import Target, is_local
+
+
+class Refusal(Exception):
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Route:
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    upstream_headers: list[str] | None = None
+    """Set when the other end is the user's proxy, and not the host."""
+
+
+async def open_route(target: Target, scheme: str) -> Route:
+    if not (upstream := _upstream(target, scheme)):
+        return await _connect(await _addresses(target), target.port)
+    try:
+        await asyncio.wait_for(_addresses(target), 2)
+    except OSError:
+        pass  # Behind a proxy, outside names often resolve only there.
+    secure = upstream.scheme == "https"
+    context = await asyncio.to_thread(ssl.create_default_context) if secure else None
+    reader, writer = await asyncio.open_connection(
+        upstream.hostname, upstream.port or (443 if secure else 80), ssl=context
+    )
+    login = f"{unquote(upstream.username or '')}:{unquote(upstream.password or '')}"
+    headers = [f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}"] if upstream.username else []
+    return Route(reader, writer, headers)
+
+
+def _upstream(target: Target, scheme: str) -> SplitResult | None:
+    proxies = urllib.request.getproxies()
+    address = proxies.get(scheme) or proxies.get("all")
+    if not address or target.is_loopback or urllib.request.proxy_bypass(target.authority):
+        return None
+    upstream = urlsplit(address if "://" in address else f"http://{address}")
+    if upstream.scheme not in ("http", "https"):
+        reason = f"Your proxy is {upstream.scheme}, and skillseam can use only an HTTP one. Set HTTPS_PROXY to that."
+        raise Refusal("502 Bad Gateway", reason)
+    return upstream
+
+
+async def _addresses(target: Target) -> list[str]:
+    """Resolved once: the addresses that are checked are the ones that are dialled."""
+    found = await asyncio.get_running_loop().getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)
+    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    if not target.is_literal and any(map(is_local, addresses)):
+        reason = f"{target.host} leads to a local address, which a name's grant never covers. Grant the address itself."
+        raise Refusal("403 Forbidden", reason)
+    return addresses
+
+
+async def _connect(addresses: list[str], port: int) -> Route:
+    for address in addresses[:-1]:
+        try:
+            return Route(*await asyncio.wait_for(asyncio.open_connection(address, port), 4))
+        except OSError:
+            continue
+    return Route(*await asyncio.open_connection(addresses[-1], port))

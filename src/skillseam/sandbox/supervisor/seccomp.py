@@ -1,0 +1,84 @@
+"""The system calls that a command may not make, as a seccomp program."""
+
+import ctypes
+import errno
+import socket
+import struct
+from collections.abc import Iterable
+
+from skillseam.sandbox.supervisor import kernel
+
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
+_ALLOW, _ASK_BROKER, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
+_DENY, _ABSENT, _PRETEND = _ERRNO | errno.EACCES, _ERRNO | errno.ENOSYS, _ERRNO
+_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+_X32_CALLS = 0x40000000
+_TIOCSTI, _TIOCLINUX, _MSG_FASTOPEN, _AF_NETLINK = 0x5412, 0x541C, 0x20000000, 16
+
+# The user's key rings lie outside every namespace, and io_uring would make calls that no filter sees.
+_NEVER = ("add_key", "request_key", "keyctl", "io_uring_setup", "bpf", "perf_event_open", "userfaultfd", "syslog")
+# As root, tar and cp restore owners and fail if they cannot. Files stay the user's.
+_OWNERS = ("chown", "lchown", "fchown", "fchownat")
+_SYSTEM_V = (
+    *("msgctl", "msgget", "msgrcv", "msgsnd"),
+    *("semctl", "semget", "semop", "semtimedop"),
+    *("shmat", "shmctl", "shmget"),
+)
+
+Code = list[tuple[int, int, int, int]]
+
+
+def install(brokered: bool) -> int:
+    """Filter this process. If it shares the machine's network, return the descriptor that the broker must serve."""
+    program = b"".join(struct.pack("HBBI", *step) for step in _program(brokered))
+    buffer = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
+    set_filter, new_listener = 1, 8
+    return kernel.call("seccomp", set_filter, new_listener if brokered else 0, header)
+
+
+def _program(brokered: bool) -> Code:
+    rules = dict.fromkeys(_NEVER, _give(_ABSENT)) | dict.fromkeys(_OWNERS, _give(_PRETEND))
+    rules["ioctl"] = _argument(1) + _when((_TIOCSTI, _TIOCLINUX), _give(_DENY)) + _give(_ALLOW)
+    families = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
+    rules["socket"] = _argument(0) + _when(families, _give(_ALLOW)) + _give(_DENY)
+    if brokered:
+        rules |= _shared_network_rules() | dict.fromkeys(_SYSTEM_V, _give(_ABSENT))
+    code: Code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _ARCHITECTURES[kernel.MACHINE]), *_give(_ABSENT)]
+    code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), *_give(_ABSENT)]
+    for name, body in rules.items():
+        if (number := kernel.number(name)) is not None:
+            code += _when([number], body)
+    return code + _give(_ALLOW)
+
+
+def _shared_network_rules() -> dict[str, Code]:
+    """Only stream sockets, which can name a peer in no call but connect. The broker answers that one."""
+    kind = [*_argument(1), (_AND, 0, 0, 0xF)]
+    unix = _when([socket.AF_UNIX], _give(_ALLOW))
+    internet = _when([socket.AF_INET, socket.AF_INET6], _give(_ASK_BROKER))
+    return {
+        "socket": kind + _when([socket.SOCK_STREAM], _argument(0) + unix + internet + _give(_DENY)) + _give(_DENY),
+        "socketpair": kind + _when([socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _give(_ALLOW)) + _give(_DENY),
+        "connect": _give(_ASK_BROKER),
+        "sendto": _no_fast_open(3),
+        "sendmsg": _no_fast_open(2),
+        "sendmmsg": _no_fast_open(3),
+    }
+
+
+def _no_fast_open(flags: int) -> Code:
+    return [*_argument(flags), (_IF_ANY_BIT, 0, 1, _MSG_FASTOPEN), *_give(_DENY), *_give(_ALLOW)]
+
+
+def _argument(index: int) -> Code:
+    return [(_LOAD, 0, 0, 16 + 8 * index)]
+
+
+def _give(verdict: int) -> Code:
+    return [(_RETURN, 0, 0, verdict)]
+
+
+def _when(values: Iterable[int], body: Code) -> Code:
+    """Run `body`, which must return, if the loaded word is one of `values`."""
+    return [step for value in values for step in [(_IF_EQUAL, 0, len(body), value), *body]]

@@ -1,0 +1,94 @@
+"""Finds, weighs and ends the processes that descend from this one."""
+
+# ruff: noqa: PTH
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Collection
+
+_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+def exit_code(status: int) -> int:
+    """As a shell gives it: 128 plus the number of a fatal signal."""
+    code = os.waitstatus_to_exitcode(status)
+    return 128 - code if code < 0 else code
+
+
+def descendants(spared: Collection[int] = ()) -> list[int]:
+    parents = None if _LISTS_CHILDREN else _parents()
+    found = [os.getpid()]
+    for process in found:
+        children = _children(process) if parents is None else parents.pop(process, [])
+        found += [child for child in children if child not in spared]
+    return found[1:]
+
+
+def end_descendants(spared: Collection[int] = ()) -> None:
+    """Orphans come back to a subreaper, so nothing is lost between rounds. Gives up on what the kernel cannot kill."""
+    deadline = time.monotonic() + 5
+    while (found := descendants(spared)) and time.monotonic() < deadline:
+        for process in found:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(process, signal.SIGKILL)
+        time.sleep(0.001)
+        for process in found:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(process, os.WNOHANG)
+
+
+def exceeds_memory(processes: list[int], limit: int) -> bool:
+    if sys.platform != "linux":
+        return sum(int(row[2]) for row in _ps() if int(row[0]) in processes) * 1024 > limit
+    quick = {process: _bytes(process, "status", ("RssAnon:", "RssShmem:", "VmSwap:")) for process in processes}
+    if sum(quick.values()) <= limit:
+        return False
+    # Forked workers share pages, which the quick figure counts once for each of them.
+    shares = ("Pss_Anon:", "Pss_Shmem:", "SwapPss:")
+    return sum(_bytes(process, "smaps_rollup", shares) or size for process, size in quick.items()) > limit
+
+
+def _bytes(process: int, name: str, fields: tuple[str, ...]) -> int:
+    lines = _read(f"/proc/{process}/{name}").splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(fields)) * 1024
+
+
+def _children(process: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{process}/task")
+    except OSError:
+        return []
+    return [int(child) for thread in threads for child in _read(f"/proc/{process}/task/{thread}/children").split()]
+
+
+def _parents() -> dict[int, list[int]]:
+    if sys.platform == "linux":
+        rows = [
+            [name, *_read(f"/proc/{name}/stat").rpartition(")")[2].split()[1:2]]
+            for name in filter(str.isdigit, os.listdir("/proc"))
+        ]
+    else:
+        rows = _ps()
+    parents: dict[int, list[int]] = {}
+    for row in rows:
+        if len(row) > 1:
+            parents.setdefault(int(row[1]), []).append(int(row[0]))
+    return parents
+
+
+def _ps() -> list[list[str]]:
+    import subprocess
+
+    with subprocess.Popen(["/bin/ps", "-axo", "pid=,ppid=,rss="], stdout=subprocess.PIPE, text=True) as ps:
+        return [row for row in map(str.split, ps.communicate()[0].splitlines()) if int(row[0]) != ps.pid]
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="latin-1", newline="\n") as file:
+            return file.read()
+    except OSError:
+        return ""
