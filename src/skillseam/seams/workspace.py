@@ -6,15 +6,21 @@ import difflib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
     from skillseam.seams.context import CallContext
 
+MAX_PATH_CHARS = 1024
+_GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
+_GIT_PATH = re.compile(r'(?im)^[ \t]*(hookspath|path)[ \t]*=[ \t]*"?([^"\0\n]*[^"\0\s])')
 _SKILL_DIR = re.compile(r"^(\$\{?SKILL_DIR\}?|\{baseDir\}|SKILL_DIR)(?=/|$)")
 
 
@@ -26,11 +32,18 @@ class Workspace:
     """Our own state for this conversation. No command can reach it, but for `tmp`."""
     bound: bool = False
     """The root is the user's own folder, and not one that we made."""
+    state: Path | None = None
+    """All our own state. It stays out of reach even where a bound or granted folder holds it."""
 
     @property
     def tmp(self) -> Path:
         """What the conversation's commands see as `/tmp`."""
         return self.private / "tmp"
+
+    @property
+    def outputs(self) -> Path:
+        """The whole of each long output. Tools and commands can read it, but not change it."""
+        return self.private / "outputs"
 
     def __fspath__(self) -> str:
         return str(self.root)
@@ -38,16 +51,15 @@ class Workspace:
 
 def readable_path(context: CallContext, name: str) -> Path:
     """The real path of an existing file or folder that this call may read."""
-    roots = [*_writable_roots(context), *map(Path, context.grants.targets(context.skill, "folder"))]
     path = _locate(context, name)
     skill_folder = Path(context.skill.path) if context.skill and context.skill.path else None
-    if skill_folder and not os.path.lexists(path) and os.path.lexists(skill_folder / name):
-        path = _real(skill_folder / name)  # Instructions name their own files by relative paths.
-    skill_folders = (Path(skill.path) for skill in context.skills if skill.path)
-    if not _inside(path, roots) and not _inside(path, skill_folders):
+    if skill_folder and not os.path.lexists(path) and not Path(name).is_absolute():
+        own = _real(skill_folder / name)  # Instructions name their own files by relative paths.
+        path = own if os.path.lexists(own) else path
+    if not _reachable(context, path, _readable_roots(context)):
         raise _out_of_bounds(name, "read")
     if not os.path.lexists(path):
-        raise _missing(context, name)
+        raise _missing(context, name, path)
     if not (path.is_file() or path.is_dir()):
         raise SkillseamError("tool", "invalid_input", f"{name} is not a regular file.", "Name an ordinary file.")
     return path
@@ -55,39 +67,87 @@ def readable_path(context: CallContext, name: str) -> Path:
 
 def writable_path(context: CallContext, name: str) -> Path:
     """The real path of a file that this call may create or change."""
-    path = _locate(context, name)
-    if not _inside(path, _writable_roots(context)):
+    path, roots = _locate(context, name), _writable_roots(context)
+    holders = [root for root in map(_real, roots) if path.is_relative_to(root)]
+    in_skill = _inside(path, _skill_folders(context))
+    if in_skill and (not holders or any(_inside(path, skill_folders_within(context, root)) for root in holders)):
+        message = f"{name} is in a skill's folder, which is read-only."
+        raise SkillseamError("tool", "permission_denied", message, "Copy it into the workspace, and change the copy.")
+    if not _reachable(context, path, roots):
         raise _out_of_bounds(name, "changed")
-    if any(part.lower() == ".git" for part in path.parts[len(_real(context.workspace.root).parts) :]):
-        message = f"{name} is inside a .git folder, which file tools never change."
-        raise SkillseamError("tool", "permission_denied", message, "Use git through shell_run.")
+    for root in holders:
+        if any(part.lower() == ".git" for part in path.relative_to(root).parts):
+            message = f"{name} is inside a .git folder, which file tools never change."
+            raise SkillseamError("tool", "permission_denied", message, "Use git through shell_run.")
+        repositories = [folder / ".git" for folder in path.parents if folder.is_relative_to(root)]
+        if any(_inside(path, git_settings(git, root)) for git in repositories):
+            message = f"{name} is one of git's hooks or settings, which stay read-only."
+            raise SkillseamError("tool", "permission_denied", message, "Ask the user to make this change.")
     return path
 
 
+def skill_folders_within(context: CallContext, folder: Path) -> list[Path]:
+    """Skills kept inside a writable folder. They stay read-only, since their code is trusted with keys."""
+    root = _real(folder)
+    return [path for path in map(_real, _skill_folders(context)) if root in path.parents]
+
+
+def git_settings(git: Path, root: Path) -> list[Path]:
+    """For one `.git`, the existing paths below `root` that git would later run or obey outside the sandbox."""
+    if not os.path.isdir(git):  # noqa: PTH112
+        return [git] if os.path.isfile(git) and not git.is_symlink() else []  # noqa: PTH113
+    nested = [head.parent for kind in ("modules", "worktrees") for head in git.glob(f"{kind}/**/HEAD")]
+    paths = [folder / name for folder in (git, *nested) for name in _GIT_SETTINGS]
+    paths += git.glob("hooks/*")  # A hook is often a link to a script in the project.
+    with suppress(OSError):
+        config = (git / "config").read_text(errors="replace") if (git / "config").is_file() else ""
+        paths += [(git if key.lower() == "path" else git.parent) / value for key, value in _GIT_PATH.findall(config)]
+    real = {path for path in map(_real, paths) if os.path.lexists(path) and root in path.parents}
+    return [path for path in real if real.isdisjoint(path.parents)]
+
+
 def _locate(context: CallContext, name: str) -> Path:
-    if not name.strip() or "\0" in name:
-        raise SkillseamError("tool", "invalid_input", f"{name!r} is not a file name.", "Name a file in the workspace.")
+    if not name.strip() or re.search("[\0\ud800-\udfff]", name) or len(name) > MAX_PATH_CHARS:
+        message = f"{name[:100]!r} is not a file name."
+        raise SkillseamError("tool", "invalid_input", message, "Name a file in the workspace.")
     for attachment in context.attachments:
         if name == attachment.id:
             return _real(Path(attachment.path))
     if context.skill and (folder := context.skill.path):
         name = _SKILL_DIR.sub(lambda _: folder, name)
-    path = _real(context.workspace.root / name)
-    if not PurePosixPath(name).is_relative_to("/tmp") or _is_known(context, path):
+    path = _real(Path.home() / name[2:] if name.startswith("~/") else context.workspace.root / name)
+    # A workspace or skill may itself lie under the machine's /tmp, and then its real paths mean themselves.
+    if not PurePosixPath(name).is_relative_to("/tmp") or _is_known(context, name, path):
         return path
     return _real(context.workspace.tmp / PurePosixPath(name).relative_to("/tmp"))
 
 
-def _is_known(context: CallContext, path: Path) -> bool:
-    """A workspace or skill may itself lie under the machine's /tmp, and then its real paths mean themselves."""
-    skill_folders = [Path(skill.path) for skill in context.skills if skill.path]
-    granted = map(Path, context.grants.targets(context.skill, "folder"))
-    return _inside(path, [*_writable_roots(context), *granted, *skill_folders])
+def _is_known(context: CallContext, name: str, path: Path) -> bool:
+    roots = _readable_roots(context)
+    return any(map(Path(name).is_relative_to, roots)) or _inside(path, roots)
+
+
+def _reachable(context: CallContext, path: Path, roots: Iterable[Path]) -> bool:
+    """Of our own state, only a root that lies within it is open."""
+    workspace = context.workspace
+    closed = [folder for folder in (workspace.private, workspace.state) if folder and _inside(path, [folder])]
+    holders = (root for root in map(_real, roots) if path.is_relative_to(root))
+    return any(all(_real(folder) in root.parents for folder in closed) for root in holders)
+
+
+def _readable_roots(context: CallContext) -> list[Path]:
+    granted = (Path(name).expanduser() for name in context.grants.targets(context.skill, "folder"))
+    return [*_writable_roots(context), context.workspace.outputs, *granted, *_skill_folders(context)]
 
 
 def _writable_roots(context: CallContext) -> list[Path]:
-    granted = map(Path, context.grants.targets(context.skill, "folder_write"))
+    granted = (Path(name).expanduser() for name in context.grants.targets(context.skill, "folder_write"))
     return [context.workspace.root, context.workspace.tmp, *granted]
+
+
+def _skill_folders(context: CallContext) -> list[Path]:
+    skills = [context.skill, *(entry.capability for entry in context.skills.listed.values())]
+    return [Path(skill.path) for skill in skills if skill and skill.path]
 
 
 def _real(path: Path) -> Path:
@@ -103,8 +163,11 @@ def _out_of_bounds(name: str, verb: str) -> SkillseamError:
     return SkillseamError("tool", "permission_denied", message, "Attach the file, or bind its folder with --workspace.")
 
 
-def _missing(context: CallContext, name: str) -> SkillseamError:
+def _missing(context: CallContext, name: str, path: Path) -> SkillseamError:
     names = [attachment.name for attachment in context.attachments if attachment.name != name]
-    close = difflib.get_close_matches(name, names, n=1)
-    fix = f"Use one of the attached files: {', '.join(close or names[-10:])}." if names else "Attach it with -a FILE."
+    fix = f"Use one of the attached files: {', '.join(names[-10:])}." if names else "Attach it with -a FILE."
+    with suppress(OSError):
+        names += [str(PurePosixPath(name).with_name(other.name)) for other in islice(path.parent.iterdir(), 1000)]
+    if close := difflib.get_close_matches(name, names, n=1):
+        fix = f"Did you mean {well_formed(close[0])}?"
     return SkillseamError("attachment", "file_missing", f"There is no file {name} in this conversation.", fix)

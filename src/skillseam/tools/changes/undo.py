@@ -1,0 +1,151 @@
+"""Put back what one turn changed in a bound workspace."""
+
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.shape import Shape
+from skillseam.protocol.text import well_formed
+from skillseam.seams.workspace import Workspace
+from skillseam.tools.changes.atomic import write_atomically
+from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, open_journal, same, version_at
+from skillseam.tools.changes.lock import try_lock
+from skillseam.tools.changes.scan import stamp_at
+
+_CHANGED_SINCE = "it was changed since; force the undo to put it back anyway"
+_NO_COPY = "it was too large to keep a copy of"
+
+
+class UndoReport(Shape):
+    turn: int
+    restored: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    skipped: dict[str, str] = {}  # noqa: RUF012
+    """By path, why it was left as it is."""
+    set_aside: str | None = None
+    """The folder that holds the files that were removed or replaced."""
+
+    def __str__(self) -> str:
+        lines = [f"Restored {name}" for name in self.restored] + [f"Removed {name}" for name in self.removed]
+        lines += [f"Left {name}: {why}." for name, why in self.skipped.items()]
+        if self.set_aside:
+            lines.append(f"What was removed or replaced is in {self.set_aside}")
+        return "\n".join(lines) or "Everything was as before already."
+
+
+def undo_turn(workspace: Workspace, turn: int | None = None, *, force: bool = False) -> UndoReport:
+    """Undo a turn, by default the latest with changes. `force` also undoes files that were changed since."""
+    if not workspace.bound:
+        message = "Only changes to a folder bound with --workspace can be undone."
+        raise SkillseamError("conversation", "nothing_to_undo", message, "Attach the file again to start afresh.")
+    if not workspace.root.is_dir():
+        message = f"The workspace {workspace.root} is gone."
+        raise SkillseamError("conversation", "file_missing", message, "Put the folder back.")
+    if (unlock := try_lock(workspace)) is None:
+        message = "A command is running in this workspace."
+        raise SkillseamError("conversation", "conversation_conflict", message, "Wait for it to end, or cancel it.")
+    try:
+        with open_journal(workspace) as journal:
+            return _Undo(workspace, journal, _chosen(turn, journal.turns()), force).run()
+    finally:
+        unlock()
+
+
+def _chosen(turn: int | None, turns: list[int]) -> int:
+    if not turns:
+        fix = f"Changes are kept for the last {KEPT_TURNS} turns that made any."
+        raise SkillseamError("conversation", "nothing_to_undo", "There are no changes to undo.", fix)
+    if turn is not None and turn not in turns:
+        fix = f"Choose one of: {', '.join(map(str, turns))}."
+        raise SkillseamError("conversation", "nothing_to_undo", f"Turn {turn} has no changes to undo.", fix)
+    return turns[0] if turn is None else turn
+
+
+class _Undo:
+    def __init__(self, workspace: Workspace, journal: Journal, turn: int, force: bool) -> None:
+        self._private, self._root = workspace.private, workspace.root.resolve()
+        self._journal, self._turn, self._force = journal, turn, force
+        self._restored: list[str] = []
+        self._removed: list[str] = []
+        self._skipped: dict[str, str] = {}
+        self._aside: Path | None = None
+
+    def run(self) -> UndoReport:
+        changes = self._journal.changes(self._turn)
+        # Children go before their folders, and folders come back before their children.
+        cleared = [change for change in reversed(changes) if self._attempt(change, clearing=True)]
+        for change in reversed(cleared):
+            self._attempt(change, clearing=False)
+        for change in changes:
+            if self._skipped.get(change.name) in (None, _NO_COPY):
+                self._journal.forget(self._turn, change.name)
+        return UndoReport(
+            turn=self._turn,
+            restored=tuple(map(well_formed, sorted(self._restored))),
+            removed=tuple(map(well_formed, sorted(self._removed))),
+            skipped={well_formed(name): why for name, why in sorted(self._skipped.items())},
+            set_aside=str(self._aside) if self._aside else None,
+        )
+
+    def _attempt(self, change: Change, *, clearing: bool) -> bool:
+        path = self._root / change.name
+        try:
+            if Path(os.path.realpath(path.parent)) == path.parent:
+                return self._clear(change, path) if clearing else self._restore(change, path)
+            if clearing:
+                return change.before is not None  # The link in the way may itself be undone by then.
+            self._skipped[change.name] = "a folder above it is now a link"
+        except OSError as fault:
+            self._skipped[change.name] = (fault.strerror or str(fault)).lower()
+        return False
+
+    def _clear(self, change: Change, path: Path) -> bool:
+        """Take the turn's version out of the way, and say whether an older one is to be put back."""
+        before, now = change.before, version_at(path, stamp_at(path))
+        if same(before, now):
+            return False
+        if before and not before.stamp.is_folder and not before.digest:
+            self._skipped[change.name] = _NO_COPY
+            return False
+        if not self._force and (change.mixed or not same(change.after, now)):
+            self._skipped[change.name] = _CHANGED_SINCE
+            return False
+        if now and now.stamp.is_folder:
+            if not (before and before.stamp.is_folder) and not any(path.iterdir()):
+                path.rmdir()
+        elif now:
+            self._set_aside(change, path)
+        return before is not None
+
+    def _set_aside(self, change: Change, path: Path) -> None:
+        """Nothing is deleted: a file that looks new may be an ignored or large one that the turn only moved."""
+        if self._aside is None:
+            (self._private / "undone").mkdir(exist_ok=True)
+            self._aside = Path(tempfile.mkdtemp(prefix=f"turn-{self._turn}-", dir=self._private / "undone"))
+        kept = self._aside / change.name
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        if change.before is None:
+            shutil.move(path, kept)
+            self._removed.append(change.name)
+        else:
+            shutil.copy2(path, kept, follow_symlinks=False)
+            if not stat.S_ISREG(change.before.stamp.mode):
+                path.unlink()
+
+    def _restore(self, change: Change, path: Path) -> bool:
+        assert change.before
+        stamp, content = change.before.stamp, self._journal.content(change.before.digest) or b""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if stamp.is_folder:
+            path.mkdir(exist_ok=True)
+            path.chmod(stat.S_IMODE(stamp.mode))
+            return True
+        if stamp.is_link:
+            path.symlink_to(os.fsdecode(content))
+        else:
+            write_atomically(path, content, stamp.mode)
+        self._restored.append(change.name)
+        return True

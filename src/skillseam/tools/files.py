@@ -1,0 +1,147 @@
+"""`file_read`, `file_write` and `file_edit`, within the same bounds as a command."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import counted, well_formed
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.ports import Secrets, secrets_token
+from skillseam.seams.registry import GLOBAL
+from skillseam.seams.resources import Resources
+from skillseam.seams.workspace import readable_path, writable_path
+from skillseam.settings import settings_token
+from skillseam.tools import files_reading, files_text
+from skillseam.tools.changes.atomic import write_atomically
+from skillseam.tools.changes.tracking import artifact_at, run_to_end, track_changes
+from skillseam.tools.shell_output import Masker
+
+MAX_WRITE_BYTES = 10 << 20
+_NEVER_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".zip")
+_TEXT: JsonObject = {"type": "string"}
+_NUMBER: JsonObject = {"type": "integer", "minimum": 1}
+_NAMES_A_FILE = re.compile(
+    r"\w\.(txt|md|json|ya?ml|toml|ini|cfg|conf|log|xml|html?|css|[jt]sx?|py|sh|sql|rst|tex|svg)(?![a-z])"
+    r"|\b(readme|makefile|text file|markdown file|(to|into|in) a (new )?file)\b|文本文件|(写入|写到|存到|保存到)文件",
+    re.IGNORECASE,
+)
+_NAMES_A_FOLDER = re.compile(r"\b(list|what|which)\b.{0,20}\bfiles\b|哪些文件|列出.{0,8}文件", re.IGNORECASE)
+_WRITES = re.compile(r"\b(write|save|create|make|put|export)\b|写|保存|存到|存为|创建|新建|生成", re.IGNORECASE)
+_EDITS = re.compile(r"\b(edit|change|replace|fix|update|add|append|remove|correct)\b|改|替换|更新|添加", re.IGNORECASE)
+
+
+class FileTools:
+    id = "skillseam:files"
+    description = "Reads and writes text files in the workspace"
+
+    def __init__(self, secrets: Secrets, state: Path) -> None:
+        self._secrets, self._state = secrets, state
+
+    def schema(self, scope: str) -> Sequence[ToolSchema]:
+        return [
+            function_schema(
+                "file_read",
+                "Read a text file or list a folder in the workspace, /tmp or a skill. offset and limit count lines.",
+                {"path": _TEXT, "offset": _NUMBER, "limit": _NUMBER, "encoding": _TEXT},
+                ["path"],
+            ),
+            function_schema(
+                "file_write", "Create or replace a text file.", {"path": _TEXT, "content": _TEXT}, ["path", "content"]
+            ),
+            function_schema(
+                "file_edit",
+                "Replace `old`, which must occur exactly once in the file, with `new`.",
+                {"path": _TEXT, "old": _TEXT, "new": _TEXT, "encoding": _TEXT},
+                ["path", "old", "new"],
+            ),
+        ]
+
+    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
+        text = situation.text
+        read = function_schema("file_read", "Read a text file, or list a folder.", {"path": _TEXT}, ["path"])
+        if not _NAMES_A_FILE.search(text):
+            return [read] if _NAMES_A_FOLDER.search(text) else []
+        if _EDITS.search(text):
+            properties = {"path": _TEXT, "old": _TEXT, "new": _TEXT}
+            return [read, function_schema("file_edit", "Replace text in a file.", properties, list(properties))]
+        return [read, self.schema(scope)[1]] if _WRITES.search(text) else [read]
+
+    def runs_alone(self, tool_name: str) -> bool:
+        return tool_name != "file_read"
+
+    async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
+        context = replace(context, workspace=replace(context.workspace, state=self._state))
+        mask, name = Masker(self._secrets.to_mask()).mask, args["path"]
+        try:
+            if tool_name == "file_read":
+                return await asyncio.to_thread(files_reading.read, readable_path(context, name), args, mask)
+            return await _change(context, args, _write if tool_name == "file_write" else _edit, mask)
+        except OSError as fault:
+            message = f"{name} cannot be {'read' if tool_name == 'file_read' else 'written'}: {fault.strerror}."
+            if isinstance(fault, PermissionError):
+                raise SkillseamError("tool", "permission_denied", message, "Check its permissions.") from None
+            raise SkillseamError("tool", "invalid_input", message, "Check the path, and the free space.") from None
+
+
+_Change = Callable[[CallContext, Path, JsonObject], str]
+
+
+async def _change(context: CallContext, args: JsonObject, change: _Change, mask: Callable[[str], str]) -> ToolResult:
+    name = args["path"]
+    path = writable_path(context, name)
+    async with track_changes(context, [path], mask) as changes:
+        # A command that held the lock until now may have put a link in the way.
+        if writable_path(context, name) != path:
+            raise SkillseamError("tool", "invalid_input", f"{name} was moved just now.", "Try again.", retryable=True)
+        if name.endswith("/") or (os.path.lexists(path) and not path.is_file()):
+            raise SkillseamError("tool", "invalid_input", f"{name} is a folder or a special file.", "Name a text file.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise SkillseamError("tool", "permission_denied", f"{name} is read-only.", "Save it under another name.")
+        summary = await run_to_end(lambda: change(context, path, args))
+    artifacts = changes.artifacts or list(filter(None, [artifact_at(path.name, path)]))
+    return ToolResult(ok=True, summary=summary, structured_data=changes.to_json(), artifacts=artifacts, digest="")
+
+
+def _write(context: CallContext, path: Path, args: JsonObject) -> str:
+    name, content = args["path"], well_formed(args["content"]).encode()
+    if path.suffix.lower() in _NEVER_TEXT:
+        message = f"A {path.suffix} file is not text, so {name} would not open."
+        raise SkillseamError("tool", "invalid_input", message, "Make it with a script, or choose a text format.")
+    _check_size(name, len(content))
+    verb = "Replaced" if path.exists() else "Wrote"
+    write_atomically(path, content)
+    return f"{verb} {name} ({counted(len(content), 'byte')})."
+
+
+def _edit(context: CallContext, path: Path, args: JsonObject) -> str:
+    name, old, new = args["path"], args["old"], well_formed(args["new"])
+    if not old or old == new:
+        message = "`old` is empty, or the same as `new`."
+        raise SkillseamError("tool", "invalid_input", message, "Give the text to replace, and what replaces it.")
+    if (found := readable_path(context, name)) != path:
+        writable_path(context, str(found))  # It is the skill's own file, and this says so.
+    _check_size(name, path.stat().st_size + len(new))
+    data = path.read_bytes()
+    file = files_text.decode_file(data, name, args.get("encoding"))
+    write_atomically(path, files_text.edited(data, file, name, old, new))
+    return " ".join((f"Edited {name}.", *file.warnings))
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_WRITE_BYTES:
+        message = f"{name} would have {size:,} bytes, and the limit is {MAX_WRITE_BYTES >> 20} MB."
+        raise SkillseamError("tool", "too_large", message, "Use a script through shell_run.")
+
+
+def plugin(resources: Resources) -> None:
+    service = FileTools(resources.use(secrets_token), resources.use(settings_token).home)
+    resources.use(seam_integration_token).register_tool_service(GLOBAL, service)

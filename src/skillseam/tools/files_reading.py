@@ -1,0 +1,99 @@
+"""`file_read`: a range of a text file's lines, or a folder's entries."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.result import RenderHints, ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import counted, well_formed
+from skillseam.readers.encoding import detect_encoding
+from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
+from skillseam.tools.files_text import HEAD_BYTES, is_binary
+
+MAX_READ_BYTES = 512 << 20
+MAX_CHARS = 16_000
+MAX_ENTRIES = 20_000
+DEFAULT_LINES = 1000
+DIGEST_CHARS = 1_200
+_LONGEST_LINE = 1 << 20
+
+
+def read(path: Path, args: JsonObject, mask: Callable[[str], str]) -> ToolResult:
+    name = args["path"]
+    if path.is_dir():
+        children = sorted(islice(path.iterdir(), MAX_ENTRIES), key=lambda child: child.name.casefold())
+        cut = [f"Only {MAX_ENTRIES:,} entries are listed."] if len(children) == MAX_ENTRIES else []
+        return _page(map(_entry, children), args, mask, cut, "item")
+    if (size := path.stat().st_size) > MAX_READ_BYTES:
+        message = f"{name} has {size >> 20:,} MB, and the limit is {MAX_READ_BYTES >> 20} MB."
+        raise SkillseamError("tool", "too_large", message, "Read a part with head, tail or grep in shell_run.")
+    with path.open("rb") as stream:
+        if is_binary(stream.read(HEAD_BYTES)):
+            raise _not_text(path, name)
+    encoding = detect_encoding(path, args.get("encoding"))
+    with path.open(encoding=encoding.name, errors="replace") as text:
+        return _page(_lines(text), args, mask, list(encoding.warnings), "line")
+
+
+def _entry(path: Path) -> str:
+    name = well_formed(path.name)
+    if path.is_symlink():
+        return f"{name} (link)\n"
+    return f"{name}/\n" if path.is_dir() else f"{name} ({counted(path.stat().st_size, 'byte')})\n"
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    line = text.readline(_LONGEST_LINE).lstrip("\ufeff")
+    while line:
+        yield line
+        while line and not line.endswith("\n"):
+            line = text.readline(_LONGEST_LINE)
+        line = text.readline(_LONGEST_LINE)
+
+
+def _page(
+    lines: Iterable[str], args: JsonObject, mask: Callable[[str], str], warnings: list[str], noun: str
+) -> ToolResult:
+    name, first, limit = args["path"], int(args.get("offset", 1)), int(args.get("limit", DEFAULT_LINES))
+    kept: list[str] = []
+    total, room = 0, MAX_CHARS
+    for total, line in enumerate(lines, 1):
+        if total < first or len(kept) >= limit or room <= 0:
+            continue
+        shown = mask(line)
+        room -= len(shown)
+        if room >= 0 or not kept:
+            kept.append(shown[:MAX_CHARS])
+        if room < 0 and total == first:
+            warnings.append(f"Line {total} is cut after {MAX_CHARS:,} characters; `cut -c` in shell_run reads on.")
+    if first > max(total, 1):
+        message = f"{name} has only {counted(total, noun)}."
+        raise SkillseamError("tool", "invalid_input", message, f"Give an offset of at most {max(total, 1)}.")
+    text, last = "".join(kept), first + len(kept) - 1
+    summary = f"{name}: {counted(total, noun)}."
+    if len(kept) < total:
+        summary = f"{name}: {noun}s {first} to {last} of {total}." + (
+            f" Read on at offset {last + 1}." * (last < total)
+        )
+    return ToolResult(
+        ok=True,
+        summary=summary,
+        structured_data={"text": text, "firstLine": first, "lastLine": last, "totalLines": total, "warnings": warnings},
+        digest=text if len(text) <= DIGEST_CHARS else f"{text[:DIGEST_CHARS]}\n[The rest is left out.]",
+        render_hints=RenderHints(card="document"),
+    )
+
+
+def _not_text(path: Path, name: str) -> SkillseamError:
+    try:
+        kind = sniff(path, name)
+    except SkillseamError as fault:
+        if fault.error.code != "file_unsupported":
+            return fault
+        return SkillseamError("tool", "invalid_input", f"{name} is not a text file.", "Inspect it with shell_run.")
+    what = "a workbook" if kind in WORKBOOKS else "a picture" if kind in PICTURES else "a document"
+    fix = f"Open it with {'table_profile' if kind in WORKBOOKS else 'document_read'}."
+    return SkillseamError("tool", "invalid_input", f"{name} is {what} ({kind}), not a text file.", fix)

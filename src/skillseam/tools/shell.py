@@ -1,0 +1,165 @@
+"""`shell_run`: a command in the workspace, in the sandbox, as one skill."""
+
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.sandbox.protocol import Command, Environments, Sandbox, environments_token, sandbox_token
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.ports import Secrets, secrets_token
+from skillseam.seams.registry import GLOBAL
+from skillseam.seams.resources import Resources
+from skillseam.settings import Settings, settings_token
+from skillseam.tools.changes.tracking import CLOCK_TICK_NS, artifact_at, track_changes
+from skillseam.tools.shell_access import access_for, link_granted_folders
+from skillseam.tools.shell_approval import Clearance, Gate
+from skillseam.tools.shell_keys import with_keys
+from skillseam.tools.shell_output import Masker, Output
+from skillseam.tools.shell_paths import is_argument_vector, with_skill_paths, with_tmp_folder
+from skillseam.tools.shell_result import MAX_TIMEOUT, MAX_TMP_ARTIFACTS, Run, named_tmp_files, result_of
+
+DEFAULT_TIMEOUT = 120
+MAX_COMMAND_BYTES = 100_000
+_ASKS_TO_RUN = re.compile(
+    r"(?:^|[.!?:]\s+|\b(?:please|you|and|then|now|just)\s+)(?:run|execute)\b(?! (?:through|down|over)\b)"
+    r"|\b(?:shell|bash|terminal) command|运行|执行|跑一下|実行",
+    re.IGNORECASE,
+)
+
+
+class ShellTools:
+    id = "skillseam:shell"
+    description = "Runs shell commands in the sandbox"
+
+    def __init__(self, sandbox: Sandbox, environments: Environments, secrets: Secrets, settings: Settings) -> None:
+        self._sandbox, self._environments, self._secrets, self._settings = sandbox, environments, secrets, settings
+        self._gate = Gate(environments, secrets, settings.home)
+
+    def schema(self, scope: str) -> Sequence[ToolSchema]:
+        description = (
+            "Run a bash command in the sandboxed workspace. $SKILL_DIR is the skill's folder. Files and /tmp last "
+            "between calls; cd and variables do not. A skill's scripts get its keys by themselves."
+        )
+        properties = {
+            "command": {"type": "string"},
+            "skill": {"type": "string", "description": "Default: the last one used"},
+            "timeout": {"type": "number", "description": f"Seconds, default {DEFAULT_TIMEOUT}"},
+        }
+        return [function_schema("shell_run", description, properties, ["command"])]
+
+    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
+        skill = situation.skill
+        has_commands = skill and (skill.entrypoints or skill.requires_runtime or skill.needs_of("script", "program"))
+        answered = any(result.ok and result.render_hints.card != "generic" for result in situation.results)
+        last = situation.results[-1] if situation.results else None
+        mid_procedure = last and last.render_hints.card == "command" and not last.skill_type
+        if not (_ASKS_TO_RUN.search(situation.text) or (has_commands and (mid_procedure or not answered))):
+            return []
+        return [function_schema("shell_run", "Run a bash command.", {"command": {"type": "string"}}, ["command"])]
+
+    def runs_alone(self, tool_name: str) -> bool:
+        return True
+
+    def apply_policy(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult | None:
+        if self._settings.shell == "deny":
+            fix = f'Set shell = "ask" or "allow" in {self._settings.config_file}, or in SKILLSEAM_SHELL.'
+            return ToolResult.failure("tool", "permission_denied", "Commands are switched off in the settings.", fix)
+        skill, permission = _acting(context, args).skill, Permission(kind="shell")
+        if self._settings.shell == "allow" or context.grants.allows(skill, permission):
+            return None
+        why = f"The command is: {args['command']}"
+        return ToolResult.needs_approval(skill.skill_key if skill else None, [permission], listed=False, why=why)
+
+    async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
+        context = _acting(context, args)
+        command, timeout = _checked(args)
+        literal = context.depth > 0 and is_argument_vector(command)
+        line = with_skill_paths(command, context.skill, context.workspace.root, literal=literal)
+        report = await self._sandbox.report()
+        clearance = await self._gate.clear(context, line, confined=report.enforced)
+        if isinstance(clearance, ToolResult):
+            return clearance
+        run = await self._run(context, line.text, timeout, clearance, literal)
+        return result_of(context, run, self._environments, self._settings.home)
+
+    async def _run(self, context: CallContext, text: str, timeout: float, clearance: Clearance, literal: bool) -> Run:
+        workspace, skill, report = context.workspace, context.skill, await self._sandbox.report()
+        bash = self._bash()
+        environment = await self._environments.prepare(context.user, skill, clearance.installs, context.emit)
+        variables = dict(environment.variables) | ({"SKILL_DIR": skill.path} if skill and skill.path else {})
+        if clearance.keys:
+            variables = with_keys(variables, clearance.keys, [workspace.root, workspace.tmp])
+        for value in clearance.host_values:
+            self._secrets.also_mask(value)
+        secrets = self._secrets.to_mask()
+        for folder in (workspace.tmp, workspace.outputs):
+            folder.mkdir(parents=True, exist_ok=True)
+        link_granted_folders(context, environment.home)
+
+        output = Output(workspace.outputs / uuid.uuid4().hex[:8], secrets, context.emit)
+        async with track_changes(context, mask=Masker(secrets).mask) as changes:
+            access = access_for(context, environment, changes.repositories, self._settings.home)
+            if not report.private_tmp:
+                text = with_tmp_folder(text, workspace.tmp, [*access.read, *access.write], literal=literal)
+            argv = [bash, "--noprofile", "--norc", "-c", text]
+            command = Command(
+                argv, workspace.root.resolve(), variables, access, timeout, unconfined=not report.enforced
+            )
+            earlier, started = named_tmp_files(workspace.tmp, text), time.time_ns() - CLOCK_TICK_NS
+            with closing(output):
+                outcome = await self._sandbox.run(command, output.add)
+            named = named_tmp_files(workspace.tmp, f"{text}\n{output.stdout}")
+        written = [path for path, when in named.items() if when >= started and when != earlier.get(path)]
+        offered = [artifact_at(path.name, path) for path in written[:MAX_TMP_ARTIFACTS] if path.suffix]
+        return Run(text, timeout, outcome, output, changes, environment.home, list(filter(None, offered)))
+
+    def _bash(self) -> str:
+        found = (shutil.which("bash", path=folder) for folder in (*self._sandbox.system_path(), Path("/bin")))
+        if bash := next(filter(None, found), None):
+            return bash
+        fix = "Install bash with the system's package manager; on Windows, use WSL or Git for Windows."
+        raise SkillseamError("tool", "dependency_missing", "Commands run with bash, which is not installed.", fix)
+
+
+def _acting(context: CallContext, args: JsonObject) -> CallContext:
+    name, current = args.get("skill"), context.skill
+    if not name or (current and name == current.skill_key):
+        return context
+    skill = context.skills.require(name).capability
+    if context.depth > 0 and not (current and current.origin == skill.origin):
+        message = f"A call made by another tool cannot act as {skill.skill_key}."
+        raise SkillseamError("tool", "permission_denied", message, "Leave out `skill`.")
+    return replace(context, skill=skill)
+
+
+def _checked(args: JsonObject) -> tuple[str, float]:
+    command, timeout = args["command"], args.get("timeout", DEFAULT_TIMEOUT)
+    size = len(command.encode(errors="replace"))
+    if not command.strip() or re.search("[\0\ud800-\udfff]", command):
+        message, fix = "The command is empty, or is not text.", "Give a line of bash, such as `ls`."
+    elif size > MAX_COMMAND_BYTES:
+        message = f"The command is {size:,} bytes long, and the limit is {MAX_COMMAND_BYTES:,}."
+        fix = "Save it as a script with file_write, and run that."
+    elif not timeout > 0:
+        message, fix = f"A timeout of {timeout} is not possible.", f"Give 1 to {MAX_TIMEOUT} seconds."
+    else:
+        return command, min(timeout, MAX_TIMEOUT)
+    raise SkillseamError("tool", "invalid_input", message, fix)
+
+
+def plugin(resources: Resources) -> None:
+    use = resources.use
+    service = ShellTools(use(sandbox_token), use(environments_token), use(secrets_token), use(settings_token))
+    use(seam_integration_token).register_tool_service(GLOBAL, service)

@@ -1,0 +1,112 @@
+"""The folders that a command may touch, and those worth asking for when it was refused."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.permission import Permission, PermissionKind
+from skillseam.sandbox.protocol import Access, Environment
+from skillseam.seams.context import CallContext
+from skillseam.seams.workspace import git_settings, skill_folders_within
+from skillseam.tools.shell_keys import PYTHON_STARTUP
+
+MAX_OFFERED_FOLDERS = 3
+_REFUSAL = re.compile(r"permission denied|not permitted|read-only file|no such file|EACCES|EPERM|EROFS|ENOENT", re.I)
+_PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<=: )(/[^:'"\n]+)(?=: )|(?<![\w.:/])(/[^\s:'",)]+)""")
+_SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr", "/bin", "/sbin", "/lib", "/System", "/private/etc")
+_TOO_WIDE = ("/tmp", "/var", "/var/tmp", "/private", "/private/tmp", "/home", "/Users")
+
+
+def access_for(context: CallContext, environment: Environment, repositories: Sequence[Path], state: Path) -> Access:
+    workspace, skill, grants = context.workspace, context.skill, context.grants
+    root = workspace.root.resolve()
+    own = [Path(skill.path)] if skill and skill.path else []
+    read = [*own, *environment.read, PYTHON_STARTUP, workspace.outputs, *granted_folders(context, "folder")]
+    write = [root, environment.home, *granted_folders(context, "folder_write")]
+    protected = [folder for writable in write for folder in skill_folders_within(context, writable)]
+    if workspace.bound:
+        for git in repositories:
+            if not git.is_symlink():
+                with suppress(OSError):
+                    (git / "hooks").mkdir(exist_ok=True)  # What does not exist cannot be made read-only.
+            protected += git_settings(git, root)
+    return Access(
+        read=[path for path in read if path.exists()],
+        write=[path for path in write if path.exists()],
+        protected=sorted(set(protected)),
+        hidden=[path for path in (state, workspace.private) if path.exists()],
+        tmp=workspace.tmp,
+        hosts=grants.targets(skill, "network"),
+    )
+
+
+def granted_folders(context: CallContext, *kinds: PermissionKind) -> list[Path]:
+    return [Path(name).expanduser() for kind in kinds for name in context.grants.targets(context.skill, kind)]
+
+
+def link_granted_folders(context: CallContext, home: Path) -> None:
+    """A program looks for its login under $HOME, which is the skill's own, so granted folders appear there."""
+    for folder in granted_folders(context, "folder", "folder_write"):
+        if folder.is_relative_to(Path.home()) and folder != Path.home():
+            link = home.resolve() / folder.relative_to(Path.home())
+            # The skill writes its own home, and may have put a link where a parent folder should be.
+            if _real(link.parent) == link.parent:
+                with suppress(OSError):
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    if link.is_dir() and not link.is_symlink():
+                        link.rmdir()
+                    link.symlink_to(folder)
+
+
+def listed_folders(skill: Capability | None, state: Path, *, declared_only: bool = False) -> list[Path]:
+    """The outside folders that a skill names, that exist, and that may be granted."""
+    needs = [need for need in (skill.needs_of("folder") if skill else ()) if need.declared or not declared_only]
+    names = [re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(Path.home()), need.name) for need in needs]
+    folders = [Path(os.path.normpath(name)) for name in names if Path(name).is_absolute()]
+    return [folder for folder in folders if os.path.exists(folder) and _may_offer(folder, state)]  # noqa: PTH110
+
+
+def refused_folders(context: CallContext, output: str, home: Path, state: Path) -> list[Permission]:
+    """What a failed command's own messages say that it could not reach, where a grant would help."""
+    workspace = context.workspace
+    listed = listed_folders(context.skill, state)
+    readable = [_real(path) for path in granted_folders(context, "folder")]
+    skills = [Path(skill.path) for skill in (*context.skills, context.skill) if skill and skill.path]
+    settled = [*map(_real, (workspace.root, workspace.private, *skills, *granted_folders(context, "folder_write")))]
+    wanted: dict[Permission, None] = {}
+    for path, message in _refused_paths(output, home):
+        exists = os.path.exists(path)  # noqa: PTH110
+        folder = next((folder for folder in listed if path.is_relative_to(folder)), None)
+        missing = re.search("no such file|ENOENT", message, re.I)
+        if any(_real(path).is_relative_to(known) for known in settled) or (missing and not exists):
+            continue
+        if folder is None:
+            options = (path,) if exists and path.is_dir() else (path.parent, path)
+            folder = next((p for p in options if os.access(p, os.R_OK) and _may_offer(p, state)), None)
+        if folder:
+            writes = not exists or any(map(_real(path).is_relative_to, readable)) or "read-only" in message.lower()
+            wanted[Permission(kind="folder_write" if writes else "folder", target=str(folder))] = None
+    return list(wanted)[:MAX_OFFERED_FOLDERS]
+
+
+def _refused_paths(output: str, home: Path) -> Iterator[tuple[Path, str]]:
+    for message in filter(_REFUSAL.search, output.splitlines()):
+        for found in _PATH.finditer(message):
+            # A message starts with the name of the program that complains.
+            if found.start():
+                path = Path(os.path.normpath(found[found.lastindex or 0]))
+                yield Path.home() / path.relative_to(home) if path.is_relative_to(home) else path, message
+
+
+def _may_offer(folder: Path, state: Path) -> bool:
+    real = _real(folder)
+    if any(_real(whole).is_relative_to(real) for whole in (Path.home(), state, *_TOO_WIDE)):
+        return False
+    return not any(real.is_relative_to(_real(closed)) for closed in (state, *_SYSTEM))
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))

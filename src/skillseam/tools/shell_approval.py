@@ -1,0 +1,117 @@
+"""Everything that must be in place or approved before a command runs. Nothing here has a side effect."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.preflight import Preflight
+from skillseam.protocol.result import ToolResult
+from skillseam.sandbox.protocol import Environments
+from skillseam.seams.context import CallContext
+from skillseam.seams.ports import Secrets
+from skillseam.tools.shell_access import listed_folders
+from skillseam.tools.shell_keys import SkillCommand
+from skillseam.tools.shell_line import ShellLine
+
+_NEVER_IMPLIED = ("env", "waiver", "unsandboxed")
+_SET_BY_US = ("HOME", "PATH", "TMPDIR", "SKILL_DIR")
+
+
+@dataclass
+class Clearance:
+    """What a command runs with."""
+
+    installs: list[Permission] = field(default_factory=list)
+    keys: dict[str, str] = field(default_factory=dict)
+    host_values: list[str] = field(default_factory=list)
+    """Those of the keys that come from the user's own environment."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    environments: Environments
+    secrets: Secrets
+    state: Path
+
+    async def clear(self, context: CallContext, line: ShellLine, *, confined: bool) -> Clearance | ToolResult:
+        """Give what the command runs with, or the result that blocks it and asks for all that it lacks at once."""
+        skill = context.skill
+        clearance = Clearance(self.environments.missing(skill, line.text, context.workspace.root))
+        wanted = list(clearance.installs)
+        if not confined:
+            wanted.append(Permission(kind="unsandboxed", target=line.text))
+        if skill:
+            command = SkillCommand(line, skill, context.workspace)
+            if missing := command.missing_scripts():
+                return _no_script(skill, missing[0])
+            wanted += self._declared_places(skill, command) + self._keys(context, skill, command, line, clearance)
+            if command.runs_own_code and (blocked := await _unmet_needs(context, skill, wanted)):
+                return blocked
+        wanted = [permission for permission in dict.fromkeys(wanted) if not context.grants.allows(skill, permission)]
+        if not wanted:
+            return clearance
+        listed = not any(p.kind in _NEVER_IMPLIED for p in wanted)
+        return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed)
+
+    def _declared_places(self, skill: Capability, command: SkillCommand) -> list[Permission]:
+        hosts = [need.name for need in skill.needs_of("host") if need.declared and not need.optional]
+        places = [Permission(kind="network", target=host) for host in hosts]
+        folders = listed_folders(skill, self.state, declared_only=True)
+        places += [Permission(kind="folder", target=str(folder)) for folder in folders]
+        return places if command.uses_skill else [place for place in places if command.mentions(place.target)]
+
+    def _keys(
+        self, context: CallContext, skill: Capability, command: SkillCommand, line: ShellLine, clearance: Clearance
+    ) -> list[Permission]:
+        """Put the keys that the command is to hold in `clearance`, and give the approvals that this takes."""
+        saved = self.secrets.for_skill(context.user, skill)
+        from_host = _host_variables(context, skill, command, saved)
+        names = [*saved, *from_host]
+        if not command.runs_own_code:
+            names = [name for name in names if command.mentions(name)]
+        clearance.keys = {name: saved[name] if name in saved else os.environ[name] for name in names}
+        clearance.host_values = [os.environ[name] for name in names if name not in saved]
+        wanted = [Permission(kind="env", target=name) for name in names if name not in saved]
+        if names and (not command.only_own_code or any(map(command.mentions, names))):
+            wanted.append(Permission(kind="env", target=f"{', '.join(sorted(names))} in this command: {line.text}"))
+        return wanted
+
+
+def _host_variables(
+    context: CallContext, skill: Capability, command: SkillCommand, saved: Mapping[str, str]
+) -> list[str]:
+    """The user's variables that are granted already, or that this command has reason to ask for."""
+    names = [name for name in context.grants.targets(skill, "env") if name.isidentifier()]
+    choices = {need.name: ((need.name, *need.alternatives), need.optional) for need in skill.needs_of("env")}
+    choices = {name: ((name,), False) for name in skill.requires_env} | choices
+    for name, (options, optional) in choices.items():
+        names += filter(command.mentions, options)
+        at_hand = any(option in saved or (option in names and os.environ.get(option)) for option in options)
+        if not (optional or at_hand or context.grants.allows(skill, Permission(kind="waiver", target=name))):
+            names += [option for option in options if os.environ.get(option)][:1]
+    names = [name for name in names if name not in _SET_BY_US and not name.startswith("SKILLSEAM_")]
+    return [name for name in dict.fromkeys(names) if os.environ.get(name) and name not in saved]
+
+
+async def _unmet_needs(context: CallContext, skill: Capability, wanted: list[Permission]) -> ToolResult | None:
+    if context.skills.entry(skill.skill_key) is None:
+        return None
+    preflight = await context.skills.preflight(context, skill.skill_key)
+    problems = [
+        problem
+        for problem in preflight.blockers
+        if problem.status in ("blocked_missing_dependency", "blocked_missing_env")
+        # Installs are asked for by the command that needs them.
+        and not (problem.mended_by and (problem.mended_by.kind == "install" or problem.mended_by in wanted))
+    ]
+    return ToolResult.blocked(skill.skill_key, Preflight.of(problems)) if problems else None
+
+
+def _no_script(skill: Capability, name: str) -> ToolResult:
+    folder = Path(skill.path or "")
+    others = sorted(path.relative_to(folder).as_posix() for path in folder.glob("scripts/*") if path.is_file())
+    fix = f"Use one of: {', '.join(others[:20])}." if others else "Follow its instructions without it, or reinstall it."
+    return ToolResult.failure("skill", "dependency_missing", f"{skill.skill_key} has no script {name}.", fix)

@@ -1,0 +1,179 @@
+"""Whether a command is the skill's own, and so may hold the skill's keys."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.seams.workspace import Workspace
+from skillseam.tools.shell_line import ShellLine, Step, Word
+from skillseam.tools.shell_programs import Target, is_interpreter, target_of
+
+PYTHON_STARTUP = Path(__file__).resolve().with_name("shell_startup")
+
+_GLUE = re.compile(r"cd|pwd|echo|true|mkdir|ls|cat|head|tail|wc|cut|tr|sort|uniq|grep|tee|jq|sleep")
+# Options and jq words that run a program, read their orders from a file, or reach the environment.
+_RISKY_ARGUMENTS = {
+    "jq": re.compile(r"(?<![.\w])(env|ENV|import|include)\b|^-\w*[fL]|^--(from|lib|run)"),
+    "sort": re.compile(r"^--(co|fi)"),
+    "grep": re.compile(r"^-\w*[rRd]|^--(rec|de|di)"),
+}
+# A skill that lists one of these has not vouched for it: it does whatever its arguments or the workspace say.
+_GENERAL = re.compile(
+    r"env|printenv|set|eval|exec|command|source|sudo|xargs|find|make|time|timeout|nohup|nice|watch|[gm]?awk|sed|yq"
+    r"|git|curl|wget|ssh|tar|cp|dd|base64|sqlite3|tmux|docker|go|cargo|java|uv|uvx|pip3?|pipx|npm|npx|pnpm|yarn|bunx"
+)
+_LOADER_VARIABLE = re.compile(r".*PATH|(LD|DYLD|PYTHON|NODE|BASH|PERL|RUBY|UV|NPM).*|ENV|HOME|SKILL_DIR", re.IGNORECASE)
+# Launchers load code and settings from these, in the working folder or above it.
+_PYTHON_PROJECT = ("pyproject.toml", "uv.toml", ".venv", ".python-version")
+_NODE_PROJECT = ("node_modules", "package.json", ".npmrc", "bunfig.toml", "tsconfig.json", "deno.json", "deno.jsonc")
+_PROJECT_FILES = dict.fromkeys(("uv", "uvx"), _PYTHON_PROJECT) | dict.fromkeys(
+    ("npx", "bunx", "bun", "deno", "tsx", "ts-node"), _NODE_PROJECT
+)
+
+
+class SkillCommand:
+    """One line, judged against one skill."""
+
+    def __init__(self, line: ShellLine, skill: Capability, workspace: Workspace) -> None:
+        self._line, self._skill = line, skill
+        self._folder = _real(skill.path) if skill.path else None
+        self._root = _real(workspace.root)
+        self._programs = {*skill.requires_runtime, *self._listed("program")}
+        self._words = [word for step in line.steps for word in step.words] + [word for word, _ in line.redirects]
+
+    @property
+    def runs_own_code(self) -> bool:
+        """It runs one of the skill's scripts or programs, alone or inside other code."""
+        if any(self._is_own(step) for step in self._line.steps):
+            return True
+        return not all(map(_is_glue, self._line.steps)) and self._wraps_a_script()
+
+    @property
+    def uses_skill(self) -> bool:
+        """As `runs_own_code`, or it runs a general program that the skill lists, such as curl."""
+        names = [step.words[0].value or "" for step in self._line.steps if step.words and not _is_glue(step)]
+        return self.runs_own_code or any(name in self._programs and not is_interpreter(name) for name in names)
+
+    @property
+    def only_own_code(self) -> bool:
+        """It is made of the skill's scripts and programs, and of glue that cannot reach their keys."""
+        steps = self._line.steps
+        paths = [(word, step.cwd) for step in steps for word in step.words] + self._line.redirects
+        return (
+            self._line.plain
+            and any(map(self._is_own, steps))
+            and not any(_may_name_a_process(word, cwd) for word, cwd in paths)
+            and all(self._is_safe(step) for step in steps)
+        )
+
+    def mentions(self, name: str) -> bool:
+        pattern = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+        return any(pattern.search(text) for text in (self._line.text, *(word.value or "" for word in self._words)))
+
+    def missing_scripts(self) -> list[str]:
+        """Scripts that the line runs from the skill's folder, or that the skill names, and that are not there."""
+        missing = []
+        for step in self._line.steps[:1] if not self._line.plain else self._line.steps:
+            target = target_of(step)
+            if target and target.kind == "script" and (path := _path(target.word, step.cwd)) and self._folder:
+                if path.is_relative_to(self._folder) and not os.path.lexists(path):
+                    missing.append(path.relative_to(self._folder).as_posix())
+                elif step is self._line.steps[0] and not os.path.lexists(path):
+                    missing += self._listed("script") & {os.path.normpath(target.word.value or "")}
+        return missing
+
+    def _listed(self, kind: str) -> set[str]:
+        return {name for need in self._skill.needs if need.kind == kind for name in (need.name, *need.alternatives)}
+
+    def _is_own(self, step: Step) -> bool:
+        target = target_of(step)
+        if not target or not (name := target.word.value) or target.word.is_pattern:
+            return False
+        if target.kind == "script":
+            return self._is_bundled(_path(target.word, step.cwd))
+        if target.kind == "module":
+            here = (step.cwd or self._root) / name.replace(".", "/")
+            own = self._is_bundled(_real(f"{here}.py")) or self._is_bundled(_real(here / "__main__.py"))
+            return own or name.replace("_", "-") in self._listed("python_package") - {"pip"}
+        if target.kind == "package":
+            name = re.sub(r"(?<=.)@(latest|\d[\w.-]*)$", "", name)
+            return name in self._listed("npm_package") | self._listed("python_package") | self._programs
+        return name in self._programs and not (_GENERAL.fullmatch(name) or _GLUE.fullmatch(name))
+
+    def _is_bundled(self, path: Path | None) -> bool:
+        return bool(path and self._folder and path.is_relative_to(self._folder) and os.path.isfile(path))  # noqa: PTH113
+
+    def _wraps_a_script(self) -> bool:
+        if not self._skill.path:
+            return False
+        folder = re.escape(self._skill.path)
+        script = rf"""(?:{folder}|SKILL_DIR\}}?)['"]?/(?:scripts\b|[^\s'"]*\.(?:py|sh|[cm]?js|ts|rb)\b)"""
+        readers = all(step.words and step.words[0].value in ("cp", "sed", "find", "diff") for step in self._line.steps)
+        return not readers and bool(re.search(script, self._line.text))
+
+    def _is_safe(self, step: Step) -> bool:
+        settings = {name for name in self._listed("env") if not _LOADER_VARIABLE.fullmatch(name)}
+        if step.cwd is None or not settings.issuperset(step.assigned):
+            return False
+        target = target_of(step)
+        if not (target and self._is_own(step)):
+            return _is_glue(step) and not any(word.is_pattern for word in step.words)
+        # A skill's folder that is itself the workspace, or holds it, is writable, and its code anybody's.
+        writable = self._folder is not None and self._root.is_relative_to(self._folder)
+        return target.direct and not writable and not self._loads_from_workspace(target, step.cwd)
+
+    def _loads_from_workspace(self, target: Target, cwd: Path) -> bool:
+        names = [name for launcher in target.launchers for name in _PROJECT_FILES.get(launcher, ())]
+        starts = [_real(cwd)] if names else []
+        is_node = "node" in target.launchers or (target.word.value or "").endswith(("js", ".ts"))
+        if is_node and self._folder and self._folder.is_relative_to(self._root):
+            names.append("node_modules")
+            starts.append(self._folder)
+        folders = {folder for start in starts for folder in (start, *start.parents)}
+        shared = [f for f in folders if not (self._folder and f.is_relative_to(self._folder))]
+        present = any(os.path.lexists(folder / name) for folder in shared for name in names)
+        return present or any(name in (word.value or "") for word in self._words for name in names)
+
+
+def with_keys(variables: Mapping[str, str], keys: Mapping[str, str], shared: Collection[Path]) -> dict[str, str]:
+    """The environment of a command that holds keys. No folder in `shared` is searched for code."""
+    hardened = {**variables, **keys}
+    for name in ("PATH", "PYTHONPATH", "NODE_PATH"):
+        entries = [entry for entry in hardened.pop(name, "").split(os.pathsep) if Path(entry).is_absolute()]
+        entries = [entry for entry in entries if not any(_real(entry).is_relative_to(_real(f)) for f in shared)]
+        if entries := [str(PYTHON_STARTUP), *entries] if name == "PYTHONPATH" else entries:
+            hardened[name] = os.pathsep.join(entries)
+    return hardened | {"PYTHONSAFEPATH": "1"}
+
+
+def _is_glue(step: Step) -> bool:
+    program, *arguments = [word.value or "" for word in step.words] or [""]
+    risky = _RISKY_ARGUMENTS.get(program)
+    return bool(_GLUE.fullmatch(program)) and not (risky and any(map(risky.search, arguments)))
+
+
+def _may_name_a_process(word: Word, cwd: Path | None) -> bool:
+    """A process's environment can be read as a file under /proc, by any name that leads there."""
+    value = word.value or ""
+    if value in ("/dev/stdin", "/dev/stdout", "/dev/stderr"):
+        return False
+    if cwd is None or "/proc/" in value or (word.is_pattern and re.search(r"^/(?!tmp/)|\.\.", value)):
+        return True
+    names = {value, value.partition("=")[2], value.lstrip("@")}
+    try:
+        paths = list(cwd.glob(value)) if word.is_pattern and not value.startswith("/") else []
+    except (ValueError, OSError):
+        return True
+    return any(_real(path).is_relative_to("/proc") for path in (*paths, *(cwd / name for name in names)))
+
+
+def _path(word: Word, cwd: Path | None) -> Path | None:
+    if not word.value or word.is_pattern or not (cwd or Path(word.value).is_absolute()):
+        return None
+    return _real((cwd or Path()) / word.value)
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))

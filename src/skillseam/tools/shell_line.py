@@ -1,0 +1,162 @@
+"""A shell line as bash reads it: its commands, their words, and whether that is all there is to it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+_JOINERS = frozenset({"program", "list", "pipeline", "redirected_statement", "command", "file_redirect", "comment"})
+# Between two words the parser passes over more than bash does, such as a carriage return.
+_GAP = re.compile(rb"(?:(?:\\\n)*[ \t\n](?:\\\n)*)*")
+_BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
+
+
+@dataclass(frozen=True)
+class Word:
+    span: tuple[int, int]
+    """In bytes."""
+    text: str
+    value: str | None
+    """What the program receives, a pattern aside. None if that depends on running something."""
+
+    @property
+    def is_pattern(self) -> bool:
+        return any(mark in _outside_quotes(self.text) for mark in "*?[")
+
+
+@dataclass
+class Step:
+    """One simple command."""
+
+    words: list[Word]
+    assigned: dict[str, str | None]
+    cwd: Path | None
+    """None after a `cd` whose target is not known."""
+
+
+@dataclass
+class ShellLine:
+    text: str
+    steps: list[Step] = field(default_factory=list)
+    """Nested ones too, in the order written."""
+    redirects: list[tuple[Word, Path | None]] = field(default_factory=list)
+    """Each file's name, and the folder that it is relative to."""
+    verbatim: list[tuple[int, int]] = field(default_factory=list)
+    """The byte spans of single-quoted text and here-documents."""
+    plain: bool = True
+    """Only simple commands with known words, joined by pipes, `;`, `&&` and `||`. Any doubt makes it false."""
+
+
+@cache
+def _parser() -> Parser:
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
+    """`variables` are those whose values are known."""
+    source = text.encode()
+    root = _parser().parse(source).root_node
+    line = ShellLine(text, plain=not root.has_error)
+    here: Path | None = cwd
+    read_to = 0
+    for node in _descend(root):
+        known = {**variables, "PWD": str(here)} if here else variables
+        if not node.children:
+            line.plain &= bool(_GAP.fullmatch(source, read_to, node.start_byte))
+            read_to = node.end_byte
+        if node.type in ("raw_string", "heredoc_body"):
+            line.verbatim.append(node.byte_range)
+        elif node.type == "command":
+            line.steps.append(step := _step(node, here, known))
+            line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
+            line.plain &= len(step.words) + len(step.assigned) == len(_without_redirects(node))
+            if step.words and step.words[0].value in ("cd", "pushd", "popd"):
+                here = _after_cd(step)
+        elif node.type == "file_redirect":
+            targets = [_word(target, known) for target in node.children_by_field_name("destination")]
+            line.redirects += [(target, here) for target in targets]
+            line.plain &= len(targets) == 1 and targets[0].value is not None
+        if node.type in ("program", "list", "pipeline", "redirected_statement"):
+            line.plain &= all(child.type in _JOINERS for child in node.named_children)
+    line.plain &= bool(_GAP.fullmatch(source, read_to))
+    return line
+
+
+def _descend(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.children)
+
+
+def _without_redirects(command: Node) -> list[Node]:
+    return [child for child in command.children if child.type != "file_redirect"]
+
+
+def _step(command: Node, cwd: Path | None, variables: Mapping[str, str]) -> Step:
+    parts = command.children_by_field_name("name") + command.children_by_field_name("argument")
+    assigned = {}
+    for child in command.children:
+        if child.type == "variable_assignment":
+            value = child.child_by_field_name("value")
+            assigned[_text(child).partition("=")[0]] = _word(value, variables).value if value else ""
+    return Step([_word(part, variables) for part in parts], assigned, cwd)
+
+
+def _after_cd(step: Step) -> Path | None:
+    target = step.words[1].value if len(step.words) == 2 and not step.words[1].is_pattern else None
+    if not target or target.startswith("-") or not (step.cwd or Path(target).is_absolute()):
+        return None
+    return Path(os.path.normpath((step.cwd or Path()) / target))
+
+
+def _word(node: Node, variables: Mapping[str, str]) -> Word:
+    text = _text(node)
+    expands = text.startswith("~") or _BRACES.search(_outside_quotes(text))
+    return Word(node.byte_range, text, None if expands else _value(node, variables, quoted=False))
+
+
+def _value(node: Node, variables: Mapping[str, str], *, quoted: bool) -> str | None:
+    text = _text(node)
+    match node.type:
+        case "raw_string":
+            return text[1:-1]
+        case "word" | "number" if not re.search(r"[$`\s]", re.sub(r"\\.", "", text)):
+            return re.sub(r"\\(.)", r"\1", text)
+        case "string" if not re.search(r"[$`]", re.sub(r"(?s)\\.", "", text)):
+            return _unescaped(text[1:-1])
+        case "string_content" if not re.search(r"[$`]", re.sub(r"(?s)\\.", "", text)):
+            return _unescaped(text)
+        case "simple_expansion" | "expansion" if name := re.fullmatch(r"\$(\w+)|\$\{(\w+)\}", text):
+            value = variables.get(name[1] or name[2])
+            return value if quoted or not re.search(r"[\s*?\[]", value or "") else None
+        case "string" | "concatenation" | "command_name":
+            in_quotes = node.type == "string"
+            children = node.children[1:-1] if in_quotes else node.children
+            parts = [_value(child, variables, quoted=in_quotes) for child in children]
+            whole = "".join(map(_text, node.children)) == text
+            return "".join(filter(None, parts)) if whole and None not in parts else None
+    return None
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", text)
+
+
+def _outside_quotes(text: str) -> str:
+    return re.sub(r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", text)
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")

@@ -1,0 +1,135 @@
+"""Make the paths in a command mean what its author meant: the skill's folder, its files, and /tmp."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.skills.paths import resolve_skill_paths
+from skillseam.tools.shell_line import ShellLine, Step, parse_line
+from skillseam.tools.shell_programs import target_of
+
+# These only read what they name, so even a bare name may be one of the skill's files.
+_READERS = frozenset({"cat", "head", "tail", "ls", "wc", "cd", "cp", "source", "."})
+_WRITERS = frozenset({"echo", "printf", "mkdir", "touch", "tee", "rm", "rmdir", "mv", "ln", "git", "test", "["})
+_OUTPUT_OPTION = re.compile(r"-o|-O|--(out|dest|save|target).*")
+_INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby"}
+TMP_PATH = re.compile(r"""(?:(?<![\w.~/)}*\]$-])(?<![\w)}/]["'])|(?<=file://)|(?<=\s-\w))/tmp(?![\w.-])""")
+
+_Edit = tuple[tuple[int, int], str]
+
+
+def read_line(command: str, skill: Capability | None, cwd: Path) -> ShellLine:
+    return parse_line(command, cwd, {"SKILL_DIR": skill.path} if skill and skill.path else {})
+
+
+def is_argument_vector(command: str) -> bool:
+    """Whether this is exactly what `shlex.join` gives for some list."""
+    try:
+        return shlex.join(shlex.split(command)) == command
+    except ValueError:
+        return False
+
+
+def with_skill_paths(command: str, skill: Capability | None, cwd: Path, *, literal: bool) -> ShellLine:
+    """With `literal`, the arguments are someone's exact words, and only the script is looked for."""
+    line = read_line(command, skill, cwd)
+    if not (skill and skill.path):
+        return line
+    if not literal and (resolved := _with_folder_names(line, skill)) != command:
+        line = read_line(resolved, skill, cwd)
+    edits = [edit for step in line.steps for edit in _bundled_files(step, line, Path(skill.path), literal)]
+    return read_line(_edited(line.text, edits), skill, cwd) if edits else line
+
+
+def with_tmp_folder(command: str, tmp: Path, real: Sequence[Path], *, literal: bool) -> str:
+    """Point /tmp at the conversation's folder, but for `real` folders that lie under the machine's own /tmp."""
+    kept = tuple(form for path in (tmp, *real) for form in (str(path), str(path).replace(" ", "\\ ")))
+
+    def is_real(text: str, start: int) -> bool:
+        return any(text.startswith(path, start) and not text[start + len(path) :][:1].isalnum() for path in kept)
+
+    if literal:
+        words = shlex.split(command)
+        moved = [re.match(r"(--?[\w-]+=)?/tmp(/|$)", word) and not is_real(word, word.find("/")) for word in words]
+        return shlex.join(w.replace("/tmp", str(tmp), 1) if move else w for w, move in zip(words, moved, strict=True))
+
+    line = parse_line(command, tmp, {})
+
+    def replacement(found: re.Match[str]) -> str:
+        if is_real(command, found.start()):
+            return found[0]
+        before = command[: found.start()]
+        offset = len(before.encode())
+        unquoted = re.sub(r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", before)
+        quoted = '"' in unquoted or any(start <= offset < end for start, end in line.verbatim)
+        return str(tmp) if quoted else shlex.quote(str(tmp))
+
+    return TMP_PATH.sub(replacement, command)
+
+
+def _with_folder_names(line: ShellLine, skill: Capability) -> str:
+    # A command never holds a NUL, so this stands in for the text that must stay exactly as it is.
+    stand_in, source = "'\0'", line.text.encode()
+    spans: list[tuple[int, int]] = []
+    for start, end in line.verbatim:
+        if not spans or start >= spans[-1][1]:
+            spans.append((start, end))
+    resolved = resolve_skill_paths(_edited(line.text, [(span, stand_in) for span in spans]), skill, shell=True)
+    originals = (source[start:end].decode() for start, end in spans)
+    return re.sub(stand_in, lambda _: next(originals), resolved)
+
+
+def _bundled_files(step: Step, line: ShellLine, folder: Path, literal: bool) -> Iterator[_Edit]:
+    """A relative path means the user's file if there is one, or if the line makes it, and else the skill's."""
+    if not step.words:
+        return
+    made = {word.value for word, _ in line.redirects}
+    made |= {
+        word.value
+        for other in line.steps[: line.steps.index(step)]
+        if other.words and other.words[0].value in ("cp", "mv", "mkdir", "touch", "tee")
+        for word in (other.words[-1:] if other.words[0].value == "cp" else other.words)
+    }
+
+    def bundled(name: str | None, below: str = "") -> Path | None:
+        if not name or name in made or step.cwd is None or Path(name).is_absolute() or ".." in Path(name).parts:
+            return None
+        found = folder / below / name
+        return found if os.path.lexists(found) and not os.path.lexists(step.cwd / name) else None
+
+    target, program = target_of(step), step.words[0].value
+    if target and target.kind == "script" and (name := target.word.value):
+        found = bundled(name) or bundled(name, "scripts")
+        script = Path(os.path.normpath(found or (step.cwd or Path()) / name))
+        prefix = _interpreter(script) if target.word is step.words[0] and script.is_relative_to(folder) else ""
+        if found or prefix:
+            yield target.word.span, prefix + shlex.quote(str(script))
+    if literal or program in _WRITERS:
+        return
+    arguments = step.words[1:-1] if program == "cp" else step.words[1:]
+    for previous, word in zip(step.words, arguments, strict=False):
+        if (target and word is target.word) or _OUTPUT_OPTION.fullmatch(previous.text):
+            continue
+        may_be_bundled = "/" in word.text.strip("./") or program in _READERS or previous.text == "-r"
+        if may_be_bundled and (found := bundled(word.value)):
+            yield word.span, shlex.quote(str(found))
+
+
+def _interpreter(script: Path) -> str:
+    """What to put before a script that lost its executable bit, as files from an archive do."""
+    if not os.path.isfile(script) or os.access(script, os.X_OK) or not os.access(script, os.R_OK):  # noqa: PTH113
+        return ""
+    with script.open("rb") as file:
+        shebang = re.match(rb"#!\s*(?:\S*/env\s+(?:-S\s+)?|\S*/)([\w .=-]+?)\s*$", file.readline(200))
+    program = shebang[1].decode() if shebang else _INTERPRETERS.get(script.suffix)
+    return f"{program} " if program else ""
+
+
+def _edited(text: str, edits: Iterable[_Edit]) -> str:
+    source = text.encode()
+    for (start, end), new in sorted(edits, reverse=True):
+        source = source[:start] + new.encode() + source[end:]
+    return source.decode()

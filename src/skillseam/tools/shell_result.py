@@ -1,0 +1,129 @@
+"""A finished command as a result: what it printed and made, and exactly why it failed."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from skillseam.protocol.attachment import Artifact
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import ErrorInfo, ErrorKind
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.result import RenderHints, ToolResult
+from skillseam.sandbox.protocol import Environments, Outcome
+from skillseam.seams.context import CallContext
+from skillseam.tools.changes.tracking import Changes, artifact_at
+from skillseam.tools.shell_access import listed_folders, refused_folders
+from skillseam.tools.shell_output import Output
+
+MAX_TIMEOUT = 3600
+DIGEST_CHARS = 600
+MAX_OFFERED_HOSTS = 10
+MAX_TMP_ARTIFACTS = 5
+_HOST = re.compile(r"[\w.-]+(:\d+)?|\[[\da-fA-F:]+\](:\d+)?")
+
+
+@dataclass(frozen=True)
+class Run:
+    command: str
+    timeout: float
+    outcome: Outcome
+    output: Output
+    changes: Changes
+    home: Path
+    tmp_artifacts: Sequence[Artifact] = ()
+
+
+def result_of(context: CallContext, run: Run, environments: Environments, state: Path) -> ToolResult:
+    skill, outcome, output = context.skill, run.outcome, run.output
+    artifacts = [*run.changes.artifacts, *run.tmp_artifacts]
+    data = {"exitCode": outcome.exit_code, "stdout": output.stdout, "stderr": output.stderr}
+    data |= {f"{stream}File": path for stream, path in output.files.items()} | run.changes.to_json()
+    fields: dict[str, Any] = {
+        "structured_data": data,
+        "artifacts": artifacts,
+        "render_hints": RenderHints(card="command"),
+        "digest": _digest(run, artifacts),
+    }
+    hosts = [host for host in dict.fromkeys(outcome.refused_hosts) if _HOST.fullmatch(host)][:MAX_OFFERED_HOSTS]
+    if outcome.exit_code == 0 and not outcome.stopped_by and not hosts:
+        return ToolResult(ok=True, summary=f"The command succeeded.{_files_sentence(artifacts)}", **fields)
+
+    text = f"{output.stdout}\n{output.stderr}"
+    wanted = [Permission(kind="network", target=host) for host in hosts]
+    error = _stopped(run) or environments.diagnose(skill, outcome.exit_code, text)
+    if not error and outcome.exit_code:
+        wanted += refused_folders(context, text, run.home, state)
+    if wanted := [permission for permission in wanted if not context.grants.allows(skill, permission)]:
+        listed = all(_is_listed(skill, permission, state) for permission in wanted)
+        why = "The sandbox refused that. If you approve, the command runs again from its start."
+        return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed, why=why, **fields)
+    error = error or _failed(context, run, state)
+    return ToolResult(ok=False, summary=error.message, error=error, retryable=error.code == "timeout", **fields)
+
+
+def named_tmp_files(tmp: Path, text: str) -> dict[Path, int]:
+    """The files in /tmp that this text names, with their times. The rest of /tmp is scratch, and never offered."""
+    tmp = tmp.resolve()
+    folder = rf"(?:{re.escape(str(tmp))}|/tmp)"
+    names = re.findall(rf"""['"]{folder}/([^'"\n]+)['"]|{folder}/([^\s'";|&<>)]*[^\s'";|&<>).,:])""", text)
+    paths = [Path(os.path.normpath(tmp / (quoted or bare))) for quoted, bare in names[:100]]
+    return {path: path.stat().st_mtime_ns for path in paths if tmp in path.parents and artifact_at("", path)}
+
+
+def _stopped(run: Run) -> ErrorInfo | None:
+    match run.outcome.stopped_by:
+        case "timeout":
+            message = f"The command was stopped after {run.timeout:g} seconds."
+            fix = f"Give a longer timeout (up to {MAX_TIMEOUT} seconds), or do less in one command."
+            return ErrorInfo(kind="tool", code="timeout", message=message, fix=fix)
+        case "output":
+            message, fix = "The command was stopped for printing too much.", "Send its output to a file, or filter it."
+        case "memory":
+            message, fix = "The command was stopped for using too much memory.", "Work on the data in parts."
+        case None:
+            return None
+    return ErrorInfo(kind="tool", code="runtime_failed", message=message, fix=fix)
+
+
+def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:
+    skill = context.skill
+    lines = (run.output.stderr.strip() or run.output.stdout.strip()).splitlines()
+    telling = [line for line in lines if re.search(r"(?i)error|fatal|denied", line)] or lines
+    detail = f": {telling[-1].strip()[:200]}" if telling else "."
+    fix = "Read its output, correct the command or its input, and run it again."
+    folders = [Permission(kind="folder", target=str(folder)) for folder in listed_folders(skill, state)]
+    if skill and (closed := [folder for folder in folders if not context.grants.allows(skill, folder)]):
+        fix += f" If it needs {closed[0].target}: `skillseam skills grant {skill.skill_key} folder:{closed[0].target}`."
+    kind: ErrorKind = "skill" if skill else "tool"
+    message = f"The command exited with code {run.outcome.exit_code}{detail}"
+    return ErrorInfo(kind=kind, code="runtime_failed", message=message, fix=fix)
+
+
+def _is_listed(skill: Capability | None, permission: Permission, state: Path) -> bool:
+    if permission.kind != "network":
+        return permission.kind == "folder" and Path(permission.target) in listed_folders(skill, state)
+    names = (permission.target.lower(), permission.target.lower().rpartition(":")[0])
+    hosts = skill.needs_of("host") if skill else []
+    return any(fnmatchcase(name, need.name.lower()) for need in hosts for name in names)
+
+
+def _files_sentence(artifacts: Sequence[Artifact]) -> str:
+    more = f" and {len(artifacts) - 5} more" if len(artifacts) > 5 else ""
+    return f" It wrote {', '.join(file.name[-80:] for file in artifacts[:5])}{more}." if artifacts else ""
+
+
+def _digest(run: Run, artifacts: Sequence[Artifact]) -> str:
+    out, err = run.output.stdout.strip(), run.output.stderr.strip()
+    text = f"{out}\n{err}".strip() if run.outcome.exit_code or not out else out
+    text = re.sub(r"[ \t]{2,}", " ", re.sub(r"([=*_─-])\1{3,}", r"\1\1\1", re.sub(r"\n\s*\n", "\n", text)))
+    start = f"Exit code {run.outcome.exit_code}.{_files_sentence(artifacts)}"
+    room = max(DIGEST_CHARS - len(start), 200)
+    if len(text) > room:
+        # A report leads with its findings, and a failure ends with its cause.
+        head = room // 4 if run.outcome.exit_code else room * 2 // 3
+        text = f"{text[:head]}\n[...]\n{text[head - room :]}"
+    return f"{start}\n{text or 'No output.'}"
