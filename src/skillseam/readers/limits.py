@@ -10,9 +10,11 @@ MAX_ARCHIVE_MEMBERS = 50_000
 MAX_CELLS = 100_000_000
 MAX_PAGES = 10_000
 MAX_TEXT_BYTES = 64 * MB
-"""Of a document that is text, or of one XML part of an Office document."""
-MAX_PICTURE_BYTES = 5 * MB
-"""What every hosted model accepts."""
+"""Of a document that is plain text, Markdown, HTML or JSON."""
+MAX_XML_BYTES = 200 * MB
+"""Of one unpacked part of a Word or PowerPoint file."""
+MAX_PICTURE_PIXELS = 150_000_000
+MAX_PICTURE_BYTES = 50 * MB
 MAX_READER_MEMORY_BYTES = 4096 * MB
 
 

@@ -1,0 +1,1 @@
+"""Word, PowerPoint, PDF, HTML, JSON and plain text, as text with an outline and pages."""

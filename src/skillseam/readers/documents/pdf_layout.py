@@ -1,0 +1,229 @@
+"""Puts the runs of text on a page into reading order: columns one after another, tables row by row.
+
+The order in which a page was drawn is good evidence, so it stands unless the geometry clearly says otherwise.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+from typing import Protocol, TypeVar
+
+_FIGURE = re.compile(r"\W*\d[\d\W]*\w{0,3}")
+_WIDE = re.compile("[\u2e80-\ud7af\uff00-\uffef]")
+_MAX_GUTTERS = 8
+
+
+@dataclass(slots=True)
+class Run:
+    """Words on one line with no wide gap between them. `y` grows down the page."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    drawn: int = 0
+
+    @property
+    def top(self) -> float:
+        return self.baseline - 0.7 * self.size
+
+    @property
+    def bottom(self) -> float:
+        return self.baseline + 0.1 * self.size
+
+    def is_level_with(self, other: "Run") -> bool:
+        return abs(self.baseline - other.baseline) < 0.5 * max(self.size, other.size)
+
+
+class _Tall(Protocol):
+    @property
+    def top(self) -> float: ...
+    @property
+    def bottom(self) -> float: ...
+
+
+@dataclass(slots=True)
+class _Block:
+    runs: list[Run]
+    top: float
+    bottom: float
+
+
+T = TypeVar("T", bound=_Tall)
+Rules = Callable[[float, float, float], int]
+"""How many ruled lines cross this `x` between this top and this bottom."""
+
+
+def reading_order(runs: list[Run], rules: Rules, depth: int = 0) -> list[Run]:
+    if len(runs) > 3 and depth < 20:
+        bands = _bands(runs)
+        stretches = [(gutter, *span) for gutter in _gutters(runs) for span in _clear_stretches(bands, gutter)]
+        for gutter, first, end in sorted(
+            stretches, key=lambda found: bands[found[1]][0].top - bands[found[2] - 1][0].top
+        ):
+            if columns := _columns(_flat(bands[first:end]), gutter, rules):
+                groups = [_flat(bands[:first]), *columns, _flat(bands[end:])]
+                return [run for group in groups for run in reading_order(group, rules, depth + 1)]
+    return _top_to_bottom(runs)
+
+
+def _flat(bands: Iterable[list[Run]]) -> list[Run]:
+    return sorted((run for band in bands for run in band), key=lambda run: run.drawn)
+
+
+def _bands(items: Sequence[T]) -> list[list[T]]:
+    """Groups that a horizontal line can be drawn between, from the top."""
+    bands: list[list[T]] = []
+    bottom = float("-inf")
+    for item in sorted(items, key=lambda item: item.top):
+        if item.top >= bottom:
+            bands.append([])
+        bands[-1].append(item)
+        bottom = max(bottom, item.bottom)
+    return bands
+
+
+def _gutters(runs: list[Run]) -> list[float]:
+    """Just left of where several runs begin."""
+    margin = min(run.left for run in runs)
+    edges = Counter(int(run.left) for run in runs if run.left > margin + 4 * run.size)
+    return [edge - 2.0 for edge, count in edges.most_common(_MAX_GUTTERS) if count > 1]
+
+
+def _clear_stretches(bands: list[list[Run]], gutter: float) -> Iterator[tuple[int, int]]:
+    """Ranges of bands that nothing crosses the gutter in, less a running head or foot."""
+    crossed = [at for at, band in enumerate(bands) if any(run.left < gutter < run.right for run in band)]
+    for before, end in pairwise([-1, *crossed, len(bands)]):
+        first = before + 1
+        while end - first > 2 and _stands_apart(bands[first], bands[first + 1], bands[first + 2]):
+            first += 1
+        while end - first > 2 and _stands_apart(bands[end - 1], bands[end - 2], bands[end - 3]):
+            end -= 1
+        if end > first:
+            yield first, end
+
+
+def _gap(one: list[Run], other: list[Run]) -> float:
+    upper, lower = (one, other) if one[0].top < other[0].top else (other, one)
+    return lower[0].top - max(run.bottom for run in upper)
+
+
+def _stands_apart(edge: list[Run], near: list[Run], far: list[Run]) -> bool:
+    """A single line, far from the rest, that was not drawn as the first or last line of a column."""
+    neighbours = {run.drawn for run in near}
+    follows_on = all(run.drawn + 1 in neighbours or run.drawn - 1 in neighbours for run in edge) and len(edge) > 1
+    single = all(run.is_level_with(edge[0]) for run in edge)
+    apart = _gap(edge, near) > max(1.2 * near[0].size, 1.5 * _gap(near, far))
+    return single and apart and not follows_on
+
+
+def _columns(runs: list[Run], gutter: float, rules: Rules) -> list[list[Run]] | None:
+    left, right = [run for run in runs if run.left < gutter], [run for run in runs if run.left >= gutter]
+    if len(left) < 2 or len(right) < 2 or _overlap(left, right) <= 0:
+        return None
+    sections = _sections(runs)
+    crossings = sum((one.left < gutter) != (other.left < gutter) for one, other in pairwise(runs))
+    lines = min(len(_bands(left)), len(_bands(right)))
+    if crossings >= lines and lines > 1:
+        # Drawn line by line across the gutter, as a table is. Only what reads as running text is taken for columns.
+        near_left = [max(band, key=lambda run: run.right) for band in _bands(left)]
+        near_right = [min(band, key=lambda run: run.left) for band in _bands(right)]
+        if lines < 3 or len(sections) < 0.8 * lines or not _is_prose(near_left, gutter) or not _is_prose(near_right):
+            return None
+        return [left, right] if rules(gutter, runs[0].top, max(run.bottom for run in runs)) < 2 else None
+    if len(sections) > 1:
+        return sections
+    if _is_table(left, right):
+        return None
+    # A masthead over the right column is drawn before either column.
+    top = min(run.top for run in left)
+    head = [run for run in right if run.drawn < left[0].drawn and run.bottom < top]
+    if head and right[-1].drawn > left[0].drawn:
+        return [head, left, [run for run in right if run not in head]]
+    return [left, right]
+
+
+def _overlap(one: list[Run], other: list[Run]) -> float:
+    bottom = min(max(run.bottom for run in side) for side in (one, other))
+    return bottom - max(min(run.top for run in side) for side in (one, other))
+
+
+def _sections(runs: list[Run]) -> list[list[Run]]:
+    """Cut wherever all that is drawn later lies below all that was drawn before, and begins back at the left."""
+    highest_later = [run.top for run in runs]
+    for at in range(len(runs) - 2, -1, -1):
+        highest_later[at] = min(highest_later[at], highest_later[at + 1])
+    sections, lowest = [[runs[0]]], runs[0].bottom
+    for at, (before, run) in enumerate(pairwise(runs), 1):
+        if highest_later[at] >= lowest and run.right < before.left:
+            sections.append([])
+        sections[-1].append(run)
+        lowest = max(lowest, run.bottom)
+    return sections
+
+
+def _is_prose(lines: list[Run], gutter: float | None = None) -> bool:
+    words = median(len(run.text.split()) + len(_WIDE.findall(run.text)) / 2 for run in lines)
+    if gutter is None:
+        return words >= 4
+    return words >= 4 and median((run.right - run.left) / (gutter - run.left) for run in lines) >= 0.5
+
+
+def _is_table(left: list[Run], right: list[Run]) -> bool:
+    """Drawn column by column, but level row by row, and one side is mostly figures."""
+    fewer, more = sorted((left, right), key=len)
+    baselines = {round(run.baseline) for run in more}
+    level = sum(not baselines.isdisjoint(range(round(run.baseline) - 1, round(run.baseline) + 2)) for run in fewer)
+    return level >= 0.6 * len(fewer) and any(_mostly_figures(side) for side in (left, right))
+
+
+def _mostly_figures(runs: list[Run]) -> bool:
+    return sum(bool(_FIGURE.fullmatch(run.text)) for run in runs) >= max(2, 0.5 * len(runs))
+
+
+def _top_to_bottom(runs: list[Run]) -> list[Run]:
+    """Lines drawn one under another, such as those of a wrapped cell, stay together."""
+    blocks: list[_Block] = []
+    for run in runs:
+        last = blocks[-1].runs[-1] if blocks else None
+        if last and run.left < last.right and last.left < run.right and 0 < run.baseline - last.baseline < 2 * run.size:
+            blocks[-1].runs.append(run)
+            blocks[-1].bottom = run.bottom
+        else:
+            blocks.append(_Block([run], run.top, run.bottom))
+    ordered: list[Run] = []
+    for band in _bands(blocks):
+        inside = _flat(block.runs for block in band)
+        rows = _rows(inside)
+        figure_rows = sum(len(row) > 1 and any(_FIGURE.fullmatch(run.text) for run in row) for row in rows)
+        by_rows = len(rows) == 1 or figure_rows >= max(2, 0.6 * len(rows))
+        ordered += [run for row in rows for run in sorted(row, key=lambda run: run.left)] if by_rows else inside
+    return ordered
+
+
+def _rows(runs: list[Run]) -> list[list[Run]]:
+    rows: list[list[Run]] = []
+    for run in sorted(runs, key=lambda run: run.baseline):
+        if not rows or not run.is_level_with(rows[-1][0]):
+            rows.append([])
+        rows[-1].append(run)
+    return rows
+
+
+def lines_text(runs: Sequence[Run]) -> str:
+    """Cells on one line are parted by a tab, and paragraphs by an empty line."""
+    steps = [after.baseline - run.baseline for run, after in pairwise(runs) if after.top > run.bottom]
+    leading = median(steps) if steps else 0
+    pieces = [runs[0].text] if runs else []
+    for before, run in pairwise(runs):
+        if run.is_level_with(before) and run.left >= before.left:
+            gap = (run.left - before.right) / run.size
+            pieces.append("\t" if gap > 1.2 else " " if gap > 0.15 else "")
+        else:
+            pieces.append("\n\n" if run.baseline - before.baseline > max(1.35 * leading, 1.5 * run.size) else "\n")
+        pieces.append(run.text)
+    return "".join(pieces)
