@@ -1,0 +1,113 @@
+"""Ranks with whatever the index holds now, and has the rest built. Its methods block, so they run in a thread."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.seams.ports import Ranking
+from skillseam.skills.ranking.encoder import Encoder
+from skillseam.skills.ranking.indexer import Indexer
+from skillseam.skills.ranking.profile import Profile
+from skillseam.skills.ranking.request import read_request
+from skillseam.skills.ranking.scoring import Meaning, best_candidates, compare_meaning
+from skillseam.skills.ranking.store import Store
+from skillseam.skills.ranking.vectors import Embedder, Model
+from skillseam.skills.ranking.view import View
+from skillseam.skills.ranking.word_index import WORDS
+
+_KEPT_VIEWS = 3
+"""Agents with different skills take turns."""
+_EMBEDDED_IN_TURN = 3
+"""So few new skills are quick to embed, and one that the user has just added should be found at once."""
+
+
+class Engine:
+    def __init__(self, cache: Path) -> None:
+        self._store = Store(cache)
+        self._indexer = Indexer(cache)
+        self._views: deque[View] = deque(maxlen=_KEPT_VIEWS)
+        self._model: Model | None = None
+        self._encoder: Encoder | None = None
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def rank(
+        self, text: str, file_names: Sequence[str], skills: Sequence[Capability], limit: int, by_meaning: bool
+    ) -> Ranking:
+        request = read_request(text, file_names)
+        with self._lock:
+            view = self._view(skills)
+            self._index(self._catch_up(view, by_meaning), by_meaning)
+            meaning = self._meaning(request.text, view) if by_meaning and request.text else None
+            candidates = best_candidates(request, view.skills, view.words, meaning, limit)
+            return Ranking(candidates, self._note(view) if by_meaning else "")
+
+    def keep_indexing(self, skills: Sequence[Capability]) -> bool:
+        """Whether these skills are still being worked on."""
+        with self._lock:
+            pending = self._catch_up(self._view(skills), by_meaning=True)
+            self._index(pending, by_meaning=True)
+            return bool(pending) and self._indexer.is_working()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._indexer.stop()
+            self._views.clear()
+            self._model = self._encoder = None
+
+    def _view(self, skills: Sequence[Capability]) -> View:
+        view = next((view for view in self._views if view.shows(skills)), None)
+        if view is None:
+            view = View(skills, self._store, self._views[-1] if self._views else None)
+        else:
+            self._views.remove(view)
+        self._views.append(view)
+        return view
+
+    def _catch_up(self, view: View, by_meaning: bool) -> Sequence[Profile]:
+        """Take up what has been indexed since the last call. Returns the skills that still lack something."""
+        if not by_meaning:
+            return view.load(WORDS)
+        folder = self._store.recall("model")
+        if folder and (model := Model(Path(folder))) != self._model:
+            # If the files are gone or damaged, the indexing process fetches them or says why it cannot.
+            with suppress(SkillseamError):
+                self._encoder, self._model = Encoder(model.folder), model
+        if not (self._model and self._encoder):
+            view.load(WORDS)
+            return view.profiles
+        if len(new := view.load(self._model.summaries)) <= _EMBEDDED_IN_TURN:
+            summary = Embedder(self._encoder).summary
+            self._store.put(self._model.summaries, {profile.key: summary(profile) for profile in new})
+        return view.load(WORDS, self._model.summaries, self._model.details)
+
+    def _index(self, pending: Sequence[Profile], by_meaning: bool) -> None:
+        if pending and not self._closed:
+            self._indexer.request(pending, by_meaning)
+        else:
+            self._indexer.reap()
+
+    def _meaning(self, text: str, view: View) -> Meaning | None:
+        if not (self._model and self._encoder and view.vectors(self._model.summaries).present.any()):
+            return None
+        request = self._encoder.embed([text])[0]
+        return compare_meaning(request, view.vectors(self._model.summaries), view.vectors(self._model.details))
+
+    def _note(self, view: View) -> str:
+        known = int(view.vectors(self._model.summaries).present.sum()) if self._model else 0
+        if known == len(view.skills):
+            return ""
+        which = f"{len(view.skills) - known:,} of {len(view.skills):,} skills were" if known else "Skills were"
+        return f"{which} ranked by words alone. {self._indexer.fault or self._progress()}"
+
+    def _progress(self) -> str:
+        if self._model:
+            return "Their meaning is being indexed."
+        # A one-shot command may end before its own attempt fails, so it tells of the one before.
+        earlier = self._store.recall("fault")
+        return f"At the last attempt: {earlier}" if earlier else "The embedding model is not ready yet."
