@@ -14,7 +14,7 @@ from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
 from skillseam.tools.files_text import HEAD_BYTES, is_binary
 
 MAX_READ_BYTES = 512 << 20
-MAX_CHARS = 16_000
+MAX_CHARS = 11_000
 MAX_ENTRIES = 20_000
 DEFAULT_LINES = 1000
 DIGEST_CHARS = 1_200

@@ -22,8 +22,10 @@ class TextFile:
 
 
 def is_binary(head: bytes) -> bool:
-    blank = not head.strip(b"\xef\xbb\xbf\xfe\xff\0") and len(head) <= 4
-    return bool(_BINARY_OPENING.match(head)) or (not blank and b"\0" in head and opening_text(head) is None)
+    if _BINARY_OPENING.match(head):
+        return True
+    # In UTF-16 and UTF-32, zero bytes come with ASCII characters.
+    return b"\0" in head and not re.search(r"[ -~\r\n]", opening_text(head) or "")
 
 
 def decode_file(data: bytes, name: str, encoding: str | None = None) -> TextFile:

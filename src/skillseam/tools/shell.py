@@ -5,7 +5,6 @@ import shutil
 import time
 import uuid
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,8 +21,9 @@ from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
+from skillseam.tools.changes.guard import GitGuard
 from skillseam.tools.changes.tracking import CLOCK_TICK_NS, artifact_at, track_changes
-from skillseam.tools.shell_access import access_for, link_granted_folders
+from skillseam.tools.shell_access import access_for, link_granted_folders, protects_paths
 from skillseam.tools.shell_approval import Clearance, Gate
 from skillseam.tools.shell_keys import with_keys
 from skillseam.tools.shell_output import Masker, Output
@@ -88,7 +88,7 @@ class ShellTools:
         literal = context.depth > 0 and is_argument_vector(command)
         line = with_skill_paths(command, context.skill, context.workspace.root, literal=literal)
         report = await self._sandbox.report()
-        clearance = await self._gate.clear(context, line, confined=report.enforced)
+        clearance = await self._gate.clear(context, line, report)
         if isinstance(clearance, ToolResult):
             return clearance
         run = await self._run(context, line.text, timeout, clearance, literal)
@@ -118,8 +118,12 @@ class ShellTools:
                 argv, workspace.root.resolve(), variables, access, timeout, unconfined=not report.enforced
             )
             earlier, started = named_tmp_files(workspace.tmp, text), time.time_ns() - CLOCK_TICK_NS
-            with closing(output):
+            guard = GitGuard(workspace, changes.repositories, read_only=protects_paths(report))
+            try:
                 outcome = await self._sandbox.run(command, output.add)
+            finally:
+                changes.warnings += guard.restore()
+                output.close()
             named = named_tmp_files(workspace.tmp, f"{text}\n{output.stdout}")
         written = [path for path, when in named.items() if when >= started and when != earlier.get(path)]
         offered = [artifact_at(path.name, path) for path in written[:MAX_TMP_ARTIFACTS] if path.suffix]

@@ -1,5 +1,8 @@
 """The folders that a command may touch, and those worth asking for when it was refused."""
 
+# The os.path tests never raise, whatever a command has printed.
+# ruff: noqa: PTH110, PTH112
+
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.permission import Permission, PermissionKind
-from skillseam.sandbox.protocol import Access, Environment
+from skillseam.sandbox.protocol import Access, Environment, SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.workspace import git_settings, skill_folders_within
 from skillseam.tools.shell_keys import PYTHON_STARTUP
@@ -27,12 +30,11 @@ def access_for(context: CallContext, environment: Environment, repositories: Seq
     read = [*own, *environment.read, PYTHON_STARTUP, workspace.outputs, *granted_folders(context, "folder")]
     write = [root, environment.home, *granted_folders(context, "folder_write")]
     protected = [folder for writable in write for folder in skill_folders_within(context, writable)]
-    if workspace.bound:
-        for git in repositories:
-            if not git.is_symlink():
-                with suppress(OSError):
-                    (git / "hooks").mkdir(exist_ok=True)  # What does not exist cannot be made read-only.
-            protected += git_settings(git, root)
+    for git in repositories:
+        if not git.is_symlink():
+            with suppress(OSError):
+                (git / "hooks").mkdir(exist_ok=True)  # What does not exist cannot be made read-only.
+        protected += git_settings(git, root)
     return Access(
         read=[path for path in read if path.exists()],
         write=[path for path in write if path.exists()],
@@ -47,26 +49,45 @@ def granted_folders(context: CallContext, *kinds: PermissionKind) -> list[Path]:
     return [Path(name).expanduser() for kind in kinds for name in context.grants.targets(context.skill, kind)]
 
 
+def is_granted(context: CallContext, permission: Permission) -> bool:
+    """A granted folder covers those below it, and leave to change it covers reading it."""
+    if permission.kind not in ("folder", "folder_write"):
+        return context.grants.allows(context.skill, permission)
+    folders = granted_folders(context, permission.kind, "folder_write")
+    return any(_real(permission.target).is_relative_to(_real(folder)) for folder in folders)
+
+
+def protects_paths(report: SandboxReport) -> bool:
+    return report.enforced and all(weakness.code != "protected_paths_writable" for weakness in report.weaknesses)
+
+
 def link_granted_folders(context: CallContext, home: Path) -> None:
     """A program looks for its login under $HOME, which is the skill's own, so granted folders appear there."""
-    for folder in granted_folders(context, "folder", "folder_write"):
-        if folder.is_relative_to(Path.home()) and folder != Path.home():
-            link = home.resolve() / folder.relative_to(Path.home())
-            # The skill writes its own home, and may have put a link where a parent folder should be.
-            if _real(link.parent) == link.parent:
-                with suppress(OSError):
-                    link.parent.mkdir(parents=True, exist_ok=True)
-                    if link.is_dir() and not link.is_symlink():
-                        link.rmdir()
-                    link.symlink_to(folder)
+    granted = granted_folders(context, "folder", "folder_write")
+    # A grant names the real folder, and the skill may know it by a link, as with dotfiles kept elsewhere.
+    for folder in [*granted, *(named for named in _named_folders(context.skill) if _real(named) in granted)]:
+        users = next((path for path in (Path.home(), _real(Path.home())) if path in folder.parents), None)
+        link = home.resolve() / folder.relative_to(users) if users else None
+        # The skill writes its own home, and may have put a link where a parent folder should be.
+        if link and _real(link.parent) == link.parent:
+            with suppress(OSError):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                if link.is_dir() and not link.is_symlink():
+                    link.rmdir()
+                link.symlink_to(_real(folder))
 
 
 def listed_folders(skill: Capability | None, state: Path, *, declared_only: bool = False) -> list[Path]:
-    """The outside folders that a skill names, that exist, and that may be granted."""
-    needs = [need for need in (skill.needs_of("folder") if skill else ()) if need.declared or not declared_only]
-    names = [re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(Path.home()), need.name) for need in needs]
-    folders = [Path(os.path.normpath(name)) for name in names if Path(name).is_absolute()]
-    return [folder for folder in folders if os.path.exists(folder) and _may_offer(folder, state)]  # noqa: PTH110
+    """The real outside folders that a skill names, that exist, and that may be granted."""
+    folders = map(_real, _named_folders(skill, declared_only))
+    return [folder for folder in folders if os.path.exists(folder) and _may_offer(folder, state)]
+
+
+def _named_folders(skill: Capability | None, declared_only: bool = False) -> list[Path]:
+    needs = skill.needs_of("folder") if skill else []
+    names = [need.name for need in needs if not declared_only or (need.declared and not need.optional)]
+    names = [re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(Path.home()), name) for name in names]
+    return [Path(os.path.normpath(name)) for name in names if Path(name).is_absolute()]
 
 
 def refused_folders(context: CallContext, output: str, home: Path, state: Path) -> list[Permission]:
@@ -78,16 +99,16 @@ def refused_folders(context: CallContext, output: str, home: Path, state: Path) 
     settled = [*map(_real, (workspace.root, workspace.private, *skills, *granted_folders(context, "folder_write")))]
     wanted: dict[Permission, None] = {}
     for path, message in _refused_paths(output, home):
-        exists = os.path.exists(path)  # noqa: PTH110
+        exists = os.path.exists(path)
         folder = next((folder for folder in listed if path.is_relative_to(folder)), None)
         missing = re.search("no such file|ENOENT", message, re.I)
-        if any(_real(path).is_relative_to(known) for known in settled) or (missing and not exists):
+        if any(map(path.is_relative_to, settled)) or (missing and not exists):
             continue
         if folder is None:
-            options = (path,) if exists and path.is_dir() else (path.parent, path)
+            options = (path,) if os.path.isdir(path) else (path.parent, path)
             folder = next((p for p in options if os.access(p, os.R_OK) and _may_offer(p, state)), None)
         if folder:
-            writes = not exists or any(map(_real(path).is_relative_to, readable)) or "read-only" in message.lower()
+            writes = not exists or any(map(path.is_relative_to, readable)) or "read-only" in message.lower()
             wanted[Permission(kind="folder_write" if writes else "folder", target=str(folder))] = None
     return list(wanted)[:MAX_OFFERED_FOLDERS]
 
@@ -98,7 +119,7 @@ def _refused_paths(output: str, home: Path) -> Iterator[tuple[Path, str]]:
             # A message starts with the name of the program that complains.
             if found.start():
                 path = Path(os.path.normpath(found[found.lastindex or 0]))
-                yield Path.home() / path.relative_to(home) if path.is_relative_to(home) else path, message
+                yield _real(Path.home() / path.relative_to(home) if path.is_relative_to(home) else path), message
 
 
 def _may_offer(folder: Path, state: Path) -> bool:

@@ -9,10 +9,10 @@ from skillseam.protocol.capability import Capability
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
 from skillseam.protocol.result import ToolResult
-from skillseam.sandbox.protocol import Environments
+from skillseam.sandbox.protocol import Environments, SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Secrets
-from skillseam.tools.shell_access import listed_folders
+from skillseam.tools.shell_access import is_granted, listed_folders, protects_paths
 from skillseam.tools.shell_keys import SkillCommand
 from skillseam.tools.shell_line import ShellLine
 
@@ -36,21 +36,21 @@ class Gate:
     secrets: Secrets
     state: Path
 
-    async def clear(self, context: CallContext, line: ShellLine, *, confined: bool) -> Clearance | ToolResult:
+    async def clear(self, context: CallContext, line: ShellLine, report: SandboxReport) -> Clearance | ToolResult:
         """Give what the command runs with, or the result that blocks it and asks for all that it lacks at once."""
         skill = context.skill
         clearance = Clearance(self.environments.missing(skill, line.text, context.workspace.root))
         wanted = list(clearance.installs)
-        if not confined:
+        if not report.enforced:
             wanted.append(Permission(kind="unsandboxed", target=line.text))
         if skill:
-            command = SkillCommand(line, skill, context.workspace)
+            command = SkillCommand(line, skill, context.workspace, protected=protects_paths(report))
             if missing := command.missing_scripts():
                 return _no_script(skill, missing[0])
             wanted += self._declared_places(skill, command) + self._keys(context, skill, command, line, clearance)
             if command.runs_own_code and (blocked := await _unmet_needs(context, skill, wanted)):
                 return blocked
-        wanted = [permission for permission in dict.fromkeys(wanted) if not context.grants.allows(skill, permission)]
+        wanted = [permission for permission in dict.fromkeys(wanted) if not is_granted(context, permission)]
         if not wanted:
             return clearance
         listed = not any(p.kind in _NEVER_IMPLIED for p in wanted)

@@ -1,8 +1,10 @@
 """Whether a command is the skill's own, and so may hold the skill's keys."""
 
+import glob
 import os
 import re
 from collections.abc import Collection, Mapping
+from itertools import islice
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
@@ -10,6 +12,7 @@ from skillseam.seams.workspace import Workspace
 from skillseam.tools.shell_line import ShellLine, Step, Word
 from skillseam.tools.shell_programs import Target, is_interpreter, target_of
 
+MAX_MATCHES = 10_000
 PYTHON_STARTUP = Path(__file__).resolve().with_name("shell_startup")
 
 _GLUE = re.compile(r"cd|pwd|echo|true|mkdir|ls|cat|head|tail|wc|cut|tr|sort|uniq|grep|tee|jq|sleep")
@@ -36,12 +39,18 @@ _PROJECT_FILES = dict.fromkeys(("uv", "uvx"), _PYTHON_PROJECT) | dict.fromkeys(
 class SkillCommand:
     """One line, judged against one skill."""
 
-    def __init__(self, line: ShellLine, skill: Capability, workspace: Workspace) -> None:
+    def __init__(self, line: ShellLine, skill: Capability, workspace: Workspace, *, protected: bool = True) -> None:
+        """`protected` says that a skill's folder inside the workspace is read-only to commands."""
         self._line, self._skill = line, skill
         self._folder = _real(skill.path) if skill.path else None
-        self._root = _real(workspace.root)
+        self._root, self._tmp = _real(workspace.root), _real(workspace.tmp)
         self._programs = {*skill.requires_runtime, *self._listed("program")}
-        self._words = [word for step in line.steps for word in step.words] + [word for word, _ in line.redirects]
+        self._words = [word for step in line.steps for word in step.words] + line.redirects
+        # A `cd` may fail or be skipped, so any of these may be the working folder of any step.
+        self._places = {self._root, *(step.cwd for step in line.steps if step.cwd)}
+        self._in_workspace = self._folder is not None and self._folder.is_relative_to(self._root)
+        holds_workspace = self._folder is not None and self._root.is_relative_to(self._folder)
+        self._code_is_writable = holds_workspace or (self._in_workspace and not protected)
 
     @property
     def runs_own_code(self) -> bool:
@@ -59,13 +68,12 @@ class SkillCommand:
     @property
     def only_own_code(self) -> bool:
         """It is made of the skill's scripts and programs, and of glue that cannot reach their keys."""
-        steps = self._line.steps
-        paths = [(word, step.cwd) for step in steps for word in step.words] + self._line.redirects
         return (
             self._line.plain
-            and any(map(self._is_own, steps))
-            and not any(_may_name_a_process(word, cwd) for word, cwd in paths)
-            and all(self._is_safe(step) for step in steps)
+            and not self._code_is_writable
+            and any(map(self._is_own, self._line.steps))
+            and all(map(self._is_safe, self._line.steps))
+            and not any(map(self._may_name_a_process, self._words))
         )
 
     def mentions(self, name: str) -> bool:
@@ -94,8 +102,9 @@ class SkillCommand:
         if target.kind == "script":
             return self._is_bundled(_path(target.word, step.cwd))
         if target.kind == "module":
-            here = (step.cwd or self._root) / name.replace(".", "/")
-            own = self._is_bundled(_real(f"{here}.py")) or self._is_bundled(_real(here / "__main__.py"))
+            files = [f"{name.replace('.', '/')}{end}" for end in (".py", "/__main__.py")]
+            places = filter(None, (step.cwd, self._folder))
+            own = any(self._is_bundled(_real(place / file)) for place in places for file in files)
             return own or name.replace("_", "-") in self._listed("python_package") - {"pip"}
         if target.kind == "package":
             name = re.sub(r"(?<=.)@(latest|\d[\w.-]*)$", "", name)
@@ -120,21 +129,48 @@ class SkillCommand:
         target = target_of(step)
         if not (target and self._is_own(step)):
             return _is_glue(step) and not any(word.is_pattern for word in step.words)
-        # A skill's folder that is itself the workspace, or holds it, is writable, and its code anybody's.
-        writable = self._folder is not None and self._root.is_relative_to(self._folder)
-        return target.direct and not writable and not self._loads_from_workspace(target, step.cwd)
+        # Any other spelling passes through a folder in which a link could be changed.
+        spelled_out = Path(os.path.normpath(target.word.value or "")).is_relative_to(self._skill.path or "/")
+        if target.kind == "script" and (not spelled_out or ".." in Path(target.word.value or "").parts):
+            return False
+        return target.direct and not self._loads_from_workspace(target)
 
-    def _loads_from_workspace(self, target: Target, cwd: Path) -> bool:
+    def _loads_from_workspace(self, target: Target) -> bool:
         names = [name for launcher in target.launchers for name in _PROJECT_FILES.get(launcher, ())]
-        starts = [_real(cwd)] if names else []
+        starts = [self._on_host(place) for place in self._places] if names else []
         is_node = "node" in target.launchers or (target.word.value or "").endswith(("js", ".ts"))
-        if is_node and self._folder and self._folder.is_relative_to(self._root):
+        if is_node and self._folder and self._in_workspace:
             names.append("node_modules")
             starts.append(self._folder)
         folders = {folder for start in starts for folder in (start, *start.parents)}
-        shared = [f for f in folders if not (self._folder and f.is_relative_to(self._folder))]
+        shared = [f for f in folders if self._is_near(f) and not (self._folder and f.is_relative_to(self._folder))]
         present = any(os.path.lexists(folder / name) for folder in shared for name in names)
         return present or any(name in (word.value or "") for word in self._words for name in names)
+
+    def _may_name_a_process(self, word: Word) -> bool:
+        """A process's environment can be read as a file under /proc, by any name or link that leads there."""
+        value = word.value or ""
+        if value in ("/dev/stdin", "/dev/stdout", "/dev/stderr"):
+            return False
+        names = {value, value.partition("=")[2], value.lstrip("@"), value[2:] if value.startswith("-") else ""}
+        paths = [self._on_host(place / name) for place in self._places for name in names]
+        if word.is_pattern:
+            paths += [Path(found) for path in paths for found in islice(glob.iglob(str(path)), MAX_MATCHES)]  # noqa: PTH207
+            if len(paths) > MAX_MATCHES or not self._is_near(_real(self._on_host(self._root / value))):
+                return True
+        for path in paths:
+            real, lexical = _real(path), Path(os.path.normpath(path))
+            through_a_link = real != lexical and self._is_near(path) and not self._is_near(real)
+            if through_a_link or real.is_relative_to("/proc") or lexical.is_relative_to("/proc"):
+                return True
+        return False
+
+    def _is_near(self, path: Path) -> bool:
+        return any(path.is_relative_to(place) for place in (self._root, self._tmp, self._folder) if place)
+
+    def _on_host(self, path: Path) -> Path:
+        in_tmp = path.is_relative_to("/tmp") and not self._is_near(path)
+        return self._tmp / path.relative_to("/tmp") if in_tmp else path
 
 
 def with_keys(variables: Mapping[str, str], keys: Mapping[str, str], shared: Collection[Path]) -> dict[str, str]:
@@ -152,21 +188,6 @@ def _is_glue(step: Step) -> bool:
     program, *arguments = [word.value or "" for word in step.words] or [""]
     risky = _RISKY_ARGUMENTS.get(program)
     return bool(_GLUE.fullmatch(program)) and not (risky and any(map(risky.search, arguments)))
-
-
-def _may_name_a_process(word: Word, cwd: Path | None) -> bool:
-    """A process's environment can be read as a file under /proc, by any name that leads there."""
-    value = word.value or ""
-    if value in ("/dev/stdin", "/dev/stdout", "/dev/stderr"):
-        return False
-    if cwd is None or "/proc/" in value or (word.is_pattern and re.search(r"^/(?!tmp/)|\.\.", value)):
-        return True
-    names = {value, value.partition("=")[2], value.lstrip("@")}
-    try:
-        paths = list(cwd.glob(value)) if word.is_pattern and not value.startswith("/") else []
-    except (ValueError, OSError):
-        return True
-    return any(_real(path).is_relative_to("/proc") for path in (*paths, *(cwd / name for name in names)))
 
 
 def _path(word: Word, cwd: Path | None) -> Path | None:

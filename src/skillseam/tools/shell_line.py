@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _JOINERS = frozenset({"program", "list", "pipeline", "redirected_statement", "command", "file_redirect", "comment"})
 # Between two words the parser passes over more than bash does, such as a carriage return.
 _GAP = re.compile(rb"(?:(?:\\\n)*[ \t\n](?:\\\n)*)*")
+_QUOTING = ("string", "heredoc_body")
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
 
 
@@ -47,10 +49,11 @@ class ShellLine:
     text: str
     steps: list[Step] = field(default_factory=list)
     """Nested ones too, in the order written."""
-    redirects: list[tuple[Word, Path | None]] = field(default_factory=list)
-    """Each file's name, and the folder that it is relative to."""
+    redirects: list[Word] = field(default_factory=list)
     verbatim: list[tuple[int, int]] = field(default_factory=list)
     """The byte spans of single-quoted text and here-documents."""
+    unquoted: list[tuple[str, tuple[int, int]]] = field(default_factory=list)
+    """Each variable that is expanded outside quotes, with its byte span."""
     plain: bool = True
     """Only simple commands with known words, joined by pipes, `;`, `&&` and `||`. Any doubt makes it false."""
 
@@ -77,6 +80,9 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
             read_to = node.end_byte
         if node.type in ("raw_string", "heredoc_body"):
             line.verbatim.append(node.byte_range)
+        elif node.type in ("simple_expansion", "expansion"):
+            if (name := _VARIABLE.fullmatch(_text(node))) and node.parent and node.parent.type not in _QUOTING:
+                line.unquoted.append((name[1] or name[2], node.byte_range))
         elif node.type == "command":
             line.steps.append(step := _step(node, here, known))
             line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
@@ -85,7 +91,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
                 here = _after_cd(step)
         elif node.type == "file_redirect":
             targets = [_word(target, known) for target in node.children_by_field_name("destination")]
-            line.redirects += [(target, here) for target in targets]
+            line.redirects += targets
             line.plain &= len(targets) == 1 and targets[0].value is not None
         if node.type in ("program", "list", "pipeline", "redirected_statement"):
             line.plain &= all(child.type in _JOINERS for child in node.named_children)
@@ -138,7 +144,7 @@ def _value(node: Node, variables: Mapping[str, str], *, quoted: bool) -> str | N
             return _unescaped(text[1:-1])
         case "string_content" if not re.search(r"[$`]", re.sub(r"(?s)\\.", "", text)):
             return _unescaped(text)
-        case "simple_expansion" | "expansion" if name := re.fullmatch(r"\$(\w+)|\$\{(\w+)\}", text):
+        case "simple_expansion" | "expansion" if name := _VARIABLE.fullmatch(text):
             value = variables.get(name[1] or name[2])
             return value if quoted or not re.search(r"[\s*?\[]", value or "") else None
         case "string" | "concatenation" | "command_name":

@@ -40,6 +40,8 @@ def with_skill_paths(command: str, skill: Capability | None, cwd: Path, *, liter
         return line
     if not literal and (resolved := _with_folder_names(line, skill)) != command:
         line = read_line(resolved, skill, cwd)
+    if not literal and (unsplit := list(_quoted_variables(line, skill.path))):
+        line = read_line(_edited(line.text, unsplit), skill, cwd)
     edits = [edit for step in line.steps for edit in _bundled_files(step, line, Path(skill.path), literal)]
     return read_line(_edited(line.text, edits), skill, cwd) if edits else line
 
@@ -82,11 +84,17 @@ def _with_folder_names(line: ShellLine, skill: Capability) -> str:
     return re.sub(stand_in, lambda _: next(originals), resolved)
 
 
+def _quoted_variables(line: ShellLine, folder: str) -> Iterator[_Edit]:
+    """Instructions write $SKILL_DIR bare, and bash would split a folder such as `Application Support` in two."""
+    if re.search(r"[\s*?\[]", folder):
+        yield from ((span, '"$SKILL_DIR"') for name, span in line.unquoted if name == "SKILL_DIR")
+
+
 def _bundled_files(step: Step, line: ShellLine, folder: Path, literal: bool) -> Iterator[_Edit]:
     """A relative path means the user's file if there is one, or if the line makes it, and else the skill's."""
     if not step.words:
         return
-    made = {word.value for word, _ in line.redirects}
+    made = {word.value for word in line.redirects}
     made |= {
         word.value
         for other in line.steps[: line.steps.index(step)]
@@ -102,11 +110,14 @@ def _bundled_files(step: Step, line: ShellLine, folder: Path, literal: bool) -> 
 
     target, program = target_of(step), step.words[0].value
     if target and target.kind == "script" and (name := target.word.value):
-        found = bundled(name) or bundled(name, "scripts")
-        script = Path(os.path.normpath(found or (step.cwd or Path()) / name))
-        prefix = _interpreter(script) if target.word is step.words[0] and script.is_relative_to(folder) else ""
-        if found or prefix:
-            yield target.word.span, prefix + shlex.quote(str(script))
+        script = bundled(name) or bundled(name, "scripts")
+        if script is None and step.cwd and ("/" in name or target.launchers):
+            # Spelled out in full, it is this script that runs even if an earlier `cd` fails or is skipped.
+            script = Path(os.path.normpath(step.cwd / name))
+        if script and script.is_relative_to(folder) and not target.word.is_pattern:
+            prefix = _interpreter(script) if target.word is step.words[0] else ""
+            if prefix or not Path(name).is_absolute():
+                yield target.word.span, prefix + shlex.quote(str(script))
     if literal or program in _WRITERS:
         return
     arguments = step.words[1:-1] if program == "cp" else step.words[1:]

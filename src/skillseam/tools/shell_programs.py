@@ -7,6 +7,7 @@ from typing import Literal
 from skillseam.tools.shell_line import Step, Word
 
 _INTERPRETER = re.compile(r"python[\d.]*|node|nodejs|bash|sh|zsh|ruby|perl|php|Rscript|tsx|ts-node|bun|deno|pwsh")
+_LAUNCHER = re.compile(r"(uv|bun|deno) run|timeout [\d.]+[smh]?")
 _HARMLESS_OPTIONS = re.compile(r"-[uBq]+|--|--quiet|--script|--no-project|--no-warnings|--enable-source-maps")
 _PACKAGE_OPTIONS = ("-y", "--yes", "-q", "--quiet")
 _OPTIONS_WITH_A_VALUE = ("-W", "-X", "--with", "--python", "--project", "--directory")
@@ -43,7 +44,7 @@ def target_of(step: Step) -> Target | None:
             direct &= bool(name in _PACKAGE_OPTIONS if kind == "package" else _HARMLESS_OPTIONS.fullmatch(name))
             if name in _OPTIONS_WITH_A_VALUE:
                 del words[:1]
-        elif (kind != "script" and name in ("uv", "bun", "deno") and following == "run") or (kind == "program" and name == "timeout" and re.fullmatch(r"[\d.]+[smh]?", following or "")):
+        elif kind != "script" and _LAUNCHER.fullmatch(f"{name} {following}"):
             launchers.append(name)
             del words[0]
         elif kind == "program" and name in ("npx", "uvx", "bunx"):

@@ -16,7 +16,7 @@ from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.sandbox.protocol import Environments, Outcome
 from skillseam.seams.context import CallContext
 from skillseam.tools.changes.tracking import Changes, artifact_at
-from skillseam.tools.shell_access import listed_folders, refused_folders
+from skillseam.tools.shell_access import is_granted, listed_folders, refused_folders
 from skillseam.tools.shell_output import Output
 
 MAX_TIMEOUT = 3600
@@ -54,14 +54,14 @@ def result_of(context: CallContext, run: Run, environments: Environments, state:
 
     text = f"{output.stdout}\n{output.stderr}"
     wanted = [Permission(kind="network", target=host) for host in hosts]
-    error = _stopped(run) or environments.diagnose(skill, outcome.exit_code, text)
+    error = _stopped(run) or (environments.diagnose(skill, outcome.exit_code, text) if outcome.exit_code else None)
     if not error and outcome.exit_code:
         wanted += refused_folders(context, text, run.home, state)
-    if wanted := [permission for permission in wanted if not context.grants.allows(skill, permission)]:
+    if wanted := [permission for permission in wanted if not is_granted(context, permission)]:
         listed = all(_is_listed(skill, permission, state) for permission in wanted)
         why = "The sandbox refused that. If you approve, the command runs again from its start."
         return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed, why=why, **fields)
-    error = error or _failed(context, run, state)
+    error = error or (_unreachable(hosts) if hosts else _failed(context, run, state))
     return ToolResult(ok=False, summary=error.message, error=error, retryable=error.code == "timeout", **fields)
 
 
@@ -89,6 +89,15 @@ def _stopped(run: Run) -> ErrorInfo | None:
     return ErrorInfo(kind="tool", code="runtime_failed", message=message, fix=fix)
 
 
+def _unreachable(hosts: Sequence[str]) -> ErrorInfo:
+    message = (
+        f"The sandbox refused {', '.join(hosts)} despite its grant, as it does for a name that leads to this machine."
+    )
+    return ErrorInfo(
+        kind="tool", code="permission_denied", message=message, fix="Use the address itself, or localhost."
+    )
+
+
 def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:
     skill = context.skill
     lines = (run.output.stderr.strip() or run.output.stdout.strip()).splitlines()
@@ -96,7 +105,7 @@ def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:
     detail = f": {telling[-1].strip()[:200]}" if telling else "."
     fix = "Read its output, correct the command or its input, and run it again."
     folders = [Permission(kind="folder", target=str(folder)) for folder in listed_folders(skill, state)]
-    if skill and (closed := [folder for folder in folders if not context.grants.allows(skill, folder)]):
+    if skill and (closed := [folder for folder in folders if not is_granted(context, folder)]):
         fix += f" If it needs {closed[0].target}: `skillseam skills grant {skill.skill_key} folder:{closed[0].target}`."
     kind: ErrorKind = "skill" if skill else "tool"
     message = f"The command exited with code {run.outcome.exit_code}{detail}"

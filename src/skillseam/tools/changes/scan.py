@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skillseam.seams.workspace import Workspace
 
@@ -64,7 +64,7 @@ class _IgnoreFile:
     def __init__(self, text: str) -> None:
         from pathspec import GitIgnoreSpec
 
-        patterns = []
+        patterns: list[Any] = []
         for line in text.splitlines():
             with suppress(Exception):  # Git, too, passes over a pattern that is not valid.
                 patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -105,7 +105,7 @@ class _Tracker:
 
     def begin(self) -> None:
         self._before = self._list()
-        self.changes.repositories = self._before.repositories
+        self.changes.repositories = self._before.repositories if self._workspace.bound else []
         # File times move in ticks, and a second write within one tick would leave the stamp as it is.
         age = time.time_ns() - max((stamp.touched for stamp in self._before.entries.values()), default=0)
         if 0 <= age < CLOCK_TICK_NS:
@@ -158,7 +158,7 @@ class _Tracker:
             self.changes.warnings.append(f"{len(changes):,} files changed; {MAX_SHOWN_CHANGES} are shown.")
         if lost := [well_formed(c.name) for c in changes if (old := _file(c.before)) and not old.digest]:
             self.changes.warnings.append(
-                f"Too large to keep a copy of, so undo cannot restore: {', '.join(lost[:10])}."
+                f"Too large to keep a copy of, so undo may not restore: {', '.join(lost[:10])}."
             )
 
     def _diff(self, journal: Journal, change: Change) -> str:

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
@@ -11,7 +12,7 @@ from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import Workspace
 from skillseam.tools.changes.atomic import write_atomically
-from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, open_journal, same, version_at
+from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, Version, open_journal, same, version_at
 from skillseam.tools.changes.lock import try_lock
 from skillseam.tools.changes.scan import stamp_at
 
@@ -64,6 +65,10 @@ def _chosen(turn: int | None, turns: list[int]) -> int:
     return turns[0] if turn is None else turn
 
 
+def _identity(version: Version) -> tuple[int, int, int]:
+    return version.stamp.inode, version.stamp.size, version.stamp.modified
+
+
 class _Undo:
     def __init__(self, workspace: Workspace, journal: Journal, turn: int, force: bool) -> None:
         self._private, self._root = workspace.private, workspace.root.resolve()
@@ -75,6 +80,7 @@ class _Undo:
 
     def run(self) -> UndoReport:
         changes = self._journal.changes(self._turn)
+        self._move_back(changes)
         # Children go before their folders, and folders come back before their children.
         cleared = [change for change in reversed(changes) if self._attempt(change, clearing=True)]
         for change in reversed(cleared):
@@ -89,6 +95,21 @@ class _Undo:
             skipped={well_formed(name): why for name, why in sorted(self._skipped.items())},
             set_aside=str(self._aside) if self._aside else None,
         )
+
+    def _move_back(self, changes: list[Change]) -> None:
+        """A file with no copy can still come back if the turn only moved it."""
+        created = {_identity(change.after): change.name for change in changes if change.after and not change.before}
+        for change in changes:
+            before, path = change.before, self._root / change.name
+            if not before or before.digest or before.stamp.is_folder or _identity(before) not in created:
+                continue
+            moved = self._root / created[_identity(before)]
+            direct = all(Path(os.path.realpath(place)) == place for place in (path, moved))
+            if direct and not os.path.lexists(path) and before.same_as(version_at(moved, stamp_at(moved))):
+                with suppress(OSError):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    moved.rename(path)
+                    self._restored.append(change.name)
 
     def _attempt(self, change: Change, *, clearing: bool) -> bool:
         path = self._root / change.name
@@ -121,7 +142,7 @@ class _Undo:
         return before is not None
 
     def _set_aside(self, change: Change, path: Path) -> None:
-        """Nothing is deleted: a file that looks new may be an ignored or large one that the turn only moved."""
+        """Nothing is deleted: a file that looks new may be an ignored one that the turn only moved."""
         if self._aside is None:
             (self._private / "undone").mkdir(exist_ok=True)
             self._aside = Path(tempfile.mkdtemp(prefix=f"turn-{self._turn}-", dir=self._private / "undone"))

@@ -1,0 +1,188 @@
+# The imported fixtures come back as arguments.
+# ruff: noqa: F811
+
+import asyncio
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
+
+from skillseam.protocol.capability import Need
+from skillseam.protocol.result import RenderHints, ToolResult
+from skillseam.seams.definitions import Situation
+from skillseam.seams.workspace import Workspace
+from skillseam.tools.shell_output import Masker
+from skillseam.tools.shell_paths import with_skill_paths, with_tmp_folder
+
+ARGUMENTS = {"scripts/run.py": "import sys\nprint(sys.argv[1:])"}
+
+
+async def test_a_failure_keeps_its_output_and_names_the_cause(bench):
+    result = await bench.run("echo partly; echo 'ValueError: bad port' >&2; exit 3")
+    assert result.structured_data == {"exitCode": 3, "stdout": "partly\n", "stderr": "ValueError: bad port\n"}
+    assert (result.status, result.error.code, result.render_hints.card) == ("failed", "runtime_failed", "command")
+    assert result.summary == "The command exited with code 3: ValueError: bad port"
+
+
+async def test_a_slow_command_times_out_with_what_it_printed(bench):
+    result = await bench.run("echo begun; sleep 60", timeout=1)
+    assert (result.error.code, result.structured_data["stdout"]) == ("timeout", "begun\n")
+
+
+async def test_input_ends_at_once_children_are_not_awaited_and_bad_bytes_are_kept_readable(bench):
+    assert await bench.stdout(r"read reply; sleep 300 & printf 'a\377b \033[31mred\033[0m'") == "a\ufffdb red"
+
+
+@pytest.mark.parametrize("args", [{"command": " "}, {"command": "a\0"}, {"command": "x" * 200_000}, {"timeout": 0}])
+async def test_bad_input_is_refused(bench, args):
+    assert (await bench.call("shell_run", **{"command": "true"} | args)).error.code == "invalid_input"
+
+
+async def test_a_long_output_keeps_both_ends_and_the_whole_can_be_read(bench):
+    result = await bench.run("seq 200000; echo careful >&2")
+    data = result.structured_data
+    assert data["stdout"].startswith("1\n2\n") and data["stdout"].endswith("199999\n200000\n")
+    assert len(data["stdout"]) < 8_400 and data["stdoutFile"] in data["stdout"] and data["stderr"] == "careful\n"
+    assert len(result.digest) < 650 and not result.artifacts
+    page = await bench.call("file_read", path=data["stdoutFile"], offset=100_000, limit=2)
+    assert page.structured_data["text"] == "100000\n100001\n"
+    assert await bench.stdout(f"wc -l < {data['stdoutFile']}") == "200000\n"
+    streamed = [line for status in bench.statuses for line in status.split("\n")]
+    assert len(streamed) < 20_000 and all(line.isdigit() or line == "careful" for line in streamed)
+
+
+async def test_output_streams_in_whole_lines_while_the_command_runs(bench):
+    def release(text):
+        bench.statuses.append(text)
+        (bench.root / "go").touch()
+
+    bench.vary(on_status=release)
+    await bench.stdout("printf 'one\\ntw'; until [ -e go ]; do sleep 0.02; done; echo o", timeout=30)
+    assert bench.statuses == ["one", "two"]
+
+
+@given(st.lists(st.sampled_from(["ab", "abab-c", "-c", "a", "\n", "x"]), max_size=12), st.integers(1, 5))
+def test_a_key_is_masked_wherever_the_pieces_split_it(parts, size):
+    text, masker = "".join(parts), Masker(["abab-c", "-c\nx", "abab"])
+    pieces = [masker.feed(text[start : start + size]) for start in range(0, len(text), size)]
+    assert "".join(pieces) + masker.feed("", final=True) == masker.mask(text)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "python3 $SKILL_DIR/scripts/run.py",
+        "python3 ${SKILL_DIR}/scripts/run.py",
+        'python3 "$SKILL_DIR/scripts/run.py"',
+        "python3 {baseDir}/scripts/run.py",
+        "python3 SKILL_DIR/scripts/run.py",
+        "python3 <skill-path>/scripts/run.py",
+        "python3 ~/.claude/skills/demo/scripts/run.py",
+        "python3 scripts/run.py",
+        "python3 -u run.py",
+        "./scripts/run.py",
+        "cd $SKILL_DIR/scripts && python3 run.py",
+    ],
+)
+async def test_every_name_for_the_skills_script_finds_it(bench, script):
+    bench.skill(files=ARGUMENTS)
+    assert await bench.stdout(f"{script} 'a; b' '$SKILL_DIR' '{{baseDir}}'") == "['a; b', '$SKILL_DIR', '{baseDir}']\n"
+
+
+async def test_the_users_own_relative_paths_come_first(bench):
+    bench.skill(files={"scripts/run.py": "print('skill')", "assets/a.txt": "bundled", "report.md": "sample"})
+    assert await bench.stdout("cat assets/a.txt; echo report.md; echo new > report.md; cat report.md") == (
+        "bundledreport.md\nnew\n"
+    )
+    write(bench.root, {"scripts/run.py": "print('user')"})
+    assert await bench.stdout("python3 scripts/run.py") == "user\n"
+
+
+def test_quoted_text_and_output_names_are_left_alone(bench):
+    skill = bench.skill(files={"assets/a.png": "", **ARGUMENTS})
+    for line in ("cat > n.md <<'E'\n{baseDir}/x 结果\nE", "draw -o assets/a.png", "cp x assets/a.png", "mkdir assets/"):
+        assert with_skill_paths(line, skill, bench.root, literal=False).text == line
+
+
+@with_sandbox("best", "weak")
+async def test_an_argument_vector_arrives_exactly(bench):
+    skill = bench.skill(files=ARGUMENTS)
+    bench.vary(depth=1)
+    words = ["$SKILL_DIR", "a; b", "SKILL_DIR/x", "scripts/run.py", "it's {baseDir}", "see /tmp/x", "", "a\nb", "*"]
+    assert await bench.stdout(shlex.join(["python3", f"{skill.path}/scripts/run.py", *words])) == f"{words}\n"
+
+
+@with_sandbox("best", "weak")
+async def test_tmp_lasts_within_one_conversation_only(bench, tmp_path):
+    await bench.stdout("mkdir /tmp/work && echo 41 > /tmp/work/n")
+    assert await bench.stdout("""python3 -c 'print(open("/tmp/work/n").read(), end="")'""") == "41\n"
+    assert (await bench.call("file_read", path="/tmp/work/n")).structured_data["text"] == "41\n"
+    bench.vary(workspace=Workspace(bench.root, tmp_path / "other"))
+    assert (await bench.run("cat /tmp/work/n")).error.code == "runtime_failed"
+
+
+def test_only_the_real_tmp_is_rewritten():
+    line = """ls /tmp "/tmp/a" --o=/tmp/b /var/tmp ./tmp $X/tmp "$X"/tmp /tmpfs http://h/tmp /tmp/ws/f"""
+    assert with_tmp_folder(line, Path("/s p/t"), [Path("/tmp/ws")], literal=False) == (
+        """ls '/s p/t' "/s p/t/a" --o='/s p/t'/b /var/tmp ./tmp $X/tmp "$X"/tmp /tmpfs http://h/tmp /tmp/ws/f"""
+    )
+
+
+async def test_new_and_changed_files_are_offered_but_never_a_link(bench, tmp_path):
+    write(bench.root, {"old.txt": "1", "same.txt": "1"})
+    result = await bench.run("echo 2 > old.txt; mkdir out; echo x > 'out/结果 1.csv'; ln -s /etc/passwd link.txt")
+    assert [(file.name, file.media_type) for file in result.artifacts] == [
+        ("old.txt", "text/plain"),
+        ("out/结果 1.csv", "text/csv"),
+    ]
+    assert Path(result.artifacts[1].path).read_text() == "x\n"
+    many = await bench.run(r"touch f{1..100} $'bad\377'")
+    assert len(many.artifacts) < 21 and "101 files" in many.structured_data["warnings"][0]
+
+
+@with_sandbox("best", "weak")
+async def test_a_named_result_in_tmp_is_offered_and_scratch_is_not(bench):
+    result = await bench.run("cd /tmp; echo 1 > scratch.xml; echo 2 > /tmp/chart.svg; ln -s /etc/passwd /tmp/l.txt")
+    assert [(file.name, Path(file.path).read_text()) for file in result.artifacts] == [("chart.svg", "2\n")]
+    assert not (await bench.run("cat /tmp/chart.svg")).artifacts
+
+
+async def test_commands_in_one_workspace_take_turns(bench):
+    line = "echo in >> log; sleep 0.1; echo out >> log"
+    await asyncio.gather(bench.stdout(line), bench.stdout(line))
+    assert (bench.root / "log").read_text().split() == ["in", "out", "in", "out"]
+
+
+async def test_a_command_waits_for_another_process_and_outlasts_its_death(bench):
+    code = "import fcntl, os, sys; fcntl.flock(os.open('.', 0), fcntl.LOCK_EX); print(flush=True); sys.stdin.read()"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=bench.root, stdin=-1, stdout=-1) as other:
+        other.stdout.readline()
+        bench.vary(on_status=lambda text: (bench.statuses.append(text), other.kill()))
+        assert await bench.stdout("echo ran") == "ran\n"
+    assert bench.statuses[0].startswith("Waiting")
+
+
+async def test_only_a_direct_call_may_name_another_skill(bench):
+    first, _ = bench.skill("first"), bench.skill("second")
+    assert await bench.stdout('echo "$SKILL_DIR"', skill="first") == f"{first.path}\n"
+    assert (await bench.run("true", skill="ghost")).error.code == "skill_not_visible"
+    bench.vary(depth=1)
+    assert (await bench.run("true", skill="first")).status == "blocked_missing_permission"
+    assert (await bench.run("true", skill="second")).ok
+
+
+def test_a_small_model_is_offered_the_shell_only_when_it_needs_it(bench):
+    def offered(situation):
+        return bool(bench.shell().small_schema("global", situation))
+
+    using = Situation("Analyse this", skill=bench.skill(needs=(Need(kind="script", name="scripts/run.py"),)))
+    table = ToolResult(ok=True, summary="", render_hints=RenderHints(card="table"), skill_type="document")
+    assert offered(using) and offered(Situation("Please run ls -l")) and offered(Situation("运行 ls"))
+    assert not offered(replace(using, results=[table]))
+    assert not offered(Situation("How far did I run last week?", skill=bench.skill("prose")))
