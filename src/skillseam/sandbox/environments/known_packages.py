@@ -1,32 +1,33 @@
-"""The PyPI distribution behind a well-known import. A name that is not here is never guessed: it may be a squatter's."""
+"""The PyPI distribution behind a well-known import. Any other name is never guessed: it may be a squatter's."""
 
 _SAME_NAME = """
 accelerate aiofiles aiohttp aiosqlite akshare alembic altair anndata anthropic anyio apprise arrow arviz arxiv astropy
 astroquery asyncpg attrs av babel backoff backtrader bcrypt bibtexparser biotite bioservices black bleach bleak bokeh
-boto3 botocore brotli build cachetools cartopy catboost cbor2 ccxt celery certifi cffi chardet chess chromadb cirq click
-cloudpickle cloudscraper cmocean cobra cohere colorama colorcet coverage croniter cryptography cssselect cssutils cvxpy
-dash dask datamol datasets dateparser deepchem deepdiff defusedxml diagrams diffusers dill diskcache django docker
-docling docopt docutils docx2pdf docx2txt docxcompose docxtpl duckdb easyocr einops elasticsearch emcee emoji exifread
-ezdxf faker fastapi fastavro fastmcp fastparquet feedparser filelock filetype fiona fire flake8 flask flowio folium
-fsspec ftfy geopandas geopy gensim gevent gradio graphviz groq gseapy gspread gunicorn gymnasium h3 h5py hdbscan holidays
-html2text html5lib httpx humanize hypothesis icalendar idna igraph ijson imageio img2pdf inflect inflection ipykernel
-isort jax jieba jinja2 jmespath joblib json5 jsonlines jsonpatch jsonschema kaleido keras keyring kubernetes langchain
-langdetect langgraph leidenalg librosa lifelines lightgbm litellm lmfit loguru lxml lz4 mako mammoth markdown markdown2
-markdownify markitdown markupsafe matchms matplotlib mcp medchem mido mistune mlflow molfeat moviepy mplfinance mpmath msal
-msgpack mss music21 mutagen mypy nbclient nbconvert nbformat networkx neurokit2 nibabel nltk numba numexpr numpy oauthlib
-ocrmypdf olefile ollama onnx onnxruntime openai openpyxl optuna orjson ortools packaging pandas pandera paramiko
-pathspec patsy pdf2docx pdf2image pdfkit pdfplumber peewee peft pendulum pexpect phonenumbers piexif pikepdf pint
-platformdirs playwright plotly plotnine polars praw prettytable prophet psutil psycopg pubchempy pulp pyarrow pyautogui
-pycountry pydantic pydeck pydeseq2 pydicom pydot pydub pyecharts pyfiglet pygame pygments pylint pymatgen pymc pymongo
-pymoo pymupdf pymupdf4llm pymysql pynput pyodbc pyopenms pyotp pypandoc pyparsing pypdf pypdfium2 pyperclip pypinyin
-pyproj pysam pyspark pytesseract pytest pyttsx3 pytz pyvis pyxlsb pyzbar qiskit qrcode questionary qutip rapidfuzz
-rasterio rdflib rdkit redis regex reportlab requests rich ruff safetensors scanpy schedule scipy scrapy seaborn selenium
-semver setuptools shap shapely simplejson simpy six sounddevice soundfile spacy spotipy sqlalchemy sqlglot sqlparse
-squarify srt starlette statsmodels streamlit stripe structlog svglib svgwrite sympy tabulate tenacity tensorflow
-termcolor textblob textstat textual tifffile tiktoken tinycss2 tldextract tokenizers toml tomli tomlkit torch torchaudio
-torchvision tornado tqdm trafilatura transformers trimesh tushare tweepy twilio typer tzdata tzlocal ujson
-uncertainties unidecode urllib3 uvicorn validators vobject wandb watchdog watchfiles wcwidth weasyprint web3 websockets
-werkzeug wikipedia wordcloud xarray xgboost xhtml2pdf xlrd xlsxwriter xlwt xmltodict xxhash yfinance zarr zstandard
+boto3 botocore brotli build cachetools cartopy catboost cbor2 ccxt celery certifi cffi chardet chess chromadb cirq
+click cloudpickle cloudscraper cmocean cobra cohere colorama colorcet coverage croniter cryptography cssselect
+cssutils cvxpy dash dask datamol datasets dateparser deepchem deepdiff defusedxml diagrams diffusers dill diskcache
+django docker docling docopt docutils docx2pdf docx2txt docxcompose docxtpl duckdb easyocr einops elasticsearch emcee
+emoji exifread ezdxf faker fastapi fastavro fastmcp fastparquet feedparser filelock filetype fiona fire flake8 flask
+flowio folium fsspec ftfy geopandas geopy gensim gevent gradio graphviz groq gseapy gspread gunicorn gymnasium h3 h5py
+hdbscan holidays html2text html5lib httpx humanize hypothesis icalendar idna igraph ijson imageio img2pdf inflect
+inflection ipykernel isort jax jieba jinja2 jmespath joblib json5 jsonlines jsonpatch jsonschema kaleido keras keyring
+kubernetes langchain langdetect langgraph leidenalg librosa lifelines lightgbm litellm lmfit loguru lxml lz4 mako
+mammoth markdown markdown2 markdownify markitdown markupsafe matchms matplotlib mcp medchem mido mistune mlflow
+molfeat moviepy mplfinance mpmath msal msgpack mss music21 mutagen mypy nbclient nbconvert nbformat networkx neurokit2
+nibabel nltk numba numexpr numpy oauthlib ocrmypdf olefile ollama onnx onnxruntime openai openpyxl optuna orjson
+ortools packaging pandas pandera paramiko pathspec patsy pdf2docx pdf2image pdfkit pdfplumber peewee peft pendulum
+pexpect phonenumbers piexif pikepdf pint platformdirs playwright plotly plotnine polars praw prettytable prophet
+psutil psycopg pubchempy pulp pyarrow pyautogui pycountry pydantic pydeck pydeseq2 pydicom pydot pydub pyecharts
+pyfiglet pygame pygments pylint pymatgen pymc pymongo pymoo pymupdf pymupdf4llm pymysql pynput pyodbc pyopenms pyotp
+pypandoc pyparsing pypdf pypdfium2 pyperclip pypinyin pyproj pysam pyspark pytesseract pytest pyttsx3 pytz pyvis
+pyxlsb pyzbar qiskit qrcode questionary qutip rapidfuzz rasterio rdflib rdkit redis regex reportlab requests rich ruff
+safetensors scanpy schedule scipy scrapy seaborn selenium semver setuptools shap shapely simplejson simpy six
+sounddevice soundfile spacy spotipy sqlalchemy sqlglot sqlparse squarify srt starlette statsmodels streamlit stripe
+structlog svglib svgwrite sympy tabulate tenacity tensorflow termcolor textblob textstat textual tifffile tiktoken
+tinycss2 tldextract tokenizers toml tomli tomlkit torch torchaudio torchvision tornado tqdm trafilatura transformers
+trimesh tushare tweepy twilio typer tzdata tzlocal ujson uncertainties unidecode urllib3 uvicorn validators vobject
+wandb watchdog watchfiles wcwidth weasyprint web3 websockets werkzeug wikipedia wordcloud xarray xgboost xhtml2pdf
+xlrd xlsxwriter xlwt xmltodict xxhash yfinance zarr zstandard
 """
 
 # The distribution has hyphens where the import has underscores.
@@ -141,3 +142,16 @@ def distribution_of(module: str) -> str | None:
     while module and module not in DISTRIBUTION_BY_IMPORT:
         module = module.rpartition(".")[0]
     return DISTRIBUTION_BY_IMPORT.get(module)
+
+
+PACKAGE_BY_PROGRAM: dict[str, tuple[str, ...]] = {
+    "jupyter": ("jupyterlab", "notebook", "nbconvert"),
+    "marp": ("@marp-team/marp-cli",),
+    "mmdc": ("@mermaid-js/mermaid-cli",),
+    "pdf2txt.py": ("pdfminer-six",),
+    "playwright": ("@playwright/test",),
+    "pygmentize": ("pygments",),
+    "tsc": ("typescript",),
+    "whisper": ("openai-whisper",),
+}
+"""Programs that are not called as their package is. It only picks among the packages that a skill lists."""

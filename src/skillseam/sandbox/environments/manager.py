@@ -1,64 +1,147 @@
 """Gives each skill its interpreter, its packages and its home folder."""
 
-import hashlib
+import json
 import os
+import re
 import shutil
 import sys
-import tempfile
-import venv
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
-from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission
+from skillseam.sandbox.environments.inside.layout import PACKAGES_VARIABLE, modules_folder, programs_folder
+from skillseam.sandbox.environments.inside.packages import ECOSYSTEMS, Package, parse_target
+from skillseam.sandbox.environments.inside.steps import NODE_INSTALLERS
+from skillseam.sandbox.environments.skill_packages import SkillPackages
+from skillseam.sandbox.environments.toolkit import BASE_PYTHON, PYTHON_PROGRAMS, SITE_VARIABLE, Toolkit, digest
+from skillseam.sandbox.environments.usage import usage_of
+from skillseam.sandbox.environments.variables import certificate_files, plain_variables
 from skillseam.sandbox.protocol import Environment, Sandbox
 
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+MAX_INSTALLS = 300
 
 
 class SkillEnvironments:
     def __init__(self, home: Path, sandbox: Sandbox) -> None:
         self._home = home
         self._sandbox = sandbox
-        self._bare = home / "cache" / "environments" / f"bare-{_digest(sys.base_prefix + sys.version)}"
+        # A virtual environment holds the paths of its own folder and of its Python.
+        self._root = home / "cache" / "environments" / digest(home, BASE_PYTHON, sys.version_info[:2])
 
     def which(self, skill: Capability | None, program: str) -> Path | None:
-        if program in ("python", "python3"):
-            return self._bare / "bin" / program
-        found = shutil.which(program, path=os.pathsep.join(map(str, self._sandbox.system_path())))
-        return Path(found) if found else None
+        return self._find(self._packages(skill), program)
 
     def missing(
         self, skill: Capability | None, command: str | None = None, cwd: Path | None = None
     ) -> list[Permission]:
-        return []
+        packages = self._packages(skill)
+        if command is None:
+            wanted = packages.lacking()
+        else:
+            usage = usage_of(command, cwd, Path(skill.path) if skill and skill.path else None)
+            wanted = packages.needed_by(usage, partial(self._find, packages))
+        return [Permission(kind="install", target=package.target) for package in wanted]
 
     async def prepare(
         self, user: str, skill: Capability | None, installs: Sequence[Permission], emit: Callable[[str], None]
     ) -> Environment:
-        if not self._bare.exists():
-            self._bare.parent.mkdir(parents=True, exist_ok=True)
-            draft = Path(tempfile.mkdtemp(dir=self._bare.parent))
-            venv.create(draft, symlinks=True)
-            try:
-                draft.rename(self._bare)
-            except OSError:
-                shutil.rmtree(draft)
-        home = self._home / "homes" / _digest(user) / _digest(skill.origin if skill else "")
-        home.mkdir(parents=True, exist_ok=True, mode=0o700)
-        variables = {
-            "PATH": os.pathsep.join(map(str, [self._bare / "bin", *self._sandbox.system_path()])),
-            "HOME": str(home),
-            "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-            "PYTHONUNBUFFERED": "1",
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONNOUSERSITE": "1",
-            "MPLBACKEND": "Agg",
-        }
-        return Environment(home, variables, [self._bare, Path(sys.base_prefix)])
+        """A listed package that fails is reported, and fails only the commands that go on to use it."""
+        try:
+            self._toolkit.ensure()
+            if installs:
+                await self._install(skill, _parsed(installs), emit)
+            home = self._home / "homes" / digest(user) / _folder_name(skill)
+            home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        except OSError as fault:
+            message = f"The environment cannot be written in {self._home}: {fault.strerror}."
+            raise SkillseamError(
+                "skill", "runtime_failed", message, "Free some space there, or set SKILLSEAM_HOME."
+            ) from None
+        return self._environment(self._packages(skill), home)
 
     def diagnose(self, skill: Capability | None, exit_code: int, output: str) -> ErrorInfo | None:
-        return None
+        from skillseam.sandbox.environments.diagnosis import Diagnosis
+
+        if exit_code == 0:
+            return None
+        packages = self._packages(skill)
+        return Diagnosis(packages, partial(self._find, packages)).of(output)
+
+    @cached_property
+    def _toolkit(self) -> Toolkit:
+        path = os.pathsep.join(map(str, self._sandbox.system_path()))
+        return Toolkit(self._root, [name for name in NODE_INSTALLERS if shutil.which(name, path=path)])
+
+    def _packages(self, skill: Capability | None) -> SkillPackages:
+        return SkillPackages(self._root / _folder_name(skill), skill)
+
+    def _find(self, packages: SkillPackages, program: str) -> Path | None:
+        if self._toolkit.stands_in_for(program):
+            return self._toolkit.programs / program
+        if program in PYTHON_PROGRAMS:
+            return programs_folder(self._python(packages), "pypi") / program
+        found = shutil.which(program, path=self._search_path(packages))
+        return Path(found) if found else None
+
+    def _python(self, packages: SkillPackages) -> Path:
+        return packages.build("pypi") or self._toolkit.bare_python
+
+    def _search_path(self, packages: SkillPackages) -> str:
+        own = [self._toolkit.programs, programs_folder(self._python(packages), "pypi"), *packages.program_folders()]
+        return os.pathsep.join(map(str, dict.fromkeys([*own, *self._sandbox.system_path()])))
+
+    def _environment(self, packages: SkillPackages, home: Path) -> Environment:
+        certificates, python = certificate_files(), self._python(packages)
+        variables = plain_variables(home) | {name: str(path) for name, path in certificates.items()}
+        variables |= {
+            "PATH": self._search_path(packages),
+            "PYTHONPATH": str(self._toolkit.python_startup),
+            SITE_VARIABLE: str(modules_folder(python, "pypi")),
+            PACKAGES_VARIABLE: str(packages.folder),
+        }
+        if node := packages.build("npm"):
+            variables["NODE_PATH"] = str(modules_folder(node, "npm"))
+            variables["NODE_OPTIONS"] = f"--require {json.dumps(str(self._toolkit.node_startup), ensure_ascii=False)}"
+        own = [packages.folder] if packages.folder.is_dir() else []
+        return Environment(home, variables, [*own, *self._toolkit.readable, *set(certificates.values())])
+
+    async def _install(self, skill: Capability | None, approved: list[Package], emit: Callable[[str], None]) -> None:
+        from skillseam.sandbox.environments.rebuild import locked, rebuild
+
+        failed: dict[Package, str] = {}
+        async with locked(self._root / _folder_name(skill), emit):
+            for ecosystem in ECOSYSTEMS:
+                packages = self._packages(skill)
+                if new := [one for one in approved if one.ecosystem == ecosystem and not packages.has(one)]:
+                    emit(f"Installing {', '.join(package.spec for package in new)}")
+                    failed |= await rebuild(packages, new, self._sandbox, self._home, emit)
+        faults = {package: f"{package.spec} could not be installed: {reason}" for package, reason in failed.items()}
+        for fault in faults.values():
+            emit(fault)
+        if fatal := [fault for package, fault in faults.items() if package not in packages.listed]:
+            fix = "Check the name and the version, and that your package index has it."
+            raise SkillseamError("skill" if skill else "tool", "dependency_missing", " ".join(fatal), fix)
+
+
+def _folder_name(skill: Capability | None) -> str:
+    if skill is None:
+        return "general"
+    origin = skill.origin or skill.path or skill.skill_key
+    label = re.sub(r"[^a-z0-9]+", "-", origin.lower())[-24:].strip("-")
+    return f"{label or 'skill'}-{digest(origin)}"
+
+
+def _parsed(installs: Sequence[Permission]) -> list[Package]:
+    if len(installs) > MAX_INSTALLS:
+        message = f"{len(installs)} packages were asked for at once, and the limit is {MAX_INSTALLS}."
+        raise SkillseamError("skill", "invalid_input", message, "Install those that the task needs, by name.")
+    packages = []
+    for install in installs:
+        if install.kind != "install" or (package := parse_target(install.target)) is None:
+            fix = "Give a registry's name with its versions, such as pypi:pandas>=2 or npm:sharp@^0.33."
+            raise SkillseamError("skill", "invalid_input", f"{install.target[:200]!r} is not a package.", fix)
+        packages.append(package)
+    return list(dict.fromkeys(packages))

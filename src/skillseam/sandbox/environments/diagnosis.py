@@ -1,0 +1,148 @@
+"""Finds what a failed command lacked, from its output. A package's name is never guessed."""
+
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.sandbox.environments.imports import npm_name
+from skillseam.sandbox.environments.inside.packages import Ecosystem, Package, parse_package, parse_target
+from skillseam.sandbox.environments.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED
+from skillseam.sandbox.environments.inside.steps import parse_step
+from skillseam.sandbox.environments.known_packages import distribution_of
+from skillseam.sandbox.environments.skill_packages import SkillPackages
+from skillseam.sandbox.environments.system_packages import SYSTEM_PROGRAMS, program_fix
+
+_EXAMINED_CHARACTERS = 20_000
+_PROGRAM = r"([\w.+-]{1,80})"
+_PYTHON_MODULE = re.compile(
+    r"No module named '?([\w.]+)(?![\w.]|'?; '[\w.]+' is not a package|; '[\w.]+' is a package)"
+    r"|Missing optional dependency '([\w.]+)'|`Import ([\w.]+)` failed"
+)
+_NODE_MODULE = re.compile(r"""Cannot find (?:module|package) ['"]([\w@][\w@./-]*)['"]""")
+_ABSENT_PROGRAM = re.compile(
+    rf"(?:^|: ){_PROGRAM}: command not found$|\d: (?:exec: )?{_PROGRAM}: not found$"
+    rf"|env: \W?{_PROGRAM}\W?: No such file"
+    rf"|spawn(?:Sync)? {_PROGRAM} ENOENT|_execute_child\n.*\nFileNotFoundError: .*: '{_PROGRAM}'",
+    re.M,
+)
+_SHARED_LIBRARY = re.compile(r"\b(lib[\w.+-]{1,80}): cannot open shared object file")
+_COMPLAINT = re.compile(r"(?i)not (?:found|installed|available)|\b(?:required|requires|missing)\b|please install")
+_INSTALL_HINT = re.compile(
+    r"\b(pip3? install|uv add|npm (?:install|i)) ((?:(?![`()&;#]|\. |\.$| or | to ).){1,200})", re.M
+)
+_BROWSER_HINT = re.compile(r"Executable doesn't exist at .*ms-playwright/(chromium|firefox|webkit)")
+
+
+class Diagnosis:
+    def __init__(self, packages: SkillPackages, which: Callable[[str], Path | None]) -> None:
+        self._packages = packages
+        self._skill = packages.skill
+        self._which = which
+        self._setup = "skillseam skills setup" + (f" {shlex.quote(self._skill.skill_key)}" if self._skill else "")
+
+    def of(self, output: str) -> ErrorInfo | None:
+        text = output[-_EXAMINED_CHARACTERS:]
+        if refused := re.search(rf"{NOT_FROM_REGISTRY} (.{{1,200}})", text):
+            message = f"{refused[1]} is not a registry's package, and only those are installed."
+            return self._error(message, "Install its release by name, or put its wheel or tarball in your own index.")
+        if absent := [one for target in re.findall(rf"{NOT_INSTALLED} (.+)", text) if (one := parse_target(target))]:
+            return self._absent(absent)
+        if (module := _last(_PYTHON_MODULE, text)) and not self._is_own(module):
+            return self._module("pypi", module, text)
+        if module := _last(_NODE_MODULE, text):
+            return self._module("npm", npm_name(module), text)
+        if (program := _last(_ABSENT_PROGRAM, text)) and not self._which(program):
+            return self._program(program)
+        if library := _last(_SHARED_LIBRARY, text):
+            return self._error(
+                f"The system library {library} is missing.", f"Install the system package with {library}."
+            )
+        if browser := _last(_BROWSER_HINT, text):
+            fix = f"Run `playwright install {browser}` as a command of this skill, and allow its download hosts."
+            return self._error(f"Playwright's {browser} has not been downloaded.", fix)
+        return self._complaint(text)
+
+    def _module(self, ecosystem: Ecosystem, module: str, text: str) -> ErrorInfo:
+        known = parse_package("pypi", distribution_of(module) or "") if ecosystem == "pypi" else None
+        # An import in JavaScript is the package's own name.
+        exact = parse_package("npm", module) if ecosystem == "npm" else None
+        listed, found = self._packages.providers_of(ecosystem, module), known or exact
+        candidates = (
+            listed or ([found] if found else []) or [one for one in self._hinted(text) if one.ecosystem == ecosystem]
+        )
+        if absent := [package for package in candidates if not self._packages.has(package)]:
+            return self._absent(absent)
+        if candidates:
+            version = self._packages.installed[ecosystem].versions.get(candidates[0].name, "")
+            fix = f"Find the version that the skill was written for, then run `{self._setup} --package SPEC`."
+            return self._error(f"{candidates[0].name} {version} is installed, and has no module {module}.", fix)
+        if lacking := [
+            package for package in self._packages.lacking() if package.ecosystem == ecosystem and self._skill
+        ]:
+            return self._absent(lacking, f"The module {module} is missing. ")
+        fix = f"Find the package that provides it, then run `{self._setup} --package NAME`."
+        return self._error(f"The module {module} is missing, and nothing states which package provides it.", fix)
+
+    def _absent(self, packages: list[Package], lead: str = "") -> ErrorInfo:
+        for package in packages:
+            if reason := self._packages.installed[package.ecosystem].failure_of(package):
+                fix = f"Mend that and run `{self._setup}`, with `--package SPEC` to try another version."
+                return self._error(f"{lead}{package.spec} could not be installed: {reason}", fix)
+        specs = list(dict.fromkeys(package.spec for package in packages))
+        installer = "pip" if packages[0].ecosystem == "pypi" else "npm"
+        options = (f"--package {shlex.quote(package.target)}" for package in dict.fromkeys(packages))
+        fix = (
+            f"Run `{installer} install {shlex.join(specs)}` as a command{' of this skill' if self._skill else ''}, "
+            f"or `{self._setup} {' '.join(options)}` in your own terminal."
+        )
+        return self._error(f"{lead}Not installed: {', '.join(specs)}.", fix)
+
+    def _program(self, program: str) -> ErrorInfo:
+        if absent := [one for one in self._packages.providers_of_program(program) if not self._packages.has(one)]:
+            return self._absent(absent[:1], f"The program {program} is missing. ")
+        needs = self._skill.needs_of("program") if self._skill else []
+        stated = next((need.spec for need in needs if program == need.name and need.spec), None)
+        fix = f"Install it in your own terminal. The skill suggests `{stated}`." if stated else program_fix(program)
+        if program in SYSTEM_PROGRAMS:
+            fix = program_fix(program)
+        return self._error(f"The program {program} is not installed.", fix)
+
+    def _complaint(self, text: str) -> ErrorInfo | None:
+        """A script that checks for itself, and says in its own words what it lacks."""
+        complaints = [line for line in text.splitlines() if _COMPLAINT.search(line)]
+        if not complaints or "usage:" in text.lower():
+            return None
+        if hinted := self._hinted(text):
+            return self._absent(hinted)
+        stated = {need.name for need in self._skill.needs_of("program")} if self._skill else set()
+        words = (word for line in complaints for word in re.findall(r"(?<![\w./-])[\w+-]+(?![\w/-]|\.\w)", line))
+        names = (name for word in words for name in (word, word.lower()) if name in stated)
+        program = next((name for name in names if not self._which(name)), None)
+        return self._program(program) if program else None
+
+    def _hinted(self, text: str) -> list[Package]:
+        steps = (
+            parse_step(re.sub("[\"']", "", " ".join(hint)).split(), lambda _: None)
+            for hint in _INSTALL_HINT.findall(text)
+        )
+        named = (parse_package(step.ecosystem, spec) for step in steps if step for spec in step.specs)
+        packages = [package for package in named if package and not self._packages.has(package)]
+        return [package for package in packages if package.ecosystem == packages[0].ecosystem]
+
+    def _is_own(self, module: str) -> bool:
+        """A module of the skill's own that was not found is a fault of the path, not a missing package."""
+        if not self._skill or not self._skill.path:
+            return False
+        name, folder = module.partition(".")[0], Path(self._skill.path)
+        own = any((base / name).is_dir() or (base / f"{name}.py").is_file() for base in (folder, folder / "scripts"))
+        return own and not distribution_of(module)
+
+    def _error(self, message: str, fix: str) -> ErrorInfo:
+        return ErrorInfo(kind="skill" if self._skill else "tool", code="dependency_missing", message=message, fix=fix)
+
+
+def _last(pattern: re.Pattern[str], text: str) -> str | None:
+    matches = list(pattern.finditer(text))
+    return next(group for group in matches[-1].groups() if group) if matches else None

@@ -1,0 +1,94 @@
+"""The packages that a requirements file, a pyproject.toml, a script's own header or a package.json lists."""
+
+import codecs
+import json
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+Read = Callable[[str], str | None]
+"""A file's text by the name that a command gives it, or None."""
+
+MAX_FILE_BYTES = 2_000_000
+MAX_INCLUDED_FILES = 50
+_SCRIPT_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)*?)# ///[ \t]*$", re.M)
+_INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S.*)")
+
+
+def read_text(path: Path) -> str | None:
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES)
+    except (OSError, ValueError):
+        return None
+    # `pip freeze > requirements.txt` in PowerShell writes UTF-16.
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
+
+
+def specs_in(name: str, read: Read) -> list[str] | None:
+    """None when the file cannot be read as what its name says that it is."""
+    text = read(name)
+    if text is None:
+        return None
+    if name.endswith(".json"):
+        return _npm_specs(text)
+    if name.endswith(".toml"):
+        project = toml_table(text, "project")
+        return None if project is None else _strings(project.get("dependencies"))
+    return script_specs(text) if name.endswith(".py") else _requirements(name, read)
+
+
+def script_specs(text: str) -> list[str] | None:
+    """The dependencies in a PEP 723 header, or None with no such header."""
+    header = _SCRIPT_HEADER.search(text)
+    table = toml_table(re.sub(r"(?m)^# ?", "", header[1])) if header else None
+    return None if table is None else _strings(table.get("dependencies"))
+
+
+def toml_table(text: str, *keys: str) -> dict[str, Any] | None:
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    for key in keys:
+        table = inner if isinstance(inner := table.get(key), dict) else {}
+    return table
+
+
+def _strings(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def _requirements(first: str, read: Read) -> list[str]:
+    specs, names = [], [first]
+    for name in names:
+        for written in (read(name) or "").replace("\\\n", " ").splitlines():
+            line = re.split(r"(?:^|\s)#|\s--hash\b", written)[0].strip()
+            if included := _INCLUDE.fullmatch(line):
+                path = str(PurePosixPath(name).parent / included[1])
+                if path not in names and len(names) < MAX_INCLUDED_FILES:
+                    names.append(path)
+            elif line and (not line.startswith("-") or line.startswith(("-e", "--editable"))):
+                specs.append(line)
+    return specs
+
+
+def _npm_specs(text: str) -> list[str] | None:
+    try:
+        manifest = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(manifest, dict):
+        return None
+    groups = (manifest.get(group) for group in ("dependencies", "devDependencies"))
+    return [
+        f"{name}@{versions}" if versions else name
+        for group in groups
+        if isinstance(group, dict)
+        for name, versions in group.items()
+    ]

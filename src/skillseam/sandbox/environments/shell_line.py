@@ -1,0 +1,93 @@
+"""Takes a shell line apart into its simple commands. Nothing is run, and what cannot be known stays as written."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_MAX_VALUE_LENGTH = 4096
+_MAX_NESTING = 20
+
+
+@dataclass(frozen=True)
+class SimpleCommand:
+    argv: list[str]
+    input_text: str | None = None
+    """A here-document or here-string."""
+    input_file: str | None = None
+    output_file: str | None = None
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Language(tree_sitter_bash.language())
+
+
+def simple_commands(line: str, variables: Mapping[str, str]) -> Iterator[SimpleCommand]:
+    from tree_sitter import Parser
+
+    known = dict(variables)
+    pending = [Parser(_bash()).parse(line.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        if node.type == "command":
+            yield _command(node, known)
+        elif node.type == "variable_assignment" and (value := node.child_by_field_name("value")):
+            name, word = _text(node.children[0]), _word(value, known)
+            if "$" not in word or name not in known:
+                known[name] = word[:_MAX_VALUE_LENGTH]
+        pending += reversed(node.named_children)
+
+
+def _command(node: "Node", known: Mapping[str, str]) -> SimpleCommand:
+    words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+    streams: dict[str, str] = {}
+    for redirect in _redirects(node):
+        if redirect.type == "heredoc_redirect":
+            streams["<<"] = "".join(_text(part) for part in redirect.children if part.type == "heredoc_body")
+            words += redirect.children_by_field_name("argument")
+        elif redirect.type == "herestring_redirect":
+            streams["<<"] = _word(redirect.children[-1], known)
+        elif targets := redirect.children_by_field_name("destination"):
+            # The grammar takes the arguments that follow a redirection for more destinations.
+            streams[redirect.children[0].type] = _word(targets[0], known)
+            words += targets[1:]
+    argv = [_word(word, known) for word in words]
+    return SimpleCommand(argv, streams.get("<<"), streams.get("<"), streams.get(">"))
+
+
+def _redirects(command: "Node") -> list["Node"]:
+    found, holder = command.children_by_field_name("redirect"), command
+    # In `a && b > file` the grammar hangs the redirection on the whole list.
+    while holder.parent and holder.parent.type in ("list", "pipeline") and holder.next_named_sibling is None:
+        holder = holder.parent
+    if holder.parent and holder.parent.type == "redirected_statement":
+        found += holder.parent.children_by_field_name("redirect")
+    return found + [inner for outer in found for inner in outer.children_by_field_name("redirect")]
+
+
+def _word(node: "Node", known: Mapping[str, str], depth: int = 0) -> str:
+    text = _text(node)
+    if node.type in ("command_name", "concatenation") and depth < _MAX_NESTING:
+        return "".join(_word(part, known, depth + 1) for part in node.children)
+    if node.type == "raw_string":
+        return text[1:-1]
+    if node.type == "word":
+        return re.sub(r"\\(.)", r"\1", text)
+    quoted = text[1:-1] if node.type == "string" else text
+    return re.sub(
+        r'\\([$`"\\])|\$(\w+)|\$\{(\w+)(?::?-[^}]*)?\}',
+        lambda match: match[1] or known.get(match[2] or match[3], match[0]),
+        quoted,
+    )
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")

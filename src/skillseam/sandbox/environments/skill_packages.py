@@ -1,0 +1,121 @@
+"""One skill's packages: those that it lists, those that it has, and those that a command still needs."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from skillseam.protocol.capability import Capability, Need
+from skillseam.sandbox.environments.inside.layout import modules_folder, programs_folder
+from skillseam.sandbox.environments.inside.packages import ECOSYSTEMS, Ecosystem, Installed, Package, parse_package
+from skillseam.sandbox.environments.inside.shim import tool_at_hand
+from skillseam.sandbox.environments.known_packages import PACKAGE_BY_PROGRAM, distribution_of
+from skillseam.sandbox.environments.system_packages import SYSTEM_PROGRAMS
+from skillseam.sandbox.environments.usage import Usage
+
+GENERAL_NEEDS = tuple(Need(kind="python_package", name=name) for name in ("pandas", "openpyxl", "matplotlib", "numpy"))
+_ECOSYSTEM_BY_KIND: dict[str, Ecosystem] = {"python_package": "pypi", "npm_package": "npm"}
+_SHELL_WORDS = """
+. : [ alias break builtin cd command continue declare echo eval exec exit export false getopts hash kill let local
+mapfile popd printf pushd pwd read readarray return set shift shopt source sudo test time trap true type ulimit umask
+unset wait
+"""
+
+
+class SkillPackages:
+    """A view at one moment. Make another after an install."""
+
+    def __init__(self, folder: Path, skill: Capability | None) -> None:
+        self.folder = folder
+        self.skill = skill
+        self.installed = {ecosystem: Installed.read(folder, ecosystem) for ecosystem in ECOSYSTEMS}
+        needs = sorted(skill.needs if skill else GENERAL_NEEDS, key=lambda need: (need.optional, not need.declared))
+        self.listed = {package: need for need in needs if (package := _package_of(need))}
+
+    def build(self, ecosystem: Ecosystem) -> Path | None:
+        name = self.installed[ecosystem].build
+        return self.folder / name if name else None
+
+    def program_folders(self) -> list[Path]:
+        return [programs_folder(build, ecosystem) for ecosystem in ECOSYSTEMS if (build := self.build(ecosystem))]
+
+    def has(self, package: Package) -> bool:
+        return self.installed[package.ecosystem].satisfies(package)
+
+    def lacking(self) -> list[Package]:
+        return [package for package in self.listed if not self.has(package)]
+
+    def named(self, ecosystem: Ecosystem, *names: str | None) -> list[Package]:
+        wanted = {canonicalize_name(name) if ecosystem == "pypi" else name for name in names if name}
+        return [package for package in self.listed if package.ecosystem == ecosystem and package.name in wanted]
+
+    def providers_of(self, ecosystem: Ecosystem, module: str) -> list[Package]:
+        """The listed packages that an import is known to come from."""
+        if ecosystem == "npm":
+            return self.named("npm", module)
+        return self.named("pypi", distribution_of(module), module.partition(".")[0])
+
+    def providers_of_program(self, program: str) -> list[Package]:
+        names = program, *PACKAGE_BY_PROGRAM.get(program, ())
+        scoped = [package for package in self.listed if package.name.endswith(f"/{program}")]
+        return [*self.named("pypi", *names), *self.named("npm", *names), *scoped]
+
+    def needed_by(self, usage: Usage, which: Callable[[str], Path | None]) -> list[Package]:
+        """What the command names itself, and the whole list of each ecosystem from which it uses something."""
+        requested = [package for package in self._requested(usage) if not self.has(package)]
+        absent = [name for name in usage.programs - set(_SHELL_WORDS.split()) if not which(name)]
+        used = [package for package, need in self.listed.items() if usage.scripts.intersection(need.used_by)]
+        used += [package for name in absent for package in self.providers_of_program(name)]
+        used += [package for ecosystem, name in usage.imports for package in self.providers_of(ecosystem, name)]
+        # A package that failed is tried again only by a set-up step, so that it blocks no script that does without.
+        open_list = [one for one in self.lacking() if one.spec not in self.installed[one.ecosystem].failed]
+        first = [package for package in open_list if package in used]
+        ecosystems = {package.ecosystem for package in first}
+        ecosystems |= {package.ecosystem for package in requested if self.named(package.ecosystem, package.name)}
+        if self.skill:
+            ecosystems |= self._possibly_used(usage, absent)
+        rest = [package for package in open_list if package.ecosystem in ecosystems]
+        return list(dict.fromkeys([*requested, *first, *rest]))
+
+    def _requested(self, usage: Usage) -> list[Package]:
+        packages = []
+        for step, cwd in usage.steps:
+            build = self.build(step.ecosystem)
+            named = [parse_package(step.ecosystem, spec) for spec in step.specs]
+            if step.tool and not tool_at_hand(step, build and programs_folder(build, step.ecosystem), cwd):
+                own = [one for one in self.providers_of_program(step.tool) if one.ecosystem == step.ecosystem]
+                named += own[:1] or [parse_package(step.ecosystem, step.tool)]
+            for package in filter(None, named):
+                # A bare name stands for the versions that the skill states.
+                listed = [one for one in self.named(package.ecosystem, package.name) if _covers(one, package)]
+                packages += [package] if self.has(package) else listed[:1] or [package]
+        return packages
+
+    def _possibly_used(self, usage: Usage, absent_programs: list[str]) -> set[Ecosystem]:
+        """A module or a program that nothing accounts for may come with any listed package."""
+        ecosystems = set(usage.unseen)
+        for ecosystem, name in usage.imports:
+            if not self.providers_of(ecosystem, name) and not self._holds(ecosystem, name):
+                ecosystems.add(ecosystem)
+        for name in absent_programs:
+            if name not in SYSTEM_PROGRAMS and not self.providers_of_program(name) and re.fullmatch(r"[\w.-]+", name):
+                ecosystems |= {package.ecosystem for package, need in self.listed.items() if not need.used_by}
+        return ecosystems
+
+    def _holds(self, ecosystem: Ecosystem, module: str) -> bool:
+        if not (build := self.build(ecosystem)):
+            return False
+        name = module.partition(".")[0] if ecosystem == "pypi" else module
+        modules = modules_folder(build, ecosystem)
+        return (modules / name).exists() or any(modules.glob(f"{name}.*"))
+
+
+def _package_of(need: Need) -> Package | None:
+    if not (ecosystem := _ECOSYSTEM_BY_KIND.get(need.kind)):
+        return None
+    return parse_package(ecosystem, need.spec or need.name)
+
+
+def _covers(listed: Package, requested: Package) -> bool:
+    return requested.constraint.replace(" ", "") in ("", listed.constraint.replace(" ", ""))

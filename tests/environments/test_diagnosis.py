@@ -1,0 +1,69 @@
+import pytest
+
+from skillseam.protocol.capability import Need
+
+SPAWNED = "in _execute_child\n    raise fault\nFileNotFoundError: [Errno 2] No such file or directory: "
+
+
+@pytest.fixture
+def diagnose(bench, monkeypatch):
+    monkeypatch.setattr(bench.sandbox, "system_path", list)
+    tool = Need(kind="program", name="tidetool", spec="brew install tides")
+    skill = bench.skill("npm:@mermaid-js/mermaid-cli", tool, files={"scripts/own.py": ""})
+    return lambda output, code=1: bench.environments.diagnose(skill, code, output)
+
+
+@pytest.mark.parametrize(
+    ("output", "fix"),
+    [
+        ("ModuleNotFoundError: No module named 'PIL.Image'", "`pip install pillow`"),
+        ("/bin/python3: No module named markitdown", "`skillseam skills setup demo --package pypi:markitdown`"),
+        ("ImportError: Missing optional dependency 'openpyxl'.  Use pip", "`pip install openpyxl`"),
+        ("ERROR: odd is required. Install with: pip install 'odd[all]' even", "`pip install 'odd[all]' even`"),
+        ("No module named 'odd'\nTry `pip install odd-lib`.", "`pip install odd-lib`"),
+        ("Error: Cannot find module '@scope/name/deep'", "`npm install @scope/name`"),
+        ("bash: line 1: mmdc: command not found", "`npm install @mermaid-js/mermaid-cli`"),
+        ("sh: 1: tidetool: not found", "`brew install tides`"),
+        ("Error: tidetool is not installed", "`brew install tides`"),
+        ("env: ‘oddity’: No such file or directory", "Install oddity"),
+        ("Error: spawnSync oddity ENOENT", "Install oddity"),
+        (f"{SPAWNED}'oddity'", "Install oddity"),
+        ("ImportError: libGL.so.1: cannot open shared object file", "libGL.so.1"),
+    ],
+)
+def test_what_is_missing_is_named_with_its_fix(diagnose, output, fix):
+    error = diagnose(output)
+    assert error.code == "dependency_missing" and fix in error.fix
+
+
+def test_a_packages_name_is_never_guessed_from_an_import(diagnose):
+    error = diagnose("ModuleNotFoundError: No module named 'oddity'")
+    assert "oddity" in error.message and "oddity" not in error.fix
+
+
+def test_a_system_package_is_suggested_for_the_machines_own_manager(diagnose, monkeypatch, tmp_path):
+    (tmp_path / "apt-get").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "`sudo apt-get install poppler-utils`" in diagnose("bash: pdftoppm: command not found").fix
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "FileNotFoundError: [Errno 2] No such file or directory: 'data'",
+        "Error: Cannot find module '/work/gone.js'",
+        "Error: Cannot find module './gone'",
+        "ModuleNotFoundError: No module named 'own'",
+        "No module named json.__main__; 'json' is a package and cannot be directly executed",
+        "usage: run.py FILE\nNeeds pip install odd\nerror: the following arguments are required: FILE",
+        "Error: report.csv: not found",
+        "error: sheet: not found",
+        "bash: python3: command not found",
+    ],
+)
+def test_other_failures_are_not_taken_for_a_missing_dependency(diagnose, output):
+    assert diagnose(output) is None
+
+
+def test_a_command_that_succeeded_lacks_nothing(diagnose):
+    assert diagnose("No module named 'yaml'", code=0) is None
