@@ -8,8 +8,10 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from skillseam.sandbox.inside import PrivateNetwork
 from skillseam.sandbox.limits import Output
 from skillseam.sandbox.protocol import Stream
 from skillseam.sandbox.proxy import Proxy
@@ -19,12 +21,14 @@ from skillseam.sandbox.system import supervisor_packages
 _CHUNK = 1 << 16
 _MOST_IN_A_PIPE = 1 << 20
 _ENDING_SECONDS = 10
+_MOST_AT_ONCE = 64  # Each holds six of our descriptors, of which a process often gets only 1,024.
 
 
 class Supervisor:
     """Starts on first use, and again if it has died."""
 
     def __init__(self) -> None:
+        self.places = asyncio.Semaphore(_MOST_AT_ONCE)
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def start(self) -> socket.socket:
@@ -58,6 +62,7 @@ class Supervisor:
                 await asyncio.sleep(0.01)
 
     async def aclose(self) -> None:
+        """Ends every running command too."""
         if self._running:
             (process, requests), self._running = self._running, None
             with requests, contextlib.suppress(OSError):
@@ -70,7 +75,7 @@ async def launch(
 ) -> Ending:
     """With no `listener`, the proxy serves the one that comes out of the command's own network, if it has one."""
     loop = asyncio.get_running_loop()
-    async with contextlib.AsyncExitStack() as stack:
+    async with supervisor.places, contextlib.AsyncExitStack() as stack:
         with contextlib.ExitStack() as handed:
             control, their_control = _channel(stack, handed)
             network, their_network = _channel(stack, handed)
@@ -80,7 +85,7 @@ async def launch(
 
                 streams, job["terminal"] = stack.enter_context(users_terminal())
             else:
-                streams = [handed.enter_context(open(os.devnull, "rb")).fileno()]
+                streams = [handed.enter_context(Path(os.devnull).open("rb")).fileno()]
                 names: tuple[Stream, ...] = ("stdout", "stderr")
                 for name in names:
                     reader, writer = os.pipe()
@@ -89,10 +94,11 @@ async def launch(
                     pipes.append(_Pipe(name, reader, output, lambda: _cancel(control)))
                     stack.callback(pipes[-1].close)
             await supervisor.hand_over([their_control, their_network, *streams])
-        serving = asyncio.create_task(proxy.serve(listener) if listener else _serve_inside(proxy, network))
+        serving = asyncio.create_task(proxy.serve(listener) if listener else PrivateNetwork(proxy, network).serve())
         stack.push_async_callback(_stop, serving)
         try:
-            await loop.sock_sendall(control, encode(job))
+            with contextlib.suppress(ConnectionError):  # The ending says why.
+                await loop.sock_sendall(control, encode(job))
             ending = await _ending(control)
         except asyncio.CancelledError:
             _cancel(control)
@@ -117,12 +123,12 @@ def _cancel(control: socket.socket) -> None:
 
 async def _ending(control: socket.socket) -> Ending:
     said = b""
-    while not said.endswith(b"\n"):
-        if not (data := await asyncio.get_running_loop().sock_recv(control, _CHUNK)):
-            return Ending(fault="its supervisor was stopped")
-        said += data
-    ending: Ending = json.loads(said)
-    return ending
+    with contextlib.suppress(ConnectionError):
+        while data := await asyncio.get_running_loop().sock_recv(control, _CHUNK):
+            if (said := said + data).endswith(b"\n"):
+                ending: Ending = json.loads(said.splitlines()[0])
+                return ending
+    return Ending(fault="its supervisor was stopped")
 
 
 async def _stop(task: asyncio.Task[Any]) -> None:
@@ -165,28 +171,3 @@ class _Pipe:
     def close(self) -> None:
         self._loop.remove_reader(self._descriptor)
         os.close(self._descriptor)
-
-
-async def _serve_inside(proxy: Proxy, network: socket.socket) -> None:
-    one_at_a_time = asyncio.Lock()
-
-    async def borrow(family: socket.AddressFamily) -> socket.socket:
-        async with one_at_a_time:
-            network.send(bytes([family]))
-            return await _receive_socket(network)
-
-    with contextlib.suppress(OSError), await _receive_socket(network) as listener:
-        await proxy.serve(listener, borrow)
-
-
-async def _receive_socket(network: socket.socket) -> socket.socket:
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(network, readable.set)
-    try:
-        await readable.wait()
-    finally:
-        loop.remove_reader(network)
-    if not (descriptors := socket.recv_fds(network, 1, 1)[1]):
-        raise ConnectionError("the command has no network of its own")
-    os.set_inheritable(descriptors[0], False)
-    return socket.socket(fileno=descriptors[0])

@@ -1,6 +1,7 @@
 """Turns a grant into one rule for each path, and those into mounts or into plain lists of allowed paths."""
 
-# ruff: noqa: PTH
+# os.path is quicker here, and unlike pathlib it answers no for what it may not look at.
+# ruff: noqa: PTH110, PTH112, PTH114, PTH115, PTH116, PTH118, PTH120
 
 import contextlib
 import os
@@ -16,6 +17,7 @@ from skillseam.sandbox.system import System
 
 Rule = Literal["read", "write", "hidden"]
 
+_RESOLVER = Path(__file__).with_name("supervisor") / "resolv.conf"
 _MOST_LINKS = 40
 _KERNEL_FOLDERS = ("/proc", "/dev")
 
@@ -44,32 +46,38 @@ class Layout:
         return Layout({path: rule for path, rule in self.rules.items() if rule != self.above(path)}, self.links)
 
 
-def system_layout(system: System) -> Layout:
-    layout = Layout()
-    layout.add(system.read, "read")
-    layout.add(system.secret, "hidden")
-    return layout.simplified()
+class Planner:
+    def __init__(self, system: System, state: Path) -> None:
+        self._state, self._own = state, system.own
+        layout = Layout()
+        layout.add(system.read, "read")
+        layout.add(system.secret, "hidden")
+        self._system = layout.simplified()
+        self._first_seen: dict[Path, str] = {}
 
+    def plan(self, access: Access) -> Layout:
+        remaining = {path: rule for path, rule in self._system.rules.items() if os.path.exists(path)}
+        layout = Layout(remaining, dict(self._system.links))
+        writable = [*access.write, *([access.tmp] if access.tmp else [])]
+        roots = [os.path.realpath(path) for path in writable]
+        layout.add((path for path in access.read if not self._is_redirected(path, roots)), "read")
+        layout.add((path for path in writable if not self._is_redirected(path, roots)), "write")
+        layout.add([*access.hidden, self._state], "hidden")
+        for path in sorted(layout.rules):
+            if layout.rules[path] == "read" and layout.above(path) == "write":
+                del layout.rules[path]
+        guarded = [*access.protected, *self._own]
+        layout.add([path for path in guarded if layout.rule(os.path.realpath(path)) == "write"], "read")
+        return layout.simplified()
 
-def plan(system: Layout, own: Iterable[Path], access: Access, state: Path) -> Layout:
-    layout = Layout(dict(system.rules), dict(system.links))
-    writable = [*access.write, *([access.tmp] if access.tmp else [])]
-    roots = [os.path.realpath(path) for path in writable]
-    layout.add((path for path in access.read if not _is_planted(path, roots, state)), "read")
-    layout.add((path for path in writable if not _is_planted(path, roots, state)), "write")
-    layout.add([*access.hidden, state], "hidden")
-    for path in sorted(layout.rules):
-        if layout.rules[path] == "read" and layout.above(path) == "write":
-            del layout.rules[path]
-    layout.add((path for path in [*access.protected, *own] if layout.rule(os.path.realpath(path)) == "write"), "read")
-    return layout.simplified()
-
-
-def _is_planted(path: Path, writable: list[str], state: Path) -> bool:
-    """An earlier command may have replaced a granted path by a link into our state."""
-    real, links = _resolve(path)
-    planted = any(_inside(link, root) for link in links for root in writable)
-    return planted and _inside(real, str(state)) and not any(_inside(real, root) and real != root for root in writable)
+    def _is_redirected(self, path: Path, writable: list[str]) -> bool:
+        """A granted path inside a writable folder may since have been replaced by a link to somewhere better."""
+        real, links = _resolve(path)
+        steps = [step for step in (real, *links) if any(_below(step, root) for root in writable)]
+        if not steps:
+            return False
+        moved = self._first_seen.setdefault(path, real) != real
+        return real not in steps and (moved or _below(real, str(self._state)))
 
 
 def mounts(layout: Layout, tmp: Path | None) -> list[Mount]:
@@ -93,6 +101,8 @@ def mounts(layout: Layout, tmp: Path | None) -> list[Mount]:
                 break
             found[parent] = ("write", parent, parent)
     found |= {path: ("link", path, to) for path, to in layout.links.items() if view.rule(path) == "hidden"}
+    if os.path.exists(resolver := os.path.realpath("/etc/resolv.conf")):
+        found[resolver] = ("read", resolver, str(_RESOLVER))
     if rules.get("/tmp", "hidden") == "hidden":
         _add_private_tmp(found, tmp)
     return [found[path] for path in sorted(found)]
@@ -168,5 +178,5 @@ def _parents(path: str) -> Iterator[str]:
         yield path
 
 
-def _inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+def _below(path: str, folder: str) -> bool:
+    return path.startswith(folder.rstrip("/") + "/")

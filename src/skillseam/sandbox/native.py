@@ -4,18 +4,23 @@ import asyncio
 import contextlib
 import functools
 import os
+import secrets
 import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox import layout, probe, system
+from skillseam.sandbox.launch import Supervisor, launch
 from skillseam.sandbox.limits import Limits, Output
+from skillseam.sandbox.plain import run_plainly
 from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Stream
+from skillseam.sandbox.proxy import Proxy
+from skillseam.sandbox.scratch import short_name
 from skillseam.sandbox.supervisor.job import ISOLATED, KILLED, Ending, Job, Mode
 
 _MODES: dict[str, tuple[Mode, ...]] = {"linux": ("namespaces", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
@@ -25,14 +30,10 @@ _PRIVATE_PROXY_PORT = 61080  # Any port is free in a new network. This one lies 
 class NativeSandbox:
     def __init__(self, state: Path, *, modes: Sequence[Mode] | None = None, limits: Limits | None = None) -> None:
         """No command reaches `state`, but for granted paths below it. The first of `modes` that holds is used."""
-        from skillseam.sandbox.launch import Supervisor
-
         self._state = Path(os.path.realpath(state))
         self._modes = _MODES.get(sys.platform, ()) if modes is None else modes
         self._limits = limits or Limits()
         self._supervisor = Supervisor()
-        self._system = layout.Layout()
-        self._own: Sequence[Path] = ()
         self._probing = asyncio.Lock()
         self._found: tuple[Mode, SandboxReport] | None = None
 
@@ -65,8 +66,9 @@ class NativeSandbox:
 
     async def _first_that_holds(self, failures: dict[Mode, str]) -> Mode:
         if self._modes:
-            self._supervisor.start()  # It warms up while we survey.
-            await asyncio.to_thread(self._survey)
+            with contextlib.suppress(OSError):  # The trial below meets the same fault, and reports it.
+                self._supervisor.start()  # It warms up while we survey.
+            await asyncio.to_thread(lambda: self._planner)
         for mode in self._modes:
             if mode == "bubblewrap" and not shutil.which("bwrap"):
                 failures[mode] = "not installed"
@@ -76,17 +78,14 @@ class NativeSandbox:
                 return mode
         return "none"
 
-    def _survey(self) -> None:
+    @functools.cached_property
+    def _planner(self) -> layout.Planner:
         # A folder that appeared only while a command ran would not be hidden from it.
         with contextlib.suppress(OSError):
             self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        found = system.survey(self._state)
-        self._system, self._own = layout.system_layout(found), found.own
+        return layout.Planner(system.survey(self._state), self._state)
 
     async def _run(self, mode: Mode, command: Command, on_output: Callable[[Stream, bytes], None]) -> Outcome:
-        from skillseam.sandbox.launch import launch
-        from skillseam.sandbox.proxy import Proxy
-
         output, proxy = Output(on_output, self._limits.output), Proxy(command.access.hosts, private=mode in ISOLATED)
         with contextlib.ExitStack() as stack:
             try:
@@ -99,21 +98,22 @@ class NativeSandbox:
                 raise _failure(str(fault)) from fault
             if mode != "none":
                 job["env"] |= proxy.variables(port)
+                stack.enter_context(_kept_absent(access.protected, output))
             if sys.platform == "win32":
-                from skillseam.sandbox.plain import run_plainly
-
                 ending = await run_plainly(command, job["env"], output)
             else:
                 ending = await launch(self._supervisor, job, output, proxy, listener, command.interactive)
-        return self._outcome(ending, output, proxy.refused)
+        return self._outcome(ending, output, proxy)
 
     def _job(self, mode: Mode, command: Command, proxy_port: int) -> Job:
         access = command.access
+        tmp = os.path.realpath(access.tmp) if access.tmp else ""
         job = Job(
             mode=mode,
             argv=[os.fspath(word) for word in command.argv],
             cwd=str(command.cwd.absolute()),
-            env={**command.env, "TMPDIR": "/tmp" if mode in ISOLATED else os.path.realpath(access.tmp or "")},
+            env={**command.env, "TMPDIR": "/tmp" if mode in ISOLATED else str(short_name(Path(tmp)))},
+            tmp=tmp,
             timeout=command.timeout,
             terminal=False,
             mounts=[],
@@ -128,9 +128,9 @@ class NativeSandbox:
         if mode == "none":
             return job
         if mode == "bubblewrap":
-            job["bubblewrap"] = os.path.abspath(shutil.which("bwrap") or "/usr/bin/bwrap")
+            job["bubblewrap"] = os.path.realpath(shutil.which("bwrap") or "/usr/bin/bwrap")
             access = replace(access, read=[*access.read, *system.supervisor_packages()])
-        planned = layout.plan(self._system, self._own, access, self._state)
+        planned = self._planner.plan(access)
         if mode in ISOLATED:
             job["mounts"] = layout.mounts(planned, access.tmp)
         else:
@@ -138,16 +138,16 @@ class NativeSandbox:
             job["protected"] = layout.protected(planned)
         return job
 
-    def _outcome(self, ending: Ending, output: Output, refused: list[str]) -> Outcome:
+    def _outcome(self, ending: Ending, output: Output, proxy: Proxy) -> Outcome:
         if "fault" in ending:
             raise _failure(ending["fault"]) from OSError(ending["fault"])
-        stopped_by = ending.get("stopped_by")
+        stopped_by, refused = ending.get("stopped_by"), proxy.refused(failed=ending["exit_code"] != 0)
         if output.overflowed:
-            return Outcome(KILLED, "output", tuple(refused))
+            return Outcome(KILLED, "output", refused)
         if stopped_by == "processes":
             output.add("stderr", f"\nStopped: over {self._limits.processes} processes ran at once.\n".encode())
-            return Outcome(KILLED, None, tuple(refused))
-        return Outcome(ending["exit_code"], stopped_by, tuple(refused))
+            return Outcome(KILLED, None, refused)
+        return Outcome(ending["exit_code"], stopped_by, refused)
 
 
 def _with_tmp(access: Access, mode: Mode, stack: contextlib.ExitStack) -> Access:
@@ -159,6 +159,22 @@ def _with_tmp(access: Access, mode: Mode, stack: contextlib.ExitStack) -> Access
     return access
 
 
+@contextlib.contextmanager
+def _kept_absent(protected: Sequence[Path], output: Output) -> Iterator[None]:
+    """What does not exist cannot be made read-only, so what appears there is set aside when the command ends."""
+    real = [Path(os.path.realpath(path)) for path in protected]
+    absent = [path for path in real if not os.path.lexists(path) and os.path.lexists(path.parent)]
+    try:
+        yield
+    finally:
+        for path in absent:
+            if os.path.lexists(path) and os.path.realpath(path.parent) == str(path.parent):
+                aside = path.with_name(f"{path.name}.refused-{secrets.token_hex(4)}")
+                with contextlib.suppress(OSError):
+                    path.rename(aside)
+                    output.add("stderr", os.fsencode(f"\n{path} is protected, so it was moved to {aside.name}.\n"))
+
+
 def _check(command: Command) -> None:
     words = [*map(os.fspath, command.argv), *command.env, *command.env.values()]
     if not command.argv or not command.argv[0]:
@@ -167,7 +183,7 @@ def _check(command: Command) -> None:
         message, fix = "The command or a variable holds a NUL character, or a bad name.", "Pass such data in a file."
     elif not command.timeout > 0:
         message, fix = f"A time limit of {command.timeout} seconds leaves no time.", "Give a positive number."
-    elif not os.path.isdir(command.cwd):
+    elif not command.cwd.is_dir():
         message, fix = f"The working folder {command.cwd} does not exist.", "Create it, or name another."
     else:
         return

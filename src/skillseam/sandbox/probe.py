@@ -11,8 +11,9 @@ from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, 
 from skillseam.sandbox.supervisor.job import ISOLATED, Mode
 
 _ATTEMPTS = """
-import sys, _socket
+import sys, posix, _socket
 outside, port = sys.argv[1], int(sys.argv[2])
+proxy = posix.environ[b"HTTP_PROXY"].rpartition(b":")[2]
 attempts = {
     "workspace": lambda: open("made", "w"),
     "proxy": lambda: _socket.socket().connect(("127.0.0.1", int(proxy))),
@@ -20,8 +21,6 @@ attempts = {
     "writing": lambda: open(outside, "a"),
     "network": lambda: _socket.socket().connect(("127.0.0.1", port)),
 }
-import posix
-proxy = posix.environ[b"HTTP_PROXY"].rpartition(b":")[2]
 for name, attempt in attempts.items():
     try:
         attempt()

@@ -6,6 +6,7 @@ import contextlib
 import hmac
 import secrets
 import socket
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from urllib.parse import urlsplit
 
@@ -19,14 +20,25 @@ _HOP_HEADERS = ("proxy-authorization", "proxy-connection", "connection", "keep-a
 
 Borrow = Callable[[socket.AddressFamily], Awaitable[socket.socket]]
 """Gives a new socket of the command's own network."""
+Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 
 class Proxy:
     def __init__(self, hosts: Sequence[str], private: bool) -> None:
         """A proxy that is not `private` listens where other programs can connect, and so demands a password."""
-        self.refused: list[str] = []
-        self._hosts = hosts
+        self.hosts = hosts
+        self._refused: list[str] = []
+        self._looked_up: list[str] = []
         self._login = "" if private else f"sandbox:{secrets.token_hex(16)}"
+        self._places = asyncio.Semaphore(_MOST_CONNECTIONS)
+
+    def refused(self, failed: bool) -> tuple[str, ...]:
+        """Programs look names up in passing, so a refused look-up counts only when the command has failed."""
+        return tuple(dict.fromkeys([*self._refused, *(self._looked_up if failed else ())]))[:_MOST_REFUSALS]
+
+    def note_lookup(self, name: str) -> None:
+        if "." in name and not name.endswith((".arpa", ".local", ".localdomain")) and name != socket.gethostname():
+            _note(self._looked_up, name)
 
     def variables(self, port: int) -> dict[str, str]:
         address = f"http://{self._login}{'@' if self._login else ''}127.0.0.1:{port}"
@@ -35,64 +47,98 @@ class Proxy:
 
     async def serve(self, listener: socket.socket, borrow: Borrow | None = None) -> None:
         """Until cancelled, which also ends every open connection."""
+        await self._accept(listener, lambda reader, writer: self._answer(reader, writer, borrow))
+
+    async def forward(self, listener: socket.socket, target: Target) -> None:
+        """Likewise, for clients that believe that they have connected to `target` itself."""
+
+        async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            with contextlib.suppress(Refusal, ValueError, asyncio.LimitOverrunError):
+                async with asyncio.timeout(_OPENING_SECONDS):
+                    route = await self._tunnel(target, None)
+                await _relay(reader, writer, route, None)
+
+        await self._accept(listener, relay)
+
+    async def _accept(self, listener: socket.socket, handle: Handler) -> None:
+        async def attend(client: socket.socket) -> None:
+            with contextlib.suppress(OSError, EOFError):
+                reader, writer = await asyncio.open_connection(sock=client)
+                with contextlib.closing(writer):
+                    await handle(reader, writer)
+
         listener.setblocking(False)
-        places = asyncio.Semaphore(_MOST_CONNECTIONS)
         async with asyncio.TaskGroup() as connections:
-            while await places.acquire():
+            while True:
                 try:
                     client, _ = await asyncio.get_running_loop().sock_accept(listener)
                 except OSError:
-                    places.release()
                     await asyncio.sleep(0.1)  # Out of descriptors, until some connection ends.
                     continue
-                connections.create_task(self._handle(client, borrow)).add_done_callback(lambda _: places.release())
+                with contextlib.ExitStack() as waiting:
+                    waiting.enter_context(client)
+                    await self._places.acquire()
+                    waiting.pop_all()
+                connections.create_task(attend(client)).add_done_callback(lambda _: self._places.release())
 
-    async def _handle(self, client: socket.socket, borrow: Borrow | None) -> None:
-        with contextlib.suppress(OSError, EOFError), contextlib.ExitStack() as stack:
-            reader, writer = await asyncio.open_connection(sock=client)
-            stack.callback(writer.close)
-            try:
-                async with asyncio.timeout(_OPENING_SECONDS):
-                    route = await self._open(await reader.readuntil(b"\r\n\r\n"), writer, borrow)
-            except Refusal as refusal:
-                writer.write(_reply(refusal.status, str(refusal)))
-            except (ValueError, asyncio.LimitOverrunError):
-                writer.write(_reply("400 Bad Request", "That is not an HTTP proxy request for a valid host."))
-            except OSError as fault:
-                writer.write(_reply("502 Bad Gateway", f"The host cannot be reached: {fault or 'no answer'}."))
-            else:
-                stack.callback(route.writer.close)
-                sending = asyncio.create_task(_copy(reader, route.writer))
-                stack.callback(sending.cancel)
-                await _copy(route.reader, writer)
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, borrow: Borrow | None) -> None:
+        try:
+            async with asyncio.timeout(_OPENING_SECONDS):
+                route, length = await self._open(await reader.readuntil(b"\r\n\r\n"), writer, borrow)
+        except Refusal as refusal:
+            writer.write(_reply(refusal.status, str(refusal)))
+        except (ValueError, asyncio.LimitOverrunError):
+            writer.write(_reply("400 Bad Request", "That is not an HTTP proxy request for a valid host."))
+        except OSError as fault:
+            writer.write(_reply("502 Bad Gateway", f"The host cannot be reached: {str(fault) or 'no answer'}."))
+        else:
+            await _relay(reader, writer, route, length)
 
-    async def _open(self, head: bytes, client: asyncio.StreamWriter, borrow: Borrow | None) -> Route:
+    async def _open(self, head: bytes, client: asyncio.StreamWriter, borrow: Borrow | None) -> tuple[Route, int | None]:
+        """The way to the host, and how many more bytes the client may send there, if that is limited."""
         request, *lines = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
         if any("\n" in line or "\r" in line for line in (request, *lines)):
             raise ValueError("a bare line break")
         method, location, version = request.split(" ")
-        headers = [(name.strip().lower(), value.strip()) for name, _, value in (line.partition(":") for line in lines)]
-        self._authenticate(dict(headers).get("proxy-authorization", ""))
+        names = [line.partition(":")[0].strip().lower() for line in lines]
+        headers = {name: line.partition(":")[2].strip() for name, line in zip(names, lines, strict=True)}
+        self._authenticate(headers.get("proxy-authorization", ""))
         if method == "CONNECT":
-            target = Target.parse(location, 443)
-            route = await self._route(target, "https", borrow)
-            if route.upstream_headers is None:
-                client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            else:
-                await _tunnel(route, target)
-                client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            return route
-        url = urlsplit(location)
-        if url.scheme != "http":
-            raise ValueError("only plain HTTP is forwarded")
+            route = await self._tunnel(Target.parse(location, 443), borrow)
+            client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            return route, None
+        url, length = urlsplit(location), int(headers.get("content-length", "0"))
+        if url.scheme != "http" or length < 0 or names.count("content-length") > 1:
+            raise ValueError("not one plain HTTP request")
         target = Target.parse(url.netloc, 80)
         route = await self._route(target, "http", borrow)
         host = target.authority.removesuffix(":80")
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-        kept = [line for line, (name, _) in zip(lines, headers, strict=True) if name not in _HOP_HEADERS]
-        first = f"{method} {path if route.upstream_headers is None else f'http://{host}{path}'} {version}"
+        kept = [line for line, name in zip(lines, names, strict=True) if name not in _HOP_HEADERS]
         # One request for each connection, as the client's next may be for another host.
-        route.writer.write(_head(first, f"Host: {host}", *kept, "Connection: close", *(route.upstream_headers or ())))
+        kept = [f"Host: {host}", *kept, "Connection: close"]
+        if route.upstream_headers is None:
+            route.writer.write(_head(f"{method} {path} {version}", *kept))
+            return route, None
+        # The user's proxy would serve any request that followed this one's body, so the body's end must be known.
+        if "transfer-encoding" in headers:
+            route.writer.close()
+            raise Refusal("411 Length Required", "Through your own proxy, a plain HTTP body needs a Content-Length.")
+        route.writer.write(_head(f"{method} http://{host}{path} {version}", *kept, *route.upstream_headers))
+        return route, length
+
+    async def _tunnel(self, target: Target, borrow: Borrow | None) -> Route:
+        route = await self._route(target, "https", borrow)
+        if route.upstream_headers is None:
+            return route
+        with contextlib.ExitStack() as failing:
+            failing.callback(route.writer.close)
+            request = f"CONNECT {target.authority} HTTP/1.1"
+            route.writer.write(_head(request, f"Host: {target.authority}", *route.upstream_headers))
+            status = (await route.reader.readuntil(b"\r\n\r\n")).splitlines()[0].decode("latin-1").partition(" ")[2]
+            if not status.startswith("2"):
+                raise Refusal("502 Bad Gateway", f"Your proxy answered {status} for {target.authority}.")
+            failing.pop_all()
         return route
 
     def _authenticate(self, given: str) -> None:
@@ -103,10 +149,9 @@ class Proxy:
     async def _route(self, target: Target, scheme: str, borrow: Borrow | None) -> Route:
         if borrow and target.is_loopback and (own := await _own_server(target, borrow)):
             return own
-        if is_granted(target, self._hosts):
+        if is_granted(target, self.hosts):
             return await open_route(target, scheme)
-        if target.grant not in self.refused and len(self.refused) < _MOST_REFUSALS:
-            self.refused.append(target.grant)
+        _note(self._refused, target.grant)
         raise Refusal("403 Forbidden", f"The sandbox has no grant to connect to {target.grant}.")
 
 
@@ -122,23 +167,28 @@ async def _own_server(target: Target, borrow: Borrow) -> Route | None:
     return None
 
 
-async def _tunnel(route: Route, target: Target) -> None:
-    lines = (f"CONNECT {target.authority} HTTP/1.1", f"Host: {target.authority}", *(route.upstream_headers or ()))
-    with contextlib.ExitStack() as stack:
-        stack.callback(route.writer.close)
-        route.writer.write(_head(*lines))
-        status = (await route.reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")[0].decode("latin-1").partition(" ")[2]
-        if not status.startswith("2"):
-            raise Refusal("502 Bad Gateway", f"Your proxy answered {status} for {target.authority}.")
-        stack.pop_all()
+def _note(hosts: list[str], host: str) -> None:
+    if host not in hosts and len(hosts) < _MOST_REFUSALS:
+        hosts.append(host)
 
 
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, route: Route, length: int | None) -> None:
+    sending = asyncio.create_task(_copy(reader, route.writer, length))
     try:
-        while data := await reader.read(1 << 16):
+        await _copy(route.reader, writer, None)
+    finally:
+        sending.cancel()
+        route.writer.transport.abort()
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, length: int | None) -> None:
+    left = sys.maxsize if length is None else length
+    try:
+        while left and (data := await reader.read(min(left, 1 << 16))):
+            left -= len(data)
             writer.write(data)
             await writer.drain()
-        if writer.can_write_eof():
+        if left and writer.can_write_eof():
             writer.write_eof()
     except OSError:
         writer.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import socket
 import ssl
 import urllib.request
@@ -28,10 +29,8 @@ class Route:
 async def open_route(target: Target, scheme: str) -> Route:
     if not (upstream := _upstream(target, scheme)):
         return await _connect(await _addresses(target), target.port)
-    try:
+    with contextlib.suppress(OSError):  # Behind a proxy, outside names often resolve only there.
         await asyncio.wait_for(_addresses(target), 2)
-    except OSError:
-        pass  # Behind a proxy, outside names often resolve only there.
     secure = upstream.scheme == "https"
     context = await asyncio.to_thread(ssl.create_default_context) if secure else None
     reader, writer = await asyncio.open_connection(

@@ -1,6 +1,7 @@
 """What "reads the system" covers: programs, libraries, settings and the toolchains on PATH, less their secrets."""
 
-# ruff: noqa: PTH
+# os.path is quicker here, and unlike pathlib it answers no for what it may not look at.
+# ruff: noqa: PTH110, PTH111, PTH112, PTH113, PTH114, PTH117
 
 import os
 import stat

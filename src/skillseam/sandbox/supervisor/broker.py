@@ -5,7 +5,7 @@ the address once, connects a socket of its own if the address is allowed, and pu
 command's. Changing the address after the check therefore gains nothing.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH115, PTH118, PTH123
 
 import contextlib
 import errno
@@ -60,7 +60,7 @@ def _connect(listener: int, ticket: int, process: int, arguments: list[int], job
     with socket.socket(family) as made:
         made.settimeout(1)
         if family == socket.AF_UNIX:
-            _connect_in_tmp(made, process, os.fsdecode(address[2:].partition(b"\0")[0]), job["env"]["TMPDIR"])
+            _connect_in_tmp(made, process, os.fsdecode(address[2:].partition(b"\0")[0]), job["tmp"])
         else:
             made.connect(("127.0.0.1" if family == socket.AF_INET else "::ffff:127.0.0.1", job["proxy_port"]))
         _hand_over(listener, ticket, made, flags, descriptor)

@@ -1,5 +1,7 @@
 """The first process in a command's namespaces. When it ends, the kernel ends every other."""
 
+# ruff: noqa: PTH123
+
 import _thread
 import contextlib
 import json
@@ -18,8 +20,13 @@ def run(job: Job, report: socket.socket, network: socket.socket) -> NoReturn:
     kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The first process gets only the signals that it handles.
     # The proxy runs in the runtime, but listens here, where only this command can connect.
-    with socket.create_server(("127.0.0.1", job["proxy_port"]), backlog=256) as listener:
-        socket.send_fds(network, [b"."], [listener.fileno()])
+    listener = socket.create_server(("127.0.0.1", job["proxy_port"]), backlog=256)
+    with listener, socket.socket(type=socket.SOCK_DGRAM) as name_server:
+        servers = [listener.fileno()]
+        with contextlib.suppress(PermissionError):  # Under bubblewrap, only root can take this port.
+            name_server.bind(("127.0.0.1", 53))
+            servers.append(name_server.fileno())
+        socket.send_fds(network, [b"."], servers)
     command = fork(report, lambda: become_command(job, report))
     _thread.start_new_thread(_lend_sockets, (network,))
     while (ended := os.wait())[0] != command:
@@ -34,11 +41,14 @@ def run(job: Job, report: socket.socket, network: socket.socket) -> NoReturn:
 
 
 def _lend_sockets(network: socket.socket) -> None:
-    """Let the proxy reach the servers that the command starts on its own loopback interface."""
+    """Let the runtime listen in this network, and reach the servers that the command starts in it."""
     with contextlib.suppress(OSError):
         while family := network.recv(1):
-            with socket.socket(family[0]) as lent:
-                socket.send_fds(network, [b"."], [lent.fileno()])
+            try:
+                with socket.socket(family[0]) as lent:
+                    socket.send_fds(network, [b"."], [lent.fileno()])
+            except OSError:
+                network.send(b".")  # No IPv6 here.
 
 
 def main() -> None:

@@ -19,6 +19,8 @@ class Job(TypedDict):
     argv: list[str]
     cwd: str
     env: dict[str, str]
+    tmp: str
+    """The real path of the temporary folder, if there is one."""
     timeout: float
     terminal: bool
     """Standard input is a pseudo-terminal, which becomes the controlling one."""

@@ -1,5 +1,7 @@
 """One keeper for each command: it starts the command, holds it to its limits, and leaves nothing running."""
 
+# ruff: noqa: PTH123
+
 import contextlib
 import json
 import os
@@ -105,6 +107,7 @@ def wake_on_child_death() -> int:
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.siginterrupt(signal.SIGCHLD, False)
     return reader
 
 

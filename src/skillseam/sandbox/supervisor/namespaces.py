@@ -1,6 +1,6 @@
 """Gives a command its own root folder, network and process table, in which only the granted things exist."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH102, PTH103, PTH110, PTH120, PTH123, PTH211
 
 import contextlib
 import fcntl

@@ -1,6 +1,6 @@
 """The last steps of a command's own process: give up everything that was not granted, then become the command."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH112
 
 import contextlib
 import errno

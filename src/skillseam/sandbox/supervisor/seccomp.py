@@ -33,8 +33,8 @@ def install(brokered: bool) -> int:
     program = b"".join(struct.pack("HBBI", *step) for step in _program(brokered))
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
-    set_filter, new_listener = 1, 8
-    return kernel.call("seccomp", set_filter, new_listener if brokered else 0, header)
+    set_filter, new_listener, uninterrupted = 1, 8, 32
+    return kernel.call("seccomp", set_filter, new_listener | uninterrupted if brokered else 0, header)
 
 
 def _program(brokered: bool) -> Code:

@@ -1,6 +1,6 @@
 """Finds, weighs and ends the processes that descend from this one."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH123, PTH208
 
 import contextlib
 import os

@@ -1,0 +1,101 @@
+"""Serves a command's private network from outside: its proxy, and a name server for programs that ignore proxies.
+
+The name server asks no other. It gives each granted name a loopback address of that network, where the proxy then
+listens. So Node's `fetch`, aiohttp or smtplib reach a granted host as they are, and nothing else.
+"""
+
+import asyncio
+import contextlib
+import socket
+import struct
+
+from skillseam.sandbox.hosts import Target, is_granted
+from skillseam.sandbox.proxy import Proxy
+
+_USUAL_PORTS = (22, 80, 443, 465, 587, 993, 995)
+_MOST_NAMES = 32
+_HEADER, _ADDRESS_QUESTION = 12, b"\0\1\0\1"
+_ANSWERED, _NO_SUCH_NAME = 0x8580, 0x8583
+
+
+class PrivateNetwork:
+    def __init__(self, proxy: Proxy, channel: socket.socket) -> None:
+        """Sockets of that network come over `channel`, from its first process."""
+        self._proxy = proxy
+        self._channel = channel
+        self._one_at_a_time = asyncio.Lock()
+        self._addresses: dict[str, str] = {}
+
+    async def serve(self) -> None:
+        """Until cancelled."""
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            listener, *name_servers = map(opened.enter_context, await self._receive())
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._proxy.serve(listener, self._borrow))
+                for server in name_servers:
+                    tasks.create_task(self._serve_names(server, tasks, opened))
+
+    async def _serve_names(self, server: socket.socket, tasks: asyncio.TaskGroup, opened: contextlib.ExitStack) -> None:
+        server.setblocking(False)
+        while True:
+            with contextlib.suppress(OSError, ValueError, IndexError):
+                await asyncio.sleep(0)  # A flood of queries must not hold the event loop.
+                query, asker = await asyncio.get_running_loop().sock_recvfrom(server, 512)
+                name, question = _question(query)
+                server.sendto(_answer(query, question, await self._address(name, tasks, opened)), asker)
+
+    async def _address(self, name: str, tasks: asyncio.TaskGroup, opened: contextlib.ExitStack) -> str | None:
+        if name in self._addresses:
+            return self._addresses[name]
+        named_ports = (int(port) for grant in self._proxy.hosts if (port := grant.rpartition(":")[2]).isdecimal())
+        candidates = [Target(name, port) for port in {*_USUAL_PORTS, *named_ports} if port < 1 << 16]
+        targets = [target for target in candidates if is_granted(target, self._proxy.hosts)]
+        if not targets:
+            self._proxy.note_lookup(name)
+        if not targets or len(self._addresses) >= _MOST_NAMES:
+            return None
+        address = self._addresses[name] = f"127.77.0.{len(self._addresses) + 1}"
+        for target in targets:
+            with contextlib.suppress(OSError):  # The command's own server may hold that port.
+                listener = opened.enter_context(await self._borrow(socket.AF_INET))
+                listener.bind((address, target.port))
+                listener.listen()
+                tasks.create_task(self._proxy.forward(listener, target))
+        return address
+
+    async def _borrow(self, family: socket.AddressFamily) -> socket.socket:
+        async with self._one_at_a_time:
+            self._channel.send(bytes([family]))
+            return (await self._receive())[0]
+
+    async def _receive(self) -> list[socket.socket]:
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._channel, readable.set)
+        try:
+            await readable.wait()
+        finally:
+            loop.remove_reader(self._channel)
+        received = [socket.socket(fileno=number) for number in socket.recv_fds(self._channel, 1, 2)[1]]
+        if not received:
+            raise ConnectionError("no socket came")
+        for one in received:
+            one.set_inheritable(False)
+        return received
+
+
+def _question(query: bytes) -> tuple[str, bytes]:
+    """The name that is asked for, and the whole question as it was sent."""
+    labels, end = [], _HEADER
+    while size := query[end]:
+        labels.append(query[end + 1 : end + 1 + size].decode("ascii"))
+        end += 1 + size
+    return Target.parse(".".join(labels), 0).host, query[_HEADER : end + 5]
+
+
+def _answer(query: bytes, question: bytes, address: str | None) -> bytes:
+    record = b""
+    if address and question.endswith(_ADDRESS_QUESTION):
+        same_name, lifetime = b"\xc0\x0c", 3600
+        record = same_name + _ADDRESS_QUESTION + struct.pack("!IH", lifetime, 4) + socket.inet_aton(address)
+    counts = struct.pack("!5H", _ANSWERED if address else _NO_SUCH_NAME, 1, bool(record), 0, 0)
+    return query[:2] + counts + question + record

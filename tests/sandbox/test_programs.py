@@ -1,0 +1,73 @@
+"""Ordinary programs work in the sandbox."""
+
+import shutil
+import sys
+import tarfile
+
+import pytest
+
+WORKERS = """
+import concurrent.futures, multiprocessing, socket
+from multiprocessing import shared_memory
+
+if __name__ == "__main__":
+    left, right = socket.socketpair()
+    left.send(b"pair")
+    print(right.recv(4).decode())
+    for method in multiprocessing.get_all_start_methods():
+        with multiprocessing.get_context(method).Pool(2) as pool:
+            assert pool.map(abs, [-1, -2]) == [1, 2]
+    with multiprocessing.Manager() as manager, multiprocessing.Lock():
+        print(manager.dict(a=1)["a"])
+    shared_memory.SharedMemory(create=True, size=10).unlink()
+    with concurrent.futures.ThreadPoolExecutor(64) as threads:
+        print(sum(threads.map(abs, range(100))))
+"""
+
+
+async def test_multiprocessing_and_threads_work_however_long_the_path_of_tmp(bench):
+    (bench.workspace / "workers.py").write_text(WORKERS)
+    ran = await bench.run([sys.executable, "workers.py"], tmp=bench.tmp / ("long" * 20))
+    assert ran.stdout.split() == ["pair", "1", "4950"], ran.stderr
+
+
+async def test_time_zones_users_devices_and_certificates_are_there(bench):
+    code = (
+        "import os, pwd, ssl, zoneinfo\n"
+        "print(zoneinfo.ZoneInfo('Asia/Tokyo'), pwd.getpwuid(0).pw_name, len(open('/dev/urandom', 'rb').read(4)))\n"
+        "print(ssl.create_default_context().cert_store_stats()['x509'] > 0, os.cpu_count() > 0)\n"
+    )
+    ran = await bench.python(code)
+    assert ran.stdout.split() == ["Asia/Tokyo", "root", "4", "True", "True"], ran.stderr
+
+
+async def test_the_shells_own_devices_work(bench):
+    ran = await bench.run(
+        "cat <(echo a) /dev/stdin <<< b > /dev/stdout; echo c > /dev/stderr; yes | head -1 >/dev/null"
+    )
+    assert (ran.stdout, ran.stderr) == ("a\nb\n", "c\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("git init -q && git -c user.name=A -c user.email=a@b.test commit -qm made --allow-empty && git log", "made"),
+        ("node -p \"require('child_process').execSync('echo from-node') + require('os').tmpdir()\"", "from-node"),
+        ("fc-match sans", ":"),
+    ],
+    ids=["git", "node", "fonts"],
+)
+async def test_common_programs_run(bench, line, expected):
+    if not shutil.which(line.split()[0]):
+        pytest.skip("not installed")
+    ran = await bench.run(line)
+    assert ran.outcome.exit_code == 0 and expected in ran.stdout, ran.stderr
+
+
+async def test_an_archive_of_another_users_files_unpacks(bench):
+    entry = tarfile.TarInfo("theirs.txt")
+    entry.uid = entry.gid = 4321
+    with tarfile.open(bench.workspace / "a.tar", "w") as archive:
+        archive.addfile(entry)
+    assert (await bench.run("tar xf a.tar")).outcome.exit_code == 0
+    assert (bench.workspace / "theirs.txt").stat().st_uid == bench.workspace.stat().st_uid
