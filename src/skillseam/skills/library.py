@@ -1,24 +1,26 @@
-"""Folders to capabilities."""
+"""The skills under some folders, as capabilities. A rescan reads only what has changed."""
 
+import gc
 import hashlib
+import logging
 import os
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.skills.frontmatter import parse_skill_text
+from skillseam.skills.cache import CapabilityCache, Entry, Slot, inference_version
+from skillseam.skills.discovery import LoadFailure, discover
+from skillseam.skills.folder import list_folder, settled_stamp, stamp
 from skillseam.skills.infer.registry import Extractor
-from skillseam.skills.roots import BUNDLED, UsualRoot
-from skillseam.skills.text import read_text
 
+__all__ = ["LoadFailure", "Scan", "SkillLibrary"]
 
-@dataclass(frozen=True)
-class LoadFailure:
-    path: Path
-    error: ErrorInfo
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,35 +34,150 @@ class SkillLibrary:
     def __init__(
         self, roots: Sequence[Path], cache: Path, overlays: Path, extractors: Callable[[], Sequence[Extractor]]
     ) -> None:
-        self._roots = roots
+        self._roots, self._cache, self._overlays, self._extractors = list(roots), cache, overlays, extractors
+        self._lock = threading.Lock()
+        self._version = ""
+        self._entries: dict[Slot, Entry] = {}
+        self._renamed: dict[Slot, tuple[Capability, Capability]] = {}
+        self._last = Scan((), ())
 
     def scan(self) -> Scan:
-        skills: dict[str, Capability] = {}
-        failures = []
-        for root in self._roots:
-            if not root.is_dir() and not isinstance(root, UsualRoot):
-                error = ErrorInfo(kind="skill", code="file_missing", message=f"There is no folder {root}.")
-                failures.append(LoadFailure(root, error))
-            for folder, below, names in os.walk(root):
-                below.sort()
-                for name in [name for name in names if name.lower() == "skill.md"][:1]:
-                    below.clear()
-                    real = Path(folder).resolve()
-                    try:
-                        text = read_text(real / name)
-                    except SkillseamError as fault:
-                        failures.append(LoadFailure(real, fault.error))
-                        continue
-                    document = parse_skill_text(text)
-                    key = re.sub(r"\W+", "-", str(document.front.get("name") or real.name).lower())
-                    key = f"{key}-{len(skills)}" if key in skills else key
-                    skills[key] = Capability(
-                        skill_key=key,
-                        display_name=key,
-                        description=str(document.front.get("description") or document.body[:200]),
-                        origin=f"bundled:{real.name}" if real.parent == BUNDLED else str(real),
-                        path=str(real),
-                        instructions_path=str(real / name),
-                        fingerprint=hashlib.sha256(text.encode()).hexdigest(),
-                    )
-        return Scan(list(skills.values()), failures)
+        """An unchanged skill comes back as the same object, and so does an unchanged scan."""
+        with self._lock, _collector_paused():
+            extractors = list(self._extractors())
+            version = inference_version(extractors)
+            known = self._entries if version == self._version else {}
+            with closing(CapabilityCache(self._cache, version)) as cache:
+                reader = _Reader(known, cache, extractors)
+                skills = self._assign_keys(reader.read_all(self._roots), reader)
+                if reader.changed:
+                    cache.save(reader.changed, prune=not known)
+            self._version, self._entries = version, reader.current
+            same = len(skills) == len(self._last.skills) and all(map(lambda a, b: a is b, skills, self._last.skills))
+            if not same or tuple(reader.failures) != self._last.failures:
+                self._last = Scan(tuple(skills), tuple(reader.failures))
+            return self._last
+
+    def _assign_keys(self, found: list[Capability], reader: "_Reader") -> list[Capability]:
+        """The nearest keeps the bare name. The others' keys depend on their own folders alone, so they last."""
+        namesakes: defaultdict[str, list[Capability]] = defaultdict(list)
+        for skill in found:
+            namesakes[skill.skill_key].append(skill)
+        overlays, taken = self._list_overlays(), set(namesakes)
+        earlier, self._renamed, skills = self._renamed, {}, []
+        for skill in found:
+            key, group = skill.skill_key, namesakes[skill.skill_key]
+            clash: tuple[str, ...] = ()
+            if skill is not group[0]:
+                key = _distinct_key(skill, taken)
+                clash = (f"{group[0].path} has the same name and is nearer, so {skill.path} is listed as {key}.",)
+            elif len(group) > 1:
+                others = str(group[1].path) + (f" and {len(group) - 2} more" if len(group) > 2 else "")
+                clash = (f"The name {key} goes to {skill.path}, which is nearer than its namesake {others}.",)
+            slot = (str(skill.path), overlays.get(key, ""))
+            loaded = (reader.read(slot) if slot[1] else None) or skill
+            if clash:
+                source, renamed = earlier.get(slot, (None, loaded))
+                if source is not loaded or renamed.warnings[-1:] != clash:
+                    renamed = loaded.model_copy(update={"skill_key": key, "warnings": loaded.warnings + clash})
+                self._renamed[slot] = (loaded, renamed)
+                loaded = renamed
+            skills.append(loaded)
+        return skills
+
+    def _list_overlays(self) -> dict[str, str]:
+        paths = [path for suffix in ("yml", "yaml") for path in self._overlays.absolute().glob(f"*.{suffix}")]
+        return {path.stem.lower(): str(path) for path in paths}
+
+
+class _Reader:
+    """One scan's way to a capability: from memory, else from the cache, else by inference."""
+
+    def __init__(self, known: dict[Slot, Entry], cache: CapabilityCache, extractors: Sequence[Extractor]) -> None:
+        self._known, self._cache, self._extractors = known, cache, extractors
+        self.current: dict[Slot, Entry] = {}
+        self.changed: dict[Slot, Entry] = {}
+        self.failures: list[LoadFailure] = []
+
+    def read_all(self, roots: Sequence[Path]) -> list[Capability]:
+        skills = []
+        for found in discover(roots, self._is_unchanged):
+            if isinstance(found, LoadFailure):
+                self.failures.append(found)
+            elif skill := self.read((found, "")):
+                skills.append(skill)
+        return skills
+
+    def _is_unchanged(self, folder: str) -> bool:
+        entry = self._known.get((folder, ""))
+        if entry is None or entry.stamp != stamp(entry.watched):
+            return False
+        self.current[folder, ""] = entry
+        return True
+
+    def read(self, slot: Slot) -> Capability | None:
+        if slot in self.current:
+            return self.current[slot].capability
+        entry = self._known.get(slot) or self._cache.get(slot)
+        try:
+            if entry is None or entry.stamp != stamp(entry.watched):
+                entry = self._refresh(slot, entry)
+        except SkillseamError as fault:
+            self.failures.append(LoadFailure(Path(slot[0]), fault.error))
+            return None
+        except Exception as fault:
+            log.debug("%s cannot be loaded", slot[0], exc_info=True)
+            message = f"{slot[0]} cannot be loaded: {type(fault).__name__}."
+            fix = "If it does not load on the next try, report this with the skill."
+            error = ErrorInfo(kind="skill", code="skill_unreadable", message=message, fix=fix)
+            self.failures.append(LoadFailure(Path(slot[0]), error))
+            return None
+        self.current[slot] = entry
+        return entry.capability
+
+    def _refresh(self, slot: Slot, stale: Entry | None) -> Entry:
+        folder = list_folder(Path(slot[0]))
+        overlay = Path(slot[1]) if slot[1] else None
+        watched = [*folder.watched, *filter(None, [slot[1]])]
+        # Stamped before anything is read, so that an edit during the reading shows on the next scan.
+        taken, fingerprint = settled_stamp(watched), folder.fingerprint()
+        content = fingerprint + (_overlay_digest(overlay) if overlay else "")
+        if stale and stale.content == content:
+            entry = replace(stale, watched=watched, stamp=taken)
+        else:
+            from skillseam.skills.loader import load_capability
+
+            entry = Entry(load_capability(folder, fingerprint, self._extractors, overlay), watched, taken, content)
+        if entry != stale:
+            self.changed[slot] = entry
+        return entry
+
+
+def _overlay_digest(overlay: Path) -> str:
+    try:
+        if not overlay.is_file():
+            return ""
+        with overlay.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
+
+
+def _distinct_key(skill: Capability, taken: set[str]) -> str:
+    digest = hashlib.sha256(os.fsencode(skill.origin)).hexdigest()
+    keys = (f"{skill.skill_key[: 63 - length].rstrip('-')}-{digest[:length]}" for length in range(6, 63))
+    key = next(key for key in keys if key not in taken)
+    taken.add(key)
+    return key
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Making many lasting objects sets off one fruitless collection after another."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -3,20 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Protocol
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol
 
 from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Token
 
+if TYPE_CHECKING:
+    from skillseam.skills.infer.findings import Finding
+    from skillseam.skills.infer.source import SkillSource
+
 
 class Extractor(Protocol):
+    """Reads a skill and says what it sees. Optional: `version`, to change when its findings would."""
+
     @property
-    def id(self) -> str: ...
+    def id(self) -> str:
+        """`namespace:name`."""
 
-    def extract(self, skill: Any) -> Iterable[Any]: ...
+    def extract(self, skill: SkillSource) -> Iterable[Finding]:
+        """Findings are cached, so they must depend on the skill's files alone."""
 
 
-BUILTIN_EXTRACTORS: tuple[Extractor, ...] = ()
+@dataclass(frozen=True)
+class _Builtin:
+    """Imports its module on first use: a start with a full cache needs none of them."""
+
+    module: str
+
+    @property
+    def id(self) -> str:
+        return f"skillseam:{self.module}"
+
+    def extract(self, skill: SkillSource) -> Iterable[Finding]:
+        findings: Iterable[Finding] = import_module(f"{__package__}.{self.module}").extract(skill)
+        return findings
+
+
+BUILTIN_EXTRACTORS: tuple[Extractor, ...] = tuple(
+    map(
+        _Builtin,
+        (
+            "declared",
+            "variables",
+            "programs",
+            "packages",
+            "entrypoints",
+            "reach",
+            "files",
+            "skill_type",
+            "risk",
+            "hints",
+        ),
+    )
+)
 extractors_token: Token[SeamProviderRegistry[Extractor]] = Token("extractors")
 
 

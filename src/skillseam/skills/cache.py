@@ -1,0 +1,130 @@
+"""Capabilities on disk, so that a start infers only what has changed. No fault here ever costs a skill."""
+
+import hashlib
+import logging
+import os
+import sqlite3
+import sys
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.skills.infer.registry import Extractor
+
+log = logging.getLogger(__name__)
+_PACKAGE = Path(__file__).parent.parent
+_RULES = ("skills/*.py", "skills/infer/*.py", "sandbox/environments/known_packages.py", "protocol/capability.py")
+_TABLE = """CREATE TABLE IF NOT EXISTS entries
+    (slot TEXT PRIMARY KEY, version TEXT, stamp INTEGER, content TEXT, watched BLOB, body BLOB, checksum INTEGER)"""
+
+Slot = tuple[str, str]
+"""A skill's real folder, and its overlay or an empty string."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    capability: Capability
+    watched: list[str]
+    stamp: int | None
+    content: str
+    """A digest of all that the capability was inferred from."""
+
+
+def inference_version(extractors: Sequence[Extractor]) -> str:
+    """Changes with our own rules, and with each extractor's `version` and source."""
+    parts = [sys.platform, sys.version, str(_PACKAGE), _own_rules()]
+    for extractor in extractors:
+        module = sys.modules.get(type(extractor).__module__)
+        parts += [extractor.id, str(getattr(extractor, "version", "")), _digest(getattr(module, "__file__", None))]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@cache
+def _own_rules() -> str:
+    return "".join(_digest(path) for pattern in _RULES for path in sorted(_PACKAGE.glob(pattern)))
+
+
+@cache
+def _digest(path: str | Path | None) -> str:
+    """Remembered, because a running process keeps the code that it loaded."""
+    try:
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest() if path else ""
+    except OSError:
+        return ""
+
+
+class CapabilityCache:
+    """Open for one scan. SQLite keeps two processes apart."""
+
+    def __init__(self, folder: Path, version: str) -> None:
+        self._path = folder / "capabilities.sqlite"
+        self._version = version
+        self._database: sqlite3.Connection | None = None
+        self._readable = True
+
+    def get(self, slot: Slot) -> Entry | None:
+        if not self._readable or (self._database is None and not os.path.exists(self._path)):  # noqa: PTH110
+            self._readable = False
+            return None
+        query = "SELECT stamp, content, watched, body, checksum FROM entries WHERE slot = ? AND version = ?"
+        try:
+            row = self._connect().execute(query, (_name(slot), self._version)).fetchone()
+            if row is None or zlib.crc32(row[3], zlib.crc32(row[2])) != row[4]:
+                return None
+            return Entry(Capability.model_validate_json(row[3]), row[2].decode().split("\0"), row[0], row[1])
+        except (ValueError, TypeError):
+            return None
+        except (sqlite3.Error, OSError) as fault:
+            self._give_up(fault)
+            return None
+
+    def save(self, entries: Mapping[Slot, Entry], *, prune: bool) -> None:
+        rows = []
+        for slot, entry in entries.items():
+            watched, body = "\0".join(entry.watched).encode(), entry.capability.model_dump_json().encode()
+            checksum = zlib.crc32(body, zlib.crc32(watched))
+            rows.append((_name(slot), self._version, entry.stamp, entry.content, watched, body, checksum))
+        for _ in range(2):  # The first try may find the file damaged, and remove it.
+            try:
+                with self._connect() as database:
+                    database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+                    names = database.execute("SELECT slot FROM entries").fetchall() if prune else []
+                    gone = [row for row in names if not all(map(os.path.exists, filter(None, row[0].split("\n"))))]
+                    database.executemany("DELETE FROM entries WHERE slot = ?", gone)
+                return
+            except (sqlite3.Error, OSError) as fault:
+                if not self._give_up(fault):
+                    return
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._path, timeout=3)
+            self._database.execute("PRAGMA synchronous = OFF")  # Checksums find what a power cut spoils.
+            self._database.execute(_TABLE)
+        return self._database
+
+    def _give_up(self, fault: Exception) -> bool:
+        """Whether the file was damaged, and is now removed."""
+        log.debug("The capability cache %s cannot be used: %s", self._path, fault)
+        self.close()
+        self._readable = False
+        damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+        if getattr(fault, "sqlite_errorcode", 0) & 0xFF not in damage:
+            return False
+        with suppress(OSError):
+            self._path.unlink()
+        return True
+
+
+def _name(slot: Slot) -> str:
+    return "\n".join(slot)

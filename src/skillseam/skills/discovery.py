@@ -1,0 +1,105 @@
+"""Finds the skill folders under the roots. It runs on every turn, so paths here are plain strings."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.skills.roots import UsualRoot
+
+MAX_FOLDERS = 200_000
+# Tools make these, and they hold nothing of the author's.
+GENERATED = frozenset(
+    {".git", ".hg", ".svn", "node_modules", "__pycache__", ".venv", "venv", "site-packages", "__MACOSX"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".Trash", ".DS_Store", "Thumbs.db"}
+)
+_MISNAMED = ("skill.md.txt", "skill.md.md", "skill.markdown", "skill.txt")
+
+
+@dataclass(frozen=True)
+class LoadFailure:
+    path: Path
+    error: ErrorInfo
+
+
+def is_main_file(name: str) -> bool:
+    return name.lower() == "skill.md"
+
+
+def discover(roots: Sequence[Path], is_skill: Callable[[str], bool]) -> Iterator[str | LoadFailure]:
+    """Each skill's real folder once, nearest first. `is_skill` vouches for a folder, which saves listing it."""
+    seen: set[str] = set()
+    for root in roots:
+        real = os.path.realpath(root)
+        if os.path.isdir(real):  # noqa: PTH112
+            yield from _search(root, real, seen, is_skill)
+        elif not isinstance(root, UsualRoot):
+            what = "is a file, not a folder" if os.path.exists(real) else "does not exist"  # noqa: PTH110
+            fix = "Name a folder that holds skills, in SKILLSEAM_SKILLS_PATH or wherever it is set."
+            yield _failure(str(root), "file_missing", f"The skills folder {root} {what}.", fix)
+
+
+def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], bool]) -> Iterator[str | LoadFailure]:
+    # A SKILL.md dropped straight into a folder of skills must not hide its neighbours.
+    is_collection = isinstance(root, UsualRoot) or root.name == "skills"
+    queue, stray, found, limit = deque([real]), False, False, len(seen) + MAX_FOLDERS
+    while queue:
+        folder = queue.popleft()
+        if folder in seen:
+            continue
+        seen.add(folder)
+        if len(seen) > limit:
+            message = f"{root} holds more than {MAX_FOLDERS:,} folders, and the rest are not searched."
+            yield _failure(str(root), "skill_too_large", message, "Name the folders that hold the skills themselves.")
+            return
+        may_be_skill = folder != real or not is_collection
+        if may_be_skill and is_skill(folder):
+            found = True
+            yield folder
+            continue
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as fault:
+            message = f"{folder} cannot be read: {fault.strerror}."
+            yield _failure(folder, "skill_unreadable", message, "Make it a folder that you can read.")
+            continue
+        if any(is_main_file(entry.name) and not _is_folder(entry) for entry in entries):
+            if may_be_skill:
+                found = True
+                yield folder
+                continue
+            stray = True
+        yield from _descend(entries, queue)
+    if stray and found:
+        message = f"The SKILL.md in {root} lies among other skills, so it has no folder of its own."
+        yield _failure(real, "skill_unreadable", message, "Move it into a new folder there.")
+    elif stray:
+        yield real
+
+
+def _descend(entries: list[os.DirEntry[str]], queue: deque[str]) -> Iterator[LoadFailure]:
+    for entry in entries:
+        if entry.name in GENERATED:
+            continue
+        if _is_folder(entry):
+            queue.append(os.path.realpath(entry.path) if entry.is_symlink() else entry.path)
+        elif entry.name.lower() in _MISNAMED:
+            message = f"{entry.path} is not named SKILL.md."
+            yield _failure(entry.path.rpartition(os.sep)[0], "skill_unreadable", message, "Rename it to SKILL.md.")
+        elif entry.is_symlink() and not os.path.exists(entry.path):  # noqa: PTH110
+            yield _failure(entry.path, "file_missing", f"The link {entry.path} leads nowhere.", "Mend or remove it.")
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads to itself.
+        return False
+
+
+def _failure(path: str, code: str, message: str, fix: str) -> LoadFailure:
+    printable = message.encode(errors="replace").decode()
+    return LoadFailure(Path(path), ErrorInfo(kind="skill", code=code, message=printable, fix=fix))

@@ -1,0 +1,56 @@
+"""What an extractor may say about a skill: a need, an entrypoint, or a clue to any other field."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from skillseam.protocol.capability import (
+    CallPattern,
+    Card,
+    Entrypoint,
+    Evidence,
+    InputKind,
+    Need,
+    OutputKind,
+    RiskLevel,
+    SkillType,
+)
+
+LIST_FIELDS = ("input_kinds", "output_kinds", "trigger_hints", "supported_file_types")
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "skill_type": get_args(SkillType),
+    "input_kinds": get_args(InputKind),
+    "output_kinds": get_args(OutputKind),
+    "risk_level": get_args(RiskLevel),
+    "call_pattern": get_args(CallPattern),
+    "result_shape": get_args(Card),
+    "requires_files": (True, False),
+    "model_invocable": (True, False),
+    "user_invocable": (True, False),
+}
+_TEXT_FIELDS = (
+    "display_name",
+    "trigger_hints",
+    "supported_file_types",
+    "default_entrypoint",
+    "argument_hint",
+    "entrypoints",
+    "warnings",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    """One value for a field of Capability, or one item for a list. Where values compete, their weights add up."""
+
+    field: str
+    value: Any
+    evidence: Evidence | None = None
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        is_text = self.field in _TEXT_FIELDS and isinstance(self.value, str)
+        if not is_text and self.value not in _CHOICES.get(self.field, ()):
+            raise ValueError(f"{self.value!r} is not a value for {self.field!r}")
+
+
+Finding = Need | Entrypoint | Clue

@@ -1,0 +1,75 @@
+"""Install lines, wherever they stand: in a command, in a sentence, or in a script's error message."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from skillseam.skills.infer.names import npm_name, python_name, words
+
+_INSTALL = re.compile(
+    r"\b(?:(?P<python>(?:uv )?pip[3x]? install|uv (?:add|tool install))"
+    r"|(?P<npm>(?:npm|pnpm|bun) (?:install|i|add)|yarn (?:global )?add)"
+    r"|(?P<system>(?:brew|apt|apt-get|cargo|go) install)) +(?P<rest>[^`\n|&;#\\)]*)"
+)
+_WITH = re.compile(r"""\b(?:uv run|uvx)\b.*""")
+_TAKES_VALUE = words(
+    "-r --requirement -c --constraint -e --editable -t --target -p --python --prefix --root --group -w --workspace"
+)
+# A package from another index is not the registry's package of that name.
+_OTHER_SOURCE = re.compile(
+    r"(?:^| )(?:-i|--index(?:-url)?|--extra-index-url|--registry|-f|--find-links|--git)[ =](\S*)"
+)
+_PUBLIC_MIRROR = re.compile(r"pypi\.org|npmjs\.org|npmmirror\.com|tsinghua\.edu\.cn|aliyun\.com|ustc\.edu\.cn")
+# Where a sentence goes on after the command, or a placeholder stands for a package.
+_NOT_PACKAGES = words(
+    """a an and or to the if in on for from with then first is are was will may can it this that these them as at by but
+    before after when once not failed fails manually required requires needed command commands step package packages
+    package-name pkg name dependencies deps missing foo bar xxx x y pip python python3 node npm setuptools wheel run
+    inside there here again works instead via etc"""
+)
+
+
+class Install(NamedTuple):
+    tool: Literal["python", "npm", "system"]
+    name: str
+    spec: str
+    line: str
+    """The command that installs it alone."""
+    is_program: bool
+
+
+def installs_in(text: str) -> Iterator[Install]:
+    for match in _INSTALL.finditer(text) if "install" in text or " add " in text or " i " in text else ():
+        rest = match["rest"]
+        if (source := _OTHER_SOURCE.search(rest)) and not _PUBLIC_MIRROR.search(source[1]):
+            continue
+        tool: Literal["python", "npm", "system"] = "python" if match["python"] else "npm" if match["npm"] else "system"
+        is_global = bool(re.search(r"(^| )(-g|--global)\b", rest))
+        is_program = tool == "system" or is_global or bool(re.search("pipx|tool|global", match[tool]))
+        for spec in _arguments(rest):
+            name = python_name(spec) if tool == "python" else npm_name(spec) if tool == "npm" else _formula(spec)
+            if not name or name in _NOT_PACKAGES or re.match(r"your-|my-|some-|\d+$", name):
+                break
+            flags = " -g" * is_global + " --cask" * ("--cask" in rest)
+            yield Install(tool, name, spec, f"{match[tool]}{flags} {spec}", is_program)
+    for match in _WITH.finditer(text) if "--with" in text else ():
+        for spec in re.findall(r"""--with[ =]["']?([^\s"'`]+)""", match[0]):
+            if name := python_name(spec):
+                yield Install("python", name, spec, f"pip install {spec}", False)
+
+
+def _formula(spec: str) -> str:
+    is_plain = re.fullmatch(r"\w[\w./@+-]*", spec, re.ASCII)
+    return spec.rpartition("/")[2].partition("@")[0] if is_plain else ""
+
+
+def _arguments(rest: str) -> Iterator[str]:
+    skip = False
+    for word in re.sub(r"[^ -~].*|  .*| - .*", "", rest.strip()).split():
+        spec = word.rstrip(".,:").strip("\"'").rstrip(".")
+        if not skip and not word.startswith("-") and not spec.startswith((".", "git+", "http")):
+            yield spec
+        skip = word in _TAKES_VALUE
+        closes_string = word.rstrip(".,")[-1:] in ("'", '"') and word[0] not in "\"'"
+        if closes_string or (word[-1] in ".,:" and len(word) > 1):
+            return

@@ -1,0 +1,164 @@
+"""Python and Node packages. A name is offered only if the skill states it, or if it is a well-known import's."""
+
+import json
+import posixpath
+import re
+import sys
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+from skillseam.protocol.capability import Evidence, Need, NeedKind
+from skillseam.sandbox.environments.known_packages import distribution_of
+from skillseam.skills.infer.findings import Clue, Finding
+from skillseam.skills.infer.installs import installs_in
+from skillseam.skills.infer.lines import ASIDE, OPTIONAL, Line
+from skillseam.skills.infer.names import npm_name, python_name, words
+from skillseam.skills.infer.scripts import NOT_RUN, Import, imports_in, without_comments
+from skillseam.skills.infer.source import SkillSource, cite
+
+_PEP_723 = re.compile(r"(?m)^# /// script *\n((?:#(?: .*)?\n)+?)# /// *$")
+_REQUIREMENTS_FILE = re.compile(r"(?i)(?:^|/)requirements(?:/[\w.-]+|[\w.-]*)\.txt$")
+_NODE_BUILTINS = words(
+    """assert async_hooks buffer bun child_process cluster console constants crypto dgram dns events fs http http2 https
+    module net os path perf_hooks process querystring readline repl stream string_decoder timers tls tty url util v8 vm
+    worker_threads zlib"""
+)
+_KINDS: dict[str, NeedKind] = {"python": "python_package", "npm": "npm_package"}
+
+
+def extract(skill: SkillSource) -> Iterator[Finding]:
+    stated: list[Need] = []
+    for path in (path for path in skill.files if not NOT_RUN.search(path)):
+        try:
+            stated += _in_file(skill, path)
+        except (ValueError, RecursionError) as fault:
+            yield Clue("warnings", f"The packages in {path} cannot be read: {str(fault)[:120]}.")
+    stated += _in_install_lines(skill)
+    yield from stated
+    yield from _in_imports(skill, stated)
+
+
+def _need(kind: NeedKind, spec: Any, evidence: Evidence, **more: Any) -> Iterator[Need]:
+    if isinstance(spec, str) and (name := python_name(spec) if kind == "python_package" else npm_name(spec)):
+        yield Need(kind=kind, name=name, spec=spec, evidence=evidence, **more)
+
+
+def _in_file(skill: SkillSource, path: str) -> Iterator[Need]:
+    name, script = posixpath.basename(path), skill.scripts.get(path)
+    used_by: tuple[str, ...] = ()
+    optional = False
+    if _REQUIREMENTS_FILE.search(path):
+        if re.search("dev|test|lint|doc", name):
+            return
+        text, optional = skill.read(path), name.lower() != "requirements.txt"
+        lines = text.replace("\\\n", " ").split("\n")
+        specs: Any = [re.sub(r"(^|\s)(#|--hash).*", "", " ".join(line.split())).strip() for line in lines]
+    elif name == "pyproject.toml":
+        text = skill.read(path)
+        specs = _table(tomllib.loads(text), "project").get("dependencies")
+    elif name == "package.json" and (text := skill.read(path)).strip():
+        versions = _table(_parse_json(text), "dependencies")
+        specs = [package if version in ("", "*") else f"{package}@{version}" for package, version in versions.items()]
+    elif script and "# /// script" in script.text and (block := _PEP_723.search(script.text)):
+        text, used_by = script.text, skill.users_of(path)
+        specs = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies")
+    else:
+        return
+    kind: NeedKind = "npm_package" if name == "package.json" else "python_package"
+    for spec in filter(None, specs[:500]) if isinstance(specs, list) else ():
+        written = f'"{npm_name(spec)}"' if kind == "npm_package" else str(spec).split()[0]
+        offset = re.search(rf"(?<![\w-]){re.escape(written)}(?![\w-])", text)
+        number = text.count("\n", 0, offset.start() if offset else 0)
+        evidence = cite(path, number + 1, text.split("\n")[number], written)
+        yield from _need(kind, spec, evidence, used_by=used_by, optional=optional)
+
+
+def _table(data: Any, key: str) -> dict[str, Any]:
+    value = data.get(key) if isinstance(data, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _parse_json(text: str) -> Any:
+    return json.loads(re.sub(r",(\s*[}\]])", r"\1", text))
+
+
+def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
+    front = [Line(number, text, text.lower(), None, "", "") for number, text in enumerate(skill.front_lines, 1)]
+    for line in _joined([*front, *skill.lines]):
+        for install in installs_in(line.text):
+            if install.tool != "system":
+                optional = bool(OPTIONAL.search(line.lower) or "optional" in line.lead or ASIDE.search(line.section))
+                # A tool for development, added to the user's own project.
+                optional |= bool(re.search(r" (-D|--save-dev|--dev)\b", line.text))
+                yield from _need(_KINDS[install.tool], install.spec, skill.cite(line, install.spec), optional=optional)
+    for script in (script for script in skill.scripts.values() if "install" in script.text or "--with" in script.text):
+        dispensable = {_distribution(each.module, {}) for each in script.foreign_imports if each.optional}
+        for number, text in enumerate(script.lines, 1):
+            for install in (install for install in installs_in(text[:500]) if install.tool != "system"):
+                evidence = cite(script.path, number, text, install.spec)
+                optional = install.name in dispensable or "optional" in text.lower()
+                users = skill.users_of(script.path)
+                yield from _need(_KINDS[install.tool], install.spec, evidence, used_by=users, optional=optional)
+
+
+def _joined(lines: list[Line]) -> Iterator[Line]:
+    for index, line in enumerate(lines):
+        text = line.text
+        for following in lines[index + 1 : index + 20] if text.endswith("\\") and "install" in text else ():
+            if not text.endswith("\\"):
+                break
+            text = f"{text[:-1].rstrip()} {following.text.strip()}"
+        yield line._replace(text=text) if text is not line.text else line
+
+
+def _in_imports(skill: SkillSource, stated: list[Need]) -> Iterator[Finding]:
+    python = {need.name: need.spec for need in stated if need.kind == "python_package"}
+    npm = {need.name: need.spec for need in stated if need.kind == "npm_package"}
+    unknown: set[str] = set()
+    for script in skill.scripts.values():
+        users = skill.users_of(script.path) if script.foreign_imports else ()
+        for found in script.foreign_imports:
+            evidence = cite(script.path, found.number, script.lines[found.number - 1], found.module.partition(".")[0])
+            if script.language == "python" and (name := _distribution(found.module, python)):
+                spec = python.get(name, name)
+                yield from _need("python_package", spec, evidence, used_by=users, optional=found.optional)
+            elif script.language == "python" and name is None and not found.optional:
+                unknown.add(found.module.partition(".")[0])
+            elif script.language != "python" and (name := _node_package(found.module)):
+                # In Node the import is the package's own name, so the script states it.
+                yield from _need("npm_package", npm.get(name, name), evidence, used_by=users)
+    if unknown and not python:
+        names = ", ".join(sorted(unknown)[:8])
+        yield Clue("warnings", f"Its scripts import {names}, but it names no package for that. Add one in an overlay.")
+    own = {posixpath.splitext(part)[0] for path in skill.files for part in path.split("/")}
+    for found, line in _imports_in_text(skill):
+        if found.module.partition(".")[0] not in own and (name := _distribution(found.module, python)):
+            # An example is one of several ways, so its package is needed only by code that follows it.
+            yield from _need("python_package", python.get(name, name), skill.cite(line), optional=True)
+
+
+def _imports_in_text(skill: SkillSource) -> Iterator[tuple[Import, Line]]:
+    for line in skill.code_blocks("python", "py", "python3", "bash", "sh", ""):
+        if "import " in line.text:
+            yield from ((found, line) for found in imports_in(without_comments(line.text.strip(), "python"), "python"))
+
+
+def _distribution(module: str, stated: dict[str, str]) -> str | None:
+    """Empty for the standard library, and None if unknown."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names or not top:
+        return ""
+    known = python_name(distribution_of(module) or "")
+    plain = python_name(top)
+    if known in stated:
+        return known
+    # The author's variant of a known package, such as a headless or binary build, provides the same import.
+    variants = (name for name in stated if known and re.fullmatch(rf"{known}-(headless|binary|cpu|gpu)", name))
+    spellings = (plain, f"python-{plain}", f"py{plain}", f"{plain}-python", f"{plain}-py", f"{plain}-sdk")
+    return next(variants, None) or next((name for name in spellings if name in stated), None) or known or None
+
+
+def _node_package(module: str) -> str:
+    name = "/".join(module.split("/")[: 1 + module.startswith("@")])
+    return "" if name in _NODE_BUILTINS or name in ("src", "lib", "utils", "dist") else npm_name(name)

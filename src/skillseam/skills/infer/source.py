@@ -1,0 +1,172 @@
+"""A skill as extractors see it. Each view is computed once and shared."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from skillseam.protocol.capability import Evidence
+from skillseam.protocol.errors import SkillseamError
+from skillseam.skills.folder import SkillFolder
+from skillseam.skills.frontmatter import parse_skill_text
+from skillseam.skills.infer.commands import Command, commands_in_text
+from skillseam.skills.infer.lines import Line, first_paragraph, read_lines
+from skillseam.skills.infer.scripts import Script, read_scripts
+from skillseam.skills.plain_yaml import YamlError, load_yaml
+from skillseam.skills.text import read_text
+
+_DIALECT_KEYS = frozenset({"requires", "primaryEnv", "install", "os", "skillKey", "bins", "always", "envVars"})
+
+
+class SkillSource:
+    def __init__(self, folder: SkillFolder) -> None:
+        self.folder = folder.path
+        self.main = folder.main
+        self.files = dict.fromkeys(folder.files).keys()
+        """Relative paths, in order."""
+        text = read_text(self.folder / self.main)
+        document = parse_skill_text(text)
+        self.warnings = document.warnings
+        self.front = document.front
+        """The frontmatter, with top-level keys in lower case and every scalar as a string."""
+        self.front_lines = text.split("\n")[: document.body_line - 1]
+        self.lines: list[Line] = read_lines(document.body, document.body_line)
+        """The body's lines that are not empty."""
+        if isinstance(metadata := self.front.get("metadata"), str) and metadata.lstrip().startswith("{"):
+            try:
+                self.front["metadata"] = load_yaml(metadata)
+            except YamlError:
+                self.warnings.append("`metadata` is a string that is not valid JSON, so it is left out.")
+        self.name = self.front_text("name") or self.folder.name
+        self.description, self.description_evidence = self._describe()
+        if "\ufffd" in text:
+            self.warnings.append(f"{self.main} has characters that cannot be read. Save it as UTF-8.")
+
+    def read(self, path: str) -> str:
+        """One of the skill's files; empty if it is missing, too large or not text."""
+        try:
+            return read_text(self.folder / path) if path in self.files else ""
+        except SkillseamError:
+            return ""
+
+    def front_text(self, key: str) -> str:
+        value = self.front.get(key)
+        value = " ".join(item for item in value if isinstance(item, str)) if isinstance(value, list) else value
+        return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", value).split()) if isinstance(value, str) else ""
+
+    def cite(self, line: Line | Command, word: str = "") -> Evidence:
+        return cite(self.main, line.number, line.text, word)
+
+    def cite_front(self, key: str, word: str = "") -> Evidence:
+        """The frontmatter's line that holds `word`, looking from the line of `key` on."""
+        lines = [line.lower() for line in self.front_lines] or [""]
+        key_pattern = re.compile(rf"(?:^|[\s{{,])[\"']?{re.escape(key.lower())}[\"']?\s*[:：]")
+        start = next((n for n, line in enumerate(lines) if key_pattern.search(line)), 0)
+        number = next((n for n in range(start, len(lines)) if word.lower() in lines[n]), start)
+        return cite(self.main, number + 1, (self.front_lines or [""])[number], word or key)
+
+    def cite_head(self, word: str) -> Evidence:
+        """The line of the description, or else of the name, that holds this word."""
+        if word not in self.description.lower() and "name" in self.front:
+            return self.cite_front("name")
+        return self.cite_front("description", word) if "description" in self.front else self.description_evidence
+
+    @cached_property
+    def head(self) -> str:
+        """The name and the description in lower case, without links, and without what the skill is not for."""
+        description = re.sub(r"https?://\S+", " ", self.description[:2000].lower())
+        purpose = re.sub(
+            r"\b(?:do not|don't|never|not) (?:use|trigger|for)\b.*?(?:\. |$)|不(?:要用于|适用)[^。]*", "", description
+        )
+        return f"{re.sub(r'[-_]', ' ', self.name.lower())}. {purpose}"
+
+    @cached_property
+    def namespaces(self) -> list[dict[str, Any]]:
+        """The maps that may hold another product's metadata, whatever the product calls itself."""
+        metadata = self.front.get("metadata")
+        metadata = metadata if isinstance(metadata, dict) else {}
+        nested = [value for key, value in (self.front | metadata).items() if key not in ("skillseam", "metadata")]
+        spaces = [value for value in nested if isinstance(value, dict) and _DIALECT_KEYS & value.keys()]
+        return [*spaces, metadata, self.front]
+
+    @cached_property
+    def prose(self) -> list[Line]:
+        return [line for line in self.lines if line.language is None]
+
+    @cached_property
+    def vocabulary(self) -> Counter[str]:
+        """How often each lower-case word occurs in the body."""
+        return Counter(re.findall(r"[a-z][a-z0-9]+", "\n".join(line.lower for line in self.lines)))
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        """The shell commands that the text shows."""
+        return commands_in_text(self.lines, self.files)
+
+    @cached_property
+    def scripts(self) -> dict[str, Script]:
+        return read_scripts(self.files, self.read)
+
+    @cached_property
+    def _scripts_by_name(self) -> dict[str, list[Script]]:
+        by_name: dict[str, list[Script]] = {}
+        for path, script in self.scripts.items():
+            by_name.setdefault(PurePosixPath(path).name, []).append(script)
+        return by_name
+
+    def script_named(self, word: str) -> Script | None:
+        """The script that a path means, however the path spells the skill's folder."""
+        candidates = self._scripts_by_name.get(word.rpartition("/")[2], [])
+        exact = [script for script in candidates if f"/{word}".endswith(f"/{script.path}")]
+        return max(exact, key=lambda script: len(script.path)) if exact else next(iter(candidates), None)
+
+    @cached_property
+    def mentions(self) -> dict[str, list[Line]]:
+        """By script, the lines that name it."""
+        found: dict[str, list[Line]] = {}
+        for line in self.lines if self.scripts else ():
+            for word in (
+                set(re.findall(r"[\w./-]*[./][\w-]+", line.text, re.ASCII))
+                if "." in line.text or "/" in line.text
+                else ()
+            ):
+                if script := self.script_named(word):
+                    found.setdefault(script.path, []).append(line)
+        return found
+
+    def users_of(self, path: str) -> tuple[str, ...]:
+        """A script, and every script that reaches it through imports or calls."""
+        users = [path]
+        for used in users:
+            users += [other for other, script in self.scripts.items() if used in script.uses and other not in users]
+        return tuple(sorted(users))
+
+    def code_blocks(self, *languages: str) -> Iterator[Line]:
+        return (line for line in self.lines if line.language in languages)
+
+    def _describe(self) -> tuple[str, Evidence]:
+        key = next((key for key in ("description", "summary", "desc") if self.front_text(key)), None)
+        if key != "description" and self.front:
+            self.warnings.append(f"There is no `description`, so {f'`{key}`' if key else 'the text'} stands in for it.")
+        if key:
+            description, evidence = self.front_text(key), self.cite_front(key)
+        elif paragraph := first_paragraph(self.lines):
+            description, evidence = paragraph[0], self.cite(paragraph[1])
+        else:
+            description, evidence = re.sub(r"[-_]", " ", self.name), cite(self.main, 1, "")
+        return " ".join(filter(None, [description, self.front_text("when_to_use")])), evidence
+
+
+def cite(file: str, number: int, text: str, word: str = "") -> Evidence:
+    """A long line is cut down to the part around `word`."""
+    text = text.strip()
+    if len(text) > 160:
+        start = max(0, min(text.lower().find(word.lower()) - 60, len(text) - 160))
+        text = "…" * (start > 0) + text[start : start + 160] + "…" * (start + 160 < len(text))
+    return Evidence(file=file, line=number, text=text if text.isprintable() else " ".join(_printable(text).split()))
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)

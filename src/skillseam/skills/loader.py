@@ -1,0 +1,88 @@
+"""One folder to one capability: inference first, then the author's manifest, then the user's overlay."""
+
+import hashlib
+import logging
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability, Entrypoint, Need
+from skillseam.skills.draft import Draft
+from skillseam.skills.folder import SkillFolder
+from skillseam.skills.infer.findings import Clue
+from skillseam.skills.infer.registry import Extractor
+from skillseam.skills.infer.source import SkillSource
+from skillseam.skills.manifest import apply_frontmatter_manifest, apply_overlay
+from skillseam.skills.roots import BUNDLED
+
+log = logging.getLogger(__name__)
+MAX_KEY = 64
+MAX_DESCRIPTION = 1024
+
+
+def load_capability(
+    folder: SkillFolder, fingerprint: str, extractors: Sequence[Extractor], overlay: Path | None
+) -> Capability:
+    skill = SkillSource(folder)
+    draft = Draft(warnings=list(skill.warnings))
+    key = _key(skill, draft.warnings)
+    for extractor in sorted(extractors, key=lambda extractor: extractor.id):
+        _run(extractor, skill, draft)
+    draft.settle()
+    apply_frontmatter_manifest(draft, skill)
+    if overlay:
+        apply_overlay(draft, skill, overlay)
+    description = draft.fields.pop("description", skill.description)
+    if len(description) > MAX_DESCRIPTION:
+        draft.warnings.append(f"The description is cut to {MAX_DESCRIPTION:,} characters in the catalogue.")
+        description = description[: MAX_DESCRIPTION - 1].rstrip() + "…"
+    if folder.outside:
+        links = ", ".join(sorted(folder.outside)[:5])
+        draft.warnings.append(
+            f"Links that lead out of the folder are not read: {links}. Link the whole folder instead."
+        )
+    return draft.finish(
+        skill_key=key,
+        display_name=draft.fields.pop("display_name", skill.name)[:200],
+        description=description,
+        origin=f"bundled:{folder.path.name}" if folder.path.parent == BUNDLED else str(folder.path),
+        path=str(folder.path),
+        instructions_path=str(folder.path / folder.main),
+        fingerprint=fingerprint,
+    )
+
+
+def _run(extractor: Extractor, skill: SkillSource, draft: Draft) -> None:
+    """All of an extractor's findings count, or none."""
+    try:
+        findings = list(extractor.extract(skill))
+        if strange := [finding for finding in findings if not isinstance(finding, Need | Entrypoint | Clue)]:
+            raise TypeError(f"it gave a {type(strange[0]).__name__}, not a Need, an Entrypoint or a Clue")
+    except (Exception, SystemExit) as fault:
+        log.debug("%s failed on %s", extractor.id, skill.folder, exc_info=True)
+        reason = f"{type(fault).__name__}: {fault}"[:200].encode(errors="replace").decode()
+        draft.warnings.append(f"The extractor {extractor.id} failed, so its findings are missing ({reason}).")
+        return
+    for finding in findings:
+        draft.add(finding)
+
+
+def _key(skill: SkillSource, warnings: list[str]) -> str:
+    declared = next((space["skillKey"] for space in skill.namespaces if isinstance(space.get("skillKey"), str)), "")
+    name = declared or skill.name
+    key = _slug(name) or _slug(skill.folder.name)
+    if not key:  # A name in another script keeps its Latin part, and is still found by its display name.
+        key = f"{_slug(re.sub(r'[^ -~]', ' ', name))[:50] or 'skill'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    if "name" in skill.front and key != name:
+        warnings.append(f"The name {name[:100]!r} is not a valid id, so the key is {key}.")
+    elif "name" in skill.front and skill.name != skill.folder.name:
+        warnings.append(f"The name {skill.name[:100]!r} differs from the folder's name, {skill.folder.name!r}.")
+    return key
+
+
+def _slug(name: str) -> str:
+    """Empty if it would lose letters."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(char))
+    words = re.findall(r"[^\W_]+", plain)
+    return "-".join(words)[:MAX_KEY].rstrip("-") if "".join(words).isascii() else ""

@@ -1,0 +1,61 @@
+"""The needs that a manifest states."""
+
+import re
+from typing import Any
+
+from skillseam.protocol.capability import Need, NeedKind
+from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
+from skillseam.skills.manifest_values import ManifestError, boolean, items, mapping, text
+
+NEED_KINDS: dict[str, NeedKind] = {
+    "env": "env",
+    "programs": "program",
+    "pythonPackages": "python_package",
+    "npmPackages": "npm_package",
+    "scripts": "script",
+    "hosts": "host",
+    "folders": "folder",
+    "browser": "browser",
+    "os": "os",
+}
+_FORMS: dict[NeedKind, tuple[re.Pattern[str], str]] = {
+    "env": (VARIABLE, "a variable's name"),
+    "program": (PROGRAM, "a program's name"),
+    "script": (re.compile(r"(?![/~])(?!(.*/)?\.\.(/|$)).+"), "a path inside the skill's folder"),
+    "host": (re.compile(r"((\*\.[\w-]+\.)?[\w-]+(\.[\w-]+)*)(:\d{1,5})?"), "a host such as api.example.com"),
+    "folder": (re.compile(r"~?/.+"), "a folder that starts with / or ~/"),
+    "browser": (re.compile("browser"), "the browser"),
+}
+
+
+def read_need(kind: NeedKind, item: Any) -> Need:
+    if kind == "os":
+        platforms = [platform_name(name) for written in item for name in items(text(written))]
+        if not platforms or not all(platforms):
+            raise ManifestError("use linux, macos or windows")
+        return Need(kind=kind, name=platforms[0], alternatives=tuple(platforms[1:]), declared=True)
+    details = (
+        mapping(item, ("name", "optional", "alternatives", "install")) if isinstance(item, dict) else {"name": item}
+    )
+    written = text(details.get("name"))
+    name = _name(kind, written)
+    return Need(
+        kind=kind,
+        name=name,
+        alternatives=tuple(_name(kind, text(other)) for other in items(details.get("alternatives", []))),
+        declared=True,
+        optional=boolean(details.get("optional", "false")),
+        spec=written if kind.endswith("_package") else text(details["install"]) if "install" in details else "",
+    )
+
+
+def _name(kind: NeedKind, written: str) -> str:
+    if kind.endswith("_package"):
+        name = python_name(written) if kind == "python_package" else npm_name(written)
+        if not name:
+            raise ManifestError(f"{written!r} is not a package from the registry, with or without a version")
+        return name
+    pattern, form = _FORMS[kind]
+    if not pattern.fullmatch(written):
+        raise ManifestError(f"{written!r} is not {form}")
+    return written.lower() if kind == "host" else written.removeprefix("./")
