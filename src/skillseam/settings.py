@@ -52,6 +52,13 @@ class Settings(BaseSettings):
     def _absolute_folders(cls, folders: list[Path] | None) -> list[Path] | None:
         return folders and [folder.expanduser().absolute() for folder in folders]
 
+    @field_validator("agents")
+    @classmethod
+    def _names_can_be_scopes(cls, agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
+        if bad := [name for name in agents if name in ("", "global", "default") or "/" in name]:
+            raise ValueError(f"{bad[0]!r} cannot name an agent")
+        return agents
+
     @field_validator("home")
     @classmethod
     def _real_home(cls, home: Path) -> Path:

@@ -1,7 +1,10 @@
 """What a person may be asked: to approve something, or to answer in words."""
 
+import os
+from pathlib import Path
 from typing import Literal
 
+from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
 
 PermissionKind = Literal[
@@ -41,3 +44,14 @@ class Ask(Shape):
     skill_key: str | None = None
     listed: bool = False
     """The skill's capability lists all of these permissions, so `--yes` may grant them."""
+
+
+def parse_permission(text: str) -> Permission:
+    """Read `kind:target`, as the config and the command write a permission."""
+    kind, _, target = text.partition(":")
+    if kind not in _WORDING or (not target and kind not in ("install", "browser", "shell")):
+        fix = f"Write it as KIND:TARGET, such as network:api.example.com. The kinds: {', '.join(_WORDING)}."
+        raise SkillseamError("config", "invalid_input", f"{text!r} is not a permission.", fix)
+    if kind in ("folder", "folder_write"):
+        target = os.path.realpath(Path(target).expanduser())
+    return Permission.model_validate({"kind": kind, "target": target.lower() if kind == "network" else target})
