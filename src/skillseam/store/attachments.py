@@ -1,0 +1,99 @@
+"""Copies the user's files into a workspace. The originals are only ever read."""
+
+import filecmp
+import os
+import re
+import secrets
+import shutil
+import stat
+import unicodedata
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path, PurePath
+
+from skillseam.protocol.attachment import Attachment, media_type_of
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.text import well_formed
+from skillseam.seams.workspace import Workspace
+
+MAX_FILES = 100
+MAX_BYTES = 4 * 2**30
+MAX_STEM_BYTES = 200
+
+FileName = str | os.PathLike[str]
+
+
+def check_files(files: Sequence[FileName]) -> list[Path]:
+    """Refuse before anything is copied or stored."""
+    if len(files) > MAX_FILES:
+        message = f"{len(files)} files are attached; the limit is {MAX_FILES} a message."
+        raise SkillseamError("attachment", "too_large", message, "Bind their folder with --workspace instead.")
+    return [_checked(Path(file).expanduser()) for file in files]
+
+
+def copy_into(workspace: Workspace, sources: Sequence[Path]) -> list[Attachment]:
+    attachments = []
+    for source in sources:
+        try:
+            target = _place(workspace, source)
+        except OSError as fault:
+            message = f"{source.name} could not be copied into the workspace: {fault.strerror}."
+            raise SkillseamError("attachment", "copy_failed", message, "Check the disk's free space.") from None
+        name = target.relative_to(workspace.root).as_posix()
+        attachments.append(
+            Attachment(
+                id=f"file_{secrets.token_hex(4)}",
+                name=name,
+                media_type=media_type_of(name),
+                size=target.stat().st_size,
+                path=str(target),
+            )
+        )
+    return attachments
+
+
+def _checked(path: Path) -> Path:
+    shown = well_formed(str(path))
+    try:
+        status = path.stat()
+    except (OSError, ValueError) as fault:
+        why = "cannot be read" if isinstance(fault, PermissionError) else "does not exist"
+        fix = f"Check the path; a relative one starts from {Path.cwd()}."
+        raise SkillseamError("attachment", "file_missing", f"The file {shown} {why}.", fix) from None
+    if stat.S_ISDIR(status.st_mode):
+        fix = "Attach files one by one, or work in the folder with --workspace."
+        raise SkillseamError("attachment", "invalid_input", f"{shown} is a folder.", fix)
+    if not stat.S_ISREG(status.st_mode):
+        raise SkillseamError(
+            "attachment", "invalid_input", f"{shown} is not a regular file.", "Save it to a file first."
+        )
+    if not os.access(path, os.R_OK):
+        raise SkillseamError("attachment", "invalid_input", f"You may not read {shown}.", "Check its permissions.")
+    if status.st_size > MAX_BYTES:
+        message = f"{shown} has {status.st_size / 2**30:.1f} GiB; the limit is {MAX_BYTES // 2**30} GiB."
+        raise SkillseamError("attachment", "too_large", message, "Bind its folder with --workspace instead.")
+    return path
+
+
+def _place(workspace: Workspace, source: Path) -> Path:
+    real = source.resolve()
+    if real.is_relative_to(workspace.root) and well_formed(str(real)) == str(real):
+        return real
+    name = PurePath(re.sub(r"[\x00-\x1f\x7f]", "_", unicodedata.normalize("NFC", well_formed(source.name))))
+    stem = name.stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore")
+    for number in count(1):
+        target = workspace.root / (f"{stem}{name.suffix}" if number == 1 else f"{stem}-{number}{name.suffix}")
+        try:
+            # Exclusive, so that neither a file nor a link that a command left there is written through.
+            target.open("xb").close()
+        except FileExistsError:
+            if target.is_file() and not target.is_symlink() and filecmp.cmp(source, target, shallow=False):
+                break
+            continue
+        try:
+            shutil.copyfile(source, target)
+        except BaseException:
+            target.unlink()
+            raise
+        break
+    return target

@@ -1,0 +1,49 @@
+"""The schema as it is now. Every change to it needs a migration; a test holds the two together."""
+
+from sqlalchemy import Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+metadata = MetaData()
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("agent", Text),
+    Column("workspace", Text),
+    Column("last_seq", Integer, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("updated_at", Float, nullable=False),
+    Index("conversations_by_owner", "owner", "updated_at"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("conversation", Text, ForeignKey("conversations.key", ondelete="CASCADE"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("type", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("created_at", Float, nullable=False),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("origin", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("created_at", Float, nullable=False),
+)
+
+disabled_skills = Table(
+    "disabled_skills",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("origin", Text, primary_key=True),
+)
