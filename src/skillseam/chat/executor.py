@@ -1,0 +1,113 @@
+"""Runs one call as one skill, under what the user has allowed. It never writes history."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.events import ToolUse
+from skillseam.protocol.permission import Approval, Ask
+from skillseam.protocol.planning import PlannedCall
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.seams.context import CallContext
+from skillseam.seams.grants import PassingGrants
+
+Exchange = tuple[Ask, str]
+
+_APPROVALS: dict[str, Approval] = {
+    **dict.fromkeys(("once", "o", "yes", "y"), "once"),
+    **dict.fromkeys(("always", "a"), "always"),
+    **dict.fromkeys(("no", "n"), "no"),
+}
+
+
+@dataclass(frozen=True)
+class Asking:
+    possible: bool = True
+    """Somebody can answer. If not, what needs approval is blocked."""
+    yes: bool = False
+    """Approve, for this turn, whatever the acting skill's capability lists."""
+
+
+class Executor:
+    def __init__(self, context: CallContext, asking: Asking) -> None:
+        self._lasting = context.grants
+        self._context = replace(context, grants=PassingGrants(context.grants))
+        self._asking = asking
+
+    def runs_alone(self, call: PlannedCall) -> bool:
+        tool = self._context.tools.get(call.tool_name)
+        return tool is not None and tool.runs_alone
+
+    def take_approval(self, ask: Ask, answer: str, *, lasting: bool) -> None:
+        """`once` holds for the turn. `always` is stored, but only when it is new: a revoked grant stays revoked."""
+        skill = self._context.skills.find(ask.skill_key) if ask.skill_key else None
+        if answer in ("once", "always") and (skill or not ask.skill_key):
+            grants = self._lasting if lasting and answer == "always" else self._context.grants
+            grants.grant(skill, ask.permissions)
+
+    async def run(
+        self, call: PlannedCall, exchanges: Sequence[Exchange], on_status: Callable[[str], None], **fields: Any
+    ) -> ToolResult:
+        """Give the call's result. It has an `ask` only if that can and should be put to the user."""
+        if call.fault:
+            message = f"The call to {call.tool_name} was not run. {call.fault}"
+            return ToolResult.failure("tool", "invalid_input", message, "Send it again, whole.", retryable=True)
+        if exchanges and exchanges[-1][0].permissions:
+            ask, answer = exchanges[-1]
+            if answer == "no":
+                return _declined(ask)
+            self.take_approval(ask, answer, lasting=True)
+        words = next((answer for ask, answer in reversed(exchanges) if not ask.permissions), None)
+        context = replace(self._context, call_id=call.tool_call_id, answer=words, on_status=on_status, **fields)
+        try:
+            context = replace(context, skill=_acting_skill(context, call))
+        except SkillseamError as fault:
+            return ToolResult.from_error(fault)
+
+        approved: list[Ask] = []
+        while True:
+            result = await context.tools.execute(context, call.tool_name, call.input)
+            ask_now = result.ask
+            if not (ask_now and ask_now.listed and self._asking.yes) or ask_now in approved:
+                return result if self._asking.possible else result.model_copy(update={"ask": None})
+            approved.append(ask_now)
+            self.take_approval(ask_now, "once", lasting=False)
+
+
+def acting_skill_key(context: CallContext, tool_name: str, args: JsonObject, last_used: str | None) -> str | None:
+    """The skill that the call names, if its tool takes one; else the last one used."""
+    tool, named = context.tools.get(tool_name), args.get("skill")
+    if not (tool and "skill" in tool.parameters.get("properties", {}) and isinstance(named, str) and named):
+        return last_used
+    entry = context.skills.entry(named)
+    return entry.capability.skill_key if entry else None
+
+
+def approval_in(text: str) -> Approval:
+    if approval := _APPROVALS.get(text.strip().lower()):
+        return approval
+    message = f"{text[:40]!r} does not answer an approval."
+    raise SkillseamError("conversation", "invalid_input", message, "Answer once, always or no.")
+
+
+def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
+    if call.skill_key is None:
+        return None
+    skill = context.skills.require(call.skill_key).capability
+    started_by_user = call.started_by == "planner" or any(
+        isinstance(event, ToolUse) and event.started_by == "planner" and event.skill_key == skill.skill_key
+        for event in context.events
+    )
+    if not skill.model_invocable and not started_by_user:
+        message = f"Only the user can start the skill {skill.skill_key}."
+        raise SkillseamError("skill", "skill_not_visible", message, f"Start a message with /{skill.skill_key}.")
+    return skill
+
+
+def _declined(ask: Ask) -> ToolResult:
+    message = f"The user declined permission to {'; '.join(map(str, ask.permissions))}."
+    fix = "Go on without it, and do not try another way to the same end."
+    return ToolResult.failure("skill" if ask.skill_key else "tool", "permission_denied", message, fix)

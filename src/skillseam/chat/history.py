@@ -1,0 +1,157 @@
+"""Turns the transcript into one model's messages, within its budget. Calls and results always stay paired."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from skillseam.chat.language import language_of
+from skillseam.chat.result_view import budgeted_view
+from skillseam.chat.turn import Call, Step, Turn, skills_in_use, turns_in
+from skillseam.protocol.attachment import Artifact, Attachment
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.events import Failed, Final, StoredEvent
+from skillseam.protocol.model import Message, ModelCall, ModelTraits
+
+RESULT_CHARACTERS = 12_000
+SMALL_RESULT_CHARACTERS = 2_000
+SQUEEZED_RESULT_CHARACTERS = 400
+INSTRUCTION_CHARACTERS = 80_000
+PICTURE_TOKENS = 1_500
+
+
+def estimate_tokens(text: str) -> int:
+    """A little high for English, and about right for Chinese, numbers and JSON."""
+    return len(text.encode()) // 3 + 4
+
+
+def build_history(events: Sequence[StoredEvent], traits: ModelTraits, budget: int) -> list[Message]:
+    """Leave out the oldest turns first; if the last one alone is too long, squeeze its earlier results."""
+    turns = list(turns_in(events))
+    result_limit = min(SMALL_RESULT_CHARACTERS if traits.small else RESULT_CHARACTERS, budget)
+    view = _View(traits, result_limit, instruction_limit=min(INSTRUCTION_CHARACTERS, budget * 2))
+
+    first, used = len(turns), 0
+    while first and (used := used + _cost(view.turn(turns[first - 1], {}))) <= budget:
+        first -= 1
+    # Each turn was costed with its whole offer of skills, which leaves room for the recap.
+    first = min(first, len(turns) - 1)
+    recap = _recap(turns[:first], events) if first else ""
+
+    latest = turns[-1].steps[-1].calls[0].use.seq if turns[-1].steps else 0
+    squeezed = replace(view, squeeze_before=latest)
+    tight = replace(squeezed, result_limit=result_limit // 4, instruction_limit=budget // 2)
+    for attempt, kept in ((view, turns[first:]), (view, turns[-1:]), (squeezed, turns[-1:]), (tight, turns[-1:])):
+        seen: dict[str, str] = {}
+        messages = [message for turn in kept for message in attempt.turn(turn, seen)]
+        if len(kept) < len(turns):
+            note = recap if len(kept) == len(turns) - first else _recap(turns[:-1], events)
+            messages[0].text = f"{note}\n\n{messages[0].text}"
+        if _cost(messages) <= budget:
+            return messages
+    fix = "Attach long text as a file, or use a model with a larger window and set context_tokens in config.toml."
+    raise SkillseamError("provider", "context_overflow", "This message alone is too long for the model's window.", fix)
+
+
+def _cost(messages: Iterable[Message]) -> int:
+    return sum(
+        estimate_tokens(message.text)
+        + sum(estimate_tokens(_arguments(call.arguments)) + 20 for call in message.calls)
+        + PICTURE_TOKENS * len(message.pictures)
+        for message in messages
+    )
+
+
+def _recap(dropped: Sequence[Turn], events: Sequence[StoredEvent]) -> str:
+    attached = [attachment.name for turn in dropped for attachment in turn.user.attachments]
+    results = [call.finished.result for turn in dropped for call in turn.calls if call.finished]
+    made = list(dict.fromkeys(artifact.name for result in results for artifact in result.artifacts))
+    lines = [f"[The first {len(dropped)} turns are left out, to fit your window."]
+    lines += [f"Files attached in them: {', '.join(attached[-30:])}."] if attached else []
+    lines += [f"Files made in them: {', '.join(made[-30:])}."] if made else []
+    if in_use := skills_in_use(events):
+        lines.append(f"The skill in use is {in_use[0]}; skill_use gives its instructions again.")
+    return " ".join(lines) + "]"
+
+
+def _arguments(arguments: object) -> str:
+    return json.dumps(arguments, ensure_ascii=False)
+
+
+def _file_line(attachment: Attachment) -> str:
+    return f"{attachment.name} ({attachment.size:,} bytes)"
+
+
+@dataclass(frozen=True)
+class _View:
+    traits: ModelTraits
+    result_limit: int
+    instruction_limit: int
+    squeeze_before: int = 0
+
+    def turn(self, turn: Turn, seen: dict[str, str]) -> list[Message]:
+        messages = [self._user(turn, seen)]
+        for step in turn.steps:
+            if not step.by_planner:
+                messages += self._step(step)
+        if isinstance(turn.ending, Final):
+            messages.append(Message("assistant", turn.ending.text))
+        elif turn.ending:
+            why = f"failed: {turn.ending.error.message}" if isinstance(turn.ending, Failed) else "was stopped."
+            messages.append(Message("assistant", f"{turn.unfinished_text}\n[This turn {why}]".lstrip()))
+        return messages
+
+    def _user(self, turn: Turn, seen: dict[str, str]) -> Message:
+        """The shortlist and what the planner started travel with the message, so earlier messages never change."""
+        started = [call for step in turn.steps if step.by_planner for call in step.calls]
+        parts = []
+        if files := turn.user.attachments:
+            names = [file.name if self.traits.small else _file_line(file) for file in files]
+            parts.append(f"Attached, in the workspace: {', '.join(names)}")
+        if self.traits.tools and not (self.traits.small and started):
+            parts.append(self._offer(turn, seen))
+        for call in started:
+            parts.append(f"The skill {call.use.input.get('skill')} was run for this message:\n{self._result(call)}")
+        context = "\n\n".join(filter(None, parts))
+        text = f"<context>\n{context}\n</context>\n\n{turn.user.text}" if context else turn.user.text
+        if self.traits.small and (language := language_of(turn.user.text)):
+            text += f"\n\n{language}"
+        return Message("user", text, pictures=self._pictures(started))
+
+    def _offer(self, turn: Turn, seen: dict[str, str]) -> str:
+        if not turn.shortlist:
+            return ""
+        offered = turn.shortlist.offered
+        new = [f"- {line}" for key, line in offered.items() if seen.get(key) != line]
+        known = [key for key, line in offered.items() if seen.get(key) == line]
+        seen.update(offered)
+        lines = ["Skills that you can load with skill_use:", *new] if new else []
+        lines += [f"Skills still offered, as described earlier: {', '.join(known)}"] if known else []
+        if turn.shortlist.left_out and not self.traits.small:
+            lines.append(f"{turn.shortlist.left_out:,} more are installed; skills_search finds them.")
+        return "\n".join(lines)
+
+    def _step(self, step: Step) -> list[Message]:
+        uses = [call.use for call in step.calls]
+        if not self.traits.tools:
+            said = "\n".join(f"I ran {use.tool_name} {_arguments(use.input)}" for use in uses)
+            results = "\n\n".join(f"Result of {call.use.tool_name}:\n{self._result(call)}" for call in step.calls)
+            return [Message("assistant", f"{step.remark}\n{said}".strip()), Message("user", results)]
+        calls = [ModelCall(use.tool_call_id, use.tool_name, use.input) for use in uses]
+        messages = [Message("assistant", step.remark, calls)]
+        messages += [Message("tool", self._result(call), call_id=call.use.tool_call_id) for call in step.calls]
+        if pictures := self._pictures(step.calls):
+            messages.append(Message("user", "The pictures from the results above.", pictures=pictures))
+        return messages
+
+    def _result(self, call: Call) -> str:
+        if call.finished is None:
+            return "This call was interrupted."
+        if call.finished.result.skill_type and not self.traits.small:
+            limit = self.instruction_limit
+        else:
+            limit = SQUEEZED_RESULT_CHARACTERS if call.use.seq < self.squeeze_before else self.result_limit
+        return budgeted_view(call.finished, max(limit, SQUEEZED_RESULT_CHARACTERS), small=self.traits.small)
+
+    def _pictures(self, calls: Sequence[Call]) -> list[Artifact]:
+        results = [call.finished.result for call in calls if call.finished and self.traits.vision]
+        return [artifact for result in results for artifact in result.artifacts if artifact.show_to_model]

@@ -1,0 +1,112 @@
+"""The loop. It keeps no state beyond the transcript, so any process can take up a turn that another left."""
+
+import asyncio
+import time
+
+from skillseam.chat.executor import Executor
+from skillseam.chat.journal import Journal
+from skillseam.chat.planner import Planner
+from skillseam.chat.turn import Call, Turn
+from skillseam.protocol.events import (
+    Assistant,
+    Cancelled,
+    Failed,
+    Final,
+    Question,
+    StoredEvent,
+    Thinking,
+    ToolFinished,
+    ToolStarted,
+    ToolStatus,
+    ToolUse,
+)
+from skillseam.protocol.planning import PlannerDecision
+from skillseam.protocol.result import ToolResult
+
+
+async def advance(journal: Journal, planner: Planner, executor: Executor) -> None:
+    """Take the open turn to its answer, or to a question that must be answered first."""
+    for call in journal.turn.calls if journal.turn else ():
+        for question, answer in call.exchanges:
+            executor.take_approval(question, answer, lasting=False)
+    while turn := journal.turn:
+        if interrupted := [call for call in turn.calls if call.state == "started"]:
+            await journal.record(*(_finished(call, _INTERRUPTED) for call in interrupted))
+        elif batch := _next_batch(turn, executor):
+            async with asyncio.TaskGroup() as group:
+                for call in batch:
+                    group.create_task(_run(call, journal, executor))
+        elif turn.question:
+            return
+        elif turn.shortlist is None:
+            await journal.record(await planner.shortlist(turn))
+        else:
+            await journal.record(*_events_of(await planner.decide(turn)))
+
+
+async def close_turn(journal: Journal, ending: Cancelled | Failed, *, after_crash: bool = False) -> None:
+    """End the open turn, if any: every call gets its one result, and half a reply is kept."""
+    if turn := journal.turn:
+        results = [
+            _finished(call, _INTERRUPTED if after_crash and call.state == "started" else _CANCELLED)
+            for call in turn.calls
+            if call.state != "done"
+        ]
+        said = [Assistant(text=journal.unsaved_text)] if journal.unsaved_text else []
+        await journal.record(*results, *said, ending)
+
+
+def _next_batch(turn: Turn, executor: Executor) -> list[Call]:
+    """The leading calls that may run together. One that runs alone waits for those before it, and holds up the rest."""
+    batch: list[Call] = []
+    for position, call in enumerate(call for call in turn.calls if call.state != "done"):
+        if executor.runs_alone(call.use):
+            return [call] if position == 0 and call.state == "ready" else batch
+        if call.state == "ready":
+            batch.append(call)
+    return batch
+
+
+async def _run(call: Call, journal: Journal, executor: Executor) -> None:
+    use = call.use
+
+    def show_status(text: str) -> None:
+        journal.announce(ToolStatus(tool_call_id=use.tool_call_id, text=text))
+
+    await journal.record(ToolStarted(**{name: getattr(use, name) for name in _STARTED_FIELDS}))
+    started = time.monotonic()
+    result = await executor.run(use, call.exchanges, show_status, events=journal.events)
+    if result.ask:
+        await journal.record(Question(tool_call_id=use.tool_call_id, **dict(result.ask)))
+    else:
+        await journal.record(_finished(call, result, round((time.monotonic() - started) * 1000)))
+
+
+def _events_of(decision: PlannerDecision) -> list[StoredEvent]:
+    source = decision.calls[0].started_by if decision.calls else "model"
+    events: list[StoredEvent] = [Thinking(text=decision.reasoning, source=source)] if decision.reasoning else []
+    if decision.answer is not None:
+        return [*events, Final(text=decision.answer)]
+    events += [Assistant(text=decision.remark)] if decision.remark else []
+    return events + [ToolUse(**dict(call)) for call in decision.calls]
+
+
+def _finished(call: Call, result: ToolResult, duration_ms: int = 0) -> ToolFinished:
+    use = call.use
+    return ToolFinished(
+        tool_call_id=use.tool_call_id,
+        tool_name=use.tool_name,
+        status=result.status,
+        duration_ms=duration_ms,
+        result=result,
+    )
+
+
+_STARTED_FIELDS = ("tool_call_id", "tool_name", "input", "skill_key")
+_CANCELLED = ToolResult.failure("tool", "cancelled", "The turn was stopped before this call finished.")
+_INTERRUPTED = ToolResult.failure(
+    "tool",
+    "interrupted",
+    "This call was interrupted, and may or may not have taken effect.",
+    "Check what it did before you run it again.",
+)

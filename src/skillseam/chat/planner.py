@@ -1,0 +1,165 @@
+"""Narrows the skills, starts those that the user named, then lets the model choose. It executes nothing."""
+
+import json
+import re
+import secrets
+from collections import Counter
+from dataclasses import replace
+
+from skillseam.chat.asking import ModelAsker, Reply, SteppedDown
+from skillseam.chat.executor import acting_skill_key
+from skillseam.chat.journal import Journal
+from skillseam.chat.naming import Naming, named_skills
+from skillseam.chat.shortlist import shortlist
+from skillseam.chat.small_model import files_to_open, tools_for
+from skillseam.chat.snapshot import Snapshot
+from skillseam.chat.turn import Turn, skills_in_use
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.events import Notice, Thinking
+from skillseam.protocol.model import ModelCall, ToolSchema
+from skillseam.protocol.planning import PlannedCall, PlannerDecision
+from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import one_line, well_formed
+from skillseam.seams.context import CallContext
+from skillseam.seams.ports import Ranker
+
+SKILL_TOOL = "skill_use"
+SMALL_MODEL_STEPS = 4
+SAME_FAILURES = 3
+MAX_CALLS_A_STEP = 32
+
+
+class Planner:
+    def __init__(self, snapshot: Snapshot, journal: Journal, asker: ModelAsker, ranker: Ranker, max_steps: int) -> None:
+        self._snapshot = snapshot
+        self._journal = journal
+        self._asker = asker
+        self._ranker = ranker
+        self._max_steps = min(max_steps, SMALL_MODEL_STEPS) if snapshot.traits.small else max_steps
+
+    @property
+    def _context(self) -> CallContext:
+        return replace(self._snapshot.context, events=self._journal.events, model=self._asker.traits)
+
+    async def shortlist(self, turn: Turn) -> Thinking:
+        return await shortlist(self._context, turn.user, [n.name for n in self._named(turn)], self._ranker)
+
+    async def decide(self, turn: Turn) -> PlannerDecision:
+        while True:
+            try:
+                decision = await self._start_skills(turn) or await self._ask_model(turn)
+            except SteppedDown:
+                continue
+            return decision.model_copy(update={"candidates": turn.shortlist.candidates if turn.shortlist else ()})
+
+    def _named(self, turn: Turn) -> list[Naming]:
+        skills = self._snapshot.context.skills
+        named = named_skills(turn.user.text, skills)
+        for naming in named:
+            if naming.by_slash and not skills.require(naming.name).capability.user_invocable:
+                message = f"The skill {naming.name} has no slash command: its author leaves it to the model."
+                raise SkillseamError("skill", "skill_not_visible", message, "Say what you want done, in words.")
+        return named
+
+    async def _start_skills(self, turn: Turn) -> PlannerDecision | None:
+        context, traits = self._context, self._asker.traits
+        if turn.steps or not context.tools.get(SKILL_TOOL):
+            return None
+        starts: list[tuple[str, JsonObject, str]] = [
+            (naming.name, {"arguments": naming.arguments} if naming.arguments else {}, "the message names it")
+            for naming in self._named(turn)
+        ]
+        if not starts and (traits.small or not traits.tools):
+            starts = [
+                (key, {"file": file.name}, f"it reads {file.name}, so the model gets facts that code computed")
+                for key, file in await files_to_open(context, turn)
+            ]
+        calls = tuple(
+            PlannedCall(
+                tool_call_id=_new_call_id(),
+                tool_name=SKILL_TOOL,
+                input={"skill": name} | ({"input": skill_input} if skill_input else {}),
+                skill_key=name if context.skills.entry(name) else None,
+                started_by="planner",
+            )
+            for name, skill_input, _ in starts
+        )
+        why = " ".join(f"Starting {name}: {reason}." for name, _, reason in starts)
+        return PlannerDecision(reasoning=why, calls=calls) if calls else None
+
+    async def _ask_model(self, turn: Turn) -> PlannerDecision:
+        reason = self._reason_to_stop(turn)
+        note = (
+            f"[{reason.message} Call nothing more. Answer now from what you have, and say what is left undone.]"
+            if reason
+            else ""
+        )
+        reply = await self._asker.ask(self._tools(turn), note)
+        if reason:
+            await self._journal.record(Notice(error=reason))
+            return PlannerDecision(reasoning=reply.reasoning, answer=reply.text or _account_of(turn, reason))
+        if reply.calls:
+            return PlannerDecision(reasoning=reply.reasoning, remark=reply.text, calls=self._plan_calls(reply))
+        if not reply.text:
+            fix = "Send the message again, or try another model."
+            raise SkillseamError("provider", "empty_reply", f"{self._snapshot.model} sent an empty reply.", fix, True)
+        return PlannerDecision(reasoning=reply.reasoning, answer=reply.text)
+
+    def _tools(self, turn: Turn) -> list[ToolSchema]:
+        traits = self._asker.traits
+        if not traits.tools:
+            return []
+        return tools_for(self._context, turn) if traits.small else [tool.schema for tool in self._context.tools]
+
+    def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
+        if turn.model_steps >= self._max_steps:
+            message = f"The limit of {self._max_steps} steps for one turn is reached."
+            fix = "Ask to go on, or raise max_steps in config.toml."
+            return ErrorInfo(kind="provider", code="step_limit", message=message, fix=fix)
+        # Only an unbroken run counts: running a test again after each fix is progress.
+        failures: Counter[str] = Counter()
+        for call in turn.calls:
+            if call.finished and call.finished.status == "ok":
+                failures.clear()
+            else:
+                failures[json.dumps([call.use.tool_name, call.use.input], sort_keys=True)] += 1
+        if max(failures.values(), default=0) >= (2 if self._asker.traits.small else SAME_FAILURES):
+            message, fix = "The same call keeps failing.", "See that call's own fix, then ask again."
+            return ErrorInfo(kind="provider", code="repeated_failure", message=message, fix=fix)
+        return None
+
+    def _plan_calls(self, reply: Reply) -> tuple[PlannedCall, ...]:
+        context = self._context
+        acting = next((key for key in skills_in_use(context.events) if context.skills.find(key)), None)
+        planned = []
+        for number, call in enumerate(reply.calls, 1):
+            arguments = _storable(call)
+            acting = acting_skill_key(context, call.name, arguments, acting)
+            too_many = f"Only {MAX_CALLS_A_STEP} calls are run at a time." if number > MAX_CALLS_A_STEP else None
+            planned.append(
+                PlannedCall(
+                    tool_call_id=_new_call_id(),
+                    # A hosted API would refuse every later request that repeats an ill-formed name.
+                    tool_name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed",
+                    input=arguments,
+                    skill_key=acting,
+                    fault=call.fault or too_many,
+                )
+            )
+        return tuple(planned)
+
+
+def _new_call_id() -> str:
+    return f"call_{secrets.token_hex(8)}"
+
+
+def _storable(call: ModelCall) -> JsonObject:
+    arguments: JsonObject = json.loads(well_formed(json.dumps(call.arguments, ensure_ascii=False)))
+    return {} if call.fault else arguments
+
+
+def _account_of(turn: Turn, reason: ErrorInfo) -> str:
+    """The answer when the model gives none even now."""
+    done = [call for call in turn.calls if call.finished][-10:]
+    lines = [f"- {call.use.tool_name}: {one_line(call.finished.result.summary, 200)}" for call in done if call.finished]
+    return "\n".join([f"{reason.message} The latest results:", *lines])

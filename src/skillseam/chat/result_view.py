@@ -1,0 +1,53 @@
+"""A result as a model reads it: within a budget, and with a way to read what was cut."""
+
+import json
+from typing import Any
+
+from skillseam.protocol.events import ToolFinished
+from skillseam.protocol.result import ToolResult
+
+READ_TOOL = "result_read"
+_INLINE_TEXT = 200
+_ARTIFACTS_NAMED = 20
+
+
+def full_view(result: ToolResult) -> str:
+    return _assemble(result, _data_text(result.structured_data), *result.logs)
+
+
+def budgeted_view(finished: ToolFinished, limit: int, *, small: bool) -> str:
+    result = finished.result
+    text = _assemble(result, result.digest) if small and result.digest is not None else full_view(result)
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 3 // 4, limit // 4
+    cut = f"{len(text) - head - tail:,} characters left out"
+    if not small:
+        cut += f'; {READ_TOOL} with {{"call": "{finished.tool_call_id}", "offset": {head}}} reads on'
+    return f"{text[:head]}\n[{cut}]\n{text[-tail:]}"
+
+
+def _assemble(result: ToolResult, *body: str) -> str:
+    lines = [result.summary]
+    if error := result.error:
+        lines = [f"{result.status} ({error.code}): {error.message}", f"Fix: {error.fix}" if error.fix else ""]
+        lines += [result.summary] if result.summary != error.message else []
+    lines += body
+    if result.artifacts:
+        names = [artifact.url or artifact.name for artifact in result.artifacts[:_ARTIFACTS_NAMED]]
+        lines.append(f"Files given to the user: {', '.join(names)}")
+    return "\n".join(filter(None, lines))
+
+
+def _data_text(data: Any) -> str:
+    """JSON, but with long texts set out as they are: escapes cost tokens, and models copy them into commands."""
+    if not isinstance(data, dict):
+        return "" if data is None else data if isinstance(data, str) else _compact(data)
+    texts = {key: v for key, v in data.items() if isinstance(v, str) and ("\n" in v or len(v) > _INLINE_TEXT)}
+    rest = {key: value for key, value in data.items() if key not in texts and value not in (None, "")}
+    blocks = [f"<{key}>\n{text.rstrip()}\n</{key}>" for key, text in texts.items()]
+    return "\n".join([_compact(rest), *blocks] if rest else blocks)
+
+
+def _compact(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))

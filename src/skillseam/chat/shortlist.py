@@ -1,0 +1,91 @@
+"""Narrows the skills to what fits in a request, and says why each one is there."""
+
+from collections.abc import Sequence
+
+from skillseam.chat.turn import skills_in_use
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.events import Thinking, User
+from skillseam.protocol.planning import Candidate
+from skillseam.protocol.text import counted, one_line
+from skillseam.seams.context import CallContext
+from skillseam.seams.ports import Ranker
+
+OFFER_BYTES = 8_000
+SHORTLIST_LENGTH = 20
+SMALL_SHORTLIST_LENGTH = 3
+KEPT_IN_VIEW = 3
+FULL_DESCRIPTION = 1024
+SHORT_DESCRIPTION = 280
+SMALL_DESCRIPTION = 140
+REASONS_SHOWN = 3
+
+
+async def shortlist(context: CallContext, message: User, named: Sequence[str], ranker: Ranker) -> Thinking:
+    skills = [skill for skill in context.skills if skill.model_invocable]
+    small = bool(context.model and context.model.small)
+    budget = min(OFFER_BYTES, context.model.context_tokens // 3) if context.model else OFFER_BYTES
+    fits = _fit(skills, budget)
+    reasons = dict.fromkeys(skills_in_use(context.events)[:KEPT_IN_VIEW], "in use") | dict.fromkeys(named, "named")
+    candidates = {
+        key: Candidate(skill_key=key, path=skill.path, why=why)
+        for key, why in reversed(reasons.items())
+        if (skill := context.skills.find(key))
+    }
+    length = len(skills) + len(candidates) if fits else SHORTLIST_LENGTH
+    description = FULL_DESCRIPTION if fits else SHORT_DESCRIPTION
+    if small:
+        length, description = SMALL_SHORTLIST_LENGTH, SMALL_DESCRIPTION
+
+    file_names = [attachment.name for attachment in message.attachments]
+    ranking = await ranker.rank(message.text, file_names, skills, SHORTLIST_LENGTH, by_meaning=not fits)
+    for candidate in ranking.candidates:
+        candidates.setdefault(candidate.skill_key, candidate)
+    if fits and not small:
+        for skill in skills:
+            candidates.setdefault(skill.skill_key, Candidate(skill_key=skill.skill_key, path=skill.path))
+
+    offered: dict[str, str] = {}
+    for key in list(candidates)[:length]:
+        line = await offer_line(context, key, description)
+        budget -= len(line.encode())
+        if budget < 0 and not fits:
+            break
+        offered[key] = line
+    chosen = tuple(candidates[key] for key in offered)
+    left_out = sum(skill.skill_key not in offered for skill in skills)
+    text = f"{_explain(chosen, left_out)} {ranking.note}".strip()
+    return Thinking(source="planner", text=text, candidates=chosen, offered=offered, left_out=left_out)
+
+
+async def offer_line(context: CallContext, key: str, description_length: int) -> str:
+    """How a skill is described to a model. A blocked one stays in view, with its reason."""
+    line = _describe(context.skills.listed[key].capability, description_length)
+    blockers = (await context.skills.preflight(context, key)).blockers
+    if not blockers:
+        return line
+    label = "asks first" if all(problem.mended_by for problem in blockers) else "blocked"
+    return f"{line} [{label}: {one_line(blockers[0].message, 140)}]"
+
+
+def _describe(skill: Capability, description_length: int) -> str:
+    kind = " ".join((skill.skill_type, *skill.supported_file_types[:6]))
+    return f"{skill.skill_key} ({kind}): {one_line(skill.description, description_length)}"
+
+
+def _fit(skills: Sequence[Capability], budget: int) -> bool:
+    for skill in skills:
+        budget -= len(_describe(skill, FULL_DESCRIPTION).encode())
+        if budget < 0:
+            return False
+    return True
+
+
+def _explain(chosen: Sequence[Candidate], left_out: int) -> str:
+    if not chosen:
+        return f"No skill of {left_out:,} matches this message." if left_out else "No skills are in view."
+    reasons = [f"{candidate.skill_key} ({candidate.why})" for candidate in chosen if candidate.why][:REASONS_SHOWN]
+    if left_out:
+        opening = f"Offering {len(chosen)} of {counted(len(chosen) + left_out, 'skill')}"
+    else:
+        opening = f"Offering every skill ({len(chosen)})"
+    return f"{opening}; closest: {'; '.join(reasons)}." if reasons else f"{opening}."

@@ -1,0 +1,69 @@
+"""What the planner does for a model that can only choose and word: it picks the tools, and fetches the facts."""
+
+import logging
+import re
+from collections.abc import Iterator
+
+from skillseam.chat.turn import Turn, skills_in_use
+from skillseam.protocol.attachment import Attachment
+from skillseam.protocol.model import ToolSchema
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import Situation
+
+MAX_TOOLS = 4
+MAX_FILES_OPENED = 3
+
+log = logging.getLogger(__name__)
+
+
+def tools_for(context: CallContext, turn: Turn) -> list[ToolSchema]:
+    """Ask each service what this turn needs. Tools of services with no opinion are ranked by shared words."""
+    in_use = skills_in_use(context.events)
+    situation = Situation(
+        text=turn.user.text,
+        attachments=context.attachments,
+        skill=context.skills.find(in_use[0]) if in_use else None,
+        candidates=[skill for key in _shortlisted(turn) if (skill := context.skills.find(key))],
+        results=[call.finished.result for call in turn.calls if call.finished],
+    )
+    chosen: list[ToolSchema] = []
+    for service in {tool.service.id: tool.service for tool in context.tools}.values():
+        try:
+            schemas = service.small_schema(context.scope, situation) if hasattr(service, "small_schema") else ()
+        except Exception as fault:
+            log.warning("%s could not choose its tools: %r", service.id, fault)
+            continue
+        chosen += [s for s in schemas if (tool := context.tools.get(s["function"]["name"])) and tool.service is service]
+
+    words = _words(turn.user.text)
+    others = [tool.schema for tool in context.tools if not hasattr(tool.service, "small_schema")]
+    shared = {id(s): len(words & _words(f"{s['function']['name']} {s['function'].get('description')}")) for s in others}
+    others.sort(key=lambda schema: -shared[id(schema)])
+    matching = sum(count > 0 for count in shared.values())
+    return (others[: min(matching, 2)] + chosen + others[min(matching, 2) :])[:MAX_TOOLS]
+
+
+async def files_to_open(context: CallContext, turn: Turn) -> list[tuple[str, Attachment]]:
+    """For each new attachment, the best document skill that takes it and is ready."""
+    pairs = []
+    for attachment in turn.user.attachments[:MAX_FILES_OPENED]:
+        for key in _document_skills_for(context, turn, attachment):
+            if (await context.skills.preflight(context, key, {"file": attachment.name})).status == "ready":
+                pairs.append((key, attachment))
+                break
+    return pairs
+
+
+def _document_skills_for(context: CallContext, turn: Turn, attachment: Attachment) -> Iterator[str]:
+    shortlisted = [skill for key in _shortlisted(turn) if (skill := context.skills.find(key))]
+    for skill in (*shortlisted, *context.skills):
+        if skill.model_invocable and skill.skill_type == "document" and attachment.suffix in skill.supported_file_types:
+            yield skill.skill_key
+
+
+def _shortlisted(turn: Turn) -> list[str]:
+    return list(turn.shortlist.offered) if turn.shortlist else []
+
+
+def _words(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[a-z]{4,}|[\u4e00-\u9fff]{2}", text.lower())}

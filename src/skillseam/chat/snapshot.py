@@ -1,0 +1,31 @@
+"""What one turn can see, frozen when it starts. It decides nothing."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from skillseam.chat.prompt import system_prompt
+from skillseam.protocol.model import ModelTraits
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import LLMService
+from skillseam.seams.integration import SeamIntegration
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    context: CallContext
+    """What every call of the turn starts from: its tools, skills, workspace and grants."""
+    model: str
+    llm: LLMService
+    traits: ModelTraits
+    system_prompt: str
+
+
+async def take_snapshot(
+    seams: SeamIntegration, context: CallContext, model: str, disabled_origins: Collection[str]
+) -> Snapshot:
+    scope = context.scope
+    llm = seams.get_llm_service(scope, model)
+    traits = await llm.traits(model)
+    skills = await seams.freeze_skills(scope, disabled_origins)
+    context = replace(context, model=traits, tools=seams.freeze_tools(scope), skills=skills)
+    return Snapshot(context, model, llm, traits, system_prompt(seams.get_prompt_sections(scope), context))

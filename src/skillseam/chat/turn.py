@@ -1,0 +1,125 @@
+"""Where a turn stands, worked out from its events alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from skillseam.protocol.events import (
+    Answer,
+    Assistant,
+    Ending,
+    Question,
+    StoredEvent,
+    Thinking,
+    ToolFinished,
+    ToolStarted,
+    ToolUse,
+    User,
+)
+
+
+@dataclass
+class Call:
+    use: ToolUse
+    state: Literal["ready", "started", "waiting", "done"] = "ready"
+    question: Question | None = None
+    exchanges: list[tuple[Question, str]] = field(default_factory=list)
+    finished: ToolFinished | None = None
+
+
+@dataclass
+class Step:
+    """The calls that were decided together."""
+
+    remark: str = ""
+    calls: list[Call] = field(default_factory=list)
+
+    @property
+    def by_planner(self) -> bool:
+        return self.calls[0].use.started_by == "planner"
+
+
+@dataclass
+class Turn:
+    user: User
+    shortlist: Thinking | None = None
+    steps: list[Step] = field(default_factory=list)
+    unfinished_text: str = ""
+    ending: Ending | None = None
+
+    @classmethod
+    def open_in(cls, events: Sequence[StoredEvent]) -> "Turn | None":
+        for start in range(len(events) - 1, -1, -1):
+            if isinstance(events[start], Ending):
+                return None
+            if isinstance(events[start], User):
+                return next(turns_in(events[start:]))
+        return None
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for step in self.steps for call in step.calls]
+
+    @property
+    def model_steps(self) -> int:
+        return sum(not step.by_planner for step in self.steps)
+
+    @property
+    def question(self) -> Question | None:
+        """The first one that still waits for its answer."""
+        return next((call.question for call in self.calls if call.state == "waiting"), None)
+
+
+def turns_in(events: Sequence[StoredEvent]) -> Iterator[Turn]:
+    turn: Turn | None = None
+    calls: dict[str, Call] = {}
+    previous: StoredEvent | None = None
+    for event in events:
+        if isinstance(event, User):
+            if turn:
+                yield turn
+            turn, calls = Turn(event), {}
+        elif turn is None:
+            continue
+        elif isinstance(event, ToolUse):
+            if not isinstance(previous, ToolUse):
+                turn.steps.append(Step(turn.unfinished_text))
+                turn.unfinished_text = ""
+            calls[event.tool_call_id] = Call(event)
+            turn.steps[-1].calls.append(calls[event.tool_call_id])
+        elif isinstance(event, ToolStarted | Question | Answer | ToolFinished):
+            _advance(calls[event.tool_call_id], event)
+        elif isinstance(event, Thinking) and event.source == "planner":
+            turn.shortlist = turn.shortlist or event
+        elif isinstance(event, Assistant):
+            turn.unfinished_text = event.text
+        elif isinstance(event, Ending):
+            turn.ending = event
+        previous = event
+    if turn:
+        yield turn
+
+
+def _advance(call: Call, event: ToolStarted | Question | Answer | ToolFinished) -> None:
+    if isinstance(event, ToolStarted):
+        call.state = "started"
+    elif isinstance(event, Question):
+        call.state, call.question = "waiting", event
+    elif isinstance(event, ToolFinished):
+        call.state, call.finished = "done", event
+    elif call.question:
+        call.state = "ready"
+        call.exchanges.append((call.question, event.text))
+
+
+def skills_in_use(events: Sequence[StoredEvent]) -> list[str]:
+    """The skills that calls have acted as without being blocked, latest first."""
+    keys: dict[str, None] = {}
+    ran: set[str] = set()
+    for event in reversed(events):
+        if isinstance(event, ToolFinished) and event.status in ("ok", "failed"):
+            if not (event.result.error and event.result.error.code == "skill_not_visible"):
+                ran.add(event.tool_call_id)
+        elif isinstance(event, ToolUse) and event.skill_key and event.tool_call_id in ran:
+            keys.setdefault(event.skill_key)
+    return list(keys)
