@@ -1,0 +1,148 @@
+"""The command adapter: runs a manifest's template or a script. Arguments stay arguments."""
+
+import json
+import re
+import shlex
+from typing import Any
+
+from skillseam.protocol.capability import Entrypoint, Parameter
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.preflight import Problem
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.workspace import readable_path
+from skillseam.skills.adapters.definition import as_problem, bad_input
+
+_PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class CommandAdapter:
+    id = "skillseam:command"
+
+    def takes(self, request: SkillRequest) -> bool:
+        skill, given = request.capability, request.input
+        # Told to run, a skill of any type runs its script; but a document skill, given no arguments, reads its file.
+        told = given.get("run") and skill.entrypoints and (skill.skill_type != "document" or given.get("arguments"))
+        return skill.skill_type == "command" or "entrypoint" in given or bool(told)
+
+    def check(self, context: CallContext, request: SkillRequest) -> list[Problem]:
+        return _plan(context, request)[1]
+
+    async def run(self, context: CallContext, request: SkillRequest) -> ToolResult | None:
+        argv, _ = _plan(context, request)
+        return await context.call_tool("shell_run", {"command": shlex.join(argv)}) if argv else None
+
+
+def signature(entrypoint: Entrypoint) -> str:
+    def described(parameter: Parameter) -> str:
+        kind = "|".join(map(str, parameter.choices)) or parameter.type
+        return f"{parameter.name}{'' if _is_needed(parameter) else '?'}: {kind}"
+
+    parameters = ", ".join(map(described, entrypoint.parameters)) or ("..." if entrypoint.takes_arguments else "")
+    return f"{entrypoint.name}({parameters})"
+
+
+def _plan(context: CallContext, request: SkillRequest) -> tuple[list[str], list[Problem]]:
+    skill = request.capability
+    name = request.input.get("entrypoint") or skill.default_entrypoint
+    entrypoint = next((entry for entry in skill.entrypoints if entry.name == name), None)
+    if entrypoint is None:
+        if "entrypoint" not in request.input and not (request.input.get("run") and skill.entrypoints):
+            return [], []
+        known = ", ".join(map(signature, skill.entrypoints))
+        fix = f"Use one of: {known}." if known else "Load it with no entrypoint, and follow its instructions."
+        problem = f"has no entrypoint {name!r}" if name else "has no default entrypoint"
+        return [], [bad_input(f"{skill.skill_key} {problem}.", fix)]
+
+    arguments = request.input.get("arguments")
+    # Free words, after `/name` or from a model, are for the instructions unless an entrypoint is named too.
+    told = "entrypoint" in request.input or request.input.get("run") or (arguments and not isinstance(arguments, str))
+    if not told:
+        needs_arguments = entrypoint.takes_arguments or any(map(_is_needed, entrypoint.parameters))
+        if needs_arguments or arguments or skill.risk_level != "low":
+            return [], []
+
+    usage = f"Give the arguments of {signature(entrypoint)}."
+    try:
+        given, extra = _by_name(entrypoint, arguments)
+    except ValueError as fault:
+        return [], [bad_input(f"The arguments do not fit {entrypoint.name}: {fault}.", usage)]
+    values: JsonObject = {"skillDir": skill.path}
+    problems = []
+    for parameter in entrypoint.parameters:
+        value = parameter.default if given.get(parameter.name) is None else given[parameter.name]
+        try:
+            values[parameter.name] = _converted(context, parameter, value)
+        except SkillseamError as fault:
+            problems.append(as_problem(fault))
+        except ValueError as fault:
+            problems.append(bad_input(f"The argument {parameter.name} {fault}.", usage))
+    if problems:
+        return [], problems
+    return [word for item in entrypoint.command for word in _filled(item, values)] + extra, []
+
+
+def _is_needed(parameter: Parameter) -> bool:
+    return parameter.required and parameter.default is None and parameter.type != "boolean"
+
+
+def _by_name(entrypoint: Entrypoint, arguments: Any) -> tuple[JsonObject, list[str]]:
+    """The values of named parameters, and what to append to a script whose parameters are unknown."""
+    names = [parameter.name for parameter in entrypoint.parameters]
+    if isinstance(arguments, dict):
+        if unknown := [name for name in arguments if name not in names]:
+            raise ValueError(f"it has no parameter {', '.join(unknown)}" if names else "give them as a list")
+        return arguments, []
+    words = shlex.split(arguments) if isinstance(arguments, str) else [] if arguments is None else arguments
+    words = words if isinstance(words, list) else [words]
+    if not names:
+        return {}, [_as_text(word) for word in words]
+    given: JsonObject = {}
+    positional = []
+    for word in words:
+        name, equals, value = word.lstrip("-").partition("=") if isinstance(word, str) else ("", "", "")
+        if equals and name in names:
+            given[name] = value
+        else:
+            positional.append(word)
+    free = [name for name in names if name not in given]
+    if len(positional) > len(free):
+        raise ValueError(f"it takes at most {len(names)}")
+    return given | dict(zip(free, positional, strict=False)), []
+
+
+def _converted(context: CallContext, parameter: Parameter, value: Any) -> Any:
+    if value is None:
+        if _is_needed(parameter):
+            raise ValueError("is missing")
+        return None
+    text = _as_text(value)
+    try:
+        if parameter.type == "boolean":
+            return _TRUTH[text.lower()]
+        if parameter.type == "integer":
+            text = str(int(text))
+        elif parameter.type == "number":
+            float(text)
+    except (KeyError, ValueError):
+        raise ValueError(f"must be of type {parameter.type}, not {text!r}") from None
+    if parameter.choices and text not in map(_as_text, parameter.choices):
+        raise ValueError(f"must be one of {', '.join(map(_as_text, parameter.choices))}, not {text!r}")
+    return str(readable_path(context, text)) if parameter.type == "file" else text
+
+
+def _filled(item: str, values: JsonObject) -> list[str]:
+    """One pass over the template alone, so that braces in a value are never expanded."""
+    names = [name for name in _PLACEHOLDER.findall(item) if name in values]
+    if any(values[name] is None for name in names):
+        return []
+    if names and item == f"{{{names[0]}}}" and isinstance(values[names[0]], bool):
+        return [f"--{names[0].replace('_', '-')}"] if values[names[0]] else []
+    return [_PLACEHOLDER.sub(lambda match: _as_text(values[match[1]]) if match[1] in values else match[0], item)]
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

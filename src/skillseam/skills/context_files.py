@@ -1,0 +1,60 @@
+"""AGENTS.md and TOOLS.md as prompt sections: the bundled ones, then the user's, then the project's."""
+
+import logging
+from importlib.resources import files
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import ModelTraits
+from skillseam.readers.encoding import decode_text
+from skillseam.seams.context import CallContext
+from skillseam.seams.integration import PromptSection
+
+FILE_NAMES = ("AGENTS.md", "TOOLS.md")
+FILE_CHARACTERS = 8_000
+SMALL_FILE_CHARACTERS = 400
+MAX_BYTES_READ = 2**20
+
+log = logging.getLogger(__name__)
+
+
+def context_sections(home: Path, project: Path) -> list[PromptSection]:
+    def bundled(name: str) -> str:
+        return files("skillseam").joinpath("bundled", name).read_text(encoding="utf-8")
+
+    def users(context: CallContext) -> str:
+        return _read_all(context, "user's", [home / name for name in FILE_NAMES])
+
+    def projects(context: CallContext) -> str:
+        folder = (context.workspace.root if context.workspace.bound else project).resolve()
+        # A link in a cloned project, or one that a command left, must not put another file in the prompt.
+        paths = [folder / name for name in FILE_NAMES if (folder / name).resolve().is_relative_to(folder)]
+        return _read_all(context, "project's", paths) if folder != home else ""
+
+    return [
+        PromptSection("skillseam:agents", bundled("AGENTS.md"), order=10, small_text=bundled("AGENTS.small.md")),
+        PromptSection("skillseam:tools", bundled("TOOLS.md"), order=20, small_text=""),
+        PromptSection("skillseam:user", users, order=30),
+        PromptSection("skillseam:project", projects, order=40),
+    ]
+
+
+def _read_all(context: CallContext, whose: str, paths: list[Path]) -> str:
+    traits = context.model or ModelTraits()
+    # A quarter of a character for each token of the window: about a twelfth of it for each file.
+    limit = SMALL_FILE_CHARACTERS if traits.small else min(FILE_CHARACTERS, traits.context_tokens // 4)
+    texts = {path.name: _read(path, limit) for path in paths if path.is_file()}
+    return "\n\n".join(f"The {whose} {name}:\n\n{text}" for name, text in texts.items() if text)
+
+
+def _read(path: Path, limit: int) -> str:
+    try:
+        with path.open("rb") as file:
+            text = decode_text(file.read(MAX_BYTES_READ))[0].replace("\r\n", "\n").replace("\r", "\n").strip()
+    except (OSError, SkillseamError) as fault:
+        log.warning("%s is left out of the prompt: %s", path, fault)
+        return ""
+    if len(text) <= limit:
+        return text
+    log.warning("Only the first %d characters of %s fit in the prompt.", limit, path)
+    return f"{text[:limit]}\n[Cut here, to fit the prompt.]"

@@ -1,0 +1,139 @@
+"""Checks a skill's needs where its commands will run, and lists every problem with its fix."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from skillseam.protocol.capability import Capability, Need
+from skillseam.protocol.permission import Permission, parse_permission
+from skillseam.protocol.preflight import BlockedStatus, Problem
+from skillseam.protocol.result import approval_fix
+from skillseam.sandbox.protocol import Environments
+from skillseam.seams.context import CallContext
+from skillseam.seams.ports import Secrets
+from skillseam.settings import Settings
+
+_CODES: dict[BlockedStatus, str] = {
+    "blocked_missing_dependency": "dependency_missing",
+    "blocked_missing_env": "env_missing",
+    "blocked_missing_permission": "permission_denied",
+}
+
+
+class NeedChecker:
+    def __init__(self, environments: Environments, secrets: Secrets, settings: Settings) -> None:
+        self._environments = environments
+        self._secrets = secrets
+        self._settings = settings
+
+    def problems(self, context: CallContext, skill: Capability) -> list[Problem]:
+        waived = set(context.grants.targets(skill, "waiver"))
+        needs = [need for need in all_needs(skill) if not need.optional and need.name not in waived]
+        problems = [*_platform(skill, needs), *self._packages(context, skill, needs), *self._shell(skill)]
+        for need in needs:
+            check = {"program": self._program, "env": self._variable, "script": _script}.get(need.kind, _permission)
+            if problem := check(context, skill, need):
+                problems.append(problem)
+        return problems
+
+    def _program(self, context: CallContext, skill: Capability, need: Need) -> Problem | None:
+        names = (need.name, *need.alternatives)
+        if any(self._environments.which(skill, name) for name in names):
+            return None
+        message = f"{skill.skill_key} needs the program {' or '.join(names)}, which its commands cannot find."
+        fix = f"Install it: `{need.spec}`." if need.spec else f"Install {need.name}, and put it on PATH."
+        return _problem("blocked_missing_dependency", message, f"{fix} {_waive(skill, need)}", need)
+
+    def _variable(self, context: CallContext, skill: Capability, need: Need) -> Problem | None:
+        names = (need.name, *need.alternatives)
+        saved = self._secrets.for_skill(context.user, skill)
+        # The runtime's own key and token are never offered to a skill.
+        on_host = [
+            Permission(kind="env", target=n) for n in names if os.environ.get(n) and not n.startswith("SKILLSEAM_")
+        ]
+        if any(name in saved for name in names) or any(context.grants.allows(skill, p) for p in on_host):
+            return None
+        key = shlex.quote(skill.skill_key)
+        save = f"`skillseam skills set {key} {need.name}`"
+        if on_host:
+            message = (
+                f"{skill.skill_key} needs {on_host[0].target}, which is set for you but not allowed for this skill."
+            )
+            fix = f"Run `skillseam skills grant {key} env:{on_host[0].target}`, or save a value with {save}."
+            return _problem("blocked_missing_permission", message, fix, need, blocking=True, mended_by=on_host[0])
+        message = f"{skill.skill_key} needs the variable {' or '.join(names)}, which is not set."
+        if need.declared:
+            return _problem("blocked_missing_env", message, f"Run {save}.", need)
+        message += f" This was inferred from {need.evidence}" if need.evidence else ""
+        anyway = Permission(kind="waiver", target=need.name)
+        fix = f"Run {save}. {_waive(skill, need)}"
+        return _problem("blocked_missing_env", message, fix, need, blocking=True, mended_by=anyway)
+
+    def _packages(self, context: CallContext, skill: Capability, needs: list[Need]) -> Iterator[Problem]:
+        packages = [need for need in needs if need.kind in ("python_package", "npm_package")]
+        wanted = self._environments.missing(skill) if packages else []
+        lacking = [install for install in wanted if not context.grants.allows(skill, install)]
+        targets = {install.target.partition(":")[2] for install in lacking}
+        absent = [need for need in packages if (need.spec or need.name) in targets] or packages
+        blocking = any(need.declared for need in absent)
+        for install in lacking:
+            registry, _, spec = install.target.partition(":")
+            message = f"{skill.skill_key} needs the {'npm' if registry == 'npm' else 'Python'} package {spec}."
+            fix = f"Run `skillseam skills setup {shlex.quote(skill.skill_key)}`, or add --yes."
+            need = next((need for need in packages if spec == (need.spec or need.name)), None)
+            yield _problem("blocked_missing_dependency", message, fix, need, blocking=blocking, mended_by=install)
+
+    def _shell(self, skill: Capability) -> Iterator[Problem]:
+        if self._settings.shell == "deny" and (skill.entrypoints or skill.requires_runtime):
+            message = f"{skill.skill_key} runs commands, and the settings forbid them."
+            fix = f'Set shell = "ask" or "allow" in {self._settings.config_file}.'
+            yield _problem("blocked_missing_permission", message, fix, None, blocking=skill.skill_type == "command")
+
+
+def all_needs(skill: Capability) -> list[Need]:
+    """A hand-written capability may fill `requires_env` and `requires_runtime` alone."""
+    named = {(need.kind, name) for need in skill.needs for name in (need.name, *need.alternatives)}
+    plain = [Need(kind="env", name=name, declared=True) for name in skill.requires_env]
+    plain += [Need(kind="program", name=name, declared=True) for name in skill.requires_runtime]
+    return [*skill.needs, *(need for need in plain if (need.kind, need.name) not in named)]
+
+
+def _platform(skill: Capability, needs: list[Need]) -> Iterator[Problem]:
+    systems = [need for need in needs if need.kind == "os"]
+    names = list(dict.fromkeys(name for need in systems for name in (need.name, *need.alternatives)))
+    if names and sys.platform not in names:
+        message = f"{skill.skill_key} runs only on {' or '.join(names)}, and this is {sys.platform}."
+        yield _problem("blocked_missing_dependency", message, f"Use it there. {_waive(skill, systems[0])}", systems[0])
+
+
+def _script(context: CallContext, skill: Capability, need: Need) -> Problem | None:
+    if skill.path is None or (Path(skill.path) / need.name).exists():
+        return None
+    message = f"{skill.skill_key} names its script {need.name}, which is not in its folder."
+    return _problem("blocked_missing_dependency", message, f"Copy the whole skill to {skill.path} again.", need)
+
+
+def _permission(context: CallContext, skill: Capability, need: Need) -> Problem | None:
+    """An inferred host or folder never blocks: the sandbox refuses it, and the result asks for it."""
+    kind = {"host": "network", "folder": "folder", "browser": "browser"}.get(need.kind)
+    if kind is None or not need.declared:
+        return None
+    permission = parse_permission(kind if kind == "browser" else f"{kind}:{need.name}")
+    wider = permission.model_copy(update={"kind": "folder_write"}) if kind == "folder" else permission
+    if context.grants.allows(skill, permission) or context.grants.allows(skill, wider):
+        return None
+    message = f"{skill.skill_key} needs your permission to {permission}."
+    fix = approval_fix(skill.skill_key, [permission], listed=True)
+    return _problem("blocked_missing_permission", message, fix, need, mended_by=permission)
+
+
+def _waive(skill: Capability, need: Need) -> str:
+    return f"If it is not needed, run `skillseam skills waive {shlex.join([skill.skill_key, need.name])}`."
+
+
+def _problem(status: BlockedStatus, message: str, fix: str, need: Need | None, **fields: Any) -> Problem:
+    defaults = {"blocking": need is None or need.declared, "evidence": need.evidence if need else None}
+    return Problem(status=status, kind="skill", code=_CODES[status], message=message, fix=fix, **(defaults | fields))

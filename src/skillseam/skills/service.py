@@ -1,0 +1,94 @@
+"""Skill folders as a SkillService: the same seam that a plugin's skills come through."""
+
+import asyncio
+from collections.abc import Sequence
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.preflight import Preflight
+from skillseam.protocol.result import ToolResult
+from skillseam.sandbox.protocol import environments_token
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.ports import secrets_token
+from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
+from skillseam.seams.resources import Resources, Token
+from skillseam.settings import settings_token
+from skillseam.skills.adapters.command import CommandAdapter, signature
+from skillseam.skills.adapters.definition import TypeAdapter, adapters_token
+from skillseam.skills.adapters.document import DocumentAdapter
+from skillseam.skills.instructions import load_instructions
+from skillseam.skills.library import SkillLibrary
+from skillseam.skills.preflight import NeedChecker
+
+DIGEST_INSTRUCTIONS = 1_400
+
+library_token: Token[SkillLibrary] = Token("skill library")
+
+
+class SkillRegistryAsService:
+    id = "skillseam:folders"
+    description = "Skills in folders"
+
+    def __init__(self, library: SkillLibrary, needs: NeedChecker, adapters: SeamProviderRegistry[TypeAdapter]) -> None:
+        self._library = library
+        self._needs = needs
+        self._adapters = adapters
+
+    async def catalog(self, scope: str) -> Sequence[Capability]:
+        """Looks at the disk each time, so that an edit counts from the next turn."""
+        return (await asyncio.to_thread(self._library.scan)).skills
+
+    async def describe(self, scope: str, skill_id: str) -> str | None:
+        skill = next((skill for skill in await self.catalog(scope) if skill.skill_key == skill_id), None)
+        return load_instructions(skill) if skill else None
+
+    async def preflight(self, context: CallContext, request: SkillRequest) -> Preflight:
+        adapter = self._adapter(context, request)
+        bad_input = adapter.check(context, request) if adapter else ()
+        return Preflight.of([*self._needs.problems(context, request.capability), *bad_input])
+
+    async def invoke(self, context: CallContext, request: SkillRequest) -> ToolResult:
+        skill, arguments = request.capability, request.input.get("arguments")
+        instructions = load_instructions(skill, arguments if isinstance(arguments, str) else "")
+        loaded = {"skillDir": skill.path, "instructions": instructions}
+        data: dict[str, object] = {key: value for key, value in loaded.items() if value}
+        if templates := [entry for entry in skill.entrypoints if skill.call_pattern == "template"]:
+            data["entrypoints"] = [f"{signature(entry)} {entry.description}".strip() for entry in templates]
+        if notes := [problem.message for problem in self._needs.problems(context, skill) if not problem.mended_by]:
+            data["notes"] = notes
+
+        adapter = self._adapter(context, request)
+        result = await adapter.run(context, request) if adapter else None
+        if result is None and request.input.get("run"):
+            message = f"{skill.skill_key} has no script to run and no file to read: it needs a model to follow it."
+            fix = f'Attach a file that it takes, or use `skillseam ask "/{skill.skill_key} WHAT YOU WANT"`.'
+            return ToolResult.failure("skill", "invalid_input", message, fix)
+        if result is None:
+            summary = f"Loaded {skill.skill_key}. Follow its instructions."
+            digest = _opening(instructions, skill)
+            return ToolResult(ok=True, summary=summary, structured_data=data, digest=digest)
+        own = result.structured_data
+        merged = own if isinstance(own, dict) else {"result": own}
+        digest = result.digest if result.digest is not None else _opening(instructions, skill)
+        return result.model_copy(update={"structured_data": merged | data, "digest": digest})
+
+    def _adapter(self, context: CallContext, request: SkillRequest) -> TypeAdapter | None:
+        return self._adapters.find(context.scope, lambda adapter: adapter.takes(request))
+
+
+def _opening(instructions: str, skill: Capability) -> str:
+    if len(instructions) <= DIGEST_INSTRUCTIONS:
+        return instructions
+    opening = instructions[:DIGEST_INSTRUCTIONS].rpartition("\n")[0] or instructions[:DIGEST_INSTRUCTIONS]
+    return f"{opening}\n[Cut here. The rest is in {skill.instructions_path}.]"
+
+
+def plugin(resources: Resources) -> None:
+    adapters = SeamProviderRegistry[TypeAdapter]()
+    adapters.register(GLOBAL, DocumentAdapter())
+    adapters.register(GLOBAL, CommandAdapter())
+    resources.provide(adapters_token, adapters)
+    needs = NeedChecker(resources.use(environments_token), resources.use(secrets_token), resources.use(settings_token))
+    service = SkillRegistryAsService(resources.use(library_token), needs, adapters)
+    resources.use(seam_integration_token).register_skill_service(GLOBAL, service)
