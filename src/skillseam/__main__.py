@@ -1,0 +1,3 @@
+from skillseam.cli.main import main
+
+main()

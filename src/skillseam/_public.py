@@ -1,0 +1,56 @@
+"""The public names. Each is a promise: it keeps working in every later release."""
+
+from skillseam.app.conversation import Conversation
+from skillseam.protocol.attachment import Artifact, Attachment
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.events import Event
+from skillseam.protocol.model import ModelCall, ModelRequest, ModelTraits, Reasoning, Text
+from skillseam.protocol.preflight import Preflight, Problem
+from skillseam.protocol.result import ToolResult
+from skillseam.runtime import Runtime
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import LLMService, SeamProvider, SkillRequest, SkillService, ToolService
+from skillseam.seams.function_tools import tool
+from skillseam.seams.integration import PromptSection, SeamIntegration, seam_integration_token
+from skillseam.seams.registry import SeamProviderRegistry
+from skillseam.seams.resources import Resources, Token
+from skillseam.skills.adapters.definition import adapters_token
+from skillseam.skills.infer.registry import extractors_token
+from skillseam.skills.service import SkillRegistryAsService
+from skillseam.tools.builtin import BuiltinToolService
+
+__all__ = [
+    "Artifact",
+    "Attachment",
+    "BuiltinToolService",
+    "CallContext",
+    "Capability",
+    "Conversation",
+    "Event",
+    "LLMService",
+    "ModelCall",
+    "ModelRequest",
+    "ModelTraits",
+    "Preflight",
+    "Problem",
+    "PromptSection",
+    "Reasoning",
+    "Resources",
+    "Runtime",
+    "SeamIntegration",
+    "SeamProvider",
+    "SeamProviderRegistry",
+    "SkillRegistryAsService",
+    "SkillRequest",
+    "SkillService",
+    "SkillseamError",
+    "Text",
+    "Token",
+    "ToolResult",
+    "ToolService",
+    "adapters_token",
+    "extractors_token",
+    "seam_integration_token",
+    "tool",
+]

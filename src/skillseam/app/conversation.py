@@ -1,0 +1,148 @@
+"""A conversation, as programs and front ends hold it."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from pathlib import Path
+
+from skillseam.app.parts import Parts, remove_folder
+from skillseam.app.turns import TurnRunner
+from skillseam.chat.executor import Asking, approval_in
+from skillseam.chat.journal import Journal
+from skillseam.chat.loop import close_turn
+from skillseam.chat.turn import Turn
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.events import Answer, Cancelled, Event, Question, StoredEvent, User
+from skillseam.protocol.text import well_formed
+from skillseam.store.attachments import FileName, check_files, copy_into
+from skillseam.store.conversations import ConversationSpec
+from skillseam.tools.changes.undo import UndoReport, undo_turn
+
+MAX_ID_LENGTH = 200
+MAX_MESSAGE_CHARACTERS = 1_000_000
+
+
+class Conversation:
+    """Get one from `Runtime.conversation()`. Nothing is stored until its first message."""
+
+    def __init__(
+        self, parts: Parts, user: str, conversation_id: str | None, agent: str | None, workspace: FileName | None
+    ) -> None:
+        self.id = secrets.token_hex(4) if conversation_id is None else conversation_id
+        if not (0 < len(self.id) <= MAX_ID_LENGTH and self.id.isprintable()):
+            fix = f"Use 1 to {MAX_ID_LENGTH} printable characters."
+            raise SkillseamError(
+                "conversation", "invalid_input", f"{self.id[:40]!r} cannot be a conversation's id.", fix
+            )
+        bound = None if workspace is None else parts.checked_folder(os.fspath(workspace))
+        if agent is not None:
+            parts.scope_of(agent)
+        if stored := parts.conversations.get(user, self.id):
+            if bound and bound != stored.workspace:
+                message = f"The conversation {self.id} already works in {stored.workspace or 'its own folder'}."
+                raise SkillseamError("conversation", "invalid_input", message, "Start a new one for this folder.")
+            bound, agent = stored.workspace, agent or stored.agent
+        self._parts = parts
+        self._spec = ConversationSpec(user, self.id, agent, bound)
+        if stored and agent != stored.agent:
+            parts.conversations.save_choices(self._spec)
+        self._workspace = parts.workspace(parts.settings.home / "conversations" / self._spec.key, bound)
+        self._turns = TurnRunner(parts, self._spec, self._workspace)
+
+    @property
+    def workspace(self) -> Path:
+        return self._workspace.root
+
+    @property
+    def scope(self) -> str:
+        """Register a provider here for this conversation alone."""
+        return self._turns.scope
+
+    @property
+    def model(self) -> str:
+        return self._parts.model_of(self._spec.agent)
+
+    async def send(
+        self, text: str, attachments: Sequence[FileName] = (), *, can_ask: bool = True, yes: bool = False
+    ) -> AsyncIterator[Event]:
+        """Run a turn. The events end with `final`, `error` or `cancelled`, or with a `question` to `answer`.
+
+        While `ask_user` waits, a message without files is its answer. `yes` approves what a skill's capability lists.
+        """
+        text = _checked_text(text, may_be_empty=bool(attachments))
+        sources = check_files([attachments] if isinstance(attachments, str | os.PathLike) else attachments)
+
+        async def begin(journal: Journal) -> None:
+            question = journal.turn.question if journal.turn else None
+            if question and not question.permissions and not sources:
+                await journal.record(Answer(tool_call_id=question.tool_call_id, text=text))
+                return
+            files = await asyncio.to_thread(copy_into, self._workspace, sources) if sources else ()
+            await close_turn(journal, Cancelled(reason="A new message took its place."), after_crash=True)
+            await journal.record(User(text=text, attachments=tuple(files)))
+
+        async for event in self._run(begin, Asking(can_ask, yes)):
+            yield event
+
+    async def answer(self, text: str, *, can_ask: bool = True, yes: bool = False) -> AsyncIterator[Event]:
+        """Answer the waiting question, and go on with its turn. An approval takes `once`, `always` or `no`."""
+        text = _checked_text(text, may_be_empty=False)
+
+        async def begin(journal: Journal) -> None:
+            question = journal.turn.question if journal.turn else None
+            if question is None:
+                raise SkillseamError("conversation", "invalid_input", "No question is waiting.", "Send a message.")
+            reply = approval_in(text) if question.permissions else text
+            await journal.record(Answer(tool_call_id=question.tool_call_id, text=reply))
+
+        async for event in self._run(begin, Asking(can_ask, yes)):
+            yield event
+
+    async def resume(self, *, can_ask: bool = True, yes: bool = False) -> AsyncIterator[Event]:
+        """Take up a turn that a process left open. A call that had started is reported, not run again."""
+
+        async def begin(journal: Journal) -> None:
+            pass
+
+        async for event in self._run(begin, Asking(can_ask, yes)):
+            yield event
+
+    async def cancel(self) -> None:
+        """Stop the turn, be it running in this runtime or waiting for an answer, and its commands with it."""
+        await self._turns.cancel()
+
+    async def events(self) -> list[StoredEvent]:
+        return (await self._parts.conversations.transcript(self._spec).read())[0]
+
+    async def question(self) -> Question | None:
+        """The question that the open turn waits on."""
+        turn = Turn.open_in(await self.events())
+        return turn.question if turn else None
+
+    async def undo(self, *, force: bool = False) -> UndoReport:
+        """Take back the latest turn's changes to a bound folder. `force` also overwrites edits made since."""
+        async with self._turns.alone():
+            return await asyncio.to_thread(undo_turn, self._workspace, force=force)
+
+    async def delete(self) -> None:
+        """Remove the transcript and our own files. A bound folder is never touched."""
+        await self.cancel()
+        async with self._turns.alone():
+            self._parts.conversations.delete(self._spec)
+        await asyncio.to_thread(remove_folder, self._workspace.private)
+
+    def _run(self, begin: Callable[[Journal], Awaitable[None]], asking: Asking) -> AsyncIterator[Event]:
+        self._parts.seams.get_llm_service(self.scope, self.model)
+        if self._spec.workspace:
+            self._parts.checked_folder(self._spec.workspace)
+        return self._turns.run(begin, asking)
+
+
+def _checked_text(text: str, *, may_be_empty: bool) -> str:
+    if not text.strip() and not may_be_empty:
+        raise SkillseamError("conversation", "invalid_input", "The message is empty.", "Say what you want done.")
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        message = f"The message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARACTERS:,}."
+        raise SkillseamError("conversation", "too_large", message, "Save the text to a file, and attach that.")
+    return well_formed(text)

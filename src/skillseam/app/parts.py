@@ -1,0 +1,94 @@
+"""The wired parts, as one user with one agent sees them."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.model import ModelTraits
+from skillseam.protocol.permission import Permission
+from skillseam.seams.integration import SeamIntegration
+from skillseam.seams.ports import Ranker
+from skillseam.seams.resources import Token
+from skillseam.seams.workspace import Workspace
+from skillseam.settings import EMBEDDED_MODEL, Settings
+from skillseam.store.choices import SkillChoices
+from skillseam.store.conversations import ConversationStore
+from skillseam.store.database import Database
+from skillseam.store.secrets import SecretFile
+
+DEFAULT_SCOPE = "default"
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: Settings
+    seams: SeamIntegration
+    database: Database
+    secrets: SecretFile
+    ranker: Ranker
+    configured_grants: Mapping[str, Sequence[Permission]]
+    chosen_model: str | None
+    """Given as a flag or an argument, and so above an agent's."""
+    learned_traits: dict[str, ModelTraits] = field(default_factory=dict)
+    plugin_faults: list[ErrorInfo] = field(default_factory=list)
+    running: dict[asyncio.Task[None], str] = field(default_factory=dict)
+    """Turns in progress, each with its conversation's key."""
+
+    @property
+    def conversations(self) -> ConversationStore:
+        return ConversationStore(self.database)
+
+    def choices(self, user: str) -> SkillChoices:
+        return SkillChoices(self.database, user, self.configured_grants, self.settings.own_skills)
+
+    def scope_of(self, agent: str | None) -> str:
+        if agent is not None and agent not in self.settings.agents:
+            known = f"Use one of {', '.join(self.settings.agents)}, or add" if self.settings.agents else "Add"
+            fix = f"{known} [agents.{agent}] to {self.settings.config_file}."
+            raise SkillseamError("config", "agent_unknown", f"There is no agent named {agent!r}.", fix)
+        return agent or DEFAULT_SCOPE
+
+    def model_of(self, agent: str | None) -> str:
+        agents = self.settings.agents
+        return (
+            self.chosen_model
+            or (agents[agent].model if agent in agents else None)
+            or self.settings.model
+            or EMBEDDED_MODEL
+        )
+
+    def workspace(self, private: Path, bound: str | None) -> Workspace:
+        return Workspace(Path(bound) if bound else private / "workspace", private, bound=bound is not None)
+
+    def checked_folder(self, folder: str | Path) -> str:
+        path, home = Path(folder).expanduser().resolve(), self.settings.home
+        if not path.is_dir():
+            fix = "Create it, or give another folder with --workspace."
+            raise SkillseamError("attachment", "file_missing", f"The workspace {folder} is not a folder.", fix)
+        if path.is_relative_to(home) or home.is_relative_to(path) or Path.home().resolve().is_relative_to(path):
+            message = f"{path} cannot be a workspace, since commands could then reach your keys and settings."
+            raise SkillseamError("config", "invalid_input", message, "Bind one project's folder.")
+        return str(path)
+
+
+parts_token: Token[Parts] = Token("parts")
+"""How our own front ends reach what is not public."""
+
+
+def make_folders(workspace: Workspace) -> None:
+    workspace.tmp.mkdir(parents=True, exist_ok=True)
+    if not workspace.bound:
+        workspace.root.mkdir(exist_ok=True)
+
+
+def remove_folder(folder: Path) -> None:
+    """Commands leave read-only folders behind, as Go's module cache does."""
+    for parent, below, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in below):
+            if not path.is_symlink():
+                path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,127 @@
+"""Lists skills with their readiness, and changes what one user has decided about them."""
+
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from skillseam.app.parts import Parts
+from skillseam.chat.naming import named_skills
+from skillseam.chat.shortlist import SHORTLIST_LENGTH
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.planning import Candidate
+from skillseam.protocol.preflight import Preflight
+from skillseam.protocol.shape import JsonObject
+from skillseam.seams.context import CallContext
+from skillseam.seams.skill_catalog import ListedSkill
+
+NO_SKILL = "-"
+MAX_VALUE_CHARACTERS = 65_536
+# These decide what code a command runs, and the environment sets them itself.
+_RESERVED = re.compile(r"PATH|HOME|SKILL_DIR|TMPDIR|BASH_ENV|ENV|PYTHON(PATH|HOME)|NODE_OPTIONS|(LD|DYLD)_\w+")
+
+
+@dataclass(frozen=True)
+class SkillStatus:
+    capability: Capability
+    enabled: bool
+    preflight: Preflight
+
+    def to_json(self) -> JsonObject:
+        return self.capability.to_json() | {"enabled": self.enabled, "preflight": self.preflight.to_json()}
+
+
+class SkillAdmin:
+    def __init__(self, parts: Parts, user: str, agent: str | None) -> None:
+        self._parts = parts
+        self._user = user
+        self._scope = parts.scope_of(agent)
+
+    async def statuses(self) -> list[SkillStatus]:
+        context = await self._context()
+        return [await _status(context, entry) for entry in context.skills.listed.values()]
+
+    async def status(self, name: str) -> SkillStatus:
+        context = await self._context()
+        return await _status(context, context.skills.require(name, even_disabled=True))
+
+    async def find(self, name: str) -> Capability:
+        return (await self._context()).skills.require(name, even_disabled=True).capability
+
+    async def set_enabled(self, name: str, enabled: bool) -> Capability:
+        skill = await self.find(name)
+        self._parts.choices(self._user).set_enabled(skill, enabled)
+        return skill
+
+    async def set_variable(self, name: str, variable: str, value: str | None) -> None:
+        """A value of None removes it."""
+        skill = await self.find(name)
+        check_variable_name(variable)
+        if value is not None and not (0 < len(value) <= MAX_VALUE_CHARACTERS and "\0" not in value):
+            message = (
+                f"The value for {variable} is empty, is not text, or has over {MAX_VALUE_CHARACTERS:,} characters."
+            )
+            raise SkillseamError("config", "invalid_input", message, "Type it at the prompt, or pipe it in.")
+        self._parts.secrets.save(self._user, skill, variable, value)
+
+    def variables(self, skill: Capability) -> list[str]:
+        """The names alone: a saved value is never read back."""
+        return list(self._parts.secrets.for_skill(self._user, skill))
+
+    async def grant(self, name: str, permissions: Sequence[Permission]) -> None:
+        self._parts.choices(self._user).grant(await self._holder(name), permissions)
+
+    async def revoke(self, name: str, permissions: Sequence[Permission]) -> int:
+        return self._parts.choices(self._user).revoke(await self._holder(name), permissions)
+
+    async def grants(self, name: str | None = None) -> dict[str, list[tuple[Permission, bool]]]:
+        """By skill key, each permission that holds, and whether it comes from the config."""
+        choices = self._parts.choices(self._user)
+        everyone = [None, *(entry.capability for entry in (await self._context()).skills.listed.values())]
+        return {
+            skill.skill_key if skill else NO_SKILL: [(p, p in choices.configured(skill)) for p in granted]
+            for skill in (everyone if name is None else [await self._holder(name)])
+            if (granted := choices.granted(skill))
+        }
+
+    async def route(self, requests: Iterable[tuple[str, Sequence[str]]]) -> AsyncIterator[list[Candidate]]:
+        """For each text with its file names, the planner's best candidates, once the index is ready."""
+        catalog = (await self._context()).skills
+        skills = [skill for skill in catalog if skill.model_invocable]
+        await self._parts.ranker.wait_until_ready(skills)
+        for text, file_names in requests:
+            ranked = (await self._parts.ranker.rank(text, file_names, skills, SHORTLIST_LENGTH)).candidates
+            top = ranked[0].score if ranked else 0.0
+            named = [
+                Candidate(skill_key=skill.skill_key, path=skill.path, score=top, why="named")
+                for naming in named_skills(text, catalog)
+                if (skill := catalog.find(naming.name))
+            ]
+            others = [c for c in ranked if all(c.skill_key != first.skill_key for first in named)]
+            yield [*named, *others][:SHORTLIST_LENGTH]
+
+    async def _holder(self, name: str) -> Capability | None:
+        return None if name == NO_SKILL else await self.find(name)
+
+    async def _context(self) -> CallContext:
+        seams, choices = self._parts.seams, self._parts.choices(self._user)
+        skills = await seams.freeze_skills(self._scope, choices.disabled_origins())
+        context = CallContext(scope=self._scope, user=self._user, grants=choices)
+        return replace(context, tools=seams.freeze_tools(self._scope), skills=skills)
+
+
+def check_variable_name(variable: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+        # The name is not repeated, since NAME=VALUE is the likely mistake.
+        fix = "Give the name alone, such as MAIL_TOKEN; the value comes from a prompt or standard input."
+        raise SkillseamError("config", "invalid_input", "That is not a variable's name.", fix)
+    if _RESERVED.fullmatch(variable):
+        message = f"{variable} is set by the skill's environment, and cannot be saved."
+        raise SkillseamError("config", "invalid_input", message, "Save only keys and settings that the skill reads.")
+
+
+async def _status(context: CallContext, entry: ListedSkill) -> SkillStatus:
+    return SkillStatus(
+        entry.capability, entry.enabled, await context.skills.preflight(context, entry.capability.skill_key)
+    )

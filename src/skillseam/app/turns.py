@@ -1,0 +1,164 @@
+"""Runs one conversation's turns as tasks, one at a time across processes, and relays their events."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from skillseam.app.parts import Parts, make_folders
+from skillseam.chat.asking import ModelAsker
+from skillseam.chat.executor import Asking, Executor
+from skillseam.chat.journal import Journal
+from skillseam.chat.loop import advance, close_turn
+from skillseam.chat.planner import Planner
+from skillseam.chat.snapshot import take_snapshot
+from skillseam.protocol.attachment import Attachment
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.events import Cancelled, Event, Failed, Progress, SkillsChanged, StoredEvent, User
+from skillseam.protocol.text import well_formed
+from skillseam.seams.context import CallContext
+from skillseam.seams.workspace import Workspace
+from skillseam.store.conversations import ConversationSpec
+
+LOCK_POLL_SECONDS = 0.05
+
+log = logging.getLogger(__name__)
+
+
+class TurnRunner:
+    def __init__(self, parts: Parts, spec: ConversationSpec, workspace: Workspace) -> None:
+        self._parts = parts
+        self._spec = spec
+        self._workspace = workspace
+        self._last_skills: dict[str, Capability] | None = None
+
+    @property
+    def scope(self) -> str:
+        return f"{self._parts.scope_of(self._spec.agent)}/{self._spec.key}"
+
+    async def run(self, begin: Callable[[Journal], Awaitable[None]], asking: Asking) -> AsyncIterator[Event]:
+        """Cancelling the reader cancels the turn. A reader that merely stops reading does not."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        task = asyncio.create_task(self._turn(begin, asking, queue.put_nowait))
+        self._parts.running[task] = self._spec.key
+        task.add_done_callback(self._parts.running.pop)
+        task.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while (event := await queue.get()) is not None:
+                yield event
+        except asyncio.CancelledError:
+            await stop([task])
+            raise
+        if not task.cancelled():
+            task.result()
+
+    async def cancel(self) -> None:
+        await stop([task for task, key in self._parts.running.items() if key == self._spec.key])
+        journal = self._journal(lambda _: None)
+        await journal.load()
+        if journal.turn:
+            async with self.alone():
+                await journal.load()
+                await close_turn(journal, Cancelled(reason="The user stopped it."), after_crash=True)
+
+    @asynccontextmanager
+    async def alone(self, show: Callable[[Event], None] | None = None) -> AsyncIterator[None]:
+        """The lock dies with its process, so whoever holds it knows that an open turn is nobody's."""
+        make_folders(self._workspace)
+        lock = FileLock(self._workspace.private / "turn.lock", thread_local=False)
+        while True:
+            try:
+                lock.acquire(blocking=False)
+                break
+            except Timeout:
+                if show:
+                    show(Progress(text="Waiting for this conversation's current turn to end."))
+                    show = None
+                await asyncio.sleep(LOCK_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _journal(self, show: Callable[[Event], None]) -> Journal:
+        return Journal(self._parts.conversations.transcript(self._spec), show, self._parts.secrets.to_mask)
+
+    async def _turn(
+        self, begin: Callable[[Journal], Awaitable[None]], asking: Asking, show: Callable[[Event], None]
+    ) -> None:
+        journal = self._journal(show)
+        async with self.alone(show):
+            await journal.load()
+            await begin(journal)
+            try:
+                await self._advance(journal, asking)
+            except asyncio.CancelledError:
+                await close_turn(journal, Cancelled(reason="The user stopped it."))
+                raise
+            except Exception as fault:
+                await close_turn(journal, Failed(error=_explained(fault)))
+
+    async def _advance(self, journal: Journal, asking: Asking) -> None:
+        if (turn := journal.turn) is None:
+            return
+        parts = self._parts
+        choices = parts.choices(self._spec.owner)
+        context = CallContext(
+            scope=self.scope,
+            user=self._spec.owner,
+            workspace=self._workspace,
+            attachments=_attachments(journal.events, self._workspace.root),
+            grants=choices,
+            turn=turn.user.seq,
+        )
+        snapshot = await take_snapshot(
+            parts.seams, context, parts.model_of(self._spec.agent), choices.disabled_origins()
+        )
+        self._report_changes(journal, {skill.skill_key: skill for skill in snapshot.context.skills})
+        asker = ModelAsker(snapshot, journal, parts.learned_traits)
+        planner = Planner(snapshot, journal, asker, parts.ranker, parts.settings.max_steps)
+        await advance(journal, planner, Executor(snapshot.context, asking))
+
+    def _report_changes(self, journal: Journal, skills: dict[str, Capability]) -> None:
+        before, self._last_skills = self._last_skills, skills
+        if before is not None and before != skills:
+            journal.announce(
+                SkillsChanged(
+                    added=tuple(key for key in skills if key not in before),
+                    removed=tuple(key for key in before if key not in skills),
+                    changed=tuple(key for key in skills if before.get(key, skills[key]) != skills[key]),
+                )
+            )
+
+
+async def stop(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        # A second cancel would interrupt the first one's clean-up.
+        if not task.cancelling():
+            task.cancel()
+    if tasks:
+        await asyncio.wait(tasks)
+
+
+def _attachments(events: Sequence[StoredEvent], root: Path) -> list[Attachment]:
+    """A file sent twice counts once, at its later place. Paths come from names, so a moved home still works."""
+    files: dict[str, Attachment] = {}
+    for file in (file for event in events if isinstance(event, User) for file in event.attachments):
+        files.pop(file.name, None)
+        files[file.name] = file.model_copy(update={"path": str(root / file.name)})
+    return list(files.values())
+
+
+def _explained(fault: Exception) -> ErrorInfo:
+    while isinstance(fault, ExceptionGroup):
+        fault = fault.exceptions[0]
+    if isinstance(fault, SkillseamError):
+        return fault.error
+    log.debug("A turn failed", exc_info=fault)
+    message = well_formed(f"The turn failed unexpectedly: {type(fault).__name__}: {fault}.")
+    fix = "Send the message again. If it recurs, report it with the output of the same command after `--debug`."
+    return ErrorInfo(kind="conversation", code="internal_error", message=message, fix=fix)

@@ -1,0 +1,41 @@
+"""`skillseam ask`: one turn."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillseam.cli import common
+from skillseam.cli.common import Agent, Attachments, ConversationId, Model, WorkspaceFolder, Yes
+
+if TYPE_CHECKING:
+    from skillseam.protocol.errors import ErrorInfo
+    from skillseam.runtime import Runtime
+
+
+def ask(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What you want. Start with /KEY to name a skill.")],
+    attachments: Attachments = None,
+    conversation: ConversationId = None,
+    workspace: WorkspaceFolder = None,
+    agent: Agent = None,
+    model: Model = None,
+    yes: Yes = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one event a line, as it happens.")] = False,
+) -> None:
+    """Send one message, and watch the turn run."""
+    from skillseam.cli.driving import drive
+    from skillseam.cli.first_run import offer_choice_of_model
+
+    def print_error_event(error: ErrorInfo) -> None:
+        common.print_json({"type": "error", "error": error.to_json()})
+
+    async def job(runtime: Runtime) -> int:
+        chat = runtime.conversation(conversation, workspace=workspace, agent=agent)
+        events = chat.send(text, attachments or (), can_ask=common.at_terminal(), yes=yes)
+        return await drive(chat, events, yes=yes, as_json=as_json, say_how_to_go_on=conversation is None)
+
+    if not as_json:
+        offer_choice_of_model(model, agent)
+    common.run(job, on_error=print_error_event if as_json else common.print_error, model=model, project=workspace)

@@ -1,0 +1,147 @@
+"""The prompt of `skillseam chat`, and its own few commands."""
+
+import asyncio
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import InMemoryHistory
+from rich.console import Console
+
+from skillseam.cli import common
+from skillseam.cli.cards import grid, plain
+from skillseam.cli.driving import drive
+from skillseam.cli.skill_views import skills_table
+from skillseam.cli.turn_view import TurnView
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.events import User
+from skillseam.protocol.text import one_line
+from skillseam.runtime import Runtime
+from skillseam.store.attachments import check_files
+
+RECALLED_CONVERSATIONS = 5
+COMMANDS = {
+    "/attach": "FILE...  send files with your next message",
+    "/history": "show this conversation again",
+    "/skills": "list the skills; /KEY runs one",
+    "/undo": "take back the last turn's changes to your folder",
+    "/new": "start another conversation",
+    "/help": "show this",
+    "/exit": "leave; so does Ctrl-D",
+}
+
+
+class ChatShell:
+    def __init__(
+        self, runtime: Runtime, conversation_id: str | None, workspace: Path | None, agent: str | None, yes: bool
+    ) -> None:
+        self._runtime = runtime
+        self._workspace, self._agent, self._yes = workspace, agent, yes
+        self._chat = runtime.conversation(conversation_id, workspace=workspace, agent=agent)
+        self._console = Console()
+        self._files: list[Path] = []
+        self._completer = _Completer()
+
+    async def run(self, files: list[Path]) -> None:
+        self._files = check_files(files)
+        self._note(f"{self._chat.model}, conversation {self._chat.id}. /help lists commands; Ctrl-C cancels a turn.")
+        if await self._replay():
+            await drive(self._chat, self._chat.resume(can_ask=common.at_terminal(), yes=self._yes), yes=self._yes)
+        reader = (
+            PromptSession[str](history=await self._recall(), completer=self._completer)
+            if common.at_terminal()
+            else None
+        )
+        while True:
+            try:
+                line = (await self._read(reader)).strip()
+                if line in ("/exit", "/quit"):
+                    break
+                if line:
+                    await self._handle(line)
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                break
+            except SkillseamError as fault:
+                common.print_error(fault.error)
+        if await self._chat.events():
+            self._note(f"To go on: skillseam chat -c {shlex.quote(self._chat.id)}")
+
+    async def _read(self, reader: PromptSession[str] | None) -> str:
+        if reader:
+            self._completer.skills = await self._runtime.seams.get_skill_catalog(self._chat.scope)
+            return await reader.prompt_async("> ")
+        if line := await asyncio.to_thread(sys.stdin.readline):
+            return line
+        raise EOFError
+
+    async def _handle(self, line: str) -> None:
+        command, _, rest = line.partition(" ")
+        if command == "/attach":
+            self._files += check_files(_paths_in(rest))
+            self._note(f"Your next message carries: {', '.join(file.name for file in self._files)}")
+        elif command == "/history":
+            await self._replay()
+        elif command == "/skills":
+            self._console.print(skills_table(await common.skill_admin(self._runtime, self._agent).statuses()))
+        elif command == "/undo":
+            self._console.print(plain(await self._chat.undo()))
+        elif command == "/new":
+            self._chat = self._runtime.conversation(workspace=self._workspace, agent=self._agent)
+            self._note(f"Conversation {self._chat.id}.")
+        elif command == "/help":
+            self._console.print(grid(["Type", "To"], list(COMMANDS.items())))
+        else:
+            files, self._files = self._files, []
+            events = self._chat.send(line, files, can_ask=common.at_terminal(), yes=self._yes)
+            await drive(self._chat, events, yes=self._yes)
+
+    async def _replay(self) -> bool:
+        view, events = TurnView(replay=True), await self._chat.events()
+        for event in events:
+            view.show(event)
+        return bool(events)
+
+    async def _recall(self) -> InMemoryHistory:
+        """The arrow keys recall from the transcripts, so a deleted conversation leaves no second copy."""
+        earlier = [
+            info.id for info in self._runtime.conversations()[:RECALLED_CONVERSATIONS] if info.id != self._chat.id
+        ]
+        chats = [*map(self._runtime.conversation, reversed(earlier)), self._chat]
+        return InMemoryHistory([e.text for chat in chats for e in await chat.events() if isinstance(e, User)])
+
+    def _note(self, text: str) -> None:
+        self._console.print(plain(text, "dim"))
+
+
+def _paths_in(text: str) -> list[str]:
+    """A path typed with its spaces, or several as a terminal quotes dragged files."""
+    if not text.strip():
+        raise SkillseamError("attachment", "invalid_input", "No file is named.", "Type /attach FILE.")
+    try:
+        return [text.strip()] if os.path.lexists(Path(text.strip()).expanduser()) else shlex.split(text)
+    except ValueError:
+        return [text.strip()]
+
+
+class _Completer(Completer):
+    def __init__(self) -> None:
+        self.skills: list[Capability] = []
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        text = document.text_before_cursor
+        if text.startswith("/attach "):
+            path = Document(text.removeprefix("/attach "))
+            yield from PathCompleter(expanduser=True).get_completions(path, complete_event)
+        elif text.startswith("/") and " " not in text:
+            skills = {f"/{s.skill_key}": s.argument_hint or s.description for s in self.skills if s.user_invocable}
+            for name, about in (skills | COMMANDS).items():
+                if name.startswith(text):
+                    yield Completion(name, -len(text), display_meta=one_line(common.printable(about), 70))

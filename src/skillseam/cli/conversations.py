@@ -1,0 +1,99 @@
+"""`skillseam conversations`: what is stored."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillseam.cli import common
+from skillseam.cli.common import AsJson
+
+if TYPE_CHECKING:
+    from skillseam.app.conversation import Conversation
+    from skillseam.runtime import Runtime
+
+app = typer.Typer(help="List, read, export and delete conversations.", no_args_is_help=True)
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `conversations list` shows it.")]
+
+
+@app.command("list")
+def list_conversations(as_json: AsJson = False) -> None:
+    """List them, latest first."""
+
+    async def job(runtime: Runtime) -> None:
+        found = runtime.conversations()
+        if as_json:
+            return common.print_json([info.to_json() for info in found])
+        if not found:
+            return print("No conversations yet. `skillseam chat` starts one.")
+        from rich.console import Console
+
+        from skillseam.cli.cards import grid
+
+        rows = [[info.id, f"{info.updated_at.astimezone():%Y-%m-%d %H:%M}", info.title] for info in found]
+        return Console().print(grid(["ID", "Last used", "Title"], rows))
+
+    common.run(job)
+
+
+@app.command()
+def show(conversation_id: Id, as_json: AsJson = False) -> None:
+    """Show one as it happened."""
+    if as_json:
+        return export(conversation_id)
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.cli.turn_view import TurnView
+
+        view = TurnView(replay=True)
+        for event in await _stored(runtime, conversation_id).events():
+            view.show(event)
+
+    return common.run(job)
+
+
+@app.command()
+def export(conversation_id: Id) -> None:
+    """Print its stored events as JSON, one a line."""
+
+    async def job(runtime: Runtime) -> None:
+        for event in await _stored(runtime, conversation_id).events():
+            common.print_json(event.to_json())
+
+    common.run(job)
+
+
+@app.command()
+def undo(
+    conversation_id: Id,
+    force: Annotated[bool, typer.Option("--force", help="Also undo files that were changed since.")] = False,
+) -> None:
+    """Take back its latest turn's changes to a folder bound with --workspace."""
+
+    async def job(runtime: Runtime) -> int:
+        report = await _stored(runtime, conversation_id).undo(force=force)
+        print(common.printable(str(report)))
+        return common.EXIT_FAILED if report.skipped else 0
+
+    common.run(job)
+
+
+@app.command()
+def delete(conversation_id: Id) -> None:
+    """Delete one, with its attachments and the files made in it. A bound folder is left as it is."""
+
+    async def job(runtime: Runtime) -> None:
+        await _stored(runtime, conversation_id).delete()
+        print(f"Deleted {conversation_id}.")
+
+    common.run(job)
+
+
+def _stored(runtime: Runtime, conversation_id: str) -> Conversation:
+    from skillseam.protocol.errors import SkillseamError
+
+    if all(info.id != conversation_id for info in runtime.conversations()):
+        message, fix = f"There is no conversation {conversation_id!r}.", "`skillseam conversations list` shows them."
+        raise SkillseamError("conversation", "conversation_missing", message, fix)
+    return runtime.conversation(conversation_id)

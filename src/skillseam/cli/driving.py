@@ -1,0 +1,75 @@
+"""Takes a turn to its end at the command line: shows its events, puts its questions, and cancels it on Ctrl-C."""
+
+import asyncio
+import shlex
+import signal
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+from skillseam.app.conversation import Conversation
+from skillseam.cli.common import EXIT_FAILED, EXIT_INTERRUPTED, at_terminal, print_json
+from skillseam.protocol.events import Ending, Event, Failed, Final
+
+
+async def drive(
+    chat: Conversation,
+    events: AsyncIterator[Event],
+    *,
+    yes: bool,
+    as_json: bool = False,
+    say_how_to_go_on: bool = False,
+) -> int:
+    """Gives the exit code."""
+    view = None
+    if not as_json:
+        from skillseam.cli.turn_view import TurnView
+
+        view = TurnView()
+    while True:
+        ending = None
+        try:
+            with _cancelled_by_signals(chat):
+                async for event in events:
+                    view.show(event) if view else print_json(event.to_json())
+                    ending = event if isinstance(event, Ending) else None
+        finally:
+            if view:
+                view.pause()
+        if ending or not at_terminal() or not (question := await chat.question()):
+            break
+        from skillseam.cli.questions import put_question
+
+        try:
+            events = chat.answer(await put_question(question), yes=yes)
+        except KeyboardInterrupt:
+            await chat.cancel()
+            events = _since(chat, question.seq)
+        except EOFError:
+            say_how_to_go_on = True
+            break
+    if view and say_how_to_go_on and at_terminal():
+        view.note(f"To go on: skillseam chat -c {shlex.quote(chat.id)}")
+    return 0 if isinstance(ending, Final) else EXIT_FAILED if isinstance(ending, Failed) else EXIT_INTERRUPTED
+
+
+async def _since(chat: Conversation, seq: int) -> AsyncIterator[Event]:
+    for event in await chat.events():
+        if event.seq > seq:
+            yield event
+
+
+@contextmanager
+def _cancelled_by_signals(chat: Conversation) -> Iterator[None]:
+    """The turn is cancelled and not the reader, so that its closing events are still shown."""
+    loop = asyncio.get_running_loop()
+    cancelling: list[asyncio.Task[None]] = []
+
+    def cancel(*_: object) -> None:
+        loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel())))
+
+    before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

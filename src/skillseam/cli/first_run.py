@@ -1,0 +1,99 @@
+"""The first run at a terminal: choose a model, and save the choice."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import typer
+
+from skillseam.cli import common
+
+if TYPE_CHECKING:
+    from skillseam.settings import Settings
+
+_MENU = """Which model should skillseam use?
+
+  1. The embedded one, SmolLM3-3B. No key, and your files stay on this machine. {download}
+  2. A hosted one, with your key. Far stronger; what it reads is sent to its provider.
+  3. Ollama, if you run it.
+"""
+
+
+def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
+    if flag or not common.at_terminal():
+        return
+    from skillseam.protocol.errors import SkillseamError
+    from skillseam.settings import load_settings
+
+    try:
+        settings = load_settings()
+    except SkillseamError:
+        return  # The command itself reports it.
+    if settings.model or (agent in settings.agents and settings.agents[agent].model):
+        return
+    choice = _choose()
+    try:
+        _save(settings, choice)
+    except OSError as fault:
+        print(
+            f"Error: {settings.config_file} cannot be saved: {fault.strerror}. Fix: set SKILLSEAM_HOME.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(common.EXIT_FAILED) from None
+    print(f"Saved in {settings.config_file}; edit `model` there to change it.\n", file=sys.stderr)
+
+
+def _choose() -> dict[str, str]:
+    from skillseam.llm.embedded.location import is_downloaded
+    from skillseam.llm.presets import PRESETS
+    from skillseam.settings import EMBEDDED_MODEL
+
+    download = "It is downloaded already." if is_downloaded(EMBEDDED_MODEL) else "One download of 2 to 6 GB."
+    print(_MENU.format(download=download), file=sys.stderr)
+    number = _number("Choice", 3)
+    if number == 1:
+        return {"model": EMBEDDED_MODEL}
+    if number == 3:
+        return {"model": f"ollama:{_text('Model', PRESETS['ollama'].example_model)}"}
+
+    hosted = [(name, preset) for name, preset in PRESETS.items() if preset.key_variable]
+    labels = [*(preset.label for _, preset in hosted), "Another Chat Completions server"]
+    print("\n".join(f"  {position}. {label}" for position, label in enumerate(labels, 1)), file=sys.stderr)
+    number = _number("Provider", len(labels))
+    if number == len(labels):
+        choice = {
+            "base_url": _text("Address, such as http://localhost:8000/v1"),
+            "model": f"compatible:{_text('Model')}",
+        }
+        return choice | _key("Key (Enter for none)", optional=True)
+    name, preset = hosted[number - 1]
+    choice = {"model": f"{name}:{_text('Model', preset.example_model)}"}
+    is_set = bool(os.environ.get(preset.key_variable or ""))
+    return choice | _key(f"Key (Enter to use {preset.key_variable})" if is_set else "Key", optional=is_set)
+
+
+def _number(prompt: str, highest: int) -> int:
+    while (reply := _text(prompt, "1")) not in map(str, range(1, highest + 1)):
+        print(f"Type a number from 1 to {highest}.", file=sys.stderr)
+    return int(reply)
+
+
+def _text(prompt: str, default: str | None = None) -> str:
+    return str(typer.prompt(prompt, default=default, err=True)).strip()
+
+
+def _key(prompt: str, *, optional: bool) -> dict[str, str]:
+    key = typer.prompt(prompt, default="" if optional else None, show_default=False, hide_input=True, err=True).strip()
+    return {"api_key": key} if key else {}
+
+
+def _save(settings: "Settings", choice: dict[str, str]) -> None:
+    import tomlkit
+
+    from skillseam.settings import read_config_text
+    from skillseam.store.private_file import write_private
+
+    document = tomlkit.parse(read_config_text(settings.config_file))
+    document.update(choice)
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(settings.config_file, tomlkit.dumps(document))

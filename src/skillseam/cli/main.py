@@ -1,0 +1,58 @@
+"""The command's tree. Command modules import nothing heavy until they run, so `--help` is quick."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from skillseam.cli import ask, chat, conversations, doctor, skills, tool
+
+app = typer.Typer(
+    help="Run any Agent Skill in chat: with any model, in a sandbox, with an exact reason when it cannot run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(ask.ask)
+app.command()(chat.chat)
+app.command()(doctor.doctor)
+app.add_typer(conversations.app, name="conversations")
+app.add_typer(skills.app, name="skills")
+app.add_typer(tool.app, name="tool")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"skillseam {version('skillseam')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    debug: Annotated[bool, typer.Option("--debug", help="Log details and tracebacks to standard error.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    from skillseam.cli.common import OnceEach
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s" if debug else "Warning: %(message)s"))
+    if not debug:
+        handler.addFilter(OnceEach())
+    log = logging.getLogger("skillseam")
+    log.handlers = [handler]
+    log.setLevel(logging.DEBUG if debug else logging.WARNING)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    app(prog_name="skillseam")

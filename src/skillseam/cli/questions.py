@@ -1,0 +1,42 @@
+"""Puts a tool's question to the person at the terminal."""
+
+import sys
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.output import create_output
+from rich.console import Console
+from rich.panel import Panel
+from rich.text import Text
+
+from skillseam.chat.executor import approval_in
+from skillseam.cli.common import printable
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.permission import Ask
+
+
+async def put_question(ask: Ask) -> str:
+    """Raises KeyboardInterrupt on Ctrl-C, and EOFError on Ctrl-D."""
+    console = Console(stderr=True)
+    body = Text(printable(ask.text))
+    if any(str(permission) not in ask.text for permission in ask.permissions):
+        for permission in ask.permissions:
+            body.append(f"\n  • {printable(str(permission))}", "bold")
+    for number, option in enumerate(ask.options, 1):
+        body.append(f"\n  {number}. {printable(option)}")
+    title = "Approval needed" if ask.permissions else "Question"
+    console.print(Panel(body, title=title, title_align="left", border_style="yellow"))
+
+    reader: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
+    while True:
+        reply = (
+            await reader.prompt_async("Allow? [o]nce, [a]lways, [n]o: " if ask.permissions else "Answer: ")
+        ).strip()
+        if ask.permissions:
+            try:
+                return approval_in(reply)
+            except SkillseamError:
+                continue
+        if reply not in ask.options and reply.isdecimal() and 1 <= int(reply) <= len(ask.options):
+            return ask.options[int(reply) - 1]
+        if reply:
+            return reply

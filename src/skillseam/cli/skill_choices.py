@@ -1,0 +1,156 @@
+"""The `skillseam skills` commands that record a decision: on or off, keys, grants and waivers."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillseam.cli import common
+from skillseam.cli.common import AsJson, SkillKey
+
+if TYPE_CHECKING:
+    from skillseam.runtime import Runtime
+
+Holder = Annotated[str, typer.Argument(metavar="KEY", help="A skill's key, or - for commands that act as no skill.")]
+Variable = Annotated[str, typer.Argument(metavar="NAME", help="The variable, such as MAIL_TOKEN.")]
+_PERMISSIONS = typer.Argument(
+    metavar="KIND:TARGET...", help="Such as network:api.example.com, folder:~/data, env:TOKEN."
+)
+
+
+def enable(key: SkillKey) -> None:
+    """Offer a skill again."""
+    _toggle(key, True)
+
+
+def disable(key: SkillKey) -> None:
+    """Neither offer a skill nor run it."""
+    _toggle(key, False)
+
+
+def _toggle(key: str, enabled: bool) -> None:
+    async def job(runtime: Runtime) -> None:
+        skill = await common.skill_admin(runtime).set_enabled(key, enabled)
+        print(f"{skill.skill_key} is {'enabled' if enabled else 'disabled'} from the next turn.")
+
+    common.run(job)
+
+
+def set_variable(key: SkillKey, name: Variable) -> None:
+    """Save a variable for one skill. The value comes from a hidden prompt or standard input."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.app.skill_admin import MAX_VALUE_CHARACTERS, check_variable_name
+        from skillseam.readers.encoding import decode_text
+
+        admin = common.skill_admin(runtime)
+        skill = await admin.find(key)
+        check_variable_name(name)
+        if sys.stdin.isatty():
+            value = typer.prompt(f"{name} for {skill.skill_key}", hide_input=True, err=True)
+        else:
+            value = decode_text(sys.stdin.buffer.read(4 * MAX_VALUE_CHARACTERS + 8))[0]
+        await admin.set_variable(key, name, value.strip())
+        print(f"Saved {name} for {skill.skill_key}.")
+
+    common.run(job)
+
+
+def unset_variable(key: SkillKey, name: Variable) -> None:
+    """Remove a saved variable."""
+
+    async def job(runtime: Runtime) -> None:
+        admin = common.skill_admin(runtime)
+        was_saved = name in admin.variables(await admin.find(key))
+        await admin.set_variable(key, name, None)
+        print(f"Removed {name}." if was_saved else f"{name} was not saved for {key}.")
+
+    common.run(job)
+
+
+def waive(
+    key: SkillKey, need: Annotated[str, typer.Argument(metavar="NEED", help="As `skills show` names it.")]
+) -> None:
+    """Let a skill run without something that it was thought to need."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.protocol.errors import SkillseamError
+        from skillseam.protocol.permission import Permission
+        from skillseam.skills.preflight import all_needs
+
+        admin = common.skill_admin(runtime)
+        names = list(dict.fromkeys(known.name for known in all_needs(await admin.find(key))))
+        if need not in names:
+            fix = f"Name one of: {', '.join(names)}." if names else "It has no needs to waive."
+            raise SkillseamError("skill", "invalid_input", f"{key} is not thought to need {need}.", fix)
+        await admin.grant(key, [Permission(kind="waiver", target=need)])
+        print(f"{key} runs without {need}. `skillseam skills revoke {key} waiver:{need}` takes that back.")
+
+    common.run(job)
+
+
+def grant(key: Holder, permissions: Annotated[list[str], _PERMISSIONS]) -> None:
+    """Allow a skill something, until it is revoked or the skill's code changes."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.protocol.permission import parse_permission
+
+        parsed = [parse_permission(text) for text in permissions]
+        await common.skill_admin(runtime).grant(key, parsed)
+        print(f"{key} may now {'; '.join(map(str, parsed))}.")
+
+    common.run(job)
+
+
+def revoke(key: Holder, permissions: Annotated[list[str] | None, _PERMISSIONS] = None) -> None:
+    """Take back some of a skill's grants, or all of them."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.protocol.permission import parse_permission
+        from skillseam.protocol.text import counted
+
+        admin = common.skill_admin(runtime)
+        print(f"Revoked {counted(await admin.revoke(key, [parse_permission(t) for t in permissions or ()]), 'grant')}.")
+        if any(configured for held in (await admin.grants(key)).values() for _, configured in held):
+            print("Those under [grants] in config.toml still hold; remove them there.")
+
+    common.run(job)
+
+
+def grants(
+    key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Only this skill's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what each skill is allowed."""
+
+    async def job(runtime: Runtime) -> None:
+        rows = [
+            {"skillKey": holder, **permission.to_json(), "source": "config.toml" if configured else "approved"}
+            for holder, held in (await common.skill_admin(runtime).grants(key)).items()
+            for permission, configured in held
+        ]
+        if as_json:
+            return common.print_json(rows)
+        from rich.console import Console
+
+        from skillseam.cli.cards import grid
+
+        table = [[row["skillKey"], f"{row['kind']}:{row['target']}", row["source"]] for row in rows]
+        return Console().print(grid(["Skill", "Permission", "From"], table) if rows else "Nothing is granted.")
+
+    common.run(job)
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    enable,
+    disable,
+    set_variable,
+    unset_variable,
+    waive,
+    grant,
+    revoke,
+    grants,
+)

@@ -1,0 +1,127 @@
+"""`skillseam skills`: see them, route among them, and run one."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillseam.cli import common, skill_choices, tool
+from skillseam.cli.common import Agent, AsJson, Attachments, SkillKey, WorkspaceFolder, Yes
+
+if TYPE_CHECKING:
+    from skillseam.runtime import Runtime
+
+app = typer.Typer(help="List, inspect, allow and run skills.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_skills(agent: Agent = None, as_json: AsJson = False) -> None:
+    """List every skill, and whether it can run here."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.skills.service import library_token
+
+        statuses = await common.skill_admin(runtime, agent).statuses()
+        if as_json:
+            common.print_json([status.to_json() for status in statuses])
+        else:
+            from rich.console import Console
+
+            from skillseam.cli.skill_views import skills_table
+
+            Console().print(skills_table(statuses))
+            print("\n`skillseam skills show KEY` gives a skill's needs, problems and warnings.")
+        for failure in runtime.resources.use(library_token).scan().failures:
+            print(common.printable(f"Not loaded: {failure.path}: {failure.error}"), file=sys.stderr)
+
+    common.run(job)
+
+
+@app.command()
+def show(key: SkillKey, as_json: AsJson = False) -> None:
+    """Show what a skill does and needs, with the line that each conclusion came from."""
+
+    async def job(runtime: Runtime) -> None:
+        admin = common.skill_admin(runtime)
+        status = await admin.status(key)
+        if as_json:
+            return common.print_json(status.to_json())
+        from rich.console import Console
+
+        from skillseam.cli.skill_views import skill_page
+
+        granted = [permission for held in (await admin.grants(key)).values() for permission, _ in held]
+        return Console().print(skill_page(status, admin.variables(status.capability), granted))
+
+    common.run(job)
+
+
+@app.command("run")
+def run_skill(
+    key: SkillKey,
+    arguments: Annotated[list[str] | None, typer.Argument(help="For its entrypoint; put -- before any option.")] = None,
+    entrypoint: Annotated[str | None, typer.Option(metavar="NAME", help="As `skills show` lists them.")] = None,
+    input_json: Annotated[str, typer.Option("--input", metavar="JSON", help="The adapter's input.")] = "{}",
+    attachments: Attachments = None,
+    workspace: WorkspaceFolder = None,
+    agent: Agent = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a skill with no model, as a scheduler would. Exits 0 only if something ran, and succeeded."""
+    skill_input = tool.parse_object(input_json) | {"run": True}
+    skill_input |= {name: value for name, value in (("entrypoint", entrypoint), ("arguments", arguments)) if value}
+    tool.call("skill_use", {"skill": key, "input": skill_input}, attachments or [], workspace, agent, yes, as_json)
+
+
+@app.command()
+def route(
+    text: Annotated[
+        str | None, typer.Argument(help="A request. Without it, lines of JSON are read from input.")
+    ] = None,
+    attachments: Attachments = None,
+    agent: Agent = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the planner's best 20 skills for a request. Input lines look like {"text": ..., "attachments": [...]}."""
+
+    async def job(runtime: Runtime) -> None:
+        if text is not None:
+            requests: Iterable[tuple[str, list[str]]] = [(text, [path.name for path in attachments or ()])]
+        else:
+            requests = (_request(number, line) for number, line in enumerate(sys.stdin.buffer, 1) if line.strip())
+        async for candidates in common.skill_admin(runtime, agent).route(requests):
+            if as_json:
+                common.print_json({"candidates": [candidate.to_json() for candidate in candidates]})
+                continue
+            from rich.console import Console
+
+            from skillseam.cli.cards import grid
+
+            Console().print(
+                grid(["Skill", "Score", "Why"], [[c.skill_key, round(c.score, 2), c.why] for c in candidates])
+            )
+
+    common.run(job)
+
+
+def _request(number: int, line: bytes) -> tuple[str, list[str]]:
+    from skillseam.protocol.errors import SkillseamError
+
+    try:
+        request = json.loads(line)
+        text, names = request["text"], request.get("attachments") or []
+        if isinstance(text, str) and isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return text, names
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    fix = 'Write each line as UTF-8 JSON, like {"text": "Sum it", "attachments": ["a.xlsx"]}.'
+    raise SkillseamError("config", "invalid_input", f"Line {number} of the input is not a request.", fix)
+
+
+for command in skill_choices.COMMANDS:
+    app.command(command.__name__.removesuffix("_variable"))(command)

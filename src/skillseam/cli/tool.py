@@ -1,0 +1,120 @@
+"""`skillseam tool`: tools with no model."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from skillseam.cli import common
+from skillseam.cli.common import Agent, AsJson, Attachments, WorkspaceFolder, Yes
+
+if TYPE_CHECKING:
+    from skillseam.protocol.errors import ErrorInfo
+    from skillseam.runtime import Runtime
+
+app = typer.Typer(help="Run a tool directly, with no model.", no_args_is_help=True)
+
+
+@app.command("run")
+def run_tool(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="As `tool list` shows it.")],
+    input_json: Annotated[str, typer.Option("--input", metavar="JSON", help="Its arguments, as an object.")] = "{}",
+    attachments: Attachments = None,
+    workspace: WorkspaceFolder = None,
+    agent: Agent = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run one tool, and print its result."""
+    call(name, parse_object(input_json), attachments or [], workspace, agent, yes, as_json)
+
+
+@app.command("list")
+def list_tools(agent: Agent = None, as_json: AsJson = False) -> None:
+    """List the tools and their arguments."""
+
+    async def job(runtime: Runtime) -> None:
+        schemas = runtime.seams.get_tool_schemas(runtime.conversation(agent=agent).scope)
+        if as_json:
+            return common.print_json(schemas)
+        from rich.console import Console
+
+        from skillseam.cli.cards import grid
+
+        rows = []
+        for function in (schema["function"] for schema in schemas):
+            parameters = function.get("parameters", {})
+            names = [n if n in parameters.get("required", ()) else f"{n}?" for n in parameters.get("properties", ())]
+            rows.append([function["name"], ", ".join(names), function.get("description", "")])
+        return Console().print(grid(["Tool", "Input", "What it does"], rows))
+
+    common.run(job)
+
+
+def parse_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+        json.dumps(value, ensure_ascii=False).encode()
+        problem = "" if isinstance(value, dict) else "it is not an object"
+    except (ValueError, RecursionError) as fault:
+        problem = str(fault)
+    if problem:
+        example = """--input '{"file": "sales.xlsx"}'"""
+        print(f"Error: --input is not a JSON object: {problem}. Fix: write it like {example}.", file=sys.stderr)
+        raise typer.Exit(common.EXIT_USAGE)
+    return dict(value)
+
+
+def call(
+    name: str,
+    args: dict[str, Any],
+    files: list[Path],
+    workspace: Path | None,
+    agent: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    from skillseam.protocol.permission import Ask
+    from skillseam.protocol.result import ToolResult
+
+    async def ask(question: Ask) -> str:
+        from skillseam.cli.questions import put_question
+
+        try:
+            return await put_question(question)
+        except (EOFError, KeyboardInterrupt):
+            raise typer.Exit(common.EXIT_INTERRUPTED) from None
+
+    def show_status(text: str) -> None:
+        print(common.printable(text.rstrip()), file=sys.stderr)
+
+    def print_failed_result(error: ErrorInfo) -> None:
+        common.print_json(ToolResult(ok=False, summary=error.message, error=error).to_json())
+
+    async def job(runtime: Runtime) -> int:
+        watched = common.at_terminal()
+        result = await runtime.run_tool(
+            name,
+            args,
+            attachments=files,
+            workspace=workspace,
+            agent=agent,
+            yes=yes,
+            ask=ask if watched else None,
+            on_status=show_status if watched else None,
+        )
+        if as_json:
+            common.print_json(result.to_json())
+        else:
+            from rich.console import Console
+
+            from skillseam.cli.cards import result_card
+
+            Console().print(result_card(name, result, whole=True))
+        return 0 if result.ok else common.EXIT_FAILED
+
+    common.run(job, on_error=print_failed_result if as_json else common.print_error, project=workspace)

@@ -1,0 +1,154 @@
+"""Shows a turn's events in the terminal. The answer goes to standard output, and all else to standard error."""
+
+import json
+import sys
+from collections import deque
+
+from markdown_it import MarkdownIt
+from rich.console import Console, Group, RenderableType
+from rich.filesize import decimal
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.text import Text
+
+from skillseam.cli.cards import plain, result_card
+from skillseam.cli.common import print_error, printable
+from skillseam.protocol import events as kinds
+from skillseam.protocol.text import one_line
+
+STATUS_LINES = 6
+
+
+class TurnView:
+    def __init__(self, *, replay: bool = False) -> None:
+        """A replay of stored events also shows what the user said, and goes to standard output whole."""
+        self._replay = replay
+        self._answers = Console()
+        self._console = self._answers if replay else Console(stderr=True)
+        self._live: Live | None = None
+        self._spinner = Spinner("dots", style="cyan")
+        self._doing = "Thinking"
+        self._streamed: list[str] = []
+        self._status: deque[str] = deque(maxlen=STATUS_LINES)
+        self._progress: kinds.Progress | None = None
+        self._tenths_shown = -1
+        self._skill_of_call: dict[str, str | None] = {}
+
+    def show(self, event: kinds.Event) -> None:
+        if isinstance(event, kinds.Delta):
+            self._progress = None
+            if event.channel == "answer":
+                self._streamed.append(event.text)
+        elif isinstance(event, kinds.ToolStatus):
+            self._status.extend(event.text.rstrip().split("\n")[-STATUS_LINES:])
+        elif isinstance(event, kinds.Progress):
+            self._show_progress(event)
+        else:
+            self._streamed, self._progress = [], None
+            self._show_lasting(event)
+        if (
+            self._live is None
+            and self._console.is_terminal
+            and not self._replay
+            and not isinstance(event, kinds.Ending)
+        ):
+            self._live = Live(console=self._console, get_renderable=self._now, transient=True, refresh_per_second=6)
+            self._live.start()
+
+    def pause(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def note(self, text: str) -> None:
+        self._console.print(plain(text, "dim"))
+
+    def _show_lasting(self, event: kinds.Event) -> None:
+        say = self._console.print
+        match event:
+            case kinds.User() if self._replay:
+                files = "".join(f"\n  + {attachment.name}" for attachment in event.attachments)
+                say(plain(f"\n> {event.text}{files}", "bold"))
+            case kinds.Thinking():
+                label = "Plan" if event.source == "planner" else "Thinking"
+                say(Text.assemble((f"{label}: ", "dim bold"), plain(one_line(event.text, 500), "dim")))
+            case kinds.Assistant():
+                say(_markdown(event.text))
+            case kinds.ToolUse():
+                self._skill_of_call[event.tool_call_id] = event.skill_key
+                say(Text.assemble(("→ ", "cyan"), plain(event.tool_name, "bold cyan"), " ", plain(_arguments(event))))
+            case kinds.ToolStarted():
+                self._doing = f"Running {event.tool_name}"
+            case kinds.ToolFinished():
+                self._doing = "Thinking"
+                self._status.clear()
+                name = " · ".join(filter(None, (event.tool_name, self._skill_of_call.get(event.tool_call_id))))
+                say(result_card(name, event.result, event.duration_ms))
+            case kinds.Question() | kinds.Answer() if self._replay:
+                say(plain(f"{'?' if event.type == 'question' else '>'} {event.text}", "yellow"))
+            case kinds.Notice():
+                say(plain(f"! {event.error}", "yellow"))
+            case kinds.SkillsChanged():
+                changes = {"added": event.added, "removed": event.removed, "changed": event.changed}
+                listed = "; ".join(f"{word} {', '.join(keys)}" for word, keys in changes.items() if keys)
+                self.note(one_line(f"Skills {listed}.", 300))
+            case kinds.Final() | kinds.Failed() | kinds.Cancelled():
+                self.pause()
+                self._show_ending(event)
+
+    def _show_ending(self, ending: kinds.Ending) -> None:
+        if isinstance(ending, kinds.Cancelled):
+            self.note(f"Cancelled. {ending.reason}")
+        elif isinstance(ending, kinds.Failed):
+            self._console.print(plain(f"Error: {ending.error}", "red")) if self._replay else print_error(ending.error)
+        elif sys.stdout.isatty():
+            self._answers.print()
+            self._answers.print(_markdown(ending.text))
+            self._answers.print()
+        else:
+            print(printable(ending.text), flush=True)
+
+    def _show_progress(self, event: kinds.Progress) -> None:
+        """A line for each stage; with no terminal to redraw, one more for each tenth of it."""
+        tenths = 10 * event.done // event.total if event.done and event.total else 0
+        if self._progress is None or event.text != self._progress.text:
+            self._console.print(plain(event.text))
+        elif tenths > self._tenths_shown and not self._console.is_terminal:
+            self._console.print(f"  {_amount(event)}", highlight=False)
+        self._progress, self._tenths_shown = event, tenths
+
+    def _now(self) -> RenderableType:
+        """Called from the display's own thread, so it only reads."""
+        progress, streamed = self._progress, "".join(self._streamed)
+        if streamed:
+            rows = max(self._console.height // 3, 3)
+            return _markdown("\n".join(streamed.split("\n")[-rows:])[-rows * self._console.width :])
+        if progress and progress.total:
+            return Group(
+                ProgressBar(progress.total, progress.done or 0, width=40), Text(f" {_amount(progress)}", "dim")
+            )
+        self._spinner.update(text=Text(f"{self._doing}… Ctrl-C cancels.", "dim"))
+        return Group(*(plain(line[:200], "dim") for line in tuple(self._status)), self._spinner)
+
+
+def _markdown(text: str) -> Markdown:
+    markdown = Markdown("", hyperlinks=False)
+    # Rich's own parser drops what looks like HTML, and with it a placeholder such as <FILE>.
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+    markdown.parsed = parser.parse(printable(text))
+    return markdown
+
+
+def _arguments(use: kinds.ToolUse) -> str:
+    values = {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in use.input.items()
+    }
+    return "  ".join(f"{key}: {one_line(value, 300)}" for key, value in values.items())
+
+
+def _amount(progress: kinds.Progress) -> str:
+    done, total = progress.done or 0, progress.total or 0
+    return f"{decimal(done)} of {decimal(total)}" if progress.unit == "bytes" else f"{done} of {total}"
