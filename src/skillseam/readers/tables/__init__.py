@@ -1,0 +1,1 @@
+"""Spreadsheets and delimited text as typed tables. `jobs` is the way in."""

@@ -1,0 +1,94 @@
+"""Rows inside a table that are not data: totals, repeated headers and section headings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from skillseam.readers.tables.body import Body
+from skillseam.readers.tables.cells import Row, filled, kind_of
+from skillseam.readers.tables.engine import literal
+from skillseam.readers.tables.extent import is_note
+from skillseam.readers.tables.grid import Grid, Stage, blank_sql
+from skillseam.readers.tables.header import Header
+from skillseam.readers.tables.totals import HINT, Label, Suspect, Verdict, judge, total_label
+
+MAX_SUSPECTS = 100_000
+_STRENGTH: tuple[Label, ...] = ("exact", "ending", "loose", "statistic")
+
+
+@dataclass
+class Asides:
+    """By row number from 1."""
+
+    repeats: dict[int, Row] = field(default_factory=dict)
+    headings: dict[int, Row] = field(default_factory=dict)
+    suspects: dict[int, Row] = field(default_factory=dict)
+    """Those that may be totals."""
+    too_many: bool = False
+
+
+def find_asides(
+    stage: Stage, grid: Grid, header: Header, last: int, typed: set[int], tail: Mapping[int, Row]
+) -> Asides:
+    usual = [row for row in grid.head[header.body : header.body + 200] if any(row)]
+    used = sorted({k for row in usual for k in filled(row)})
+    if len(used) < 2:
+        return Asides()
+    labelled = [k for k in range(grid.width) if k not in typed or k in used[:2]][:30]
+    tests = [f"regexp_matches(c{k}, {literal(HINT)})" for k in labelled]
+    for n in header.rows:
+        tests += [f"trim(c{k}) = {literal(grid.head[n][k])}" for k in filled(grid.head[n])[:1]]
+    if typed:
+        tests.append(f"(c{used[0]} IS NOT NULL AND {blank_sql(used[1:])})")
+    rows = stage.rows(f"n BETWEEN {header.body + 1} AND {last} AND ({' OR '.join(tests)})", f"LIMIT {MAX_SUSPECTS}")
+    asides = Asides(too_many=len(rows) == MAX_SUSPECTS)
+    ending = [n for n in sorted(tail) if n <= last][-8:]
+    lone: dict[int, Row] = {}
+    for n, row in sorted({**rows, **{n: tail[n] for n in ending}}.items()):
+        label = _label(row)
+        if any(list(row) == grid.head[own] for own in header.rows):
+            asides.repeats[n] = row
+        elif (label and (label != "statistic" or n in ending)) or (n == ending[-1] and _unlabelled(row, usual, typed)):
+            asides.suspects[n] = row
+        elif typed and filled(row) == used[:1] and kind_of(row[used[0]]) == "text":
+            lone[n] = row
+    merged = {top + 1 for (top, left), (_, right) in grid.merges if right > left}
+    breaks = {header.body, *asides.suspects, *asides.repeats} | {
+        n for n, row in enumerate(grid.head, 1) if not any(row)
+    }
+    sections = len(lone) > 1 and all(n < last and (n - 1 in breaks or n + 1 in asides.repeats) for n in lone)
+    sections |= (
+        len(lone) > 1 and len(used) > 2 and min(lone) == header.body + 1 and not any(n + 1 in lone for n in lone)
+    )
+    asides.headings = {n: row for n, row in lone.items() if sections or used[0] in typed or n in merged or is_note(row)}
+    return asides
+
+
+def find_totals(stage: Stage, body: Body, suspects: Mapping[int, Row]) -> Mapping[int, Verdict]:
+    """`body` leaves the suspects out. A verdict's `adds_up` holds column numbers."""
+    numeric = [k for k, reading in body.readings.items() if reading.type in ("integer", "number")][:60]
+    sums = "".join(f", fsum({body.value(k)})" for k in numeric)
+    stage.connection.execute(f"CREATE OR REPLACE TABLE suspects AS SELECT unnest({sorted(suspects)}) AS below")
+    sql = f"SELECT below, count(*){sums} FROM (FROM raw WHERE {body.where}) ASOF LEFT JOIN suspects ON n < below GROUP BY 1"
+    spans = {below: (count, rest) for below, count, *rest in stage.connection.execute(sql).fetchall()}
+    nothing = (0, [None] * len(numeric))
+    texts = [k for k, reading in body.readings.items() if k not in numeric]
+    judged = []
+    for n, row in sorted(suspects.items()):
+        count, before = spans.get(n, nothing)
+        values = [body.readings[k].number(row[k]) for k in numeric]
+        others = [k for k in texts if kind_of(row[k]) not in ("empty", "missing") and not total_label(row[k])]
+        judged.append(Suspect(n, _label(row), values, before, count, bool(others) and len(others) >= len(texts) - 1))
+    count, after = spans.get(None, nothing)
+    verdicts = judge(judged, after, count)
+    return {n: Verdict([numeric[k] for k in verdict.adds_up], verdict.differs) for n, verdict in verdicts.items()}
+
+
+def _label(row: Row) -> Label | None:
+    labels = set(map(total_label, filter(None, row)))
+    return next((label for label in _STRENGTH if label in labels), None)
+
+
+def _unlabelled(row: Row, usual: list[list[str]], typed: set[int]) -> bool:
+    """Numbers alone, where the other rows begin with something more."""
+    first = min(k for other in usual for k in filled(other))
+    return not row[first] and all(k in typed for k in filled(row))

@@ -1,0 +1,114 @@
+"""A table's data rows in DuckDB: each column's reading, checked against every value, and the SQL that applies it."""
+
+import itertools
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from skillseam.readers.tables.columns import Counts, Habits, Reading, read_column
+from skillseam.readers.tables.engine import Connection, literal, one_row
+from skillseam.readers.tables.grid import blank_sql, tidy_sql
+from skillseam.readers.tables.lanes import CELL, Lane
+
+SAMPLE_ROWS = 2000
+_SQL_TYPES = {
+    "integer": "BIGINT", "number": "DOUBLE", "date": "DATE", "datetime": "TIMESTAMP", "time": "TIME", "boolean": "BOOLEAN",
+}  # fmt: skip
+
+
+class Body:
+    """The rows of `raw` from `first` to `last`, but for the empty ones and those left out."""
+
+    def __init__(self, connection: Connection, width: int, first: int, last: int, left_out: Collection[int]) -> None:
+        self._connection, self._width = connection, width
+        self._step = 1 + (last - first) // SAMPLE_ROWS if last > first else 1
+        self.span = f"n BETWEEN {first} AND {last} AND NOT ({blank_sql(range(width))})"
+        self.where = f"{self.span} AND NOT {among_rows(left_out)}" if left_out else self.span
+        self._lanes: dict[int, Lane | None] = {}
+        self._odd: dict[int, list[str]] = {}
+        self.readings: dict[int, Reading] = {}
+        """Of the columns that hold anything."""
+
+    def read(self, names: list[str], habits: Habits) -> None:
+        sampled = f"{self.where} AND n % {self._step} = 0"
+        rows = self._connection.execute(f"SELECT * EXCLUDE (n) FROM raw WHERE {sampled}").fetchall()
+        samples: list[Counts] = [Counter(row[k] for row in rows if row[k] is not None) for k in range(self._width)]
+        readings = [read_column(name, sample, habits) for name, sample in zip(names, samples, strict=True)]
+        shared = _with_neighbours(habits, readings)
+        for k, (name, sample, reading) in enumerate(zip(names, samples, readings, strict=True)):
+            if shared != habits and reading.type != "text":
+                reading = read_column(name, sample, shared)
+            if self._step > 1 and (reading.type != "text" or len(sample) < 5):
+                reading, sample = self._checked(k, name, sample, reading, shared)
+            if any(text.strip() for text in sample):
+                self.readings[k] = reading
+
+    def _checked(self, k: int, name: str, sample: Counts, reading: Reading, habits: Habits) -> tuple[Reading, Counts]:
+        """Read the column again with every value that its lane does not cover, until the lane stands."""
+        counts = {text: count * self._step for text, count in sample.items()}
+        for attempt in itertools.count():
+            lane = reading.lane if attempt < 3 else None
+            uncovered = f"({lane.test.replace(CELL, f'c{k}')}) IS NOT TRUE" if lane else "true"
+            sql = f"SELECT c{k}, count(*) FROM raw WHERE c{k} IS NOT NULL AND {uncovered} AND {self.where} GROUP BY 1"
+            odd = dict(sorted(self._connection.execute(sql).fetchall()))
+            self._lanes[k], self._odd[k] = lane, list(odd)
+            if odd:
+                counts |= odd
+                reading = read_column(name, counts, habits)
+            if reading.lane == lane or lane is None or reading.type == "text":
+                break
+        return reading, counts
+
+    def value(self, k: int) -> str:
+        """SQL for the typed value of a column."""
+        reading, column = self.readings.get(k, Reading()), f"c{k}"
+        if reading.type == "text":
+            return tidy_sql(column)
+        kind = _SQL_TYPES[reading.type]
+        if not (lane := self._lanes.get(k)):
+            return self._looked_up(column, reading.values, kind)
+        fast = f"try_cast({lane.value.replace(CELL, column)} AS {kind})"
+        if not self._odd[k]:
+            return fast
+        odd = {text: reading.values[text] for text in self._odd[k] if text in reading.values}
+        return f"CASE WHEN {lane.test.replace(CELL, column)} THEN {fast} ELSE {self._looked_up(column, odd, kind)} END"
+
+    def _looked_up(self, column: str, values: Mapping[str, str], kind: str) -> str:
+        """An enum makes a hash look-up that, unlike a join, keeps the rows in order."""
+        if not values:
+            return f"NULL::{kind}"
+        self._connection.execute(f"CREATE OR REPLACE TYPE {column}_key AS ENUM (SELECT unnest({_list(values)}))")
+        return f"({_list(values.values())}::{kind}[])[enum_code(try_cast({column} AS {column}_key))::BIGINT + 1]"
+
+    def rows_with(self, k: int, texts: Collection[str]) -> tuple[int, list[int]]:
+        """How many cells of a column hold one of these, and the first rows that do."""
+        found = f"c{k} IN (SELECT unnest({_list(texts)}))"
+        count, rows = one_row(self._connection, f"SELECT count(*), min(n, 5) FROM raw WHERE {found} AND {self.where}")
+        return count, rows or []
+
+
+def among_rows(numbers: Collection[int]) -> str:
+    """One bit a row, because a long IN list becomes a join, which may reorder the rows."""
+    if len(numbers) < 5:
+        return f"({' OR '.join(f'n = {n}' for n in numbers) or 'false'})"
+    first = min(numbers)
+    flags = bytearray(b"0" * (max(numbers) - first + 1))
+    for n in numbers:
+        flags[n - first] = ord("1")
+    flag = f"get_bit('{flags.decode()}'::BIT, (n - {first})::INTEGER) = 1"
+    return f"(CASE WHEN n BETWEEN {first} AND {max(numbers)} THEN {flag} ELSE false END)"
+
+
+def _list(values: Collection[object]) -> str:
+    """As one JSON string, which parses far faster than as many literals."""
+    return f"""from_json({literal(json.dumps(list(values)))}, '["VARCHAR"]')"""
+
+
+def _with_neighbours(habits: Habits, readings: list[Reading]) -> Habits:
+    marks, orders = {r.mark for r in readings if r.mark}, {r.order for r in readings if r.order}
+    if len(marks) == 1 and not habits.mark:
+        habits = replace(habits, mark=marks.pop())
+    if len(orders) == 1 and not habits.order:
+        habits = replace(habits, order=orders.pop())
+    return habits

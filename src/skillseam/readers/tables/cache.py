@@ -1,0 +1,100 @@
+"""Parses a file once per content, and keeps the result as Parquet."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from skillseam.readers import limits
+from skillseam.readers.tables.model import Book, Column, Sheet, Source
+
+MAX_CACHE_BYTES = 4 * 1024**3
+MAX_IDLE_SECONDS = 7 * 24 * 3600
+IN_USE_SECONDS = 3600
+REHASH_BELOW_BYTES = 4 * 1024**2
+
+
+def open_book(source: Source, cache_folder: Path) -> Book:
+    cache_folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    header = None if source.header_row is None else (source.sheet, source.header_row)
+    overrides = header, source.encoding, source.date_order, source.decimal
+    folder = cache_folder / _short_hash((_content_hash(source.path, cache_folder), overrides, _reader_version()))
+    if book := _stored(folder, source.name):
+        return book
+
+    from skillseam.readers.tables.load import load
+
+    with tempfile.TemporaryDirectory(dir=cache_folder, prefix="parsing-") as scratch:
+        made = Path(scratch, "book")
+        made.mkdir()
+        book = load(source, made, Path(scratch))
+        record = {"sheets": [asdict(sheet) for sheet in book.sheets], "warnings": book.warnings}
+        (made / "book.json").write_text(json.dumps(record), encoding="ascii")
+        if not _stored(folder, source.name):
+            shutil.rmtree(folder, ignore_errors=True)
+            with contextlib.suppress(OSError):  # Another process has just stored the same.
+                made.rename(folder)
+    _evict(cache_folder)
+    book.folder = folder
+    return book
+
+
+def _stored(folder: Path, name: str) -> Book | None:
+    try:
+        record = json.loads((folder / "book.json").read_bytes())
+        os.utime(folder)
+    except (OSError, ValueError):
+        return None
+    sheets = [Sheet(**{**sheet, "columns": [Column(**c) for c in sheet["columns"]]}) for sheet in record["sheets"]]
+    whole = all((folder / sheet.data).exists() for sheet in sheets)
+    return Book(name, folder, sheets, record["warnings"]) if whole else None
+
+
+def _content_hash(path: Path, cache_folder: Path) -> str:
+    """A large file is hashed again only when the file system says that it has changed."""
+    status = path.stat()
+    limits.check_size(path.name, status.st_size, limits.MAX_FILE_BYTES)
+    seen = cache_folder / f"seen-{_short_hash((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))}"
+    with contextlib.suppress(OSError):
+        if known := seen.read_text(encoding="ascii"):
+            return known
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    if status.st_size >= REHASH_BELOW_BYTES:
+        seen.write_text(content, encoding="ascii")
+    return content
+
+
+@cache
+def _reader_version() -> tuple[str, bool]:
+    """Tables that other rules read, or that were read before LibreOffice was installed, are never served."""
+    from skillseam.readers.tables.recalculate import find_libreoffice
+
+    rules = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(rules).hexdigest(), bool(find_libreoffice())
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _evict(cache_folder: Path) -> None:
+    """Remove what has lain idle, then the least recently used past the size limit."""
+    entries = []
+    for entry in cache_folder.iterdir():
+        with contextlib.suppress(OSError):
+            size = sum(file.stat().st_size for file in entry.rglob("*"))
+            entries.append((time.time() - entry.stat().st_mtime, size, entry))
+    kept = 0
+    for idle, size, entry in sorted(entries):
+        kept += size
+        abandoned = entry.name.startswith("parsing-")
+        if idle > MAX_IDLE_SECONDS or (idle > IN_USE_SECONDS and (abandoned or kept > MAX_CACHE_BYTES)):
+            with contextlib.suppress(OSError):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

@@ -1,0 +1,202 @@
+"""Decides a column's type from its distinct values, and says what was retyped, lost or guessed."""
+
+import datetime
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from skillseam.readers.tables import lanes
+from skillseam.readers.tables.cells import ERROR, is_missing
+from skillseam.readers.tables.dates import Moment, parse_day_number, parse_moment
+from skillseam.readers.tables.model import ColumnType, DateOrder
+from skillseam.readers.tables.numbers import Number, parse_number, plain, scale_of
+from skillseam.readers.tables.phrases import clipped, listed
+from skillseam.readers.tables.roles import names_a_code, names_a_date, names_a_quantity
+
+T = TypeVar("T")
+Counts = Mapping[str, int]
+MAJORITY = 0.6
+_ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
+_BARE_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9_/-]+")
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What the rest of the sheet, or the caller, says of spellings that a column leaves open."""
+
+    mark: str = ""
+    order: DateOrder | None = None
+    forced_mark: bool = False
+    forced_order: bool = False
+    continental: bool = False
+    """Separated by semicolons, as where the comma is the decimal mark."""
+    unit: str = ""
+
+
+@dataclass
+class Reading:
+    type: ColumnType = "text"
+    values: dict[str, str] = field(default_factory=dict)
+    """From the cell as written to its SQL spelling."""
+    misfits: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unit: str = ""
+    retyped: str = ""
+    """One example, where the spelling was not the plain one."""
+    warnings: list[str] = field(default_factory=list)
+    mark: str = ""
+    order: DateOrder | None = None
+    """The decimal mark and the date order, where the values prove them."""
+    lane: lanes.Lane | None = None
+    applied_mark: str = "."
+
+    def number(self, text: str) -> float | None:
+        """A cell from outside the data, such as a total, read as this column's cells are."""
+        return float(number.value(self.applied_mark)) if (number := parse_number(text)) else None
+
+
+def read_column(name: str, counts: Counts, habits: Habits) -> Reading:
+    missing = [text for text in counts if is_missing(text)]
+    real = {text: count for text, count in counts.items() if plain(text) and not is_missing(text)}
+    reading = _typed(name, real, habits) if real else Reading()
+    if reading.type != "text":
+        reading.missing = missing
+        reading.misfits = [text for text in real if text not in reading.values]
+    elif errors := [text for text in missing if ERROR.fullmatch(plain(text))]:
+        reading.warnings.append(f"Column {name} has error cells, such as {errors[0]}.")
+    return reading
+
+
+def _typed(name: str, counts: Counts, habits: Habits) -> Reading:
+    if all(text.strip().lower() in ("true", "false") for text in counts):
+        return Reading("boolean", {text: text.strip().lower() for text in counts})
+    if names_a_code(name):
+        return Reading()
+    total = sum(counts.values())
+    numbers = _parsed(counts, parse_number)
+    moments = _parsed({text: count for text, count in counts.items() if text not in numbers}, parse_moment)
+    dated = sum(counts[text] for text in moments)
+    if dated or names_a_date(name):
+        day_numbers = _parsed(counts, parse_day_number)
+        if (len(day_numbers) == len(numbers) and names_a_date(name)) or dated >= total / 2:
+            moments |= day_numbers
+    if sum(counts[text] for text in moments) >= MAJORITY * total:
+        return _as_moments(name, moments, counts, habits)
+    share = sum(counts[text] for text in numbers) / total
+    quantity = names_a_quantity(name)
+    codes = not quantity and any(_CODE.fullmatch(text) for text in counts if text not in numbers)
+    if share >= (0.5 if quantity else MAJORITY) and not codes:
+        return _as_codes(name, numbers) or _as_numbers(name, numbers, counts, habits)
+    if share >= 0.4:
+        other = next(text for text in counts if text not in numbers)
+        return Reading(warnings=[f"Column {name} mixes numbers with text such as {clipped(other)!r}, and stays text."])
+    return Reading()
+
+
+def _parsed(counts: Counts, parse: Callable[[str], T | None]) -> dict[str, T]:
+    return {text: value for text in counts if (value := parse(text)) is not None}
+
+
+def _as_codes(name: str, numbers: Mapping[str, Number]) -> Reading | None:
+    """Digits that name something: with a leading zero, too many for a number, or all as long as a phone number."""
+    strings = [number.digits for text, number in numbers.items() if plain(text).lstrip("+") == number.digits]
+    strings = [digits.replace(" ", "") for digits in strings if digits.replace(" ", "").isdigit()]
+    lengths = set(map(len, strings))
+    uniform = len(strings) == len(numbers) and len(lengths) == 1 and min(lengths) >= 11
+    code = next((digits for digits in strings if len(digits) > 15 or re.match("0.", digits)), None)
+    if not code and not (uniform and not names_a_quantity(name)):
+        return None
+    if len(strings) < len(numbers) or names_a_quantity(name):
+        return Reading(warnings=[f"Column {name} stays text, because {code} looks like a code. Cast it to add it up."])
+    return Reading()
+
+
+def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits: Habits) -> Reading:
+    units = sorted({number.unit for number in numbers.values()} - {""})
+    if len(units) > 1 and not set(units) <= {"¥", "元", "RMB", "CNY", "人民币", "块"}:
+        mixed = f"Column {name} mixes units ({listed(units)}), so a plain total of it means nothing."
+    elif units == ["%"] and any(not number.unit and number.value(".") > 1 for number in numbers.values()):
+        mixed = f"Column {name} mixes percentages, read as fractions, with plain numbers, read as they are."
+    else:
+        mixed = ""
+    reading = Reading("number", unit=units[0] if units and not mixed else "", warnings=[mixed] if mixed else [])
+
+    # An exponent proves nothing: it is how a workbook's true numbers are told from its text.
+    votes = Counter(number.marks for text, number in numbers.items() if len(number.marks) == 1 and "e0" not in text)
+    reading.mark = votes.most_common(1)[0][0] if votes else ""
+    mark = habits.mark if habits.forced_mark else reading.mark or habits.mark or ("," if habits.continental else ".")
+    reading.applied_mark = mark
+    unit_scale = scale_of(name) or scale_of(habits.unit)
+    values = {text: number.value(mark, unit_scale) for text, number in numbers.items()}
+    if reading.unit != "%" and all(value == value.to_integral() and abs(value) < 10**15 for value in values.values()):
+        reading.type = "integer"
+    reading.values = {text: str(int(v)) if reading.type == "integer" else repr(float(v)) for text, v in values.items()}
+
+    if len(votes) == 2:
+        reading.warnings.append(f"Column {name} mixes decimal points and decimal commas; each was read as written.")
+    doubtful = next((text for text, number in numbers.items() if number.ambiguous), None)
+    if doubtful and not habits.forced_mark and (len(votes) == 2 or not (votes or habits.mark)):
+        read = f"{doubtful.strip()} was read as {reading.values[doubtful]}"
+        reading.warnings.append(f"The decimal mark in column {name} is ambiguous: {read}. Set decimal to change that.")
+    spelled = (
+        text for text in numbers if not _BARE_NUMBER.fullmatch(text.strip()) or float(text) != float(values[text])
+    )
+    if example := next(spelled, None):
+        reading.retyped = f"{example.strip()} as {reading.values[example]}"
+    reading.lane = lanes.for_numbers(numbers, counts, mark, unit_scale, whole=reading.type == "integer")
+    return reading
+
+
+def _as_moments(name: str, moments: Mapping[str, Moment], counts: Counts, habits: Habits) -> Reading:
+    if not any(moment.days for moment in moments.values()):
+        return Reading("time", {text: str(moment.clock) for text, moment in moments.items()})
+    reading = Reading("datetime" if any(moment.clock for moment in moments.values()) else "date")
+    order = _date_order(name, {text: m for text, m in moments.items() if m.days and "" not in m.days}, habits, reading)
+    zones = {moment.zone for moment in moments.values()}
+    values = {}
+    for text, moment in moments.items():
+        only = next(iter(moment.days.values())) if len(moment.days) == 1 and not habits.forced_order else None
+        if day := moment.day(order) or only:
+            values[text] = datetime.datetime.combine(day, datetime.time()) + (moment.clock or datetime.timedelta())
+            values[text] -= moment.zone if moment.zone and len(zones) > 1 else datetime.timedelta()
+    reading.values = {
+        text: str(value if reading.type == "datetime" else value.date()) for text, value in values.items()
+    }
+    if len(zones - {None}) > 1 or (len(zones) > 1 and any(zones)):
+        reading.warnings.append(f"Column {name} mixes time zones; times that have one were converted to UTC.")
+    if short := next((text for text in values if moments[text].short_year), None):
+        reading.warnings.append(f"Column {name} has two-digit years: {short} was read as {reading.values[short]}.")
+    if example := next((text for text in values if not re.match(r"\s*\d{4}-\d\d-\d\d", text)), None):
+        reading.retyped = f"{example.strip()} as {reading.values[example]}"
+    if reading.type == "datetime" and len(zones) == 1:
+        reading.lane = lanes.for_timestamps(values)
+    return reading
+
+
+def _date_order(name: str, undecided: Mapping[str, Moment], habits: Habits, reading: Reading) -> DateOrder:
+    if not undecided or (habits.forced_order and habits.order):
+        return habits.order or "dmy"
+    example = next(iter(undecided))
+    usual: DateOrder = habits.order or ("dmy" if habits.continental or "/" not in example else "mdy")
+    orders: list[DateOrder] = [usual, "dmy", "mdy", "ymd"]
+    fits = {order: sum(order in moment.days for moment in undecided.values()) for order in orders}
+    best = [order for order in fits if fits[order] == max(fits.values())]
+    if "ymd" in best and len(best) > 1 and re.search("[\u3040-\u9fff]", name) and not habits.order:
+        best.sort(key=lambda order: order != "ymd")
+    order = best[0]
+    stray = next((text for text, moment in undecided.items() if order not in moment.days), None)
+    doubtful = (text for text, moment in undecided.items() if len({moment.days.get(other) for other in best}) > 1)
+    if stray:
+        mixed = f"Column {name} mixes date orders: most were read as {_ORDER_NAMES[order]}, which {stray} is not."
+        reading.warnings.append(f"{mixed} Dates that fit both are ambiguous.")
+    elif doubt := next(doubtful, None):
+        read = f"{doubt} was read as {_ORDER_NAMES[order]} ({undecided[doubt].days[order]})"
+        reading.warnings.append(
+            f"The dates in column {name} are ambiguous: {read}. Set dateOrder to {best[1]} if wrong."
+        )
+    elif len(best) == 1:
+        reading.order = order
+    return order

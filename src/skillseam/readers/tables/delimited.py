@@ -1,0 +1,157 @@
+"""CSV and its kin, with any separator, line end and encoding."""
+
+import codecs
+import contextlib
+import csv
+import io
+import itertools
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import duckdb
+
+from skillseam.readers import limits
+from skillseam.readers.encoding import detect_encoding
+from skillseam.readers.sniff import damaged
+from skillseam.readers.tables.cells import kind_of
+from skillseam.readers.tables.engine import literal
+from skillseam.readers.tables.grid import HEAD_ROWS, MAX_ROW_BYTES, Grid, Stage
+from skillseam.readers.tables.model import Source
+from skillseam.readers.tables.phrases import rows_named
+
+DIRECT_BYTES = 4 * limits.MB
+"""From this size, DuckDB reads the file itself if it is regular enough."""
+_SEPARATORS = "\t;|,"
+_RARE_SEPARATORS = "\x1f\x01，；^~: "
+_NONE = "\x1e"
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+
+
+def read_delimited(source: Source, stage: Stage) -> Iterator[Grid]:
+    csv.field_size_limit(MAX_ROW_BYTES // 4)
+    encoding = detect_encoding(source.path, source.encoding)
+    with _opened(source.path, encoding.name) as file:
+        opening = file.read(256 * 1024)
+    declared = re.match(r'"?sep=(.)"?[ \t,;]*\n', opening, re.I)
+    separator = declared[1] if declared and declared[1] != '"' else _separator(opening)
+    grid = Grid("Sheet1", continental=separator == ";")
+    large = source.path.stat().st_size >= DIRECT_BYTES and not declared and '="' not in opening
+    if not (large and _read_directly(source, encoding.name, separator, grid, stage)):
+        for strict in (True, False):
+            grid.width, grid.warnings = 0, []
+            with _opened(source.path, encoding.name) as file, contextlib.suppress(_StrayQuoteError):
+                rows = _records(file, separator, grid, source.name, strict=strict)
+                # The declaration stays as an empty row, so that rows keep the numbers of their lines.
+                stage.put_rows(grid, itertools.chain([[]], itertools.islice(rows, 1, None)) if declared else rows)
+                break
+    grid.warnings[:0] = encoding.warnings
+    yield grid
+
+
+class _StrayQuoteError(Exception):
+    pass
+
+
+def _opened(path: Path, encoding: str) -> TextIO:
+    return path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, errors="replace")
+
+
+def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _records(file: TextIO, separator: str, grid: Grid, name: str, *, strict: bool) -> Iterator[list[str]]:
+    last_line = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last_line
+        for last_line in file:
+            yield last_line.replace("\0", "").lstrip("\ufeff\x1a")
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict)
+    widths: dict[int, list[int]] = {}
+    tally: Counter[int] = Counter()
+    line, row = 0, []
+    try:
+        for n, row in enumerate(reader, 1):
+            if not strict and reader.line_num - line > 1 and any(separator in cell and "\n" in cell for cell in row):
+                span = f"Lines {line + 1} to {reader.line_num} were read as one row, perhaps for a stray quote mark."
+                grid.warnings += [f"{span} Check them."] if len(grid.warnings) < 3 else []
+            line = reader.line_num
+            tally[len(row)] += 1
+            if tally[len(row)] <= 100 and row and row[-1].strip():
+                widths.setdefault(len(row), []).append(n)
+            yield [_unwrapped(cell) for cell in row] if '="' in last_line else row
+    except csv.Error as fault:
+        if "expected after" in str(fault):
+            raise _StrayQuoteError from None
+        raise damaged(name, f"the quoted cell that opens on line {line + 1} does not end") from None
+    usual = max(tally, key=lambda width: (tally[width] * (width > 1), -width), default=0)
+    if longer := sorted(n for width, numbers in widths.items() if width > usual and 1 not in numbers for n in numbers):
+        grid.warnings.append(f"There are more fields than usual in {rows_named(longer)}, so values may be shifted.")
+    if 1 < len(row) < usual and tally[len(row)] == 1 and not last_line.endswith("\n"):
+        grid.warnings.append("The last row has too few fields, so the file may be cut short (truncated).")
+
+
+def _unwrapped(cell: str) -> str:
+    """Exports write ="007" so that Excel keeps the zeros."""
+    return found[1] if (found := _KEPT_AS_TEXT.fullmatch(cell)) else cell
+
+
+def _separator(opening: str) -> str:
+    lines = opening.split("\n")[:200]
+    lines = [line for line in (lines[:-1] if len(lines) > 2 else lines) if line.strip()]
+    if len(lines) > 1 and "," not in lines[0] and all(kind_of(line.strip()) == "number" for line in lines[1:]):
+        return _NONE  # One column of numbers such as 1,5.
+    for candidates in (_SEPARATORS, _RARE_SEPARATORS):
+        scores = {c: _fit(lines, c) for c in candidates if c in opening}
+        if scores and max(scores.values()) > 0:
+            return max(scores, key=scores.__getitem__)
+    return _NONE
+
+
+def _fit(lines: list[str], separator: str) -> float:
+    """Counts the rows of the commonest width, and more for cells that come out as numbers and dates."""
+    try:
+        rows = list(_reader(io.StringIO("\n".join(lines)), separator))
+    except csv.Error:
+        return 0
+    split = [row for row in rows if len(row) > 1]
+    if not split or (len(rows[0]) == 1 and (len(split) < 2 or len(split) < len(rows) / 5)):
+        return 0
+    width = Counter(map(len, split)).most_common(1)[0][0]
+    regular = [row for row in split if len(row) == width]
+    typed = sum(kind_of(cell.strip()) in ("number", "date") for row in regular for cell in row[:20]) / min(width, 20)
+    if separator in _RARE_SEPARATORS and (len(regular) < len(rows) or (separator in ": " and not typed)):
+        return 0
+    # A cell such as `5;2` is the ends of two numbers that were split at their decimal commas.
+    torn = sum(any(re.search(r"[;\t|]-?\d+$", cell) for cell in row) for row in regular) if separator == "," else 0
+    return max(0.1, len(regular) + typed - torn / 2)
+
+
+def _read_directly(source: Source, encoding: str, separator: str, grid: Grid, stage: Stage) -> bool:
+    with _opened(source.path, encoding) as file, contextlib.suppress(csv.Error):
+        first = list(itertools.islice(_reader(file, separator), HEAD_ROWS))
+        grid.width = max(map(len, first))
+    if grid.width < 2 or separator == " " or 2 * sum(len(row) == grid.width for row in first) < len(first):
+        return False
+    stage.check_size(len(first), grid.width)
+    path = source.path
+    if not codecs.lookup(encoding).name.startswith("utf-8"):
+        path = stage.scratch / "utf8.csv"
+        with _opened(source.path, encoding) as file, path.open("w", encoding="utf-8", newline="") as copy:
+            shutil.copyfileobj(file, copy)
+    # DuckDB skips empty lines. Those among the first rows are counted back in, as they set the table apart.
+    empty = [n for n, row in enumerate(first) if not row]
+    gaps = Counter(n - before for before, n in enumerate(empty))
+    row_number = "file_row_number + 1" + "".join(f" + if(file_row_number >= {n}, {k}, 0)" for n, k in gaps.items())
+    for parallel in ("true", "false") if len(gaps) <= 50 else ():  # Line breaks in cells need a single thread.
+        with contextlib.suppress(duckdb.Error):
+            dialect = f"delim = {literal(separator)}, parallel = {parallel}"
+            stage.put_scan(grid, stage.scan(path, grid.width, dialect), row_number)
+            return True
+    return False

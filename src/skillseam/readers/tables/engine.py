@@ -1,0 +1,73 @@
+"""DuckDB connections, and the way names and values go in and out of SQL."""
+
+import datetime
+import decimal
+import glob
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from skillseam.readers.tables.model import Book, Sheet
+
+Connection = duckdb.DuckDBPyConnection
+WORKING_MEMORY = "400MB"
+
+
+def connect(spill: Path | None, memory: str = WORKING_MEMORY) -> Connection:
+    """An empty database that never fetches an extension. Past `memory` it spills, or fails if it has nowhere to."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "memory_limit": memory,
+            "temp_directory": str(spill or ""),
+            "threads": min(4, os.cpu_count() or 1),  # Each thread has buffers of its own.
+        }
+    )
+    connection.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
+    return connection
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    """Bound parameters are not used, because the first one makes DuckDB import pandas where that is installed."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def parquet(path: Path, options: str = "") -> str:
+    return f"read_parquet({file_literal(path)}, hive_partitioning = false{options})"
+
+
+def file_literal(path: Path) -> str:
+    """DuckDB takes every path that it reads for a pattern."""
+    return literal(glob.escape(str(path)))
+
+
+def sheet_data(book: Book, sheet: Sheet) -> str:
+    return parquet(book.folder / sheet.data)
+
+
+def one_row(connection: Connection, sql: str) -> tuple[Any, ...]:
+    return connection.execute(sql).fetchall()[0]
+
+
+def to_json(value: Any) -> Any:
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float() | decimal.Decimal():
+            # Fifteen digits, as a spreadsheet shows: 0.1 + 0.2 is 0.3.
+            return float(f"{value:.15g}") if math.isfinite(value) else None
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case list() | tuple():
+            return [to_json(item) for item in value]
+        case dict():
+            return {str(key): to_json(item) for key, item in value.items()}
+    return str(value)

@@ -1,0 +1,70 @@
+"""Finds where a table ends: at the notes under it, or at the next table."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from skillseam.readers.tables.cells import Row, filled, kind_of, row_text
+from skillseam.readers.tables.grid import Grid
+from skillseam.readers.tables.header import Header, is_labels, names_columns
+from skillseam.readers.tables.numbers import plain
+from skillseam.readers.tables.totals import total_label
+
+_NOTE = re.compile(
+    r"[*#※†`]|\(?\d+ rows?\b|\(\d\) |(?:notes?|sources?|remarks?|generated|exported|printed|prepared|copyright|quelle"
+    r"|hinweis|end of|page \d)\b|©|(?:备注|備註|注|註|说明|說明|(?:数据|资料|資料)?来源|制表人?|填表人|审核人?|负责人)[ \d]*(?:[:.、]|$)"
+    r"|共 ?\d+ ?[条行]|以下空白|[^:]{1,24}(?<!\d):(?![/\\])|[-=_]{3}",
+    re.I,
+)
+
+
+def is_note(row: Row) -> bool:
+    return bool(_NOTE.match(plain(row_text(row))))
+
+
+def next_table(grid: Grid, header: Header) -> tuple[int, int] | None:
+    """The empty row that ends this table, and the header of another below it, from 0."""
+    head = grid.head
+    for gap in range(header.body + 1, len(head)):
+        if any(head[gap]) or not any(head[gap - 1]):
+            continue
+        following = [n for n in range(gap, min(gap + 12, len(head))) if any(head[n])]
+        n = next((n for n in following if len(filled(head[n])) > 1 and not is_note(head[n])), None)
+        if n is None or n + 1 == len(head) or any(head[n] == head[own] for own in header.rows):
+            continue
+        below = {k for k in filled(head[n + 1]) if kind_of(head[n + 1][k]) in ("number", "date")}
+        if is_labels(head[n], head[n + 1 :]) and names_columns(head[n], below):
+            return gap, n
+    return None
+
+
+def trailing_notes(grid: Grid, tail: Mapping[int, Row], typed: set[int], usual: Sequence[Row]) -> list[int]:
+    """Among the last rows that are not empty, by number from 1, those that are notes."""
+    width = max((len(filled(row)) for row in usual), default=0)
+    longest = max((len(cell) for row in usual if 2 * len(filled(row)) > width for cell in row), default=0)
+    merged = {top + 1 for (top, left), (_, right) in grid.merges if right > left}
+    numbers = sorted(tail)
+    start = len(numbers)
+    while start > 0 and not _holds_data(tail[numbers[start - 1]], typed, width):
+        start -= 1
+    if start == 0 and (typed or width < 2):
+        return [n for n in numbers if tail[n][0].startswith("```")]
+    for position in range(start, len(numbers)):
+        n, row = numbers[position], tail[numbers[position]]
+        before = numbers[position - 1] if position else n - 1
+        set_apart = before < n - 1 or any(total_label(cell) == "exact" for cell in tail.get(before, ()))
+        out_of_place = any(kind_of(row[k]) == "text" for k in typed)
+        if out_of_place and not set_apart and 2 * len(filled(row)) <= width:
+            return numbers[start:]
+        if set_apart or out_of_place or is_note(row) or n in merged or len(row_text(row)) > 2 * longest + 10:
+            return numbers[position:]
+    return []
+
+
+def _holds_data(row: Row, typed: set[int], width: int) -> bool:
+    cells = filled(row)
+    if any(total_label(row[k]) for k in cells) and len(cells) > 1:
+        return True
+    values = sum(kind_of(row[k]) in ("number", "date", "missing") for k in typed)
+    if is_note(row) and (len(cells) < width or not values) and (values < len(typed) or not typed):
+        return not typed and len(cells) >= width > 1
+    return values > 0 or len(cells) >= max(min(2, width), 0.6 * width)

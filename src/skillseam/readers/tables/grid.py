@@ -1,0 +1,133 @@
+"""A sheet as untyped text: all of it in DuckDB, and its first rows in Python."""
+
+import csv
+import datetime
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skillseam.readers import limits
+from skillseam.readers.tables.engine import Connection, file_literal, literal, one_row, parquet
+from skillseam.readers.tables.numbers import parse_number
+
+HEAD_ROWS = 2000
+MAX_COLUMNS = 2000
+MAX_ROW_BYTES = 8 * limits.MB
+IN_MEMORY_CELLS = 1_000_000
+Merge = tuple[tuple[int, int], tuple[int, int]]
+"""The first and last (row, column), from 0."""
+_INVISIBLE = re.compile("[\0\u200b\ufeff]")
+
+
+@dataclass
+class Grid:
+    name: str
+    hidden: bool = False
+    width: int = 0
+    height: int = 0
+    head: list[list[str]] = field(default_factory=list)
+    merges: Sequence[Merge] = ()
+    warnings: list[str] = field(default_factory=list)
+    continental: bool = False
+    true_numbers: bool = False
+    """The format stores numbers as numbers, with a decimal point."""
+    digits_as_text: set[int] = field(default_factory=set)
+    """Columns in which such a format stores plain numbers as text."""
+
+
+class Stage:
+    """Holds one sheet at a time as `raw`: its row number `n`, from 1, and text columns c0, c1, ..."""
+
+    def __init__(self, connection: Connection, scratch: Path, file_name: str) -> None:
+        self.connection, self.scratch, self.file_name = connection, scratch, file_name
+        self._cells = 0
+
+    def put_rows(self, grid: Grid, rows: Iterable[Sequence[object]]) -> None:
+        path = self.scratch / "rows.csv"
+        with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            write = csv.writer(file).writerow
+            for grid.height, row in enumerate(rows, 1):
+                write((grid.height, *row))
+                if len(row) > grid.width or not grid.height % 65_536:
+                    grid.width = max(grid.width, len(row))
+                    self.check_size(grid.height, grid.width)
+        if grid.width:
+            dialect = r"delim = ',', new_line = '\r\n', parallel = false"
+            scan = self.scan(path, grid.width, dialect, "'n': 'BIGINT', ")
+            if grid.width * grid.height <= IN_MEMORY_CELLS:
+                self.connection.execute(f"CREATE OR REPLACE TABLE held AS FROM {scan}")
+                self._finish(grid, "FROM held")
+            else:
+                self._finish(grid, f"FROM {parquet(self._spool(scan))}")
+
+    def put_scan(self, grid: Grid, scan: str, row_number: str) -> None:
+        """`row_number` is SQL over `file_row_number`, which counts the scan's rows from 0."""
+        spooled = parquet(self._spool(scan), ", file_row_number = true")
+        query = f"SELECT {row_number} AS n, * EXCLUDE (file_row_number) FROM {spooled}"
+        grid.height = one_row(self.connection, f"SELECT max(n) FROM ({query})")[0]
+        self.check_size(grid.height, grid.width)
+        self._finish(grid, query)
+
+    def scan(self, path: Path, width: int, dialect: str, leading: str = "") -> str:
+        columns = leading + ", ".join(f"'c{n}': 'VARCHAR'" for n in range(width))
+        return (
+            f"read_csv({file_literal(path)}, columns = {{{columns}}}, {dialect}, quote = '\"', escape = '\"', "
+            "header = false, auto_detect = false, null_padding = true, compression = 'none', "
+            f"hive_partitioning = false, max_line_size = {MAX_ROW_BYTES}, buffer_size = {2 * MAX_ROW_BYTES})"
+        )
+
+    def check_size(self, height: int, width: int) -> None:
+        limits.check_count(self.file_name, width, MAX_COLUMNS, "columns")
+        limits.check_count(self.file_name, self._cells + height * width, limits.MAX_CELLS, "cells")
+
+    def rows(self, where: str, then: str = "") -> dict[int, list[str]]:
+        found = self.connection.execute(f"FROM raw WHERE {where} {then}").fetchall()
+        return {row[0]: [tidy(cell) if cell else "" for cell in row[1:]] for row in found}
+
+    def _spool(self, scan: str) -> Path:
+        path = self.scratch / "raw.parquet"
+        write_parquet(self.connection, f"FROM {scan}", path)
+        return path
+
+    def _finish(self, grid: Grid, query: str) -> None:
+        self.connection.execute(f"CREATE OR REPLACE VIEW raw AS {query}")
+        self._cells += grid.height * grid.width
+        first = self.rows("true", f"LIMIT {HEAD_ROWS}")
+        grid.head = [first.get(n) or [""] * grid.width for n in range(1, max(first, default=0) + 1)]
+
+
+def write_parquet(connection: Connection, query: str, path: Path) -> int:
+    count: int = one_row(connection, f"COPY ({query}) TO {literal(path)} (FORMAT parquet, ROW_GROUP_SIZE 61440)")[0]
+    return count
+
+
+def tidy(cell: str) -> str:
+    return _INVISIBLE.sub("", cell).strip()
+
+
+def tidy_sql(column: str) -> str:
+    """Text without the differences that nobody can see, which would split one category into two."""
+    unusual = rf"regexp_matches({column}, '^\s|\s$|[^\x01-\x7f]')"
+    spaced = f"replace(nfc_normalize({column}), chr(160), ' ')"
+    cleaned = rf"regexp_replace({spaced}, '^[\s\pZ\x{{feff}}]+|[\s\pZ\x00]+$|[\x00\x{{200b}}\x{{feff}}]', '', 'g')"
+    return f"CASE WHEN {unusual} THEN nullif({cleaned}, '') ELSE {column} END"
+
+
+def blank_sql(columns: Iterable[int]) -> str:
+    return " AND ".join(f"(c{n} IS NULL OR trim(c{n}) = '')" for n in columns) or "true"
+
+
+def fill_down(rows: list[list[Any]], merges: Iterable[Merge]) -> None:
+    """A label that is merged over several rows belongs to each. A number does not: it would be counted again."""
+    for (top, left), (bottom, _) in merges:
+        if top < len(rows) and left < len(rows[top]) and bottom > top:
+            value = rows[top][left]
+            if isinstance(value, datetime.date) or (isinstance(value, str) and not is_quantity(value)):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = value
+
+
+def is_quantity(text: str) -> bool:
+    return bool(parse_number(text)) and not re.fullmatch(r"0\d+|\d{12,}|(19|20)\d\d", text.strip())

@@ -1,0 +1,137 @@
+"""The two jobs that run in a reader process. Each imports DuckDB itself, so that its caller never has to."""
+
+from __future__ import annotations
+
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.shape import JsonObject
+from skillseam.readers.tables.cache import open_book
+from skillseam.readers.tables.digest import profile_digest, query_digest, warning_lines
+from skillseam.readers.tables.model import Book, Sheet, Source
+from skillseam.readers.tables.phrases import counted
+
+if TYPE_CHECKING:
+    from skillseam.readers.tables.chart import ChartKind
+
+MAX_RESULT_CHARACTERS = 8_000_000
+MAX_CHART_ROWS = 40_000
+MAX_WARNINGS = 30
+
+
+@dataclass(frozen=True)
+class Report:
+    summary: str
+    data: JsonObject
+    digest: str
+
+
+@dataclass(frozen=True)
+class Query:
+    source: Source
+    sql: str
+    limit: int
+    joined: Mapping[str, Source] = field(default_factory=dict)
+    save_to: Path | None = None
+    chart: ChartKind | None = None
+    chart_to: Path | None = None
+    title: str = ""
+
+
+def profile(source: Source, cache: Path) -> Report:
+    from skillseam.readers.tables.engine import connect
+    from skillseam.readers.tables.profile import in_depth, outline
+
+    book = open_book(source, cache)
+    chosen = book.choose(source.sheet)
+    with tempfile.TemporaryDirectory(dir=cache, prefix="parsing-") as spill, connect(Path(spill)) as connection:
+        sheets = [(in_depth if sheet is chosen else outline)(connection, book, sheet) for sheet in book.sheets]
+    facts = next(facts for facts in sheets if facts["name"] == chosen.name)
+    others = [sheet for sheet in book.sheets if sheet is not chosen]
+    data = {"sheets": sheets, "sheet": chosen.name, "warnings": _capped(book.warnings_about(chosen, *others))}
+    subject = f"{source.name} has {len(sheets)} sheets; {chosen.name}" if others else source.name
+    summary = f"{subject} has {counted(chosen.rows, 'row')} and {counted(len(chosen.columns), 'column')}."
+    return Report(summary, data, profile_digest(source.name, sheets, facts, book.warnings_about(chosen)))
+
+
+def query(request: Query, cache: Path) -> Report:
+    from skillseam.readers.tables.chart import draw
+    from skillseam.readers.tables.export import write_csv, write_xlsx
+    from skillseam.readers.tables.query import run_query
+
+    tables, warnings = _tables(request, cache)
+    saved = None
+    with run_query(request.sql, tables) as answer:
+        wanted = max(request.limit, MAX_CHART_ROWS if request.chart else 0) + 1
+        first = list(itertools.islice(_bounded(answer.rows), wanted))
+        if request.chart and request.chart_to:
+            if len(first) > MAX_CHART_ROWS:
+                message = f"The result has more than {MAX_CHART_ROWS:,} rows, too many to chart."
+                raise SkillseamError("tool", "invalid_input", message, "Aggregate it with GROUP BY.")
+            request.chart_to.write_text(draw(request.chart, request.title, answer.columns, first), encoding="utf-8")
+        if request.save_to:
+            write = write_csv if request.save_to.suffix.lower() == ".csv" else write_xlsx
+            saved = write(request.save_to, answer.columns, itertools.chain(first, answer.rows))
+    return _report(request, answer.columns, first, saved, warnings)
+
+
+def _report(
+    request: Query, columns: list[str], first: Sequence[Sequence[Any]], saved: int | None, warnings: list[str]
+) -> Report:
+    from skillseam.readers.tables.engine import to_json
+
+    rows, more = to_json(first[: request.limit]), len(first) > request.limit
+    made = [f"saved {counted(saved or 0, 'row')} as {request.save_to.name}"] if request.save_to else []
+    made += [f"drew the {request.chart} chart {request.chart_to.name}"] if request.chart_to else []
+    notes = [f"Done: {' and '.join(made)}."] if made else []
+    digest = query_digest(columns, rows, more, notes + warning_lines(warnings))
+    if more:
+        warnings = [f"Only the first {counted(len(rows), 'row')} are shown. Raise limit, or pass saveAs.", *warnings]
+    summary = " and ".join([f"The query gave {'more than ' if more else ''}{counted(len(rows), 'row')}", *made]) + "."
+    return Report(summary, {"columns": columns, "rows": rows, "truncated": more, "warnings": _capped(warnings)}, digest)
+
+
+def _tables(request: Query, cache: Path) -> tuple[dict[str, tuple[Book, Sheet]], list[str]]:
+    """`t`, the aliases, and the file's sheets under their own names; and the warnings of those that the SQL uses."""
+    tables: dict[str, tuple[Book, Sheet]] = {}
+    for alias, source in {"t": request.source, **request.joined}.items():
+        book = open_book(source, cache)
+        sheet = book.choose(source.sheet)
+        if not sheet.columns:
+            others = ", ".join(other.name for other in book.sheets if other.columns)
+            fix = f"Use one of: {others}." if others else "Attach a file that has a table in it."
+            raise SkillseamError("attachment", "file_empty", f"Sheet {sheet.name} of {book.name} is empty.", fix)
+        tables[alias] = book, sheet
+    used = list(tables.values())
+    book = tables["t"][0]
+    for sheet in book.sheets:
+        if sheet.columns and sheet.name.lower() not in map(str.lower, tables):
+            tables[sheet.name] = book, sheet
+            used += [(book, sheet)] if sheet.name.lower() in request.sql.lower() else []
+    several = len({book.name for book, _ in used}) > 1
+    warnings = [f"{b.name}: {text}" if several else text for b, sheet in used for text in b.warnings_about(sheet)]
+    return tables, list(dict.fromkeys(warnings))
+
+
+def _bounded(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+    size = 0
+    for row in rows:
+        size += sum(len(str(cell)) for cell in row)
+        if size > MAX_RESULT_CHARACTERS:
+            message = f"The result is larger than {MAX_RESULT_CHARACTERS:,} characters."
+            raise SkillseamError("tool", "invalid_input", message, "Select fewer columns, or lower limit.")
+        yield row
+
+
+def _capped(warnings: list[str]) -> list[str]:
+    if len(warnings) <= MAX_WARNINGS:
+        return warnings
+    return [
+        *warnings[:MAX_WARNINGS],
+        f"There are {len(warnings) - MAX_WARNINGS:,} more warnings. Name a sheet for its own.",
+    ]

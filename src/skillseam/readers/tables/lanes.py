@@ -1,0 +1,76 @@
+"""A column's commonest spelling as SQL, so that Python parses only the values that differ from it."""
+
+import datetime
+import itertools
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from skillseam.readers.tables.engine import literal
+from skillseam.readers.tables.numbers import Number
+
+CELL = "\0"
+_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %b %Y")
+_CLOCKS = (" %H:%M:%S", " %H:%M", "T%H:%M:%S", "T%H:%M:%SZ", " %I:%M %p", " %I:%M:%S %p")
+_ISO = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}([ T]([01][0-9]|2[0-3]):[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?"
+
+
+class Lane(NamedTuple):
+    """Two expressions over CELL. The value is right wherever the test is true."""
+
+    test: str
+    value: str
+
+
+def for_numbers(
+    numbers: Mapping[str, Number], counts: Mapping[str, int], mark: str, unit_scale: int, *, whole: bool
+) -> Lane | None:
+    spellings: Counter[tuple[str, str, int]] = Counter()
+    for text, number in itertools.islice(numbers.items(), 2000):
+        before, found, after = text.partition(number.digits)
+        if found and number.negative == ("-" in before) and not re.search("[0-9.,]", before + after):
+            power = number.power + (number.scale - unit_scale if number.scale else 0)
+            spellings[before.replace("-", ""), after, power] += counts[text]
+    if not spellings:
+        return None
+    before, after, power = spellings.most_common(1)[0][0]
+    group = next((c for number in numbers.values() for c in number.digits if not c.isdigit() and c != mark), "")
+    integer = "0|[1-9][0-9]{0,14}" + (f"|[1-9][0-9]{{0,2}}([{group}][0-9]{{3}}){{1,4}}" if group else "")
+    fraction = f"([{mark}][0-9]+)?" if not whole else f"([{mark}]0{{1,2}})?" if mark == "." else ""
+    if whole and power:
+        return None
+    sign = f"(-{_verbatim(before)}|{_verbatim(before)}-?)" if before else "-?"
+    pattern = f"{sign}({integer}){fraction}{_verbatim(after)}"
+    value = CELL
+    for old, new in ((before, ""), (after, ""), (group, ""), (mark, ".")):
+        if old and old != new:
+            value = f"replace({value}, {literal(old)}, {literal(new)})"
+    return Lane(f"regexp_full_match({CELL}, {literal(pattern)})", f"{value} || 'e{power}'" if power else value)
+
+
+def for_timestamps(values: Mapping[str, datetime.datetime]) -> Lane | None:
+    some = list(itertools.islice(values.items(), 50))
+    zones = Counter(found[2] or "" for text, _ in some if (found := re.fullmatch(r"(.*?)(Z|[+-]\d\d:\d\d)?", text)))
+    zone = zones.most_common(1)[0][0] if zones else ""
+    if 2 * sum(bool(re.fullmatch(_ISO + re.escape(zone), text)) for text, _ in some) > len(some):
+        value = f"replace({CELL}, {literal(zone)}, '')" if zone else CELL
+        pattern = literal(_ISO + _verbatim(zone))
+        return Lane(f"regexp_full_match({CELL}, {pattern}) AND try_cast({value} AS TIMESTAMP) IS NOT NULL", value)
+    for form in map("".join, itertools.product(_DAYS, _CLOCKS)):
+        read = [(_strptime(text, form), value) for text, value in some]
+        if 2 * sum(got == value for got, value in read) > len(some) and all(got in (None, v) for got, v in read):
+            value = f"try_strptime({CELL}, {literal(form)})"
+            return Lane(f"year({value}) >= 1000", value)
+    return None
+
+
+def _strptime(text: str, form: str) -> datetime.datetime | None:
+    try:
+        return datetime.datetime.strptime(text, form)
+    except ValueError:
+        return None
+
+
+def _verbatim(text: str) -> str:
+    return rf"\Q{text}\E" if text else ""

@@ -1,0 +1,62 @@
+"""Reads every sheet of a file, whatever its name says that it is."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.readers import limits
+from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
+from skillseam.readers.tables.cache import open_book
+from skillseam.readers.tables.engine import connect
+from skillseam.readers.tables.grid import Grid, Stage
+from skillseam.readers.tables.model import Book, Sheet, Source
+from skillseam.readers.tables.phrases import listed
+from skillseam.readers.tables.sheet import read_sheet
+
+MAX_SHEETS = 1000
+
+
+def load(source: Source, folder: Path, scratch: Path) -> Book:
+    book = Book(source.name, folder, [])
+    if source.header_row is None:
+        book.sheets = _sheets(source, folder, scratch, None)
+    else:
+        # Which sheet the caller means, by default the first with data, is known only from a plain reading.
+        plain = open_book(replace(source, header_row=None), scratch.parent)
+        book.sheets = _sheets(source, folder, scratch, plain.choose(source.sheet).name)
+    if not book.sheets:
+        message = f"{source.name} has no table in it."
+        raise SkillseamError("attachment", "file_empty", message, "Read it with document_read, or attach another file.")
+    if hidden := [sheet.name for sheet in book.sheets if sheet.hidden]:
+        book.warnings.append(f"The workbook has hidden sheets: {listed(hidden)}. They may be out of date.")
+    return book
+
+
+def _sheets(source: Source, folder: Path, scratch: Path, overridden: str | None) -> list[Sheet]:
+    sheets: list[Sheet] = []
+    with connect(scratch / "spill") as connection:
+        stage = Stage(connection, scratch, source.name)
+        for n, grid in enumerate(_grids(source, stage), 1):
+            limits.check_count(source.name, n, MAX_SHEETS, "sheets or more")
+            header_row = source.header_row if grid.name == overridden else None
+            sheets.append(read_sheet(stage, grid, source, header_row, folder / f"{n}.parquet"))
+    return sheets
+
+
+def _grids(source: Source, stage: Stage) -> Iterator[Grid]:
+    kind = sniff(source.path, source.name)
+    if kind == "text":
+        from skillseam.readers.tables.delimited import read_delimited
+
+        return read_delimited(source, stage)
+    if kind in ("html", "mhtml", "xml-spreadsheet"):
+        from skillseam.readers.tables.markup import read_markup
+
+        return read_markup(source, kind, stage)
+    if kind in WORKBOOKS:
+        from skillseam.readers.tables.workbook import read_workbook
+
+        return read_workbook(source, kind, stage)
+    message = f"{source.name} is a {kind.upper()} {'picture' if kind in PICTURES else 'file'}, not a table."
+    raise SkillseamError("attachment", "file_unsupported", message, "Read it with document_read.")

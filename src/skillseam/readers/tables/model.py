@@ -1,0 +1,82 @@
+"""What a file holds once it is read."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from skillseam.protocol.errors import SkillseamError
+
+ColumnType = Literal["text", "integer", "number", "date", "datetime", "time", "boolean"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, one of its sheets, and the caller's overrides."""
+
+    path: Path
+    name: str
+    sheet: str | None = None
+    header_row: int | None = None
+    """Of the chosen sheet, counted from 1; 0 for none."""
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    decimal: str | None = None
+
+
+@dataclass
+class Column:
+    name: str
+    type: ColumnType
+    unit: str = ""
+    totalled: bool = False
+    """The file's own total row adds this column up."""
+
+
+@dataclass
+class Sheet:
+    name: str
+    hidden: bool = False
+    rows: int = 0
+    columns: list[Column] = field(default_factory=list)
+    data: str = ""
+    """The Parquet file in the book's folder, with columns c0, c1, ..."""
+    unit: str = ""
+    """As stated above the table."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Book:
+    name: str
+    folder: Path
+    sheets: list[Sheet]
+    warnings: list[str] = field(default_factory=list)
+
+    def choose(self, wanted: str | None) -> Sheet:
+        if wanted is None:
+            return min(self.sheets, key=lambda sheet: (not sheet.rows, sheet.hidden, not sheet.columns))
+        return self.sheets[find_sheet([sheet.name for sheet in self.sheets], wanted, self.name)]
+
+    def warnings_about(self, *sheets: Sheet) -> list[str]:
+        if len(self.sheets) == 1:
+            return self.warnings + self.sheets[0].warnings
+        return [f"Sheet {sheet.name}: {text}" for sheet in sheets for text in sheet.warnings] + self.warnings
+
+
+def find_sheet(names: list[str], wanted: str, file_name: str) -> int:
+    """By name, then by name without case or spacing, then by position from 1."""
+    if wanted in names:
+        return names.index(wanted)
+    loose = [_loosely(name) for name in names]
+    if _loosely(wanted) in loose:
+        return loose.index(_loosely(wanted))
+    if wanted.isdecimal() and len(wanted) < 6 and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    message = f"{file_name} has no sheet named {wanted!r}."
+    raise SkillseamError("tool", "invalid_input", message, f"Use one of: {', '.join(names)}.")
+
+
+def _loosely(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,41 @@
+"""Small pieces of wording that warnings and digests share."""
+
+import math
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 5, separator: str = ", ") -> str:
+    shown = separator.join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def rows_named(numbers: Sequence[int]) -> str:
+    return f"row{'' if len(numbers) == 1 else 's'} {listed(numbers)}"
+
+
+def clipped(text: str, length: int = 40) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def figure(value: float) -> str:
+    """Thousands marks and two decimals, or four significant digits for a small fraction."""
+    if value == round(value):
+        return f"{round(value):,}"
+    if abs(value) >= 1:
+        return f"{value:,.2f}"
+    return f"{value:.{3 - math.floor(math.log10(abs(value)))}f}".rstrip("0").rstrip(".")
+
+
+def cell_name(row: int, column: int) -> str:
+    """B3 for row 2 and column 1, which count from 0."""
+    letters = ""
+    column += 1
+    while column:
+        column, letter = divmod(column - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return f"{letters}{row + 1}"

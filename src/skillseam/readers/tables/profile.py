@@ -1,0 +1,153 @@
+"""What an analyst looks at first, computed in DuckDB."""
+
+import datetime
+from typing import Any
+
+from skillseam.protocol.shape import JsonObject
+from skillseam.readers.tables.engine import Connection, literal, one_row, sheet_data, to_json
+from skillseam.readers.tables.model import Book, Sheet
+from skillseam.readers.tables.phrases import clipped
+from skillseam.readers.tables.roles import importance, names_a_code, role_of
+
+DETAILED_COLUMNS = 40
+MAX_CATEGORIES = 500
+SHOWN_GROUPS = 8
+SHOWN_PERIODS = 24
+MIN_ROWS_FOR_OUTLIERS = 12
+SAMPLE_ROWS = 3
+
+
+def outline(connection: Connection, book: Book, sheet: Sheet) -> JsonObject:
+    """A sheet's shape, gaps and totals."""
+    columns: list[JsonObject] = [{"name": column.name, "type": column.type} for column in sheet.columns]
+    facts: JsonObject = {"name": sheet.name, "rows": sheet.rows, "columns": columns}
+    facts |= {key: value for key, value in (("hidden", sheet.hidden), ("unit", sheet.unit)) if value}
+    if not sheet.rows:
+        return facts
+    cells = [
+        f"[count(c{n}), {f'fsum(c{n})' if role_of(column) == 'amount' else 'NULL'}]"
+        for n, column in enumerate(sheet.columns)
+    ]
+    figures = one_row(connection, f"SELECT {', '.join(cells)} FROM {sheet_data(book, sheet)}")
+    for shown, column, (filled, total) in zip(columns, sheet.columns, figures, strict=True):
+        if column.unit:
+            shown["unit"] = column.unit
+        if filled < sheet.rows:
+            shown["gaps"] = sheet.rows - int(filled)
+        if total is not None:
+            shown["sum"] = round(total) if column.type == "integer" else to_json(total)
+    return facts
+
+
+def in_depth(connection: Connection, book: Book, sheet: Sheet) -> JsonObject:
+    """The outline, and then ranges, outliers, categories, duplicates and the main measure's splits."""
+    facts = outline(connection, book, sheet)
+    if not sheet.rows:
+        return facts
+    connection.execute(f"CREATE OR REPLACE VIEW t AS FROM {sheet_data(book, sheet)}")
+    columns = facts["columns"]
+    roles = {n: role_of(c) for n, c in enumerate(sheet.columns) if columns[n].get("gaps", 0) < sheet.rows}
+    measures = [n for n, role in roles.items() if role in ("amount", "measure")]
+    main = min(measures, key=lambda n: importance(sheet.columns[n]), default=None)
+    for n in roles:
+        if n in measures and (n < DETAILED_COLUMNS or n == main):
+            columns[n] |= _spread(connection, f"c{n}")
+        elif n < DETAILED_COLUMNS and sheet.columns[n].type in ("text", "boolean"):
+            columns[n] |= _commonest(connection, f"c{n}", sheet.rows)
+        elif n < DETAILED_COLUMNS:
+            least, most = to_json(one_row(connection, f"SELECT min(c{n}), max(c{n}) FROM t"))
+            columns[n] |= {"min": least, "max": most}
+    facts["duplicateRows"] = sheet.rows - one_row(connection, "SELECT count(DISTINCT hash(*COLUMNS(*))) FROM t")[0]
+
+    how, value = "count", "count(*)"
+    if main is not None:
+        how, value = ("sum", f"fsum(c{main})") if roles[main] == "amount" else ("average", f"round(avg(c{main}), 6)")
+    facts["measure"] = {"column": None if main is None else sheet.columns[main].name, "aggregate": how}
+    labels = [n for n, role in roles.items() if role == "label"]
+    facts["byCategory"] = [
+        {"column": columns[n]["name"]} | _by_category(connection, f"c{n}", value)
+        for n in _categories(columns, labels, sheet.rows, main is not None)
+    ]
+    times = sorted((n for n, role in roles.items() if role == "time"), key=lambda n: "date" not in columns[n]["type"])
+    if times and (periods := _over_time(connection, f"c{times[0]}", columns[times[0]]["type"], value)):
+        facts["overTime"] = {"column": columns[times[0]]["name"]} | periods
+    first_rows = connection.execute(f"FROM t LIMIT {SAMPLE_ROWS}").fetchall()
+    facts["firstRows"] = [[_short(cell) for cell in row[:DETAILED_COLUMNS]] for row in first_rows]
+    return facts
+
+
+def _short(value: Any) -> Any:
+    return clipped(value, 60) if isinstance(value, str) else to_json(value)
+
+
+def _spread(connection: Connection, column: str) -> JsonObject:
+    quartiles = f"quantile_cont({column}, [0.25, 0.5, 0.75])"
+    sql = f"SELECT count({column}), min({column}), max({column}), round(avg({column}), 6), {quartiles} FROM t"
+    count, least, most, mean, (lower, median, upper) = to_json(one_row(connection, sql))
+    facts = {"min": least, "max": most, "mean": mean, "median": median}
+    low, high = lower - 3 * (upper - lower), upper + 3 * (upper - lower)
+    if count >= MIN_ROWS_FOR_OUTLIERS and upper > lower and (least < low or most > high):
+        sql = f"SELECT count(*) FROM t WHERE {column} NOT BETWEEN {low:e} AND {high:e}"
+        farthest = most if most - high > low - least else least
+        facts["outliers"] = {"count": one_row(connection, sql)[0], "farthest": farthest}
+    return facts
+
+
+def _commonest(connection: Connection, column: str, rows: int) -> JsonObject:
+    if rows > 100_000:
+        # Counting millions of different strings exactly costs more than the rest of the profile.
+        estimate = one_row(connection, f"SELECT approx_count_distinct({column}) FROM t")[0]
+        if estimate > 50_000:
+            return {"distinctAbout": min(rows, int(float(f"{estimate:.2g}")))}
+    sql = f"SELECT {column}, count(*), count(*) OVER () FROM t WHERE {column} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1"
+    top = connection.execute(f"{sql} LIMIT 3").fetchall()
+    repeated = [[_short(value), count] for value, count, _ in top if count > 1]
+    return {"distinct": top[0][2]} | ({"top": repeated} if repeated else {})
+
+
+def _categories(columns: list[JsonObject], labels: list[int], rows: int, measured: bool) -> list[int]:
+    """Up to two columns that group the rows, or else the one that names them."""
+    named = [n for n in labels if columns[n].get("distinct", 0) > 1 and columns[n].get("gaps", 0) <= rows / 2]
+    named.sort(key=lambda n: (names_a_code(columns[n]["name"]), columns[n]["type"] != "text"))
+    grouping = [n for n in named if columns[n]["distinct"] <= min(MAX_CATEGORIES, rows * 0.75)]
+    grouping.sort(key=lambda n: columns[n]["distinct"] > 30)
+    return grouping[:2] or (named[:1] if measured else [])
+
+
+def _by_category(connection: Connection, column: str, value: str) -> JsonObject:
+    sql = f"SELECT coalesce({column}::VARCHAR, '(blank)') AS label, {value} AS v FROM t GROUP BY 1 HAVING v IS NOT NULL"
+    groups = [[_short(label), to_json(v)] for label, v in connection.execute(f"{sql} ORDER BY 2 DESC, 1").fetchall()]
+    return {"groups": len(groups), "values": groups[:SHOWN_GROUPS]} | _extremes(groups)
+
+
+def _extremes(groups: list[list[Any]]) -> JsonObject:
+    def extreme(value: Any) -> JsonObject:
+        labels = [label for label, other in groups if other == value]
+        return {"label": labels[0], "value": value} | ({"tiedWith": len(labels) - 1} if len(labels) > 1 else {})
+
+    values = [value for _, value in groups]
+    return {"highest": extreme(max(values)), "lowest": extreme(min(values))} if groups else {}
+
+
+def _over_time(connection: Connection, column: str, kind: str, value: str) -> JsonObject | None:
+    period, label, partial = "period", column, []
+    if kind in ("date", "datetime"):
+        first, last, days = one_row(
+            connection, f"SELECT min({column})::DATE, max({column})::DATE, count(DISTINCT {column}::DATE) FROM t"
+        )
+        span = (last - first).days
+        period, form = ("day", "%Y-%m-%d") if span <= 45 else ("month", "%Y-%m") if span <= 1100 else ("year", "%Y")
+        label = f"date_trunc('{period}', {column})"
+        # A period that the data enters late or leaves early looks worse than it was.
+        slack = datetime.timedelta(days=max(7, 3 * span // days))
+        edges = ((first, first - slack), (last, last + slack))
+        partial = [day.strftime(form) for day, beyond in edges if day.strftime(form) == beyond.strftime(form)]
+    shown = "period::VARCHAR" if period == "period" else f"strftime(period, {literal(form)})"
+    grouped = f"SELECT {label} AS period, {value} AS v FROM t WHERE {column} IS NOT NULL GROUP BY 1"
+    order = "try_cast(regexp_extract(period, '^\\d+') AS BIGINT), period" if kind == "text" else "period"
+    sql = f"SELECT {shown}, v FROM ({grouped}) WHERE v IS NOT NULL ORDER BY {order}"
+    periods = [[_short(name), to_json(v)] for name, v in connection.execute(sql).fetchall()]
+    if len(periods) < 2:
+        return None
+    facts = {"period": period, "periods": len(periods), "values": periods[-SHOWN_PERIODS:]} | _extremes(periods)
+    return facts | ({"partial": partial} if partial else {})

@@ -1,0 +1,117 @@
+"""Runs one read-only statement over the named tables, and nothing else."""
+
+import glob
+import json
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.readers.tables.engine import Connection, connect, literal, one_row, quoted, sheet_data
+from skillseam.readers.tables.model import Book, Sheet
+from skillseam.readers.tables.phrases import listed
+
+QUERY_SECONDS = 30.0
+QUERY_MEMORY = "1GB"
+# The others read files or change the engine's state.
+TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"}
+
+Tables = Mapping[str, tuple[Book, Sheet]]
+
+
+@dataclass
+class Answer:
+    columns: list[str]
+    rows: Iterator[tuple[Any, ...]]
+
+
+@contextmanager
+def run_query(sql: str, tables: Tables) -> Iterator[Answer]:
+    with connect(None, QUERY_MEMORY) as connection:
+        _confine(connection, tables)
+        timer = threading.Timer(QUERY_SECONDS, connection.interrupt)
+        try:
+            statement = _single_select(connection, sql)
+            timer.start()
+            relation = connection.sql(statement)
+            # Python's side of a zoned timestamp needs a package that we don't have.
+            cells = [
+                f"#{n}::{str(kind).replace(' WITH TIME ZONE', '')}" if "TIME ZONE" in str(kind) else f"#{n}"
+                for n, kind in enumerate(relation.types, 1)
+            ]
+            columns = relation.columns
+            connection.execute(f"SELECT {', '.join(cells)} FROM query({literal(statement)})")
+            yield Answer(columns, _stream(connection))
+        except duckdb.Error as fault:
+            raise _explained(fault, tables) from None
+        finally:
+            timer.cancel()
+
+
+def _stream(connection: Connection) -> Iterator[tuple[Any, ...]]:
+    while batch := connection.fetchmany(256):
+        yield from batch
+
+
+def _confine(connection: Connection, tables: Tables) -> None:
+    for alias, (book, sheet) in tables.items():
+        names = ", ".join(f"c{n} AS {quoted(column.name)}" for n, column in enumerate(sheet.columns))
+        connection.execute(f"CREATE VIEW {quoted(alias)} AS SELECT {names} FROM {sheet_data(book, sheet)}")
+    paths = [str(book.folder / sheet.data) for book, sheet in tables.values()]
+    connection.execute(f"SET allowed_paths = [{', '.join(map(literal, paths + list(map(glob.escape, paths))))}]")
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+
+def _single_select(connection: Connection, sql: str) -> str:
+    # Models often quote names as MySQL does.
+    sql = re.sub(r"'[^']*'|\"[^\"]*\"|`([^`]+)`", lambda part: quoted(part[1]) if part[1] else part[0], sql)
+    statements = connection.extract_statements(sql)
+    if len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT:
+        tree = json.loads(one_row(connection, f"SELECT json_serialize_sql({literal(sql)})")[0])
+        if barred := sorted(set(_table_functions(tree)) - TABLE_FUNCTIONS):
+            message = f"A query reads only the named tables, so it cannot call {barred[0]}."
+            raise SkillseamError("tool", "invalid_input", message, "Select from t, and name other files in `tables`.")
+        if not tree["error"]:
+            return sql
+    fix = "Send one SELECT. PIVOT needs its values listed: ON column IN ('a', 'b'). To write a file, pass saveAs."
+    raise SkillseamError("tool", "invalid_input", "A query is a single SELECT statement, and changes nothing.", fix)
+
+
+def _table_functions(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if node.get("type") == "TABLE_FUNCTION":
+            yield str(node["function"].get("function_name")).lower()
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _table_functions(child)
+
+
+def _explained(fault: duckdb.Error, tables: Tables) -> SkillseamError:
+    narrow = "Filter or aggregate first, and check that every join has a condition."
+    if isinstance(fault, duckdb.InterruptException):
+        return SkillseamError("tool", "timeout", f"The query ran for more than {QUERY_SECONDS:g} seconds.", narrow)
+    if isinstance(fault, duckdb.OutOfMemoryException):
+        return SkillseamError("tool", "runtime_failed", f"The query needs more than {QUERY_MEMORY} of memory.", narrow)
+    if isinstance(fault, duckdb.PermissionException):
+        reason = "it reads only the named tables, not files"
+    else:
+        reason = str(fault).splitlines()[0][:300].rstrip("!.")
+    return SkillseamError("tool", "invalid_input", f"The query failed: {reason}.", _what_exists(tables))
+
+
+def _what_exists(tables: Tables) -> str:
+    aliases: dict[int, list[str]] = {}
+    for alias, (_, sheet) in tables.items():
+        aliases.setdefault(id(sheet), []).append(alias)
+    described = []
+    for first, *others in aliases.values():
+        columns = listed([f"{quoted(c.name)} {c.type}" for c in tables[first][1].columns], 20 if described else 60)
+        also = f" (also {', '.join(map(quoted, others))})" if others else ""
+        described.append(f"{first if first == 't' else quoted(first)}{also} with columns {columns}")
+    return f"Write DuckDB SQL over these tables: {listed(described, 8, '; ')}."

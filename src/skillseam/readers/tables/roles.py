@@ -1,0 +1,87 @@
+"""What a column's name says of it: above all, whether adding it up means anything."""
+
+import re
+import unicodedata
+from typing import Literal
+
+from skillseam.readers.tables.model import Column
+
+Role = Literal["amount", "measure", "label", "time"]
+"""An amount is totalled. A measure, such as a price or a score, is only averaged."""
+
+
+def _names(words: str, anywhere: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{words})s?(?![a-z])|{anywhere}")
+
+
+_CODE = re.compile(
+    r"(?<![a-z])(?:id|uuid|code|sku|ean|upc|isbn|gtin|zip|postcode|zipcode|barcode|plz|phone|tel|telephone|mobile number"
+    r"|fax|iban|ssn|ref)$|^id |^(?:order|invoice|account|customer|part|serial|card|phone|employee|item|tracking|po)"
+    r" ?(?:no\.?|nr\.?|num|number|#)$|nummer$|(?<!序)[号號]$|[编編代号號条條][码碼]$|电话$|電話$|身份证$|邮编$|コード$"
+)
+_COUNTER = re.compile(
+    r"^(?:#|no\.?|nr\.?|n°|s/n|index|row|rank|seq|line|item|序号|序號|排名|名次)$|[a-z] (?:no\.?|number)$"
+)
+_PERIOD = re.compile(
+    r"^(?:fiscal |calendar )?(?:year|yr|fy|month|quarter|week|day|hour|period|jahr|monat|année|mois|año|mes)$"
+    r"|^(?:年|月|年份|年度|月份|月度|季度|年月|周|期间|期間)$| year$|^year "
+)
+_DATE = _names("date|datum|fecha|day|dob|birthday|created|updated|due", "datum|日期|日付|时间|時間|生日|日$")
+_NOT_ADDITIVE = _names(
+    "price|rate|ratio|percent|percentage|pct|share|avg|average|mean|median|per|unit cost|score|rating|grade|age|year"
+    "|temp|temperature|lat|latitude|lon|long|longitude|margin|growth|index|min|max|prix|precio|cumulative|ytd|yoy"
+    "|balance|discount|level|rank",
+    "%|preis|单价|單價|単価|价格|價格|售价|进价|率|占比|佔比|比例|比重|均|同比|环比|成绩|成績|分数|评分|得分|年龄|年齡|年齢|温度|指数"
+    "|累计|余额|折扣|单位成本",
+)
+# Best first: the main measure is the first column that matches the earliest of these.
+_AMOUNTS = (
+    _names("revenue|sale|turnover|gmv|umsatz|vente|venta", "销售额|銷售額|营业额|營業額|营收|收入|売上"),
+    _names("total|amount|sum|betrag|montant|importe", "金额|金額|总额|總額|合计|合計|总价|总计"),
+    _names(
+        "profit|income|cost|expense|spend|salary|wage|pay|payment|budget|target|fee|tax|debit|credit|kosten|actual",
+        "利润|利潤|成本|费|費|支出|工资|工資|薪|奖金|预算|預算|目标|税|款|额|額",
+    ),
+    _names(
+        "unit|quantity|qty|count|order|volume|stock|hour|visit|click|view|download|sold|menge|anzahl|quantité",
+        "数量|數量|销量|銷量|产量|库存|庫存|[人件次笔单个]数|工时",
+    ),
+    _names(r"q[1-4]|h[12]|(?:19|20)\d\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", r"\d月|季度"),
+)
+_CURRENCY = re.compile(r"[$€£¥₹₩元円]|^[A-Z]{3}$")
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", unicodedata.normalize("NFKC", name))
+    return " ".join(spaced.lower().split())
+
+
+def names_a_code(name: str) -> bool:
+    return bool(_CODE.search(_words(name)))
+
+
+def names_a_date(name: str) -> bool:
+    return bool(_DATE.search(_words(name))) and not names_a_quantity(name)
+
+
+def names_a_quantity(name: str) -> bool:
+    return any(pattern.search(_words(name)) for pattern in _AMOUNTS[:-1])
+
+
+def role_of(column: Column) -> Role:
+    words = _words(column.name)
+    if column.type in ("date", "datetime") or (column.type != "number" and _PERIOD.search(words)):
+        return "time"
+    if column.type not in ("integer", "number") or (column.type == "integer" and _COUNTER.search(words)):
+        return "label"
+    if column.unit == "%" or (_NOT_ADDITIVE.search(words) and not re.search("^total price|^总价", words)):
+        return "measure"
+    known = column.totalled or _CURRENCY.search(column.unit) or any(amount.search(words) for amount in _AMOUNTS)
+    return "amount" if known else "measure"
+
+
+def importance(column: Column) -> tuple[bool, int]:
+    """Sorts the likeliest main measure first."""
+    words = _words(column.name)
+    rank = next((n for n, amount in enumerate(_AMOUNTS) if amount.search(words)), len(_AMOUNTS))
+    return role_of(column) != "amount", rank

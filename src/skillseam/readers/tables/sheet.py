@@ -1,0 +1,173 @@
+"""From a grid of text to a typed table, with a warning for everything that was skipped, retyped or guessed."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.readers.tables.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
+from skillseam.readers.tables.body import Body
+from skillseam.readers.tables.cells import ERROR, Row, filled, row_text, typed_columns
+from skillseam.readers.tables.columns import Habits
+from skillseam.readers.tables.engine import one_row
+from skillseam.readers.tables.extent import next_table, trailing_notes
+from skillseam.readers.tables.grid import Grid, Stage, blank_sql, write_parquet
+from skillseam.readers.tables.header import Header, find_header
+from skillseam.readers.tables.model import Column, Sheet, Source
+from skillseam.readers.tables.phrases import clipped, counted, listed, rows_named
+from skillseam.readers.tables.totals import Verdict, total_label
+
+TAIL_ROWS = 200
+
+
+def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None, target: Path) -> Sheet:
+    sheet = Sheet(grid.name, grid.hidden, warnings=grid.warnings)
+    if not any(map(any, grid.head)):
+        sheet.warnings.append("The sheet is empty.")
+        return sheet
+    if header_row and header_row > len(grid.head):
+        grid.head += stage.rows(f"n BETWEEN {len(grid.head) + 1} AND {header_row + TAIL_ROWS}").values()
+    if header_row and not any(map(any, grid.head[header_row - 1 : header_row])):
+        message = f"Row {header_row} of {source.name} is empty, so it cannot be the header."
+        raise SkillseamError("tool", "invalid_input", message, "Count rows from 1, as the spreadsheet shows them.")
+    header = find_header(grid, header_row)
+    sheet.unit = header.unit
+    last, typed, tail, ending = _extent(stage, grid, header)
+    asides = find_asides(stage, grid, header, last, typed, tail) if last > header.body else Asides()
+    names = [name or f"column{k + 1}" for k, name in enumerate(header.names)]
+    habits = Habits(
+        source.decimal or ("." if grid.true_numbers else ""),
+        source.date_order,
+        forced_mark=bool(source.decimal),
+        forced_order=bool(source.date_order),
+        continental=grid.continental,
+        unit=header.unit,
+    )
+
+    def body_without(totals: Mapping[int, object]) -> Body:
+        body = Body(stage.connection, grid.width, header.body + 1, last, {*asides.repeats, *asides.headings, *totals})
+        body.read(names, habits)
+        return body
+
+    body = body_without(asides.suspects)
+    totals = find_totals(stage, body, asides.suspects) if asides.suspects else {}
+    if len(totals) < len(asides.suspects):
+        body = body_without(totals)
+
+    kept = [k for k in range(grid.width) if header.names[k] or k in body.readings]
+    totalled = {k for verdict in totals.values() for k in verdict.adds_up}
+    for k, name in zip(kept, _distinct([names[k] for k in kept]), strict=True):
+        reading = body.readings.get(k)
+        sheet.columns.append(
+            Column(name, reading.type, reading.unit, k in totalled) if reading else Column(name, "text")
+        )
+    if kept:
+        values = ", ".join(f"{body.value(k)} AS c{n}" for n, k in enumerate(kept))
+        sheet.rows = write_parquet(stage.connection, f"SELECT {values} FROM raw WHERE {body.where}", target)
+        sheet.data = target.name
+    # What could make a figure wrong comes first, since a short digest keeps only the first few.
+    sheet.warnings += _about_values(body, names)
+    sheet.warnings += _about_asides(asides, totals)
+    sheet.warnings += ending
+    sheet.warnings += _about_header(grid, header, sheet, [header.names[k] for k in kept], header_row)
+    sheet.warnings += _about_retyping(grid, body, names)
+    return sheet
+
+
+def _extent(stage: Stage, grid: Grid, header: Header) -> tuple[int, set[int], dict[int, list[str]], list[str]]:
+    """The last row's number, the columns of numbers and dates, the last rows, and what lies below."""
+    last, warnings = grid.height, []
+    if other := next_table(grid, header):
+        last, found = other
+        warnings.append(
+            f"Another table starts at row {found + 1} and was not read. Set headerRow to {found + 1} for it."
+        )
+    usual = [row for row in grid.head[header.body : last][:TAIL_ROWS] if any(row)]
+    width = max((len(filled(row)) for row in usual), default=0)
+    typed = typed_columns([row for row in usual if 2 * len(filled(row)) > width]) | typed_columns(usual)
+    inside = f"n BETWEEN {header.body + 1} AND {last} AND NOT ({blank_sql(range(grid.width))})"
+    end = one_row(stage.connection, f"SELECT max(n) FROM raw WHERE {inside}")[0] or header.body
+    tail = {n: row for n, row in stage.rows(f"{inside} AND n > {end - TAIL_ROWS}").items() if any(row)}
+    if notes := trailing_notes(grid, tail, typed, usual):
+        warnings.append(f"Skipped notes below the table, in {_quoting({n: tail[n] for n in notes})}.")
+        end = notes[0] - 1
+    return max((n for n in tail if n <= end), default=end), typed, tail, warnings
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """SQL ignores case, so names that differ only by it are duplicates too."""
+    taken, seen, distinct = {name.lower() for name in names}, set(), []
+    for name in names:
+        if name.lower() in seen:
+            name = next(f"{name}_{n}" for n in itertools.count(2) if f"{name}_{n}".lower() not in taken)
+            taken.add(name.lower())
+        seen.add(name.lower())
+        distinct.append(name)
+    return distinct
+
+
+def _quoting(rows: Mapping[int, Row]) -> str:
+    return f"{rows_named(sorted(rows))}: {listed([repr(clipped(row_text(row), 60)) for row in rows.values()], 2)}"
+
+
+def _about_values(body: Body, names: list[str]) -> Iterator[str]:
+    for k, reading in body.readings.items():
+        errors = [text for text in reading.missing if ERROR.fullmatch(text.strip())]
+        kind = "number" if reading.type == "integer" else reading.type
+        for texts, what in (
+            (reading.misfits, f"text that is not a {kind}"),
+            (errors, "an error"),
+            ([text for text in reading.missing if text not in errors], "a mark for no value"),
+        ):
+            if texts:
+                count, rows = body.rows_with(k, texts)
+                where = rows_named(rows) + (", ..." if count > len(rows) else "")
+                examples = listed([repr(clipped(text, 20)) for text in texts], 3)
+                yield f"Column {names[k]} has {counted(count, 'cell')} with {what}, read as empty: {examples} ({where})."
+        yield from reading.warnings
+
+
+def _about_asides(asides: Asides, totals: Mapping[int, Verdict]) -> Iterator[str]:
+    if wrong := {n: asides.suspects[n] for n, verdict in totals.items() if verdict.differs}:
+        yield f"The file's own total does not match the sum of its rows, in {_quoting(wrong)}."
+    kept = {n: row for n, row in asides.suspects.items() if n not in totals and "exact" in map(total_label, row)}
+    if kept:
+        yield f"Rows that look like totals but do not add up were kept as data, in {_quoting(kept)}."
+    if asides.too_many:
+        yield f"Only the first {MAX_SUSPECTS:,} rows that look like totals were checked; later ones count as data."
+    if totals:
+        rows = {n: asides.suspects[n] for n in totals}
+        yield f"Set aside {counted(len(rows), 'total row')}, so nothing is counted twice. See {_quoting(rows)}."
+    if asides.headings:
+        yield f"Skipped headings or notes inside the table, in {_quoting(asides.headings)}."
+    if asides.repeats:
+        yield f"Skipped repeats of the header, in {rows_named(sorted(asides.repeats))}."
+
+
+def _about_header(grid: Grid, header: Header, sheet: Sheet, written: list[str], given: int | None) -> Iterator[str]:
+    if header.unit:
+        yield f"The unit stated above the table is {header.unit}; numbers are as written, not scaled."
+    if not sheet.rows:
+        yield "The table has a header but no rows of data."
+    if not header.rows and given is None:
+        yield "No header row was found, so columns are named column1, column2, ... Set headerRow if there is one."
+    top = header.rows[0] if header.rows else header.body
+    if given is None and (above := {n: row for n, row in enumerate(grid.head[:top], 1) if any(row)}):
+        yield f"Skipped titles or notes above the table, in {_quoting(above)}. Set headerRow if that is wrong."
+    if len(header.rows) > 1:
+        yield f"The header in {rows_named([n + 1 for n in header.rows])} was joined into one name a column."
+    pairs = list(zip(written, sheet.columns, strict=True))
+    if renamed := [column.name for name, column in pairs if name and name != column.name]:
+        yield f"Duplicate column names were numbered: {listed(renamed)}."
+    if header.rows and (unnamed := [column.name for name, column in pairs if not name]):
+        yield f"Columns with no name in the header are called {listed(unnamed)}."
+
+
+def _about_retyping(grid: Grid, body: Body, names: list[str]) -> Iterator[str]:
+    retyped = [
+        f"{names[k]} ({reading.retyped or 'numbers stored as text'})"
+        for k, reading in body.readings.items()
+        if reading.retyped or (k in grid.digits_as_text and reading.type in ("integer", "number"))
+    ]
+    if retyped:
+        yield f"Text was read as numbers or dates in {counted(len(retyped), 'column')}. They are {listed(retyped, 8)}."

@@ -1,0 +1,111 @@
+"""Tells total and subtotal rows from data, by their labels and by whether they add up."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from skillseam.readers.tables.numbers import plain
+
+_CHINESE = "[合总總小共累] ?[计計]|汇 ?总|匯總|总和|総計|総合計|합계|소계"
+_WESTERN = (
+    "(?:grand|sub|sous|zwischen|gesamt|end)?[ -]?(?:totals?|totale|totaal|summe)|sum|summa|gesamt|insgesamt|итого|всего"
+)
+_STATISTICS = "average|avg|mean|median|max|maximum|min|minimum|count|durchschnitt|平均值?|平均数|均值|最[大小高低]值?"
+HINT = "(?i)" + _CHINESE.replace(" ?", r"[\s\pZ]*") + "|tota|sum|gesamt|итого|всего|总[额数]"
+"""Any cell that could be a total's label matches this, in DuckDB."""
+_EXACT = re.compile(
+    rf"(?:本[页月年期表]|全年|总|金额)?(?:{_CHINESE}|总[额数])(?:金额|数)?|(?:{_WESTERN})(?: général| general| geral)?",
+    re.I,
+)
+_ENDING = re.compile(rf".+(?:{_CHINESE}|sub-?total)|(?:{_CHINESE}|sub-?total|grand total)[ :-].+", re.I)
+_LOOSE = re.compile(rf".+[ -](?:{_WESTERN})|(?:{_WESTERN})[ :].+|(?:{_CHINESE}).+", re.I)
+Label = Literal["exact", "ending", "loose", "statistic"]
+Sums = Sequence[float | None]
+
+
+@dataclass
+class Suspect:
+    row: int
+    label: Label | None
+    """None for a last row that has no label at all."""
+    values: Sums
+    """In the numeric columns."""
+    before: Sums
+    """The sums of the plain rows since the suspect before it."""
+    rows_before: int
+    described: bool
+    """It has other text, as a data row does."""
+
+
+@dataclass
+class Verdict:
+    adds_up: list[int]
+    """Positions, among the numeric columns, in which it is the sum of other rows."""
+    differs: bool = False
+
+
+def total_label(cell: str) -> Label | None:
+    if len(cell) > 60:
+        return None
+    text = re.sub(r"(?<=\S) ?\(.*\)", "", plain(cell)).strip(" :*=-[]【】().")
+    if _EXACT.fullmatch(text):
+        return "exact"
+    if re.fullmatch(_STATISTICS, text.replace(" ", ""), re.I):
+        return "statistic"
+    return "ending" if _ENDING.fullmatch(text) else "loose" if _LOOSE.fullmatch(text) else None
+
+
+def judge(suspects: Sequence[Suspect], after: Sums, rows_after: int) -> Mapping[int, Verdict]:
+    """The rows that are totals. `after` sums the plain rows below the last suspect."""
+    width = len(after)
+    verdicts: dict[int, Verdict] = {}
+    running, count = [0.0] * width, 0
+    marks = [(running, count)]  # The running sums at the top and at each total: a total covers the rows since one.
+    whole = [sum(s.before[k] or 0 for s in suspects) + (after[k] or 0) for k in range(width)]
+    for n, suspect in enumerate(suspects):
+        running, count = _added(running, suspect.before), count + suspect.rows_before
+        following = suspects[n + 1 : n + 2]
+        below, rows_below = (following[0].before, following[0].rows_before) if following else (after, rows_after)
+        spans = [
+            ([a - b for a, b in zip(running, mark, strict=True)], count - k) for mark, k in marks[:1] + marks[-40:]
+        ]
+        spans += [([value or 0 for value in below], rows_below), (whole, count + rows_after + rows_below)]
+        least = 1 if suspect.label in ("exact", "ending") or verdicts else 2
+        matches = [_matching(suspect.values, sums, rows) for sums, rows in spans if rows >= least]
+        adds_up = max(matches, key=len, default=[])
+        stated = sum(value is not None for value in suspect.values)
+        last = rows_after == 0 and not any(later.rows_before for later in suspects[n + 1 : n + 20])
+        if _is_total(suspect, len(adds_up), stated, last=last, others=bool(verdicts)):
+            verdicts[suspect.row] = Verdict(adds_up, bool(stated) and not adds_up and suspect.label != "statistic")
+            marks.append((running, count))
+        else:
+            running, count = _added(running, suspect.values), count + 1
+    return verdicts
+
+
+def _is_total(suspect: Suspect, adding_up: int, stated: int, *, last: bool, others: bool) -> bool:
+    convincing = adding_up > 0 and 2 * adding_up >= stated
+    match suspect.label:
+        case "exact":
+            return adding_up > 0 or (not suspect.described and (last or others or not stated))
+        case "ending":
+            return adding_up > 0 or not suspect.described
+        case "statistic":
+            return last and not suspect.described and (others or suspect.rows_before >= 2)
+    return convincing and not suspect.described
+
+
+def _added(sums: Sequence[float], more: Sums) -> list[float]:
+    return [a + (b or 0) for a, b in zip(sums, more, strict=True)]
+
+
+def _matching(values: Sums, sums: Sequence[float], rows: int) -> list[int]:
+    """Each row may have been rounded to the cent after the total was taken."""
+    slack = 0.005 * math.sqrt(rows) + 0.005
+    return [
+        k
+        for k, (value, total) in enumerate(zip(values, sums, strict=True))
+        if value and math.isclose(value, total, rel_tol=1e-9, abs_tol=min(slack, abs(value) / 1000))
+    ]

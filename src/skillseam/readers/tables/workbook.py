@@ -1,0 +1,104 @@
+"""Excel and OpenDocument workbooks, through calamine."""
+
+import datetime
+import gc
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import python_calamine as calamine
+
+from skillseam.readers.sniff import FileKind, damaged, encrypted
+from skillseam.readers.tables.grid import Grid, Stage, fill_down
+from skillseam.readers.tables.model import Source
+from skillseam.readers.tables.phrases import counted, listed
+from skillseam.readers.tables.recalculate import find_libreoffice, recalculate
+from skillseam.readers.tables.unseen import Unseen, find_unseen
+
+_COMMA_OR_GROUPS = re.compile(r"\d[,，]\d|\d\.\d{3}\.")
+_DIGITS = re.compile(r"^\s*-?\d+(\.\d+)?\s*$", re.M)
+
+
+def read_workbook(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid]:
+    path = source.path
+    written = unseen = find_unseen(path, kind, stage)
+    if any(sheet.uncomputed for sheet in written.values()) and (computed := recalculate(path, kind, stage.scratch)):
+        path, unseen = computed, find_unseen(computed, "xlsx", stage)
+    try:
+        with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+            for about in book.sheets_metadata:
+                grid = Grid(about.name, about.visible != calamine.SheetVisibleEnum.Visible, true_numbers=True)
+                own = unseen.get(about.name, Unseen())
+                grid.warnings += _warnings(own, written.get(about.name, Unseen()), recalculated=path != source.path)
+                if about.typ == calamine.SheetTypeEnum.WorkSheet:
+                    _put(book.get_sheet_by_name(about.name), grid, own, stage)
+                yield grid
+    except calamine.PasswordError:
+        raise encrypted(source.name) from None
+    except calamine.CalamineError as fault:
+        raise damaged(source.name, str(fault)[:200]) from None
+
+
+def _put(sheet: calamine.CalamineSheet, grid: Grid, unseen: Unseen, stage: Stage) -> None:
+    if sheet.end is None:
+        return
+    stage.check_size(sheet.end[0] + 1, sheet.end[1] + 1)
+    grid.merges = sheet.merged_cell_ranges or unseen.merges
+    gc.disable()  # Millions of new cells, none of them garbage.
+    try:
+        rows = sheet.to_python(skip_empty_area=False)
+        fill_down(rows, grid.merges)
+        columns = [_spelled(cells, k, grid, unseen) for k, cells in enumerate(zip(*rows, strict=True))]
+        del rows
+        stage.put_rows(grid, zip(*columns, strict=True))
+    finally:
+        gc.enable()
+
+
+def _spelled(cells: Sequence[Any], k: int, grid: Grid, unseen: Unseen) -> Sequence[Any]:
+    """A column's cells in forms whose text reads back as the same value."""
+    kinds = set(map(type, cells))
+    texts = "\n".join([cell for cell in cells[:100_000] if type(cell) is str])
+    if len(_DIGITS.findall(texts[:20_000], texts.find("\n") + 1)) > 0:
+        grid.digits_as_text.add(k)
+    if float in kinds:
+        cells = [
+            int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell for cell in cells
+        ]
+        if _COMMA_OR_GROUPS.search(texts):  # Beside text with decimal commas, a true 1.234 must not read as 1234.
+            cells = [f"{cell}e0" if type(cell) is float and re.search(r"\.\d+$", str(cell)) else cell for cell in cells]
+    if digits := unseen.padded.get(k):
+        cells = [f"{cell:0{digits}}" if type(cell) is int else cell for cell in cells]
+    if kinds & {datetime.datetime, datetime.time, datetime.timedelta}:
+        cells = list(map(_to_the_second, cells))
+    return cells
+
+
+def _to_the_second(cell: Any) -> Any:
+    """Times are stored as fractions of a day, and so often a hair off."""
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if isinstance(cell, datetime.time):
+        return _to_the_second(datetime.datetime.combine(datetime.date.min, cell)).time()
+    if isinstance(cell, datetime.datetime) and cell.microsecond and cell.year < 9999:
+        return (cell + datetime.timedelta(seconds=0.5)).replace(microsecond=0)
+    return cell
+
+
+def _warnings(unseen: Unseen, written: Unseen, *, recalculated: bool) -> Iterator[str]:
+    if cells := written.uncomputed:
+        subject = f"{counted(len(cells), 'formula')} with no stored value ({listed(cells, 3)})"
+        if recalculated:
+            yield f"LibreOffice computed {subject}."
+        else:
+            remedy = (
+                "LibreOffice could not compute them" if find_libreoffice() else "Install LibreOffice to compute them"
+            )
+            read = "0" if written.placeholders else "empty"
+            yield f"Found {subject}, read as {read}. {remedy}; saving the file in a spreadsheet program also does."
+    if cells := unseen.errors:
+        yield f"Found {counted(len(cells), 'error cell')}, read as empty: {listed(cells, 3)}."
+    for count, noun in ((written.hidden_rows, "hidden row"), (written.hidden_columns, "hidden column")):
+        if count:
+            yield f"The data includes {counted(count, noun)}."

@@ -1,0 +1,212 @@
+"""The table tools: `table_profile` and `table_query`."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skillseam.protocol.attachment import Artifact, media_type_of
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.result import RenderHints, ToolResult
+from skillseam.protocol.shape import JsonObject
+from skillseam.readers.tables.model import Source
+from skillseam.readers.worker import ReaderPool
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.registry import GLOBAL
+from skillseam.seams.resources import Resources
+from skillseam.seams.workspace import readable_path, writable_path
+from skillseam.settings import settings_token
+
+if TYPE_CHECKING:
+    from skillseam.readers.tables.jobs import Report
+
+TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".csv", ".tsv")
+DEFAULT_ROWS = 100
+CALL_SECONDS = 300
+_CHART_WORDS = ("chart", "plot", "graph", "visuali", "图", "圖", "可视化")
+_SAVE_WORDS = ("save", "export", "保存", "导出", "另存", "存为", "存成", "匯出")
+
+_TEXT: JsonObject = {"type": "string"}
+_SHEET: JsonObject = {"type": ["string", "integer"], "description": "Name, or position from 1"}
+_OVERRIDES: JsonObject = {
+    "headerRow": {"type": "integer", "minimum": 0},
+    "encoding": _TEXT,
+    "dateOrder": {"enum": ["dmy", "mdy", "ymd"]},
+    "decimal": {"enum": [".", ","]},
+}
+_JOINED: JsonObject = {
+    "type": "object",
+    "description": "More tables: {alias: {file, sheet?}}",
+    "maxProperties": 32,
+    "additionalProperties": {"type": "object"},
+}
+_CHART: JsonObject = {"enum": ["bar", "line", "scatter"], "description": "Draws an SVG; the first column is x"}
+_SAVE: JsonObject = {"type": "string", "description": "New .xlsx or .csv file for all rows"}
+
+
+class TableToolService:
+    id = "skillseam:tables"
+    description = "Profiles and queries spreadsheets and delimited text"
+
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+        self._pool = ReaderPool()
+
+    def schema(self, scope: str) -> Sequence[ToolSchema]:
+        return [
+            function_schema(
+                "table_profile",
+                "Sheets, columns, totals, splits, trends and faults of a spreadsheet or CSV. Call it first.",
+                {"file": _TEXT, "sheet": _SHEET, **_OVERRIDES},
+                ["file"],
+            ),
+            function_schema(
+                "table_query",
+                "Run one DuckDB SELECT. The chosen sheet is t; the file's other sheets go by their names.",
+                {
+                    "file": _TEXT,
+                    "sql": _TEXT,
+                    "sheet": _SHEET,
+                    "tables": _JOINED,
+                    "limit": {"type": "integer", "minimum": 1, "maximum": 10_000},
+                    "saveAs": _SAVE,
+                    "chart": _CHART,
+                    "title": _TEXT,
+                    **_OVERRIDES,
+                },
+                ["file", "sql"],
+            ),
+        ]
+
+    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
+        tables = [attachment for attachment in situation.attachments if attachment.suffix in TABLE_SUFFIXES]
+        if not tables:
+            return []
+        file: JsonObject = {"file": {"type": "string", "enum": [table.name for table in reversed(tables)]}}
+        sheet = {"sheet": _TEXT} if any(table.suffix not in (".csv", ".tsv") for table in tables) else {}
+        query = file | {"sql": _TEXT}
+        if any(word in situation.text.lower() for word in _CHART_WORDS):
+            query["chart"] = {"type": "string", "enum": _CHART["enum"]}
+        if any(word in situation.text.lower() for word in _SAVE_WORDS):
+            query["saveAs"] = _SAVE
+        return [
+            function_schema("table_profile", "Analyse a table: columns, totals, trends.", file | sheet, ["file"]),
+            function_schema("table_query", "Run a SQL SELECT on the table, which is named t.", query, list(query)),
+        ]
+
+    async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
+        from skillseam.readers.tables import jobs
+
+        source = _source(context, args)
+        if tool_name == "table_profile":
+            return _result(await self._pool.run(jobs.profile, source, self._cache, timeout=CALL_SECONDS))
+
+        joined = _joined(context, args)
+        saved, chart = _destinations(context, args, source)
+        with tempfile.TemporaryDirectory(prefix="skillseam-") as drafts:
+            request = jobs.Query(
+                source,
+                args["sql"],
+                int(args.get("limit", DEFAULT_ROWS)),
+                joined,
+                save_to=saved and Path(drafts, saved.name),
+                chart=args.get("chart"),
+                chart_to=chart and Path(drafts, chart.name),
+                title=args.get("title", ""),
+            )
+            report = await self._pool.run(jobs.query, request, self._cache, timeout=CALL_SECONDS)
+            paths = [await asyncio.to_thread(_publish, Path(drafts, p.name), p) for p in (saved, chart) if p]
+        return _result(report, paths)
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+
+def _source(context: CallContext, args: JsonObject) -> Source:
+    path = readable_path(context, args["file"])
+    if path.is_dir():
+        raise _bad_input(f"{args['file']} is a folder.", "Name a spreadsheet or CSV file in it.")
+    sheet, header_row = str(args.get("sheet", "")) or None, args.get("headerRow")
+    header_row = None if header_row is None else int(header_row)
+    encoding = args.get("encoding") or None
+    return Source(path, path.name, sheet, header_row, encoding, args.get("dateOrder"), args.get("decimal"))
+
+
+def _joined(context: CallContext, args: JsonObject) -> dict[str, Source]:
+    """The schema leaves these entries open, to stay short, so they are checked here."""
+    from jsonschema import Draft202012Validator
+
+    properties = {"file": _TEXT, "sheet": _SHEET, **_OVERRIDES}
+    entry = Draft202012Validator({"properties": properties, "additionalProperties": False})
+    joined: dict[str, Source] = {}
+    for alias, given in args.get("tables", {}).items():
+        given = {key: value for key, value in given.items() if value is not None}
+        if fault := next(entry.iter_errors(given), None):
+            raise _bad_input(f"tables.{alias} is wrong: {fault.message}.", f"Give any of: {', '.join(properties)}.")
+        if not alias or alias.lower() in ("t", *map(str.lower, joined)):
+            raise _bad_input(f"The alias {alias!r} is empty or taken.", "Give each table its own name, other than t.")
+        joined[alias] = _source(context, {"file": args["file"]} | given)
+    return joined
+
+
+def _destinations(context: CallContext, args: JsonObject, source: Source) -> tuple[Path | None, Path | None]:
+    """Where the rows and the chart go."""
+    name = args.get("saveAs", "")
+    suffix = Path(name).suffix.lower()
+    if name and suffix not in ((".xlsx", ".csv", ".svg") if "chart" in args else (".xlsx", ".csv")):
+        raise _bad_input(f"A result cannot be saved as {name}.", "End saveAs in .xlsx or .csv, or in .svg with chart.")
+    saved = _unused(context, Path(name)) if name and suffix != ".svg" else None
+    chart = Path(name).with_suffix(".svg") if name else Path(f"{source.path.stem[:60]}-{args.get('chart')}.svg")
+    return saved, _unused(context, chart) if "chart" in args else None
+
+
+def _unused(context: CallContext, wanted: Path) -> Path:
+    """Nothing is ever overwritten: a name that is taken gets a number."""
+    names = itertools.chain([wanted], (wanted.with_stem(f"{wanted.stem}-{n}") for n in itertools.count(2)))
+    paths = (writable_path(context, str(name)) for name in names)
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def _publish(draft: Path, wanted: Path) -> Path:
+    path = wanted
+    try:
+        wanted.parent.mkdir(parents=True, exist_ok=True)
+        for n in itertools.count(2):
+            try:
+                with draft.open("rb") as content, path.open("xb") as file:
+                    shutil.copyfileobj(content, file)
+                break
+            except FileExistsError:  # A call beside this one took the name.
+                path = wanted.with_stem(f"{wanted.stem}-{n}")
+    except OSError as fault:
+        raise _bad_input(f"{wanted.name} cannot be written: {fault.strerror}.", "Choose another saveAs.") from None
+    return path
+
+
+def _result(report: Report, made: Sequence[Path] = ()) -> ToolResult:
+    return ToolResult(
+        ok=True,
+        summary=report.summary,
+        structured_data=report.data,
+        digest=report.digest,
+        artifacts=[Artifact(name=path.name, media_type=media_type_of(path.name), path=str(path)) for path in made],
+        render_hints=RenderHints(card="table"),
+    )
+
+
+def _bad_input(message: str, fix: str) -> SkillseamError:
+    return SkillseamError("tool", "invalid_input", message, fix)
+
+
+def plugin(resources: Resources) -> None:
+    service = TableToolService(resources.use(settings_token).cache / "tables")
+    resources.use(seam_integration_token).register_tool_service(GLOBAL, service)
