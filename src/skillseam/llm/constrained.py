@@ -15,9 +15,11 @@ from skillseam.llm.retry import Chunks
 from skillseam.protocol.model import Message, ModelCall, ModelRequest, Recovered, Text, ToolSchema
 from skillseam.protocol.shape import JsonObject
 
+# With the call offered first, a small model tends to make up an answer instead.
 _INSTRUCTION = (
-    'Reply in JSON. To use a tool: {"name": TOOL, "arguments": {...}}. '
-    'If you need no tool, or already have the result: {"answer": TEXT}.'
+    "Choose the next step, in JSON. "
+    'For small talk, or if a tool has already returned what is needed: {"answer": TEXT}. '
+    'Otherwise do not guess, but call a tool: {"name": TOOL, "arguments": {...}}.'
 )
 # Only what shapes a value. Patterns and lengths make grammars fail or grow huge; the executor checks them anyway.
 _LITERAL_KEYWORDS = ("type", "enum", "const", "required")

@@ -21,6 +21,8 @@ class Preset:
     call: Mapping[str, object] = field(default_factory=dict)
     """Added to each earlier call."""
     obeys_tool_choice: bool = True
+    keeps_connections: bool = True
+    """llama.cpp closes one after a stream without saying so, which breaks a request that follows at once."""
     fixes: Mapping[str, str] = field(default_factory=dict)
     """By error code, advice that replaces the general one. `{model}` stands for the model's name."""
 
@@ -76,6 +78,7 @@ PRESETS: dict[str, Preset] = {
         "http://localhost:8080/v1",
         None,
         "default",
+        keeps_connections=False,
         fixes={
             "provider_unreachable": "Run `llama-server --jinja -m MODEL.gguf`.",
             "provider_unsupported": "Start llama-server with --jinja for tools, and with --mmproj for pictures.",

@@ -33,9 +33,10 @@ class ChatCompletionsClient:
     def __init__(self, endpoint: Endpoint, silence_seconds: float = SILENCE_SECONDS) -> None:
         self._endpoint = endpoint
         self._silence_seconds = silence_seconds
+        headers = {} if endpoint.preset.keeps_connections else {"Connection": "close"}
         try:
             # A proxy cannot reach this machine's own loopback, and must not see what is sent there.
-            http_client = openai.DefaultAsyncHttpxClient(trust_env=not endpoint.is_loopback)
+            http_client = openai.DefaultAsyncHttpxClient(trust_env=not endpoint.is_loopback, headers=headers)
         except (ImportError, ValueError, OSError, httpx2.InvalidURL) as fault:
             names = [name for name in os.environ if name.upper().endswith(("_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"))]
             message = f"The proxy or certificate settings cannot be used ({type(fault).__name__})."

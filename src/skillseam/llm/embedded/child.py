@@ -4,13 +4,14 @@ Work runs in a child so that a cancel ends it at once, and so that a native cras
 """
 
 import asyncio
+import ctypes
 import json
 import os
 import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Self
 
@@ -19,6 +20,7 @@ from skillseam.protocol.shape import JsonObject
 
 Report = Callable[[JsonObject], None]
 LOG_TAIL_BYTES = 4000
+_PR_SET_PDEATHSIG = 1
 
 
 class Child:
@@ -27,14 +29,13 @@ class Child:
         self._log = log
 
     @classmethod
-    async def start(cls, module: str, order: JsonObject, variables: Mapping[str, str] | None = None) -> Self:
+    async def start(cls, module: str, order: JsonObject) -> Self:
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `stop`.
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", module),  # -P keeps the user's current folder off the import path.
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log,
-            env={**(variables or {}), **os.environ},
             start_new_session=True,  # Ctrl-C cancels a turn, and must leave a loaded model running.
         )
         assert process.stdin
@@ -68,7 +69,8 @@ class Child:
             return f"{signal.strsignal(-status)}, signal {-status}"
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES, 0))
         lines = self._log.read().decode(errors="replace").strip().splitlines()
-        causes = [line.partition("error loading model: ")[2] for line in lines]
+        # llama.cpp logs the cause first, and then each caller's failure. Python ends with it.
+        causes = [line.partition(" E ")[2].split(": ", 1)[-1] for line in lines]
         return next(filter(None, causes), lines[-1] if lines else f"exit status {status}")[:300].rstrip(".")
 
     async def stop(self) -> None:
@@ -82,6 +84,8 @@ def run_as_child(work: Callable[[JsonObject, Report], None]) -> None:
     reports = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints goes to the log.
     order = json.loads(sys.stdin.buffer.readline())
+    if sys.platform == "linux":  # The thread below cannot run while native code that loads a model holds the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
     def report(message: JsonObject) -> None:

@@ -1,8 +1,10 @@
 """The child process that runs llama.cpp's server."""
 
+import os
 import threading
 
 from skillseam.llm.embedded.child import Report, run_as_child
+from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import JsonObject
 
 # The server notices a cancel only between batches of the prompt, and on a CPU larger ones gain little.
@@ -12,7 +14,16 @@ LOG_ERRORS_ONLY = 1
 
 
 def serve(order: JsonObject, report: Report) -> None:
-    import xllamacpp
+    # Threads that spin while they wait make generation many times slower as soon as anything else needs a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    try:
+        import xllamacpp
+    except ImportError as fault:
+        fix = "Reinstall skillseam, or choose a hosted model."
+        if "libgomp" in str(fault):
+            fix = "Install the OpenMP runtime: `apt install libgomp1`, or `dnf install libgomp`."
+        message = f"The embedded model's engine cannot start: {fault}."
+        raise SkillseamError("provider", "dependency_missing", message, fix) from None
 
     params = xllamacpp.CommonParams()
     params.model.path = order["path"]
@@ -23,7 +34,8 @@ def serve(order: JsonObject, report: Report) -> None:
     params.cache_ram_mib = PROMPT_CACHE_MIB
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [order["key"]]
     params.ui = params.endpoint_slots = params.warmup = params.fit_params = False
-    params.verbosity = order.get("v", LOG_ERRORS_ONLY)
+    params.endpoint_metrics = True
+    params.verbosity = LOG_ERRORS_ONLY
     server = xllamacpp.Server(params)
     report({"address": server.listening_address})
     threading.Event().wait()

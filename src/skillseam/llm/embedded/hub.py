@@ -17,7 +17,7 @@ import httpx2
 import huggingface_hub as hf
 from huggingface_hub import constants
 from huggingface_hub.errors import FileMetadataError, HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from skillseam.protocol.errors import SkillseamError
 

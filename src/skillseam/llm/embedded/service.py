@@ -31,7 +31,7 @@ SMALL_REPLY_TOKENS = 768
 REPLY_TOKENS = 4096
 SILENCE_SECONDS = 1800  # A request may wait behind others, and then read a long prompt on a slow CPU.
 
-_ENGINE = Preset("The embedded model", "", None, "default")
+_ENGINE = Preset("The embedded model", "", None, "default", keeps_connections=False)
 # Always the likeliest token, and no penalty on repeats: either would change figures that the model copies.
 _GENERATION: JsonObject = {
     "temperature": 0,
@@ -143,7 +143,9 @@ def _generate(client: ChatCompletionsClient, request: ModelRequest, traits: Mode
 
 
 def _unloadable(place: Path | HubModel, title: str, cause: str) -> SkillseamError:
-    if isinstance(place, Path):
+    if cause.startswith("Illegal instruction"):
+        fix = "This processor lacks instructions that llama.cpp needs, such as AVX2. Choose a hosted model."
+    elif isinstance(place, Path):
         fix = "Check that it is a complete GGUF chat model, and that it fits in memory."
     else:
         fix = f"Check that it fits in memory. To fetch it afresh, delete {place.folder}."

@@ -1,0 +1,180 @@
+"""Servers for the model tests: a strict Chat Completions server, and a model hub."""
+
+import hashlib
+import json
+import re
+import socket
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+from skillseam.protocol.model import Message, ModelRequest, Text
+
+REVISION = "a" * 40
+
+
+def ask(model, text="Hello", **fields):
+    return ModelRequest(model, [Message("user", text)], **fields)
+
+
+async def collect(chunks):
+    return [chunk async for chunk in chunks]
+
+
+def of(kind, chunks):
+    return [chunk for chunk in chunks if isinstance(chunk, kind)]
+
+
+def text_of(chunks, kind=Text):
+    return "".join(chunk.text for chunk in of(kind, chunks))
+
+
+def closed_address():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        return f"http://127.0.0.1:{unused.getsockname()[1]}"
+
+
+class Loopback(ThreadingHTTPServer):
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.released = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.released.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def respond(self, status, body, headers=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+            self.wfile.flush()
+
+    def log_message(self, *_):
+        pass
+
+
+@dataclass
+class Reply:
+    body: bytes
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    stall: bool = False
+
+
+def event(data):
+    return f"data: {json.dumps(data, ensure_ascii=False)}\n\n".encode()
+
+
+def streamed(*deltas, finish="stop"):
+    """With no `finish`, the stream just stops."""
+    deltas = [{"content": delta} if isinstance(delta, str) else delta for delta in deltas]
+    body = b"".join(event({"choices": [{"index": 0, "delta": delta}]}) for delta in deltas)
+    if finish:
+        body += event({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]})
+        body += event({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}) + b"data: [DONE]\n\n"
+    return Reply(body)
+
+
+def refused(status, message, headers=None, **fields):
+    return Reply(json.dumps({"error": {"message": message, **fields}}).encode(), status, headers or {})
+
+
+def broken_rule(body):
+    if not body.get("stream") or not body["messages"]:
+        return "a streamed request with messages is expected"
+    if body.get("tools") == [] or ("tool_choice" in body and "tools" not in body):
+        return "an empty list, or a choice among nothing"
+    unanswered = set()
+    for message in body["messages"]:
+        if isinstance(message["content"], list) and message["role"] != "user":
+            return "only a user's message may have parts"
+        if message["role"] == "tool":
+            if message["tool_call_id"] not in unanswered:
+                return "a result answers no call"
+            unanswered.remove(message["tool_call_id"])
+        elif unanswered:
+            return "a call has no result directly after it"
+        for call in message.get("tool_calls", ()):
+            json.loads(call["function"]["arguments"])
+            unanswered.add(call["id"])
+    return "a call has no result" if unanswered else None
+
+
+class ChatHandler(Handler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.bodies.append(body)
+        self.server.headers.append(self.headers)
+        if urlsplit(self.path).path != "/v1/chat/completions":
+            reply = Reply(b"404 page not found", 404)
+        elif rule := broken_rule(body):
+            reply = refused(400, rule)
+        else:
+            reply = self.server.replies.pop(0) if self.server.replies else streamed("Hi")
+        self.respond(reply.status, reply.body, reply.headers | ({"Content-Length": 10**6} if reply.stall else {}))
+        if reply.stall:
+            self.server.released.wait()
+
+
+class ChatServer(Loopback):
+    def __init__(self):
+        super().__init__(ChatHandler)
+        self.replies, self.bodies, self.headers = [], [], []
+
+
+class HubHandler(Handler):
+    def do_GET(self):
+        hub, path = self.server, unquote(urlsplit(self.path).path)
+        hub.requests.append((self.command, path, self.headers.get("Range")))
+        listing = re.fullmatch(r"/api/models/(.+)", path)
+        repository, _, name = (listing[1], "", "") if listing else path[1:].partition(f"/resolve/{REVISION}/")
+        if repository not in hub.repositories:
+            return self.respond(hub.refusal, b"{}")
+        files = hub.repositories[repository]
+        if listing:
+            info = {"id": repository, "sha": REVISION, "siblings": [{"rfilename": name} for name in files]}
+            return self.respond(200, json.dumps(info).encode())
+        content = files[name]
+        headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()}"', "X-Repo-Commit": REVISION}
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if hub.ranges else 0
+        body = content[start:]
+        headers["Content-Length"] = hub.claimed_size or len(body)
+        trouble = hub.troubles.pop(0) if hub.troubles and self.command == "GET" else None
+        if trouble:
+            body = bytes(len(body)) if trouble == "damage" else body[: len(body) // 2]
+        self.respond(206 if start else 200, body, headers)
+        if trouble == "stall":
+            hub.released.wait()
+        return None
+
+    do_HEAD = do_GET
+
+
+class Hub(Loopback):
+    def __init__(self):
+        super().__init__(HubHandler)
+        self.repositories, self.requests = {}, []
+        self.troubles = []
+        """What happens to the next downloads: drop, stall or damage."""
+        self.ranges, self.refusal, self.claimed_size = True, 404, None
+
+    @property
+    def downloads(self):
+        return [
+            (path.rpartition("/")[2], part)
+            for method, path, part in self.requests
+            if method == "GET" and "/resolve/" in path
+        ]
