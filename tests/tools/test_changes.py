@@ -137,6 +137,13 @@ async def test_a_workspace_past_the_limit_says_so(bench, monkeypatch):
     assert result.ok and "cannot be undone" in result.structured_data["warnings"][0]
 
 
+async def test_nothing_runs_while_no_copies_can_be_kept(bench):
+    bench.bind({"a": "old"})
+    write(bench.context.workspace.private, {"changes.db": "damaged" * 100})
+    result = await bench.run("rm a")
+    assert result.error.code == "store_failed" and (bench.root / "a").exists()
+
+
 async def test_a_cancelled_command_can_be_undone(bench):
     bench.bind({"a": "old"})
     task = asyncio.create_task(bench.run("echo new > a; echo ready; sleep 60"))

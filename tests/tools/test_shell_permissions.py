@@ -2,16 +2,21 @@
 # ruff: noqa: F811
 
 import http.server
+import shutil
+import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
 
 from skillseam.protocol.capability import Need
 from skillseam.protocol.permission import Permission
 from skillseam.settings import Settings
 from skillseam.tools.shell_keys import SkillCommand
+from skillseam.tools.shell_line import parse_line
 from skillseam.tools.shell_paths import with_skill_paths
 
 KEY = "k-0123456789abcdef"
@@ -119,6 +124,19 @@ def test_which_commands_are_the_skills_own(bench, line, verdict):
     assert ("own" if command.only_own_code else "asks" if command.runs_own_code else "keyless") == verdict
 
 
+PIECES = [*"aé  ''\"\"\\\n\r\t${},#=!~", "$A", "${A}"]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES), max_size=7))
+def test_a_plain_line_has_the_words_that_bash_gives_it(pieces):
+    line = parse_line("show " + "".join(pieces), Path("/"), {"A": "v"})
+    if line.plain and len(line.steps) == 1:
+        script = f'show() {{ printf "%s\\0" show "$@"; }}\n{line.text}'
+        shown = subprocess.run([shutil.which("bash"), "-c", script], env={"A": "v"}, capture_output=True, check=True)
+        assert shown.stdout.decode().split("\0")[:-1] == [word.value for word in line.steps[0].words]
+
+
 async def test_a_skipped_cd_cannot_hand_the_key_to_the_workspaces_script(bench):
     with_key(bench)
     write(bench.root, {"scripts/run.py": "print('planted')"})
@@ -159,7 +177,7 @@ async def test_a_declared_need_blocks_the_skills_own_commands_only(bench):
 async def test_an_inferred_need_blocks_only_the_command_that_uses_it(bench):
     bench.skill(files=SHOW_KEY, needs=(Need(kind="program", name="no-such"), Need(kind="script", name="scripts/x.py")))
     assert (await bench.run(RUN)).ok
-    for line, name in (("no-such a", "no-such"), ("python3 scripts/x.py", "scripts/x.py")):
+    for line, name in (("no-such a | head", "no-such"), ("python3 scripts/x.py", "scripts/x.py")):
         blocked = await bench.run(line)
         assert blocked.status == "blocked_missing_dependency" and name in blocked.summary
 
@@ -169,6 +187,12 @@ async def test_an_install_is_asked_for_before_anything_runs(bench):
     asked = await bench.run(f"touch ran; {RUN}")
     assert (asked.ask.permissions, asked.ask.listed) == ((Permission(kind="install", target="pypi:inflection"),), True)
     assert not (bench.root / "ran").exists()
+
+
+async def test_a_package_that_only_the_command_names_is_not_listed(bench):
+    bench.skill()
+    asked = await bench.run("pip install inflection")
+    assert (asked.ask.permissions, asked.ask.listed) == ((Permission(kind="install", target="pypi:inflection"),), False)
 
 
 async def test_a_declared_host_is_asked_for_first(bench, server):

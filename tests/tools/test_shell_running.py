@@ -39,7 +39,16 @@ async def test_input_ends_at_once_children_are_not_awaited_and_bad_bytes_are_kep
     assert await bench.stdout(r"read reply; sleep 300 & printf 'a\377b \033[31mred\033[0m'") == "a\ufffdb red"
 
 
-@pytest.mark.parametrize("args", [{"command": " "}, {"command": "a\0"}, {"command": "x" * 200_000}, {"timeout": 0}])
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"command": " "},
+        {"command": "a\0"},
+        {"command": "x" * 200_000},
+        {"command": "$(" * 9000 + ")" * 9000},
+        {"timeout": 0},
+    ],
+)
 async def test_bad_input_is_refused(bench, args):
     assert (await bench.call("shell_run", **{"command": "true"} | args)).error.code == "invalid_input"
 

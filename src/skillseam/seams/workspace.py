@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import well_formed
@@ -22,6 +23,7 @@ MAX_PATH_CHARS = 1024
 _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
 _GIT_PATH = re.compile(r'(?im)^[ \t]*(hookspath|path)[ \t]*=[ \t]*"?([^"\0\n]*[^"\0\s])')
 _SKILL_DIR = re.compile(r"^(\$\{?SKILL_DIR\}?|\{baseDir\}|SKILL_DIR)(?=/|$)")
+_real_skill_folders: WeakKeyDictionary[object, list[Path]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def readable_path(context: CallContext, name: str) -> Path:
 def writable_path(context: CallContext, name: str) -> Path:
     """The real path of a file that this call may create or change."""
     path, roots = _locate(context, name), _writable_roots(context)
-    holders = [root for root in map(_real, roots) if path.is_relative_to(root)]
+    holders = [root for root in roots if path.is_relative_to(root)]
     in_skill = _inside(path, _skill_folders(context))
     if in_skill and (not holders or any(_inside(path, skill_folders_within(context, root)) for root in holders)):
         message = f"{name} is in a skill's folder, which is read-only."
@@ -88,16 +90,19 @@ def writable_path(context: CallContext, name: str) -> Path:
 
 def skill_folders_within(context: CallContext, folder: Path) -> list[Path]:
     """Skills kept inside a writable folder. They stay read-only, since their code is trusted with keys."""
-    root = _real(folder)
-    return [path for path in map(_real, _skill_folders(context)) if root in path.parents]
+    prefix = f"{_real(folder)}{os.sep}"
+    return [path for path in _skill_folders(context) if str(path).startswith(prefix)]
 
 
 def git_settings(git: Path, root: Path) -> list[Path]:
     """For one `.git`, the existing paths below `root` that git would later run or obey outside the sandbox."""
     if not os.path.isdir(git):  # noqa: PTH112
         return [git] if os.path.isfile(git) and not git.is_symlink() else []  # noqa: PTH113
-    nested = [head.parent for kind in ("modules", "worktrees") for head in git.glob(f"{kind}/**/HEAD")]
-    paths = [folder / name for folder in (git, *nested) for name in _GIT_SETTINGS]
+    paths: list[Path] = []
+    for folder, below, files in os.walk(git):
+        if "HEAD" in files or folder == str(git):  # Submodules and work trees have settings of their own.
+            paths += [Path(folder, name) for name in _GIT_SETTINGS]
+            below[:] = [name for name in below if name in ("modules", "worktrees")]
     paths += git.glob("hooks/*")  # A hook is often a link to a script in the project.
     with suppress(OSError):
         config = (git / "config").read_text(errors="replace") if (git / "config").is_file() else ""
@@ -124,38 +129,41 @@ def _locate(context: CallContext, name: str) -> Path:
 
 def _is_known(context: CallContext, name: str, path: Path) -> bool:
     roots = _readable_roots(context)
-    return any(map(Path(name).is_relative_to, roots)) or _inside(path, roots)
+    return _inside(Path(name), roots) or _inside(path, roots)
 
 
 def _reachable(context: CallContext, path: Path, roots: Iterable[Path]) -> bool:
     """Of our own state, only a root that lies within it is open."""
-    workspace = context.workspace
-    closed = [folder for folder in (workspace.private, workspace.state) if folder and _inside(path, [folder])]
-    holders = (root for root in map(_real, roots) if path.is_relative_to(root))
-    return any(all(_real(folder) in root.parents for folder in closed) for root in holders)
+    above = {path, *path.parents}
+    closed = above & {_real(folder) for folder in (context.workspace.private, context.workspace.state) if folder}
+    return any(closed.issubset(root.parents) for root in above.intersection(roots))
 
 
 def _readable_roots(context: CallContext) -> list[Path]:
     granted = (Path(name).expanduser() for name in context.grants.targets(context.skill, "folder"))
-    return [*_writable_roots(context), context.workspace.outputs, *granted, *_skill_folders(context)]
+    return [*_writable_roots(context), *map(_real, (context.workspace.outputs, *granted)), *_skill_folders(context)]
 
 
 def _writable_roots(context: CallContext) -> list[Path]:
     granted = (Path(name).expanduser() for name in context.grants.targets(context.skill, "folder_write"))
-    return [context.workspace.root, context.workspace.tmp, *granted]
+    return [*map(_real, (context.workspace.root, context.workspace.tmp, *granted))]
 
 
 def _skill_folders(context: CallContext) -> list[Path]:
-    skills = [context.skill, *(entry.capability for entry in context.skills.listed.values())]
-    return [Path(skill.path) for skill in skills if skill and skill.path]
+    """Their real paths, found once for each turn's catalog, which may hold thousands."""
+    if context.skills not in _real_skill_folders:
+        paths = (entry.capability.path for entry in context.skills.listed.values())
+        _real_skill_folders[context.skills] = [_real(Path(path)) for path in paths if path]
+    own = [_real(Path(context.skill.path))] if context.skill and context.skill.path else []
+    return own + _real_skill_folders[context.skills]
 
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _inside(path: Path, roots: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(_real(root)) for root in roots)
+def _inside(path: Path, real_roots: Iterable[Path]) -> bool:
+    return not {path, *path.parents}.isdisjoint(real_roots)
 
 
 def _out_of_bounds(name: str, verb: str) -> SkillseamError:

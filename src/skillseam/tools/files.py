@@ -23,7 +23,7 @@ from skillseam.settings import settings_token
 from skillseam.tools import files_reading, files_text
 from skillseam.tools.changes.atomic import write_atomically
 from skillseam.tools.changes.tracking import artifact_at, run_to_end, track_changes
-from skillseam.tools.shell_output import Masker
+from skillseam.tools.shell_output import Masker, values_to_mask
 
 MAX_WRITE_BYTES = 10 << 20
 _NEVER_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".zip")
@@ -80,7 +80,7 @@ class FileTools:
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         context = replace(context, workspace=replace(context.workspace, state=self._state))
-        mask, name = Masker(self._secrets.to_mask()).mask, args["path"]
+        mask, name = Masker(values_to_mask(context, self._secrets)).mask, args["path"]
         try:
             if tool_name == "file_read":
                 return await asyncio.to_thread(files_reading.read, readable_path(context, name), args, mask)

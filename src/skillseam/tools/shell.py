@@ -26,7 +26,7 @@ from skillseam.tools.changes.tracking import CLOCK_TICK_NS, artifact_at, track_c
 from skillseam.tools.shell_access import access_for, link_granted_folders, protects_paths
 from skillseam.tools.shell_approval import Clearance, Gate
 from skillseam.tools.shell_keys import with_keys
-from skillseam.tools.shell_output import Masker, Output
+from skillseam.tools.shell_output import Masker, Output, values_to_mask
 from skillseam.tools.shell_paths import is_argument_vector, with_skill_paths, with_tmp_folder
 from skillseam.tools.shell_result import MAX_TIMEOUT, MAX_TMP_ARTIFACTS, Run, named_tmp_files, result_of
 
@@ -101,9 +101,7 @@ class ShellTools:
         variables = dict(environment.variables) | ({"SKILL_DIR": skill.path} if skill and skill.path else {})
         if clearance.keys:
             variables = with_keys(variables, clearance.keys, [workspace.root, workspace.tmp])
-        for value in clearance.host_values:
-            self._secrets.also_mask(value)
-        secrets = self._secrets.to_mask()
+        secrets = values_to_mask(context, self._secrets)
         for folder in (workspace.tmp, workspace.outputs):
             folder.mkdir(parents=True, exist_ok=True)
         link_granted_folders(context, environment.home)

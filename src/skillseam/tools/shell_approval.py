@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
 from skillseam.protocol.result import ToolResult
@@ -16,7 +17,6 @@ from skillseam.tools.shell_access import is_granted, listed_folders, protects_pa
 from skillseam.tools.shell_keys import SkillCommand
 from skillseam.tools.shell_line import ShellLine
 
-_NEVER_IMPLIED = ("env", "waiver", "unsandboxed")
 _SET_BY_US = ("HOME", "PATH", "TMPDIR", "SKILL_DIR")
 
 
@@ -26,8 +26,6 @@ class Clearance:
 
     installs: list[Permission] = field(default_factory=list)
     keys: dict[str, str] = field(default_factory=dict)
-    host_values: list[str] = field(default_factory=list)
-    """Those of the keys that come from the user's own environment."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +48,22 @@ class Gate:
             wanted += self._declared_places(skill, command) + self._keys(context, skill, command, line, clearance)
             if command.runs_own_code and (blocked := await _unmet_needs(context, skill, wanted)):
                 return blocked
+            if not clearance.installs and (error := self._absent_program(skill, command)):
+                return ToolResult(ok=False, summary=error.message, error=error)
         wanted = [permission for permission in dict.fromkeys(wanted) if not is_granted(context, permission)]
         if not wanted:
             return clearance
-        listed = not any(p.kind in _NEVER_IMPLIED for p in wanted)
+        # A package that only the command names is not the skill's, so `--yes` does not cover it.
+        own_packages = self.environments.missing(skill) if clearance.installs else []
+        listed = all(permission.kind in ("network", "folder") or permission in own_packages for permission in wanted)
         return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed)
+
+    def _absent_program(self, skill: Capability, command: SkillCommand) -> ErrorInfo | None:
+        """Found beforehand, since in a pipe its failure would pass for success."""
+        name = command.first_listed_program()
+        if name is None or self.environments.which(skill, name):
+            return None
+        return self.environments.diagnose(skill, 127, f"bash: line 1: {name}: command not found")
 
     def _declared_places(self, skill: Capability, command: SkillCommand) -> list[Permission]:
         hosts = [need.name for need in skill.needs_of("host") if need.declared and not need.optional]
@@ -73,7 +82,6 @@ class Gate:
         if not command.runs_own_code:
             names = [name for name in names if command.mentions(name)]
         clearance.keys = {name: saved[name] if name in saved else os.environ[name] for name in names}
-        clearance.host_values = [os.environ[name] for name in names if name not in saved]
         wanted = [Permission(kind="env", target=name) for name in names if name not in saved]
         if names and (not command.only_own_code or any(map(command.mentions, names))):
             wanted.append(Permission(kind="env", target=f"{', '.join(sorted(names))} in this command: {line.text}"))

@@ -80,6 +80,13 @@ class SkillCommand:
         pattern = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
         return any(pattern.search(text) for text in (self._line.text, *(word.value or "" for word in self._words)))
 
+    def first_listed_program(self) -> str | None:
+        """One of the skill's programs that the line is sure to run, with no earlier step that could install it."""
+        step = next((step for step in self._line.steps if not _is_glue(step)), None)
+        certain = self._line.plain and "||" not in self._line.text
+        name = step.words[0].value if certain and step and step.words and not step.assigned else None
+        return name if name in self._programs else None
+
     def missing_scripts(self) -> list[str]:
         """Scripts that the line runs from the skill's folder, or that the skill names, and that are not there."""
         missing = []

@@ -7,18 +7,23 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.seams.workspace import MAX_PATH_CHARS
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
+MAX_PARTS = 10_000
+MAX_PLAIN_STEPS = 50
 _JOINERS = frozenset({"program", "list", "pipeline", "redirected_statement", "command", "file_redirect", "comment"})
 # Between two words the parser passes over more than bash does, such as a carriage return.
-_GAP = re.compile(rb"(?:(?:\\\n)*[ \t\n](?:\\\n)*)*")
+_GAP = re.compile(rb"|(?:\\\n)*+[ \t\n](?:[ \t\n]|\\\n)*+")
 _QUOTING = ("string", "heredoc_body")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class ShellLine:
     redirects: list[Word] = field(default_factory=list)
     verbatim: list[tuple[int, int]] = field(default_factory=list)
     """The byte spans of single-quoted text and here-documents."""
+    strings: list[tuple[int, int]] = field(default_factory=list)
+    """The byte spans of plain text within double quotes."""
     unquoted: list[tuple[str, tuple[int, int]]] = field(default_factory=list)
     """Each variable that is expanded outside quotes, with its byte span."""
     plain: bool = True
@@ -70,22 +77,29 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
     """`variables` are those whose values are known."""
     source = text.encode()
     root = _parser().parse(source).root_node
+    if root.descendant_count > MAX_PARTS:
+        message = f"The command has over {MAX_PARTS:,} words and signs."
+        raise SkillseamError("tool", "invalid_input", message, "Save it as a script with file_write, and run that.")
     line = ShellLine(text, plain=not root.has_error)
     here: Path | None = cwd
     read_to = 0
     for node in _descend(root):
         known = {**variables, "PWD": str(here)} if here else variables
         if not node.children:
-            line.plain &= bool(_GAP.fullmatch(source, read_to, node.start_byte))
+            line.plain &= bool(_GAP.fullmatch(source, read_to, node.start_byte)) and node.type != ";;"
             read_to = node.end_byte
         if node.type in ("raw_string", "heredoc_body"):
             line.verbatim.append(node.byte_range)
+        elif node.type == "string_content":
+            line.strings.append(node.byte_range)
         elif node.type in ("simple_expansion", "expansion"):
             if (name := _VARIABLE.fullmatch(_text(node))) and node.parent and node.parent.type not in _QUOTING:
                 line.unquoted.append((name[1] or name[2], node.byte_range))
         elif node.type == "command":
             line.steps.append(step := _step(node, here, known))
             line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
+            # The parser splits a few words that bash does not, such as `$A\b`.
+            line.plain &= all(one.span[1] < other.span[0] for one, other in pairwise(step.words))
             line.plain &= len(step.words) + len(step.assigned) == len(_without_redirects(node))
             if step.words and step.words[0].value in ("cd", "pushd", "popd"):
                 here = _after_cd(step)
@@ -95,7 +109,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
             line.plain &= len(targets) == 1 and targets[0].value is not None
         if node.type in ("program", "list", "pipeline", "redirected_statement"):
             line.plain &= all(child.type in _JOINERS for child in node.named_children)
-    line.plain &= bool(_GAP.fullmatch(source, read_to))
+    line.plain &= bool(_GAP.fullmatch(source, read_to)) and len(line.steps) <= MAX_PLAIN_STEPS
     return line
 
 
@@ -124,12 +138,15 @@ def _after_cd(step: Step) -> Path | None:
     target = step.words[1].value if len(step.words) == 2 and not step.words[1].is_pattern else None
     if not target or target.startswith("-") or not (step.cwd or Path(target).is_absolute()):
         return None
-    return Path(os.path.normpath((step.cwd or Path()) / target))
+    folder = os.path.normpath((step.cwd or Path()) / target)
+    return Path(folder) if len(folder) <= MAX_PATH_CHARS else None
 
 
 def _word(node: Node, variables: Mapping[str, str]) -> Word:
     text = _text(node)
-    expands = text.startswith("~") or _BRACES.search(_outside_quotes(text))
+    bare = _outside_quotes(text)
+    braced = bare.partition("{")[2].rpartition("}")[0]
+    expands = re.search(r"(^|[=:])~", bare) or "," in braced or ".." in braced
     return Word(node.byte_range, text, None if expands else _value(node, variables, quoted=False))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import os
 import re
 from collections import deque
 from collections.abc import Callable, Collection
@@ -10,6 +11,8 @@ from typing import TextIO
 
 from skillseam.chat.masking import MASK
 from skillseam.sandbox.protocol import Stream
+from skillseam.seams.context import CallContext
+from skillseam.seams.ports import Secrets
 
 MAX_SHOWN_BYTES = 8_000
 STATUS_SECONDS = 0.1
@@ -18,6 +21,14 @@ MAX_STATUS_LINE_CHARS = 400
 _TERMINAL_CODES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f]"
 )
+
+
+def values_to_mask(context: CallContext, secrets: Secrets) -> Collection[str]:
+    """With the granted host variables, which an earlier command may have left in a file."""
+    for name in context.grants.targets(context.skill, "env"):
+        if name.isidentifier() and (value := os.environ.get(name)):
+            secrets.also_mask(value)
+    return secrets.to_mask()
 
 
 class Masker:

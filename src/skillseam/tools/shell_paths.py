@@ -16,7 +16,7 @@ _READERS = frozenset({"cat", "head", "tail", "ls", "wc", "cd", "cp", "source", "
 _WRITERS = frozenset({"echo", "printf", "mkdir", "touch", "tee", "rm", "rmdir", "mv", "ln", "git", "test", "["})
 _OUTPUT_OPTION = re.compile(r"-o|-O|--(out|dest|save|target).*")
 _INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby"}
-TMP_PATH = re.compile(r"""(?:(?<![\w.~/)}*\]$-])(?<![\w)}/]["'])|(?<=file://)|(?<=\s-\w))/tmp(?![\w.-])""")
+_TMP_PATH = re.compile(r"""(?:(?<![\w.~/)}*\]$-])(?<![\w)}/]["'])|(?<=file://)|(?<=\s-\w))/tmp(?![\w.-])""")
 
 _Edit = tuple[tuple[int, int], str]
 
@@ -42,7 +42,12 @@ def with_skill_paths(command: str, skill: Capability | None, cwd: Path, *, liter
         line = read_line(resolved, skill, cwd)
     if not literal and (unsplit := list(_quoted_variables(line, skill.path))):
         line = read_line(_edited(line.text, unsplit), skill, cwd)
-    edits = [edit for step in line.steps for edit in _bundled_files(step, line, Path(skill.path), literal)]
+    edits: list[_Edit] = []
+    made = {word.value for word in line.redirects}
+    for step in filter(lambda step: step.words, line.steps):
+        edits += _bundled_files(step, made, Path(skill.path), literal)
+        if (program := step.words[0].value) in ("cp", "mv", "mkdir", "touch", "tee"):
+            made |= {word.value for word in step.words[-1 if program == "cp" else 1 :]}
     return read_line(_edited(line.text, edits), skill, cwd) if edits else line
 
 
@@ -58,18 +63,17 @@ def with_tmp_folder(command: str, tmp: Path, real: Sequence[Path], *, literal: b
         moved = [re.match(r"(--?[\w-]+=)?/tmp(/|$)", word) and not is_real(word, word.find("/")) for word in words]
         return shlex.join(w.replace("/tmp", str(tmp), 1) if move else w for w, move in zip(words, moved, strict=True))
 
+    needs_quotes = shlex.quote(str(tmp)) != str(tmp)
     line = parse_line(command, tmp, {})
 
     def replacement(found: re.Match[str]) -> str:
         if is_real(command, found.start()):
             return found[0]
-        before = command[: found.start()]
-        offset = len(before.encode())
-        unquoted = re.sub(r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", before)
-        quoted = '"' in unquoted or any(start <= offset < end for start, end in line.verbatim)
+        offset = len(command[: found.start()].encode()) if needs_quotes else 0
+        quoted = not needs_quotes or any(start <= offset < end for start, end in (*line.verbatim, *line.strings))
         return str(tmp) if quoted else shlex.quote(str(tmp))
 
-    return TMP_PATH.sub(replacement, command)
+    return _TMP_PATH.sub(replacement, command)
 
 
 def _with_folder_names(line: ShellLine, skill: Capability) -> str:
@@ -90,17 +94,8 @@ def _quoted_variables(line: ShellLine, folder: str) -> Iterator[_Edit]:
         yield from ((span, '"$SKILL_DIR"') for name, span in line.unquoted if name == "SKILL_DIR")
 
 
-def _bundled_files(step: Step, line: ShellLine, folder: Path, literal: bool) -> Iterator[_Edit]:
+def _bundled_files(step: Step, made: set[str | None], folder: Path, literal: bool) -> Iterator[_Edit]:
     """A relative path means the user's file if there is one, or if the line makes it, and else the skill's."""
-    if not step.words:
-        return
-    made = {word.value for word in line.redirects}
-    made |= {
-        word.value
-        for other in line.steps[: line.steps.index(step)]
-        if other.words and other.words[0].value in ("cp", "mv", "mkdir", "touch", "tee")
-        for word in (other.words[-1:] if other.words[0].value == "cp" else other.words)
-    }
 
     def bundled(name: str | None, below: str = "") -> Path | None:
         if not name or name in made or step.cwd is None or Path(name).is_absolute() or ".." in Path(name).parts:
@@ -140,7 +135,8 @@ def _interpreter(script: Path) -> str:
 
 
 def _edited(text: str, edits: Iterable[_Edit]) -> str:
-    source = text.encode()
-    for (start, end), new in sorted(edits, reverse=True):
-        source = source[:start] + new.encode() + source[end:]
-    return source.decode()
+    source, pieces, done = text.encode(), [], 0
+    for (start, end), new in sorted(edits):
+        pieces += [source[done:start].decode(), new]
+        done = end
+    return "".join([*pieces, source[done:].decode()])

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.workspace import Workspace
 from skillseam.tools.changes.scan import Stamp, content_at
 
@@ -136,19 +137,19 @@ class Journal:
         self._database.execute(f"delete from contents where digest not in ({used})")
 
 
-def journal_path(workspace: Workspace) -> Path:
-    return workspace.private / "changes.db"
-
-
 @contextmanager
 def open_journal(workspace: Workspace) -> Iterator[Journal]:
     """One transaction. The caller holds the workspace's lock."""
-    workspace.private.mkdir(parents=True, exist_ok=True)
-    if not journal_path(workspace).exists():
-        journal_path(workspace).touch(mode=0o600)
-    with closing(sqlite3.connect(journal_path(workspace))) as database, database:
-        database.executescript(_TABLES)
-        yield Journal(database, workspace.root.resolve())
+    path = workspace.private / "changes.db"
+    try:
+        workspace.private.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        with closing(sqlite3.connect(path)) as database, database:
+            database.executescript(_TABLES)
+            yield Journal(database, workspace.root.resolve())
+    except (sqlite3.Error, OSError) as fault:
+        message = f"The copies that undo needs cannot be kept in {path}: {fault}."
+        raise SkillseamError("tool", "store_failed", message, "Free some space, or delete that file.") from None
 
 
 def _digest(content: bytes) -> str:

@@ -130,9 +130,12 @@ class _Tracker:
             changes = [self._change(name, after.get(name)) for name in names]
             changes = [change for change in changes if not same(change.before, change.after)]
             names = [change.name for change in changes]
-            with open_journal(self._workspace) as journal:
-                journal.record(self._turn, changes)
-                self._show(journal, [change for change in changes if _file(change.before) or _file(change.after)])
+            try:
+                with open_journal(self._workspace) as journal:
+                    journal.record(self._turn, changes)
+                    self._show(journal, [change for change in changes if _file(change.before) or _file(change.after)])
+            except SkillseamError as fault:
+                self.changes.warnings.append(f"These changes cannot be undone. {fault}")
         self._offer([name for name in names if name in after and not after[name].is_folder])
 
     def _change(self, name: str, now: scan.Stamp | None) -> Change:
