@@ -42,6 +42,7 @@ _SUPERSETS = {
     "euc_kr": "cp949",
     "utf-8": "utf-8-sig",
 }
+_ALPHABETS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1257", "cp1258", "kz1048")
 _SURE_MARGIN = 2.5
 _CHUNK_BYTES = 1 << 20
 _SAMPLE_BYTES = 4096
@@ -88,7 +89,7 @@ def _detect(stream: BinaryIO, override: str | None, declared: str | None) -> Enc
     if name := _marked(head) or _wide(head):
         return _checked(stream, name)
     if not _count_faults(stream, "utf-8", enough=1):
-        return Encoding("utf-8")
+        return (len(head) < _SAMPLE_BYTES and _gbk_in_disguise(head)) or Encoding("utf-8")
     sample = _foreign_words(stream)
     as_utf8 = sample.decode("utf-8", "replace")
     if len(re.findall("[^\0-\x7f\ufffd]", as_utf8)) >= max(2, 3 * as_utf8.count("\ufffd")):
@@ -110,9 +111,23 @@ def _likeliest(stream: BinaryIO, sample: bytes, declared: str | None) -> Encodin
     rival = next((other for other in others if other[2] != text and score - other[0] < _SURE_MARGIN), None)
     if rival:
         ours, theirs = next(pair for pair in zip(text.split(), rival[2].split(), strict=False) if pair[0] != pair[1])
-        doubt = f"The text encoding is uncertain: read as {name} ({ours[:20]}), it may be {rival[1]} ({theirs[:20]})."
-        warnings += (f"{doubt} Set `encoding` if the text looks wrong.",)
+        warnings += (_doubt(name, ours, rival[1], theirs),)
     return Encoding(name, warnings)
+
+
+def _doubt(name: str, reading: str, other: str, other_reading: str) -> str:
+    choice = f"read as {name} ({reading[:20]}), it may be {other} ({other_reading[:20]})"
+    return f"The text encoding is uncertain: {choice}. Set `encoding` if the text looks wrong."
+
+
+def _gbk_in_disguise(data: bytes) -> Encoding | None:
+    """A few Chinese words, such as 学校, are valid UTF-8 too, where they spell a word in no alphabet."""
+    if data.isascii() or not re.fullmatch(rb"([\0-\x7f]|[\xc2-\xd7][\xa1-\xbf])+", data):
+        return None
+    for word in re.findall(r"(?<!\w)[^\0-\x7f\u0531-\u0587]{2,}(?![a-zA-Z])", data.decode()):
+        if all(word.encode(alphabet, "ignore").decode(alphabet) != word for alphabet in _ALPHABETS):
+            return Encoding("gb18030", (_doubt("gb18030", word.encode().decode("gb18030"), "utf-8", word),))
+    return None
 
 
 def _codec(label: str) -> str | None:

@@ -7,6 +7,7 @@ import math
 import unicodedata
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 Language = Literal["simplified", "traditional", "japanese", "korean", "western", "central", "cyrillic", "any"]
@@ -37,7 +38,7 @@ _KOREAN = (
 _CJK_MARKS = "，。、：；！？（）「」『』《》【】“”‘’—…·・～％￥　ー々０１２３４５６７８９－／"
 _MARKS = "€£°–—‘’“”„…«»§©®·•×²³½µºª¿¡¥\xa0"
 _ALPHABETS = {
-    "western": ("éèàçüöäßñáíóúãê", "âôîûëïùõòìåæøœ"),
+    "western": ("éèàçüöäßñáíóúãê", "âôîûëïùõòìåæøœšžðýþ"),
     "central": ("áéíóúýčěřšžůłąężśćńőöüăş", "ďňťźľűţâîäôđ"),
     "cyrillic": ("оеаинтсрвлкмдпуяыьгзбчй", "хжшюцщэфъёіїєґ"),
 }
@@ -114,12 +115,14 @@ def _share(char: str, language: Language) -> float:
 def log_likelihood(text: str, language: Language) -> float:
     follows = _ACCENTED if language in ("western", "central") else _OWN_SCRIPT
     total, before, previous = 0.0, 1, " "
-    for char in text:
+    for char, following in pairwise(text + " "):
         script = 2 if not char.isascii() else 0 if char.isalpha() else 1
         chance = follows[before][script] * _share(char, language)
         if 2 in (script, before):
             if follows is _ACCENTED and (char in _MARKS or previous in _MARKS) and script != before:
                 chance = 0.2 * _share(char, language)  # Signs stand beside digits and spaces as well as letters.
+                if previous.isalpha() and following.isalpha():
+                    chance /= 10 if char in "’–—\xa0" else 1000
             if previous.islower() and char.isupper():
                 chance /= 30
         total += math.log(chance)

@@ -46,7 +46,7 @@ _MARKUP: dict[FileKind, str] = {
     "xml-spreadsheet": _PROLOGUE + r"<(\w+:)?Workbook\b[^>]*office:spreadsheet",
     "html": _PROLOGUE + r"<(!doctype\s+html|(html|head|body|meta|table|div|style|title|link|script|h1|p)[\s>/])",
     "mhtml": r"(?=(From:|MIME-Version:)).{0,1000}Content-Type:\s*multipart/related",
-    "json": r"""\s*(\[\s*)*+(\{\s*("[^"\n]*"\s*:|\})|(?<=[\[\s])("[^"\n]*"|-?[\d.]+)\s*(,|\]\s*$))""",
+    "json": r"""\s*(?=[\[{])(\[\s*)*+(\{\s*("[^"\n]*"\s*:|\})|(?<=[\[\s])("[^"\n]*"|-?[\d.]+)\s*(,|\]\s*$))""",
 }
 _OPEN_DOCUMENTS: dict[bytes, FileKind] = {b"spreadsheet": "ods", b"text": "odt", b"presentation": "odp"}
 _MAIN_PARTS: dict[str, FileKind] = {
@@ -116,8 +116,10 @@ def _text_kind(head: bytes, name: str) -> FileKind:
     text = opening_text(head)
     if text is None:
         raise _unsupported(name, "a binary file of an unknown kind")
-    kind = next((kind for kind, opening in _MARKUP.items() if re.match(opening, text, re.I | re.S)), "text")
-    return "text" if kind == "json" and text.lstrip()[0] not in "[{" else kind
+    for kind, opening in _MARKUP.items():
+        if re.match(opening, text, re.I | re.S):
+            return kind
+    return "text"
 
 
 def _zip_kind(path: Path, name: str) -> FileKind:

@@ -50,7 +50,7 @@ def read_pdf(path: Path, name: str) -> Document:
     scanned = [number for number, page in enumerate(pages, 1) if page.scanned]
     ocr = "Run OCR on the file, for example with ocrmypdf."
     if scanned:
-        warnings.append(f"Scanned or image-only, with no text to extract: {name_pages('page', scanned)}. {ocr}")
+        warnings.append(f"Scanned or image-only, with little or no text: {name_pages('page', scanned)}. {ocr}")
     if garbled := [number for number, page in enumerate(pages, 1) if page.garbled]:
         warnings.append(
             f"Fonts do not name their characters, so text may be garbled: {name_pages('page', garbled)}. {ocr}"

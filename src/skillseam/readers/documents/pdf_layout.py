@@ -25,6 +25,8 @@ class Run:
     right: float
     baseline: float
     size: float
+    spaced: bool = False
+    """A space comes before it."""
     drawn: int = 0
 
     @property
@@ -130,9 +132,7 @@ def _columns(runs: list[Run], gutter: float, rules: Rules) -> list[list[Run]] | 
     lines = min(len(_bands(left)), len(_bands(right)))
     if crossings >= lines and lines > 1:
         # Drawn line by line across the gutter, as a table is. Only what reads as running text is taken for columns.
-        near_left = [max(band, key=lambda run: run.right) for band in _bands(left)]
-        near_right = [min(band, key=lambda run: run.left) for band in _bands(right)]
-        if lines < 3 or len(sections) < 0.8 * lines or not _is_prose(near_left, gutter) or not _is_prose(near_right):
+        if lines < 3 or len(sections) < 0.8 * lines or not _is_prose(left, right, gutter):
             return None
         return [left, right] if rules(gutter, runs[0].top, max(run.bottom for run in runs)) < 2 else None
     if len(sections) > 1:
@@ -166,11 +166,13 @@ def _sections(runs: list[Run]) -> list[list[Run]]:
     return sections
 
 
-def _is_prose(lines: list[Run], gutter: float | None = None) -> bool:
-    words = median(len(run.text.split()) + len(_WIDE.findall(run.text)) / 2 for run in lines)
-    if gutter is None:
-        return words >= 4
-    return words >= 4 and median((run.right - run.left) / (gutter - run.left) for run in lines) >= 0.5
+def _is_prose(left: list[Run], right: list[Run], gutter: float) -> bool:
+    """Lines of several words that fill their column, and are not labels or questions for those beside them."""
+    short = sum(len(run.text.split()) + len(_WIDE.findall(run.text)) / 2 < 4 for run in left + right)
+    beside = [max(band, key=lambda run: run.right) for band in _bands(left)]
+    labels = sum(run.text.endswith((":", "?", "：", "？")) for run in beside)
+    fill = median((run.right - run.left) / (gutter - run.left) for run in beside)
+    return short < 0.3 * len(left + right) and labels < len(beside) / 2 and fill >= 0.5
 
 
 def _is_table(left: list[Run], right: list[Run]) -> bool:
@@ -200,7 +202,9 @@ def _top_to_bottom(runs: list[Run]) -> list[Run]:
         inside = _flat(block.runs for block in band)
         rows = _rows(inside)
         figure_rows = sum(len(row) > 1 and any(_FIGURE.fullmatch(run.text) for run in row) for row in rows)
-        by_rows = len(rows) == 1 or figure_rows >= max(2, 0.6 * len(rows))
+        wrapped = {run.drawn for block in band for run in block.runs[1:]}
+        carried_over = sum(len(row) == 1 and row[0].drawn in wrapped for row in rows)
+        by_rows = len(rows) == 1 or (figure_rows >= max(2, 0.6 * len(rows)) and carried_over < len(rows) / 4)
         ordered += [run for row in rows for run in sorted(row, key=lambda run: run.left)] if by_rows else inside
     return ordered
 
@@ -222,7 +226,7 @@ def lines_text(runs: Sequence[Run]) -> str:
     for before, run in pairwise(runs):
         if run.is_level_with(before) and run.left >= before.left:
             gap = (run.left - before.right) / run.size
-            pieces.append("\t" if gap > 1.2 else " " if gap > 0.15 else "")
+            pieces.append("\t" if gap > 1.2 else "" if -1 < gap < 0.15 else " ")
         else:
             pieces.append("\n\n" if run.baseline - before.baseline > max(1.35 * leading, 1.5 * run.size) else "\n")
         pieces.append(run.text)

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers import limits
@@ -23,7 +23,7 @@ def prepare_picture(path: Path, name: str, folder: Path) -> Path:
         with Image.open(path) as picture:
             limits.check_count(name, picture.width * picture.height, limits.MAX_PICTURE_PIXELS, "pixels")
             return _save(ImageOps.exif_transpose(picture), folder, lossless=picture.format not in ("JPEG", "MPO"))
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         message = f"{name} is a damaged picture, or of a kind such as HEIC that is not supported."
         raise SkillseamError("attachment", "file_unsupported", message, "Save it as PNG or JPEG.") from None
     except OSError:

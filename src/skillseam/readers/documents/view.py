@@ -55,8 +55,8 @@ def view(document: Document, request: Request) -> Reading:
     outline = [] if found or request.offset else _outline(document, pages, request.max_chars // 4)
     data |= {"text": text, "warnings": warnings, "outline": outline}
     summary = f"{request.name}: {size}.{remark}"
-    if len(document.scanned) == count:
-        summary = f"{request.name}: {count:,} scanned page{'s' if count > 1 else ''}, with no text to extract."
+    if document.scanned and not document.has_words:
+        summary = f"{request.name}: scanned, with no text to extract. Pages: {count:,}."
     scanned = [page for page in document.scanned if page in shown]
     return Reading(summary, data, "\n".join(filter(None, [_warning_lines(warnings), digest])), scanned=scanned)
 
@@ -84,7 +84,9 @@ def _excerpt(document: Document, pages: Sequence[int], request: Request) -> _Exc
     if request.offset and request.offset >= document.span(pages[-1])[1]:
         message = f"Offset {request.offset} is past the end of the text that was asked for."
         raise SkillseamError("tool", "invalid_input", message, "Use the offset in `next`, or leave it out.")
-    pieces, shown, room = [], [], request.max_chars
+    pieces: list[str] = []
+    shown: list[int] = []
+    room = request.max_chars
     for page in pages:
         start, end = document.span(page)
         if request.offset and end <= request.offset:
@@ -102,7 +104,7 @@ def _excerpt(document: Document, pages: Sequence[int], request: Request) -> _Exc
 
 
 def _fitting(passages: Sequence[Passage], room: int) -> list[Passage]:
-    kept = []
+    kept: list[Passage] = []
     for passage in passages[:MAX_PASSAGES]:
         room -= len(passage.text)
         if room >= 0 or not kept:

@@ -258,6 +258,6 @@ def _symbol(font: str, code: str) -> str:
         character = chr(int(code.removeprefix("F0"), 16))
     except (ValueError, OverflowError):
         return ""
-    if font == "Symbol" and not character.isdigit():
+    if font == "Symbol":
         return _SYMBOL_FONT.get(character, character if character.isascii() else "•")
     return character if character.isprintable() else ""

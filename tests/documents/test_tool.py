@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import openpyxl
+import pytest
+from documents.making import paragraph, pdf_file, picture_bytes, scan, word_file
+from PIL import Image
+
+from skillseam.chat.history import RESULT_CHARACTERS
+from skillseam.chat.result_view import full_view
+from skillseam.protocol.attachment import Attachment, media_type_of
+from skillseam.protocol.model import ModelTraits
+from skillseam.seams.definitions import Situation
+from skillseam.seams.integration import SeamIntegration, seam_integration_token
+from skillseam.seams.registry import GLOBAL
+from skillseam.seams.resources import Resources
+from skillseam.tools.documents import DocumentToolService, plugin
+
+SEEING = ModelTraits(vision=True)
+
+
+@pytest.fixture
+async def call(context):
+    seams, resources = SeamIntegration(), Resources()
+    resources.provide(seam_integration_token, seams)
+    plugin(resources)
+
+    async def call(file, model=None, **args):
+        return await seams.execute_tool(GLOBAL, "document_read", {"file": file, **args}, replace(context, model=model))
+
+    yield call
+    await seams.aclose()
+
+
+@pytest.fixture
+def folder(context):
+    return context.workspace.root
+
+
+async def test_a_document_is_read_by_its_bytes_and_again_once_it_changes(call, folder):
+    for words in ("First draft", "Final draft"):
+        word_file(folder, paragraph(words)).rename(folder / "季度 报告.pdf")
+        result = await call("季度 报告.pdf", pages=1)
+        assert (result.structured_data["text"], result.structured_data["warnings"]) == (words, [])
+    assert (result.digest, result.render_hints.card) == ("Final draft", "document")
+
+
+async def test_a_model_gets_as_much_as_it_is_shown_and_can_read_on(call, folder):
+    text = "".join(f"# A rather long heading, number {n}\n\n{'Some words. ' * 20}\n\n" for n in range(300)).strip()
+    (folder / "long.md").write_text(text)
+    first = await call("long.md", ModelTraits())
+    second = await call("long.md", ModelTraits(), **first.structured_data["next"])
+    assert len(full_view(first)) <= RESULT_CHARACTERS
+    assert text.startswith(first.structured_data["text"] + second.structured_data["text"])
+    assert (await call("long.md")).structured_data["text"] == text
+
+
+async def test_what_cannot_be_read_fails_with_its_cause(call, folder):
+    openpyxl.Workbook().save(folder / "book.docx")
+    (folder / "rows.csv").write_text("a,b\n1,2\n")
+    (folder / "empty.pdf").touch()
+    (folder / "old.doc").write_text(r"{\rtf1 text}")
+    (folder.parent / "outside.txt").write_text("private")
+    (folder / "link.txt").symlink_to(folder.parent / "outside.txt")
+    for name, code, fix in [
+        ("book.docx", "invalid_input", "table_profile"),
+        ("rows.csv", "invalid_input", "table_profile"),
+        ("empty.pdf", "file_empty", "attach it again"),
+        ("old.doc", "file_unsupported", ".docx"),
+        ("missing.pdf", "file_missing", "Attach"),
+        ("link.txt", "permission_denied", "Attach"),
+        (".", "invalid_input", "one file"),
+    ]:
+        error = (await call(name)).error
+        assert (error.code, fix in error.fix) == (code, True), name
+
+
+async def test_a_picture_goes_only_to_a_model_that_can_see(call, folder):
+    turned = Image.Exif()
+    turned[0x112] = 6
+    (folder / "photo.png").write_bytes(picture_bytes((4000, 1000), "JPEG", exif=turned))
+    for model in (None, ModelTraits()):
+        error = (await call("photo.png", model)).error
+        assert (error.kind, error.code) == ("provider", "provider_unsupported")
+    (artifact,) = (await call("photo.png", SEEING)).artifacts
+    assert (artifact.show_to_model, artifact.media_type) == (True, "image/jpeg")
+    with Image.open(artifact.path) as shown:
+        assert (shown.size, dict(shown.getexif())) == ((500, 2000), {})
+
+    (folder / "cut.png").write_bytes(picture_bytes((900, 900))[:300])
+    assert (await call("cut.png", SEEING)).error.code == "file_damaged"
+
+
+async def test_scanned_pages_are_shown_to_a_model_that_can_see(call, folder):
+    pdf_file(folder, [(40, 80, "Typed")], scan)
+    assert not (await call("file.pdf", ModelTraits())).artifacts
+    assert not (await call("file.pdf", SEEING, pages="1")).artifacts
+    assert [artifact.name for artifact in (await call("file.pdf", SEEING)).artifacts] == ["file-page-2.jpeg"]
+
+
+def test_a_small_model_is_offered_the_tool_only_for_documents():
+    def offered(text, *names):
+        files = [Attachment(id=name, name=name, media_type=media_type_of(name), size=1, path=name) for name in names]
+        schemas = DocumentToolService().small_schema(GLOBAL, Situation(text, files))
+        return [schema["function"]["parameters"]["properties"] for schema in schemas]
+
+    assert offered("Sum it up", "a.csv", "b.xlsx", "c.png") == []
+    assert offered("Sum it up", "a.csv", "b.pdf", "c.txt") == [
+        {"file": {"type": "string", "enum": ["c.txt", "b.pdf"]}, "search": {"type": "string"}}
+    ]
+    assert "pages" in offered("第3页讲了什么", "b.pdf")[0]
