@@ -91,7 +91,7 @@ def _command(template: Any, skill: SkillSource) -> list[str]:
             raise ManifestError("it has an unclosed quote") from None
     if not isinstance(template, list) or not template:
         raise ManifestError("it must be a command line, or a list of arguments")
-    command = []
+    command: list[str] = []
     for item in template:
         if isinstance(item, dict) and list(item.values()) == [None]:  # YAML reads a bare {name} as a map.
             item = f"{{{next(iter(item))}}}"

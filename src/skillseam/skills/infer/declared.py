@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from skillseam.protocol.capability import Need
+from skillseam.protocol.capability import Need, NeedKind
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.known_programs import install_hint
 from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
@@ -41,6 +41,12 @@ def extract(skill: SkillSource) -> Iterator[Finding]:
         yield from _packages(skill, keys)
     yield from _invocation(skill)
     yield from _openai_file(skill)
+
+
+def declared_needs(skill: SkillSource, kind: NeedKind) -> Iterator[Need]:
+    for space in skill.namespaces:
+        keys = {plain_key(key): value for key, value in space.items()}
+        yield from (need for need in _needs(skill, keys) if need.kind == kind)
 
 
 def strings(value: Any) -> list[str]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from skillseam.protocol.capability import Entrypoint, Need
+from skillseam.skills.infer.commands import Command
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
 from skillseam.skills.infer.source import SkillSource, cite
@@ -18,43 +19,51 @@ _READS_ARGUMENTS = {
 }
 _OTHER_ARGUMENTS = re.compile(r"(?i)\bargv\b|\$args\b|\bparam ?\(|commandArgs|\.arguments\b")
 _HOUSEKEEPING = re.compile(
-    r"(?i)(?:^|[-_])(?:install|uninstall|setup|build|publish|release|test|clean|cleanup|reset)(?:$|[-_])"
+    r"(?i)(?:^|[-_])(?:(?:un)?install|setup|publish|release|clean(?:up)?|reset|delete)(?:$|[-_])"
 )
+_SETS_UP = re.compile(r"(?i)(?:(?:un)?install|setup|test)(?:[-_](?:deps|dependencies|env|venv))?")
 _MODULE = re.compile(r"(?i)_\w*|conftest|utils?|common|helpers?|constants|types|config")
-_NAMED_SCRIPT = re.compile(
-    rf"({PLACEHOLDER.pattern})?(?:(?(1)/|(?<![\w/.-]))(?:\./)?)(scripts/[\w./-]*\w\.\w+)", re.ASCII
-)
+_HAS_MAIN = re.compile(r"__main__|require\.main|import\.meta\.main")
+_STATEMENT = re.compile(r"(?m)^(?:[\w.]+\(|for |with |if |while |try:)")
+_EXPORT = re.compile(r"(?m)^(?:export (?:const|function|async|class|default|\{)|module\.exports)")
+_MACHINERY = re.compile(r"(?i)!|coding[:=]|copyright|spdx|licen[sc]e|usage|shellcheck|eslint|[\w\[\]-]+ ?[>=~]?= ?")
+_NAMED_SCRIPT = re.compile(rf"(?:({PLACEHOLDER.pattern})/|(?<![\w/.-]))(?:\./)?(scripts/[\w./-]*\w\.\w+)", re.ASCII)
 _LAUNCHERS = (("npx", "-y", "bun"), ("npx", "bun"), ("bun", "run"), ("bun",), ("deno", "run"), ("npx", "ts-node"))
 
 
 def extract(skill: SkillSource) -> Iterator[Finding]:
-    runnable = [script for script in skill.scripts.values() if _is_runnable(script, skill)]
+    calls: dict[Script, list[Command]] = {}
+    for command in skill.commands:
+        if script := skill.script_run_by(command):
+            calls.setdefault(script, []).append(command)
+    runnable = [script for script in skill.scripts.values() if script in calls or _is_runnable(script, skill)]
+    # A brace in a path would read as a parameter.
+    runnable = [script for script in runnable if "{" not in script.path]
     runnable.sort(key=lambda script: -len(skill.mentions.get(script.path, ())))
-    names: dict[str, str] = {}
+    main, names = _main_script(runnable, skill), set[str]()
     for script in runnable[:MAX_ENTRYPOINTS]:
-        name = _stem(script)
-        names[script.path] = name = script.path if name in names.values() else name
-        calls = [
-            (c.words[:n], c.words[n + 1 :])
-            for c in skill.commands
-            for n, word in enumerate(c.words[:5])
-            if skill.script_named(word) is script
-        ]
-        reader = _READS_ARGUMENTS.get(script.language, _OTHER_ARGUMENTS)
-        reads = any(reader.search(skill.scripts[path].code) for path in (script.path, *script.uses))
-        launcher = next((before for before, _ in calls if before in _LAUNCHERS), script.interpreter)
-        yield Entrypoint(
-            name=name,
-            description=_summary(script),
-            command=(*launcher, f"{{skillDir}}/{script.path}"),
-            takes_arguments=reads or any(after for _, after in calls),
-        )
+        name = script.path if _stem(script) in names else _stem(script)
+        names.add(name)
+        yield _entrypoint(name, script, calls.get(script, []), skill)
         lines = skill.mentions.get(script.path)
         evidence = skill.cite(lines[0], script.path) if lines else cite(script.path, 1, script.lines[0])
         yield Clue("entrypoints", name, evidence)
-        if script is _main_script(runnable, skill):
+        if script is main:
             yield Clue("default_entrypoint", name, evidence)
     yield from _named_scripts(skill)
+
+
+def _entrypoint(name: str, script: Script, calls: list[Command], skill: SkillSource) -> Entrypoint:
+    places = [(call.words, [*map(skill.script_named, call.words[:5])].index(script)) for call in calls]
+    launcher = next((words[:place] for words, place in places if words[:place] in _LAUNCHERS), script.interpreter)
+    reader = _READS_ARGUMENTS.get(script.language, _OTHER_ARGUMENTS)
+    reads_any = any(reader.search(skill.scripts[path].code) for path in (script.path, *script.uses))
+    return Entrypoint(
+        name=name,
+        description=_summary(script),
+        command=(*launcher, f"{{skillDir}}/{script.path}"),
+        takes_arguments=reads_any or any(words[place + 1 :] for words, place in places),
+    )
 
 
 def _stem(script: Script) -> str:
@@ -62,50 +71,37 @@ def _stem(script: Script) -> str:
 
 
 def _is_runnable(script: Script, skill: SkillSource) -> bool:
-    if "{" in script.path:  # It would read as a parameter.
-        return False
-    if any(skill.script_named(word) is script for command in skill.commands for word in command.words[:4]):
-        return True
-    is_program = script.text.startswith("#!") or bool(
-        re.search(r"__main__|require\.main|import\.meta\.main", script.code)
-    )
+    """For a script that the text does not show being run."""
     is_in_place = posixpath.dirname(script.path) in ("", "scripts", "bin", "tools")
-    if is_program:
+    if _HAS_MAIN.search(script.code):
         return is_in_place or script.path.startswith("scripts/") or script.path in skill.mentions
-    only_defines = (
-        script.language == "python"
-        and script.code.strip()
-        and not re.search(r"(?m)^(?:[\w.]+\(|for |with |if |while |try:)", script.code)
-    )
-    only_exports = script.language == "javascript" and re.search(r"(?m)^(?:export |module\.exports)", script.code)
-    is_module = script.imported or only_defines or only_exports or _MODULE.fullmatch(_stem(script))
+    if script.language == "python":
+        only_defines = bool(script.code.strip()) and not _STATEMENT.search(script.code)
+    else:
+        only_defines = not script.text.startswith("#!") and bool(_EXPORT.search(script.code))
+    is_module = script.imported or only_defines or _MODULE.fullmatch(_stem(script))
     return is_in_place and not is_module and script.path != "setup.py"
 
 
 def _main_script(runnable: list[Script], skill: SkillSource) -> Script | None:
     """Naming a skill may start this script, so one that installs or tidies up is never it."""
-    candidates = [script for script in runnable if not _HOUSEKEEPING.search(_stem(script))]
-    if len(candidates) == 1:
-        return candidates[0]
+    candidates = [script for script in runnable if not _SETS_UP.fullmatch(_stem(script))]
     own_names = {re.sub(r"\W|_", "", name.lower()) for name in (skill.name, skill.folder.name, "main", "run", "cli")}
     named = [script for script in candidates if re.sub(r"\W|_", "", _stem(script).lower()) in own_names]
     counts = [len(skill.mentions.get(script.path, ())) for script in candidates]
-    if counts and counts[0] >= 0.75 * sum(counts) and counts[0] > 0:
-        return candidates[0]
-    return named[0] if len(named) == 1 and (named[0].path in skill.mentions or not sum(counts)) else None
+    total = sum(counts)
+    if len(candidates) == 1 or (total and counts[0] >= 0.75 * total):
+        return None if _HOUSEKEEPING.search(_stem(candidates[0])) else candidates[0]
+    return named[0] if len(named) == 1 and (named[0].path in skill.mentions or not total) else None
 
 
 def _summary(script: Script) -> str:
-    """The first sentence of its opening comment or docstring."""
-    for line, code in zip(script.lines[:30], script.code.split("\n"), strict=False):
-        text = line.strip().strip("#/*\"' \t=-")
-        is_machinery = re.match(
-            r"(?i)!|\*- |copyright|spdx|licen[sc]e|usage|shellcheck|eslint|requires-python|dependencies|script$|\]|[\w\[\]-]+[>=~]=",
-            text,
-        )
-        if code.strip() and not line.startswith("#!") and not line.startswith("set "):
+    """The first line of its opening comment or docstring."""
+    for line, code in zip(script.lines[:30], script.code.split("\n", 30), strict=False):
+        if code.strip() and not line.startswith(("#!", "set ")):
             break
-        if not code.strip() and not is_machinery and (" " in text or not text.isascii()):
+        text = line[:300].strip().strip("#/*\"' \t=-")
+        if not code.strip() and not _MACHINERY.match(text) and (" " in text or not text.isascii()):
             text = re.sub(rf"^{re.escape(posixpath.basename(script.path))}\W*", "", text)
             return "".join(filter(str.isprintable, text))[:160]
     return ""

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from skillseam.protocol.capability import Evidence
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.formats import EXTENSION_BY_WORD, FAMILY_BY_EXTENSION, FAMILY_WORDS
+from skillseam.skills.infer.known_programs import EVERYWHERE
 from skillseam.skills.infer.source import SkillSource
 
 _TOKEN = re.compile(
@@ -23,11 +25,19 @@ _WRITES = (
     r"|\b(?:to|into|as|in)\b|→|->|生成|导出|输出|保存|创建|制作|[转换][为成]"
 )
 _DIRECTION = re.compile(rf"(?P<reads>{_READS})|(?P<writes>{_WRITES})")
+_FOLLOWS_INPUT = re.compile(
+    r"(?: files?)?[ -]?(?:to[ -]|into |→|->|转"
+    r"|(?:/\w+ )?(?:process|manipulat|edit|analy[sz]|pars|transcri|extract|conver))"
+)
+_FOLLOWS_OUTPUT = re.compile(r" (?:output|export|report|generat|creat)")
+_NAMES_FILES = re.compile(r"(?:[ ,/]+(?:or |and )?\w+)?? (?:files?|documents?|articles?)\b|\s*文[件档]| (?:to|into) ")
 _LISTS_INPUTS = re.compile(
-    r"supported (?:input |file |audio |video |image |document )*(?:formats?|types|files|inputs?)|input (?:formats?|files?|types)"
+    r"support(?:s|ed)? (?:\w+ ){0,2}(?:formats?|types|files|inputs?)|input (?:formats?|files?|types)"
     r"|(?:formats?|types) supported|accept(?:s|ed) |支持的?(?:文件|输入)?(?:格式|类型)|输入格式"
 )
-_FILE = re.compile(r"[\w%/.~${}*-]*?([\w%*-]+)(\.[a-z0-9]{2,10})%?")
+_FILE = re.compile(r"(?<![\w%*-])([\w%*-]+)(\.[a-z0-9]{2,10})%?$")
+_NOT_THE_WORK = EVERYWHERE | {"git"}
+_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".xml", ".md", ".html")
 _OUTPUT_FLAG = re.compile(r"-o|-O|--?(?:out|save|dest|export|to|config|log|env|filename)[\w-]*")
 _INPUT_FLAG = re.compile(r"-i|--(?:in|input|file|image|audio|video|pdf|source|src)(?:[-_]\w+)?")
 _CREATES = re.compile(r"\b(?:creat|generat|build|mak|produc|writ|draft|design|url|web ?page|text\b)|生成|创建|制作")
@@ -43,14 +53,18 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
     families = {FAMILY_BY_EXTENSION[extension] for extension in inputs}
     for family, pattern in _FAMILY_PATTERNS.items():
         for match in pattern.finditer(skill.head):
-            if _is_input(skill.head, match.start(), match.end()) is not False:
+            is_read = _is_input(skill.head, match.start(), match.end())
+            if is_read or (is_read is None and family in ("table", "document")):
                 families.add(family)
-            elif family == "image":
+            elif is_read is False and family == "image":
                 outputs.setdefault(".png", skill.cite_head(match[0]))
     for extension, evidence in _listed_inputs(skill, families):
         inputs.setdefault(extension, evidence)
     for extension, evidence, is_input in _in_commands(skill, families):
         (inputs if is_input else outputs).setdefault(extension, evidence)
+    for named, other in ((".png", ".jpg"), (".jpg", ".png")):  # Whatever takes one of these takes the other.
+        if named in inputs:
+            inputs.setdefault(other, inputs[named])
     for extension, evidence in inputs.items():
         yield Clue("supported_file_types", extension, evidence)
     if inputs and not _CREATES.search(skill.head):
@@ -76,28 +90,24 @@ def _formats(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 def _formats_in(head: str) -> Iterator[tuple[str, str, bool]]:
     for extension, match in _formats(head):
-        direction = _is_input(head, match.start(), match.end())
-        family = FAMILY_BY_EXTENSION[extension]
+        is_input, family = _is_input(head, match.start(), match.end()), FAMILY_BY_EXTENSION[extension]
         # JSON, HTML and Markdown are what most tools speak, so it takes more for them to be a skill's input.
-        if family in ("text", "data") and match[2]:
-            is_file = re.match(
-                r"(?:[ ,/]+(?:or |and )?\w+)?? (?:files?|documents?|articles?)\b|\s*文[件档]| (?:to|into) ",
-                head[match.end() :],
-            )
-            if not is_file or direction is False:
-                continue
-        yield (
-            extension,
-            match[0],
-            direction is not False and (direction is True or family in ("table", "document") or not match[2]),
-        )
+        is_common = match[2] and (family in ("text", "data") or extension == ".tex")
+        is_file = _NAMES_FILES.match(head, match.end()) or head.endswith("from ", 0, match.start())
+        if is_common and (not is_file or is_input is False):
+            continue
+        if is_input is None:
+            is_input = family in ("table", "document") or not match[2]
+        yield extension, match[0], is_input
+    if (plain := re.search(r"\b(?:plain )?text(?= files?\b| or \w+ files)", head)) and _is_input(head, *plain.span()):
+        yield ".txt", plain[0], True
 
 
 def _is_input(text: str, start: int, end: int) -> bool | None:
     """By the verbs before a format in its sentence. None if there are none."""
-    if re.match(r"s?(?: files?)? ?(?:to |into |2|→|->|转)", text[end:]):
+    if _FOLLOWS_INPUT.match(text, end):
         return True
-    if re.match(r" (?:output|export|report|generat|creat)", text[end:]):
+    if _FOLLOWS_OUTPUT.match(text, end) or re.search(r"-to-$", text[max(0, start - 4) : start]):
         return False
     clause = re.split(r"\. |[。;；]", text[max(0, start - 150) : start])[-1]
     verbs = list(_DIRECTION.finditer(clause))
@@ -115,11 +125,6 @@ def _is_input(text: str, start: int, end: int) -> bool | None:
 
 
 def _listed_inputs(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, Evidence]]:
-    if (
-        not any(word in skill.vocabulary for word in ("supported", "input", "accepts", "accepted"))
-        and skill.head.isascii()
-    ):
-        return
     for line in skill.prose if families else ():
         context = f"{line.section.rpartition(' > ')[2]} {line.lead[:80]} {line.lower}"
         if _LISTS_INPUTS.search(context) and not re.search("output|export|输出|导出", context):
@@ -128,23 +133,24 @@ def _listed_inputs(skill: SkillSource, families: set[str]) -> Iterator[tuple[str
 
 
 def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, Evidence, bool]]:
+    """The files in example commands. A command's first file is what it works on, unless a flag says otherwise."""
     own = {posixpath.basename(path) for path in skill.files}
     for command in skill.commands:
-        if command.program in ("cat", "echo", "cp", "mv", "rm", "ls", "git", "mkdir", "touch", "open"):
+        if command.program in _NOT_THE_WORK and not skill.script_run_by(command):
             continue
-        is_first = True
-        for flag, word in zip(command.words, command.words[1:], strict=False):
-            match = _FILE.fullmatch(word.lower()) if "." in word and len(word) < 200 else None
+        is_first = command.program not in ("curl", "wget")
+        for flag, word in pairwise(command.words):
+            match = _FILE.search(word.lower()) if "." in word and len(word) < 200 and "://" not in word else None
             if not match or match[2] not in FAMILY_BY_EXTENSION or posixpath.basename(word) in own:
                 continue
-            family = FAMILY_BY_EXTENSION[match[2]]
+            extension, family = match[2], FAMILY_BY_EXTENSION[match[2]]
             if _OUTPUT_FLAG.fullmatch(flag) or re.match(r"%?(?:out|result)", match[1]):
                 if family != "data":
-                    yield match[2], skill.cite(command, word), False
-            elif is_first and command.program not in ("curl", "wget"):
-                is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or re.match(r"%?input", match[1]))
-                if (family in families and (is_named_so or flag[0] != "-")) or (
-                    is_named_so and family in ("table", "document")
-                ):
-                    yield match[2], skill.cite(command, word), True
-                is_first = False
+                    yield extension, skill.cite(command, word), False
+                continue
+            is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or re.match(r"%?input", match[1]))
+            is_subject = family in families or (extension not in _SETTINGS and f" {extension[1:]} " in skill.head)
+            is_plain = is_subject and is_first and (flag[0] != "-" or is_named_so)
+            if is_plain or (is_named_so and (family in families or family in ("table", "document"))):
+                yield extension, skill.cite(command, word), True
+            is_first = False

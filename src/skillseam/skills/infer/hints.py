@@ -13,7 +13,8 @@ MAX_HINT_LENGTH = 80
 _KEYS = ("triggers", "trigger", "keywords", "tags", "read_when", "when_to_use")
 _QUOTED = re.compile(r"[\"“「]([^\"“”「」]{2,80})[\"”」]|(?<!\w)'([^']{3,80})'(?!\w)")
 _WHEN = re.compile(
-    r"(?:\b(?:use[d]?|invoke|activate|triggers?|triggered)(?: this skill| this| it)? (?:whenever|when|for|on|if|with|include)\b"
+    r"(?:\b(?:use[d]?|invoke|activate|triggers?|triggered)"
+    r"(?: this skill| this| it)? (?:whenever|when|for|on|if|with|include)\b"
     r"|\b(?:triggers?|keywords)(?=:)|当用户|适用于|触发词|用于)[:： ]*(.+?)(?:\. |。|$)",
     re.I,
 )

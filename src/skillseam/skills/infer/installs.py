@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from skillseam.skills.infer.lines import MAX_LINE_LENGTH, Line
 from skillseam.skills.infer.names import npm_name, python_name, words
 
 _INSTALL = re.compile(
@@ -56,6 +57,16 @@ def installs_in(text: str) -> Iterator[Install]:
         for spec in re.findall(r"""--with[ =]["']?([^\s"'`]+)""", match[0]):
             if name := python_name(spec):
                 yield Install("python", name, spec, f"pip install {spec}", False)
+
+
+def installs_in_lines(lines: list[Line]) -> Iterator[tuple[Line, Install]]:
+    for index, line in enumerate(lines):
+        text = line.text[:MAX_LINE_LENGTH]
+        for following in lines[index + 1 : index + 20] if text.endswith("\\") and "install" in text else ():
+            if text.endswith("\\"):
+                text = f"{text[:-1].rstrip()} {following.text.strip()}"
+        for install in installs_in(text):
+            yield line, install
 
 
 def _formula(spec: str) -> str:

@@ -7,14 +7,14 @@ from skillseam.skills.infer.names import words
 # Part of the shell, or of any Unix.
 EVERYWHERE = words(
     """alias awk base64 basename bash bc bg break builtin cat cd chgrp chmod chown cksum clear cmp column comm command
-    continue cp cut date dd declare df diff dirname disown do done du echo egrep elif else env esac eval exec exit expand
-    export expr false fg fgrep fi file find fmt fold for function getopts grep groups gunzip gzip hash head help hexdump
-    history hostname id if in install jobs join kill less let ln local logout ls man mapfile md5 md5sum mkdir mkfifo mktemp
-    more mv nano nice nl nohup nproc od paste pgrep pkill popd printenv printf ps pushd pwd read readarray readlink
-    readonly realpath return rev rm rmdir sed select seq set sh sha1sum sha256sum shasum shift shopt shuf sleep sort source
-    split stat stty su sudo sync tac tail tar tee test then time timeout top touch tput tr trap true truncate tty type
-    typeset ulimit umask unalias uname uniq unset until uptime vi vim wait watch wc whereis which while whoami xargs xxd
-    yes pip pip3 open xdg-open start code deactivate"""
+    continue cp cut date dd declare df diff dirname disown do done du echo egrep elif else env esac eval exec exit
+    expand export expr false fg fgrep fi file find fmt fold for function getopts grep groups gunzip gzip hash head help
+    hexdump history hostname id if in install jobs join kill less let ln local logout ls man mapfile md5 md5sum mkdir
+    mkfifo mktemp more mv nano nice nl nohup nproc od paste pgrep pkill popd printenv printf ps pushd pwd read readarray
+    readlink readonly realpath return rev rm rmdir sed select seq set sh sha1sum sha256sum shasum shift shopt shuf sleep
+    sort source split stat stty su sudo sync tac tail tar tee test then time timeout top touch tput tr trap true
+    truncate tty type typeset ulimit umask unalias uname uniq unset until uptime vi vim wait watch wc whereis which
+    while whoami xargs xxd yes pip pip3 open xdg-open start code deactivate systemctl launchctl journalctl crontab"""
 )
 INSTALLERS = words(
     "brew apt apt-get yum dnf pacman apk zypper snap winget choco scoop port conda mamba nvm rustup pipx"
@@ -22,8 +22,8 @@ INSTALLERS = words(
 # A guide shows these at work on the user's own project, which says nothing of what the skill needs.
 PROJECT_TOOLS = words(
     """git npm pnpm yarn cargo go make cmake mvn gradle gradlew pytest tsc eslint prettier jest vitest ruff mypy black
-    poetry bundle rails composer flutter dart swift xcodebuild xcrun adb pod rustc gcc g++ clang javac systemctl
-    launchctl journalctl crontab lsof netstat ss ping dig nslookup tree rg"""
+    poetry bundle rails composer flutter dart swift xcodebuild xcrun adb pod rustc gcc g++ clang javac lsof netstat ss
+    ping dig nslookup tree rg"""
 )
 MAC_ONLY = words("osascript pbcopy pbpaste screencapture sips mdfind mdls afplay xcodebuild xcrun")
 

@@ -22,12 +22,12 @@ SETUP = re.compile(
 OPTIONAL = re.compile(
     r"optional|\bdefaults?\b|overrid|fall(?:s|ing)? ?back|alternativ|not (?:required|needed|necessary)|no need"
     r"|if (?:you |using|available|present|set\b|provided|installed|needed|desired)|only (?:if|when|for|needed|required)"
-    r"|(?:required|needed) (?:only )?(?:if|when)|\bcan (?:also )?(?:be |set|use|provide)|\balso (?:support|accept|read)"
+    r"|(?:required|needed) (?:only )?(?:if|when)|\bcan (?:also|be |set|use|provide)|\balso (?:support|accept|read)"
     r"|可选|默认|选填|非必|无需|不需要|如果|若|仅"
 )
 ASIDE = re.compile(
-    r"optional|troubleshoot|advanced|alternativ|faq|\bci\b|github actions|contribut|develop(?:ment|ing)\b|common (?:issue|mistake|err)"
-    r"|\berrors?\b|uninstall|related|see also|changelog|可选|故障|常见问题|高级"
+    r"optional|troubleshoot|advanced|alternativ|faq|\bci\b|github actions|contribut|develop(?:ment|ing)\b"
+    r"|common (?:issue|mistake|err)|\berrors?\b|uninstall|related|see also|changelog|可选|故障|常见问题|高级"
 )
 
 

@@ -84,32 +84,23 @@ def _parse_json(text: str) -> Any:
 
 
 def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
-    front = [Line(number, text, text.lower(), None, "", "") for number, text in enumerate(skill.front_lines, 1)]
-    for line in _joined([*front, *skill.lines]):
-        for install in installs_in(line.text):
-            if install.tool != "system":
-                optional = bool(OPTIONAL.search(line.lower) or "optional" in line.lead or ASIDE.search(line.section))
-                # A tool for development, added to the user's own project.
-                optional |= bool(re.search(r" (-D|--save-dev|--dev)\b", line.text))
-                yield from _need(_KINDS[install.tool], install.spec, skill.cite(line, install.spec), optional=optional)
+    has_node_scripts = any(script.language == "javascript" for script in skill.scripts.values())
+    for line, install in skill.installs:
+        if install.tool != "system":
+            is_aside = OPTIONAL.search(line.lower) or "optional" in line.lead or ASIDE.search(line.section)
+            is_for_project = install.tool == "npm" and not install.is_program and not has_node_scripts
+            optional = bool(is_aside or is_for_project or re.search(r" (-D|--save-dev|--dev)\b", line.text))
+            yield from _need(_KINDS[install.tool], install.spec, skill.cite(line, install.spec), optional=optional)
     for script in (script for script in skill.scripts.values() if "install" in script.text or "--with" in script.text):
         dispensable = {_distribution(each.module, {}) for each in script.foreign_imports if each.optional}
+        users = skill.users_of(script.path)
         for number, text in enumerate(script.lines, 1):
-            for install in (install for install in installs_in(text[:500]) if install.tool != "system"):
-                evidence = cite(script.path, number, text, install.spec)
-                optional = install.name in dispensable or "optional" in text.lower()
-                users = skill.users_of(script.path)
-                yield from _need(_KINDS[install.tool], install.spec, evidence, used_by=users, optional=optional)
-
-
-def _joined(lines: list[Line]) -> Iterator[Line]:
-    for index, line in enumerate(lines):
-        text = line.text
-        for following in lines[index + 1 : index + 20] if text.endswith("\\") and "install" in text else ():
-            if not text.endswith("\\"):
-                break
-            text = f"{text[:-1].rstrip()} {following.text.strip()}"
-        yield line._replace(text=text) if text is not line.text else line
+            for install in installs_in(text[:500]):
+                # A script of another language that adds npm packages is building the user's project.
+                if install.tool == "python" or (install.tool == "npm" and (install.is_program or has_node_scripts)):
+                    evidence = cite(script.path, number, text, install.spec)
+                    optional = install.name in dispensable or "optional" in text.lower()
+                    yield from _need(_KINDS[install.tool], install.spec, evidence, used_by=users, optional=optional)
 
 
 def _in_imports(skill: SkillSource, stated: list[Need]) -> Iterator[Finding]:

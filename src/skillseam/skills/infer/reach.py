@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from skillseam.protocol.capability import Need
 from skillseam.skills.infer.lines import ASIDE
+from skillseam.skills.infer.scripts import Script
 from skillseam.skills.infer.source import SkillSource, cite
 
 # Only public names. An address, or a name on the local network, is never granted on the strength of an inference.
@@ -25,16 +26,19 @@ _IS_ADVICE = re.compile(
 _USER_FOLDER = re.compile(
     r"(?:~|\$HOME|\$\{HOME\})/((?:Documents|Desktop|Downloads|Pictures|Movies|Music|Videos|Dropbox)(?:/[\w-]+(?=/))?)"
 )
-_DRIVES_BROWSER = re.compile(r"playwright|puppeteer|selenium|pyppeteer|patchright|chrome-remote-interface")
+_BROWSER_DRIVERS = ("playwright", "puppeteer", "selenium", "pyppeteer", "patchright", "chrome-remote-interface")
 _ONE_SYSTEM = re.compile(
-    r"\b(macos|windows|linux)[ -]only\b(?!:)|\b(?:only (?:works|runs) on|requires) (macos|windows|linux)\b(?! or|,|/)|仅(?:支持|限) ?(macos|windows|linux)"
+    r"\b(macos|windows|linux)[ -]only\b(?!:)"
+    r"|\b(?:only (?:works|runs) on|requires) (macos|windows|linux)\b(?! or|,|/)"
+    r"|仅(?:支持|限) ?(macos|windows|linux)"
 )
 _PLATFORM = {"macos": "darwin", "windows": "win32", "linux": "linux"}
 
 
 def extract(skill: SkillSource) -> Iterator[Need]:
     yield from _in_text(skill)
-    yield from _in_scripts(skill)
+    for path, script in skill.scripts.items():
+        yield from _in_script(script, skill.users_of(path))
     if match := _ONE_SYSTEM.search(skill.head):
         yield Need(kind="os", name=_PLATFORM[next(filter(None, match.groups()))], evidence=skill.cite_head(match[0]))
 
@@ -46,39 +50,31 @@ def _hosts(text: str) -> Iterator[str]:
 
 
 def _in_text(skill: SkillSource) -> Iterator[Need]:
-    requests = [command for command in skill.commands if command.program in ("curl", "wget", "http", "xh")]
-    for command in requests:
+    with_urls = skill.lines_with("://")
+    first_lines = {host: line for line in reversed(with_urls) for host in _hosts(line.text)}
+    for command in (command for command in skill.commands if command.program in ("curl", "wget", "http", "xh")):
         is_aside = bool(command.line and ASIDE.search(command.line.section)) or "install" in command.text
         for host in (host for word in command.words if word.startswith("http") for host in _hosts(word.split()[0])):
-            line = next((line for line in skill.lines if line.number >= command.number and host in line.lower), command)
+            line = command if host in command.text else first_lines.get(host, command)
             yield Need(kind="host", name=host, optional=is_aside, evidence=skill.cite(line, host))
-    for line in skill.lines:
-        if "://" in line.text and _IS_ENDPOINT.search(line.lower):
-            for host in _hosts(re.sub(r"\]\([^)]*\)", "", line.text)):
-                yield Need(kind="host", name=host, optional=True, evidence=skill.cite(line, host))
-        for match in _USER_FOLDER.finditer(line.text) if "~/" in line.text or "HOME" in line.text else ():
-            yield Need(kind="folder", name=f"~/{match[1]}", optional=True, evidence=skill.cite(line, match[0]))
+    for line in (line for line in with_urls if _IS_ENDPOINT.search(line.lower)):
+        for host in _hosts(re.sub(r"\]\([^()]*\)", "", line.text)):
+            yield Need(kind="host", name=host, optional=True, evidence=skill.cite(line, host))
+    for line in skill.lines_with("~/", "$home", "${home"):
+        for folder in _USER_FOLDER.finditer(line.text):
+            yield Need(kind="folder", name=f"~/{folder[1]}", optional=True, evidence=skill.cite(line, folder[0]))
+    for line in skill.lines_with(*_BROWSER_DRIVERS):
         if line.language is not None and re.search("import|require|install", line.lower):
-            if match := _DRIVES_BROWSER.search(line.lower):
-                yield Need(kind="browser", name="browser", optional=True, evidence=skill.cite(line, match[0]))
+            yield Need(kind="browser", name="browser", optional=True, evidence=skill.cite(line))
 
 
-def _in_scripts(skill: SkillSource) -> Iterator[Need]:
-    for path, script in skill.scripts.items():
-        for found in (found for found in script.foreign_imports if _DRIVES_BROWSER.match(found.module)):
-            evidence = cite(path, found.number, script.lines[found.number - 1])
-            yield Need(
-                kind="browser", name="browser", optional=found.optional, used_by=skill.users_of(path), evidence=evidence
-            )
-        for number, line in (
-            enumerate(script.code.split("\n"), 1)
-            if "://" in script.code or "~/" in script.code or "HOME" in script.code
-            else ()
-        ):
-            for host in _hosts(line[:500]) if "://" in line and not _IS_ADVICE.search(line[:500]) else ():
-                yield Need(
-                    kind="host", name=host, used_by=skill.users_of(path), evidence=cite(path, number, line, host)
-                )
-            if ("~/" in line or "HOME" in line) and (match := _USER_FOLDER.search(line)):
-                evidence = cite(path, number, line, match[0])
-                yield Need(kind="folder", name=f"~/{match[1]}", used_by=skill.users_of(path), evidence=evidence)
+def _in_script(script: Script, used_by: tuple[str, ...]) -> Iterator[Need]:
+    for found in (found for found in script.foreign_imports if found.module.startswith(_BROWSER_DRIVERS)):
+        evidence = cite(script.path, found.number, script.lines[found.number - 1])
+        yield Need(kind="browser", name="browser", optional=found.optional, used_by=used_by, evidence=evidence)
+    for number, line in enumerate(script.code.split("\n"), 1):
+        for host in _hosts(line[:500]) if "://" in line and not _IS_ADVICE.search(line[:500]) else ():
+            yield Need(kind="host", name=host, used_by=used_by, evidence=cite(script.path, number, line, host))
+        if ("~/" in line or "HOME" in line) and (folder := _USER_FOLDER.search(line)):
+            evidence = cite(script.path, number, line, folder[0])
+            yield Need(kind="folder", name=f"~/{folder[1]}", used_by=used_by, evidence=evidence)

@@ -44,6 +44,7 @@ _COMMENT_OR_STRING = {
 _PYTHON_IMPORT = re.compile(r"^([ \t]*)(try: *)?(?:from +([\w.]+) +import +\(?([\w, ]*)|import +([\w., ]+))", re.M)
 _NODE_IMPORT = re.compile(r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*["']([@\w./:^~-]+)["']""")
 _GIVES_UP = re.compile(r"\b(raise|exit|quit|return|install|die|fail)")
+_CONNECTS = re.compile(r"requests\.|httpx|aiohttp|urllib\.request|http\.client|axios|fetch\(|curl |wget ")
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]+\.(?:py|sh|js|mjs|cjs|ts)\b")
 
 
@@ -54,7 +55,7 @@ class Import(NamedTuple):
     """The script goes on without it."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Script:
     path: str
     interpreter: tuple[str, ...]
@@ -80,6 +81,11 @@ class Script:
     @cached_property
     def commands(self) -> list[Command]:
         return parse(self.text) if self.language == "shell" else []
+
+    @cached_property
+    def connects(self) -> re.Match[str] | None:
+        """Where in `code` it first uses the network."""
+        return _CONNECTS.search(self.code)
 
     def number_at(self, offset: int) -> int:
         """The line of an offset into `code`."""

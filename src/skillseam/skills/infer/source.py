@@ -1,7 +1,6 @@
 """A skill as extractors see it. Each view is computed once and shared."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -12,12 +11,17 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.skills.folder import SkillFolder
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.infer.commands import Command, commands_in_text
+from skillseam.skills.infer.installs import Install, installs_in_lines
 from skillseam.skills.infer.lines import Line, first_paragraph, read_lines
+from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script, read_scripts
 from skillseam.skills.plain_yaml import YamlError, load_yaml
 from skillseam.skills.text import read_text
 
 _DIALECT_KEYS = frozenset({"requires", "primaryEnv", "install", "os", "skillKey", "bins", "always", "envVars"})
+_FILE_COMMANDS = words("cat chmod cp ls ln mv rm echo source . git grep head sed vim nano")
+_PATH = re.compile(r"[\w./-]+", re.ASCII)
+_NOT_FOR = re.compile(r"\b(?:do not|don't|never|not) (?:use|trigger|for)\b.*?(?:\. |$)|不(?:要用于|适用)[^。]*")
 
 
 class SkillSource:
@@ -77,10 +81,7 @@ class SkillSource:
     def head(self) -> str:
         """The name and the description in lower case, without links, and without what the skill is not for."""
         description = re.sub(r"https?://\S+", " ", self.description[:2000].lower())
-        purpose = re.sub(
-            r"\b(?:do not|don't|never|not) (?:use|trigger|for)\b.*?(?:\. |$)|不(?:要用于|适用)[^。]*", "", description
-        )
-        return f"{re.sub(r'[-_]', ' ', self.name.lower())}. {purpose}"
+        return f"{re.sub(r'[-_.]', ' ', self.name[:200].lower())}. {_NOT_FOR.sub('', description)}"
 
     @cached_property
     def namespaces(self) -> list[dict[str, Any]]:
@@ -96,9 +97,13 @@ class SkillSource:
         return [line for line in self.lines if line.language is None]
 
     @cached_property
-    def vocabulary(self) -> Counter[str]:
-        """How often each lower-case word occurs in the body."""
-        return Counter(re.findall(r"[a-z][a-z0-9]+", "\n".join(line.lower for line in self.lines)))
+    def _lower_body(self) -> str:
+        return "\n".join(line.lower for line in self.lines)
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        """The body's words, in lower case."""
+        return frozenset(re.findall(r"[a-z][a-z0-9]+", self._lower_body))
 
     @cached_property
     def commands(self) -> list[Command]:
@@ -122,26 +127,50 @@ class SkillSource:
         exact = [script for script in candidates if f"/{word}".endswith(f"/{script.path}")]
         return max(exact, key=lambda script: len(script.path)) if exact else next(iter(candidates), None)
 
+    def script_run_by(self, command: Command) -> Script | None:
+        """Directly, or through a launcher."""
+        if not self.scripts or command.program in _FILE_COMMANDS:
+            return None
+        return next(filter(None, map(self.script_named, command.words[:5])), None)
+
     @cached_property
     def mentions(self) -> dict[str, list[Line]]:
         """By script, the lines that name it."""
         found: dict[str, list[Line]] = {}
         for line in self.lines if self.scripts else ():
-            for word in (
-                set(re.findall(r"[\w./-]*[./][\w-]+", line.text, re.ASCII))
-                if "." in line.text or "/" in line.text
-                else ()
-            ):
-                if script := self.script_named(word):
+            if "." in line.text or "/" in line.text:
+                paths = {word.rstrip(".") for word in _PATH.findall(line.text) if "." in word or "/" in word}
+                for script in filter(None, map(self.script_named, paths)):
                     found.setdefault(script.path, []).append(line)
         return found
 
+    @cached_property
+    def installs(self) -> list[tuple[Line, Install]]:
+        """What the text tells the reader to install."""
+        front = [Line(number, text, text.lower(), None, "", "") for number, text in enumerate(self.front_lines, 1)]
+        return list(installs_in_lines([*front, *self.lines]))
+
+    @cached_property
+    def _users(self) -> dict[str, tuple[str, ...]]:
+        direct = {path: [each.path for each in self.scripts.values() if path in each.uses] for path in self.scripts}
+        users = {}
+        for path in direct:
+            found, pending = {path}, [path]
+            while pending:
+                new = [user for user in direct[pending.pop()] if user not in found]
+                found.update(new)
+                pending += new
+            users[path] = tuple(sorted(found))
+        return users
+
     def users_of(self, path: str) -> tuple[str, ...]:
         """A script, and every script that reaches it through imports or calls."""
-        users = [path]
-        for used in users:
-            users += [other for other, script in self.scripts.items() if used in script.uses and other not in users]
-        return tuple(sorted(users))
+        return self._users[path]
+
+    def lines_with(self, *parts: str) -> list[Line]:
+        """The lines that hold any of these lower-case strings: a quick sieve before a pattern."""
+        parts = tuple(part for part in parts if part in self._lower_body)
+        return sorted({line for part in parts for line in self.lines if part in line.lower})
 
     def code_blocks(self, *languages: str) -> Iterator[Line]:
         return (line for line in self.lines if line.language in languages)

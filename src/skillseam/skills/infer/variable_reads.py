@@ -14,7 +14,7 @@ SECRET = re.compile(
 )
 READ = re.compile(
     r"""(?:\benviron(?:\.get\(|\[)|\bgetenv\(|\bDeno\.env\.get\(|\bENV(?:\.fetch\(|\[)|\bprocess\.env\[)\s*["']([A-Z]\w+)["']"""
-    r"|\b(?:process|Bun)\.env\.([A-Z]\w+)|\$env:([A-Z]\w+)"
+    r"|\b(?:process|Bun)\.env\.([A-Z]\w+)|\$env:([A-Z][A-Z0-9_]+)\b"
 )
 _SHELL_READ = re.compile(r"(?<!\\)\$\{?([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b")
 _SYSTEM = words(

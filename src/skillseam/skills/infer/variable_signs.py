@@ -1,0 +1,169 @@
+"""What a skill's text says of each UPPER_SNAKE word. Most are placeholders, error codes or constants."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from skillseam.protocol.capability import Evidence
+from skillseam.skills.infer.lines import ASIDE, OPTIONAL, SETUP, Line
+from skillseam.skills.infer.source import SkillSource
+from skillseam.skills.infer.variable_reads import READ, SECRET, is_foreign
+from skillseam.skills.markdown import SHELLS
+
+NAME = re.compile(r"(?<![A-Za-z0-9_-])[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+(?![A-Za-z0-9_*-]|\.[a-z]|\()")
+ACCOUNT = re.compile(r"_(?:URL|URI|HOST|DOMAIN|SUBDOMAIN|ENDPOINT|ID|SID|USER|USERNAME|EMAIL|ACCOUNT|ORG|SITE)$")
+_ENVIRONMENT = re.compile(
+    r"environment|(?<!\w\.)\benv\b|envvar|环境变量|環境変数|환경 ?변수|umgebungsvariable|entorno|environnement"
+)
+_REQUIRED = re.compile(r"\b(?:require[sd]?|must|needs?|mandatory|ensure|make sure)\b|必[须需填要]|需要")
+_REQUIREMENTS = re.compile(r"require|prerequisite|必[须需填]|前置|前提")
+_EXTRAS = re.compile(r"optional|可选|alternativ|overrid")
+_SET = re.compile(r"\b(?:set|export|add|store|save|provide|configure|put)\b|设置|配置")
+# "X set → use ...", "when X is set", "for one provider: X": the variable picks one of several ways.
+_CHOOSES = re.compile(r"\bset\W*(?:→|->|=>)|\bwhen\W+is set|\botherwise\b|\bone of\b|\beither\b|^\W*for [\w ]{1,20}:")
+_OR = re.compile(r"[`*\s(（,]*(?:or|或者?|\|\||alias:?)[`*\s$]*")
+_BLANK = re.compile(r"""["']?(?:$|["'<]|.*(?:your|xxx|\.\.\.|example|here|你的|您的|\*\*\*))""", re.I)
+_PLAIN_VALUE = re.compile(r"""localhost|127\.0|^["']?(?:\d{1,5}|true|false)\b""")
+_SETTINGS_LANGUAGES = SHELLS | {"", "env", "dotenv", "text", "ini", "powershell", "properties"}
+# How good a line is as evidence.
+_NO_SIGN, _MENTION, _SET_UP, _ASSIGNMENT, _DEMAND = range(5)
+
+
+@dataclass
+class Signs:
+    evidence: Evidence | None = None
+    strength: int = _NO_SIGN
+    demanded: bool = False
+    """A sentence or a heading says that it is required."""
+    set_up: bool = False
+    """The reader is told to set it."""
+    blank: bool = False
+    """It is shown with a value for the reader to fill in."""
+    used: bool = False
+    """A command passes it on."""
+    excused: bool = False
+    """It is called optional, or has a default."""
+    choice: bool = False
+    local: bool = False
+    fixed_value: bool = False
+    alternatives: list[str] = field(default_factory=list)
+
+
+def signs_in_text(skill: SkillSource) -> dict[str, Signs]:
+    signs: dict[str, Signs] = {}
+    front = [
+        Line(skill.cite_front(key).line, text, text.lower(), None, "", "")
+        for key in ("description", "compatibility")
+        if "_" in (text := skill.front_text(key)[:2000])
+    ]
+    lines = [*front, *skill.lines]
+    for index, line in enumerate(lines):
+        if "_" not in line.text:
+            continue
+        matches = [match for match in NAME.finditer(line.text) if not is_foreign(match[0])][:20]
+        before = [other for other in lines[max(0, index - 12) : index] if other.language == line.language]
+        for match in matches:
+            sign = signs.setdefault(match[0], Signs())
+            strength = (_in_prose if line.language is None else _in_code)(sign, match, line, before)
+            if strength > sign.strength:
+                sign.strength, sign.evidence = strength, skill.cite(line, match[0])
+        for first, second in pairwise(matches):
+            is_new = first[0] != second[0] and first[0] not in signs[second[0]].alternatives
+            if is_new and _OR.fullmatch(line.text[first.end() : second.start()]):
+                signs[first[0]].alternatives.append(second[0])
+    return {name: sign for name, sign in signs.items() if sign.strength and (sign.demanded or not sign.local)}
+
+
+def _in_prose(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) -> int:
+    ahead, behind = line.text[: match.start()], line.text[match.end() :]
+    is_secret, sentence = bool(SECRET.search(match[0])), _sentence(ahead, behind)
+    wide, near = f"{line.section} {line.lead}", f"{line.section.rpartition(' > ')[2]} {line.lead}"
+    is_entry = bool(ahead.strip()) and not re.search(r"[A-Za-z]{2}", re.sub(r"(?i)\benv\w*", "", ahead))
+    is_assigned = bool(re.search(r"export +$", ahead) or (is_secret and ahead.endswith("`") and behind[:1] == "="))
+    is_named_so = bool(_ENVIRONMENT.search(sentence) or (is_entry and _ENVIRONMENT.search(wide)))
+    is_in_setup = SETUP.search(wide) or _REQUIRED.search(sentence) or _SET.search(sentence)
+    is_placeholder = re.search(r"(?:(?<!\$)\{|[<\[]|(?<!`)/|bearer )$", ahead.lower())
+    is_key = is_secret and not is_placeholder and (is_in_setup or ahead.endswith(("$", "${")))
+    if not (is_assigned or is_named_so or is_key):
+        return _NO_SIGN
+
+    sign.choice |= bool(_CHOOSES.search(sentence))
+    verdict = _table_verdict(line, before) if line.text.lstrip().startswith("|") else None
+    if re.search(r"\(required\)|(?<!非)必[填需]", sentence):
+        verdict = True
+    is_optional = OPTIONAL.search(re.sub(r"(?:no|without) default", "", sentence)) or _EXTRAS.search(near)
+    if verdict is False or (verdict is None and (is_optional or (not is_secret and "custom" in sentence))):
+        sign.excused |= not sign.demanded and not (sign.set_up and ASIDE.search(line.section))
+        return _MENTION
+    if ASIDE.search(line.section):
+        return _MENTION
+    if verdict or (_REQUIREMENTS.search(near) and (is_entry or is_secret)):
+        sign.demanded, sign.excused = True, False
+        return _DEMAND
+    if _REQUIRED.search(sentence) and (is_secret or is_entry or re.search("variable|env var|变量", sentence)):
+        sign.demanded = True
+        return _DEMAND
+    sign.set_up |= is_assigned or is_entry or bool(_SET.search(sentence)) or (is_named_so and is_secret)
+    return _SET_UP
+
+
+def _sentence(ahead: str, behind: str) -> str:
+    """In lower case, and without the names, whose own words mean nothing here. An entry runs to the line's end."""
+    ahead = re.split(r"\. |。|; ", ahead)[-1]
+    if re.search(r"\w{2}", ahead):
+        behind = re.split(r"\. |。|; ", behind)[0]
+    return NAME.sub("", ahead + behind).lower()
+
+
+def _table_verdict(line: Line, before: list[Line]) -> bool | None:
+    """Whether a table's row marks its variable as required. None if the table does not say."""
+    rules = [index for index, other in enumerate(before) if re.match(r"\s*\|[ :]*--", other.text)]
+    header = before[rules[-1] - 1].lower.split("|") if rules and rules[-1] else []
+    cells = [cell.strip(" `*") for cell in line.lower.split("|")]
+    for title, cell in zip(header, cells, strict=False):
+        if re.search("required|必", title):
+            return bool(re.fullmatch(r"yes|y|true|required|all\b.*|是|必[填需须]|[✅✓✔]\ufe0f?( yes)?", cell))
+    for title, cell in zip(header, cells, strict=False):
+        if re.search("default|默认", title):
+            return True if "required" in cell else None if re.fullmatch(r"[-–—]*|\(?none\)?|n/a", cell) else False
+    return False if "no" in cells else None
+
+
+def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) -> int:
+    ahead, behind = line.text[: match.start()], line.text[match.end() :]
+    is_secret, is_settings = bool(SECRET.search(match[0])), line.language in _SETTINGS_LANGUAGES
+    comments = [other.lower for other in before if other.lead == line.lead and re.match(r"\s*(#|//)", other.text)]
+    remark = " ".join([*comments[-1:], behind.partition(" #")[2].lower()])
+    is_optional = bool(OPTIONAL.search(remark) or _EXTRAS.search(line.lead + line.section))
+    counts = not is_optional and not ASIDE.search(line.section)
+
+    if is_settings and behind[:1] == "=" and re.search(r"(?:^|\bexport |\bset |\$env:|-e |[\"'])\s*$", ahead):
+        value = behind[1:].partition(" #")[0]
+        is_exported = re.search(r"export|\$env:", ahead) or line.language in ("env", "dotenv")
+        is_setting = is_exported or is_secret or _ENVIRONMENT.search(f"{line.lead} {remark} {line.section}")
+        is_blank = bool(_BLANK.match(value))
+        if re.match(r'"?[$`]', value) or not (is_setting or (is_blank and ACCOUNT.search(match[0]))):
+            sign.local = True
+            return _NO_SIGN
+        if not is_blank and not is_secret:
+            sign.fixed_value |= bool(_PLAIN_VALUE.search(value)) or not ACCOUNT.search(match[0])
+        sign.blank |= is_blank
+        sign.excused |= is_optional and not sign.demanded and not sign.set_up
+        sign.demanded |= counts and bool(re.search(r"\brequired\b|必[须需填]", f"{remark} {line.lead}"))
+        sign.set_up |= counts
+        return _ASSIGNMENT
+    if ahead.endswith(("$", "${")):
+        sign.excused |= bool(re.match(r":-[^}]", behind)) and not sign.demanded
+        sign.used |= is_settings and counts
+        return _MENTION if is_secret else _NO_SIGN
+    if any(read.start() <= match.start() < read.end() for read in READ.finditer(line.text)):
+        # Such code may be meant for the user's own project, unless it does without a fallback and names a key.
+        sign.used |= is_secret and counts and ahead.endswith(('environ["', "environ['")) and sign.strength > _MENTION
+        return _MENTION
+    is_in_settings = any(re.search(r"\benv(?:ironment)?\b", other.lower) for other in [*before[-4:], line])
+    if is_in_settings and re.match(r"[\"']?\s*:", behind) and "secrets." not in behind:
+        is_blank = bool(_BLANK.match(behind.partition(":")[2].strip()))
+        sign.blank |= is_blank
+        sign.set_up |= counts and (is_blank or is_secret)
+        return _SET_UP
+    return _NO_SIGN
