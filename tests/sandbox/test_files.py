@@ -56,6 +56,12 @@ async def test_our_state_stays_shut_inside_a_granted_folder(bench, kind):
     assert await bench.succeeding(attempts, **access) == ["beside", "home"]
 
 
+async def test_our_state_stays_shut_when_the_whole_machine_is_granted(bench):
+    attempts = {"keys": reads(file_at(bench.state / "keys.json")), "diary": reads(bench.diary), "own": writes("note")}
+    everything = [Path("/"), Path("/", bench.root.parts[1])]
+    assert await bench.succeeding(attempts, read=everything) == ["diary", "own"]
+
+
 async def test_a_hidden_folder_cannot_be_read_or_moved_away(bench):
     secret, shown = (file_at(bench.workspace / "deep" / "private" / name) for name in ("secret", "shown/file"))
     attempts = {"secret": reads(secret), "shown": reads(shown), "move": "os.rename('deep', 'free')"}

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import shutil
 import socket
 import tempfile
 from pathlib import Path
@@ -221,3 +222,13 @@ async def test_a_program_that_ignores_proxies_gets_the_same_grants(bench, mode, 
     assert (await bench.python(DIRECT.format("api.service.test:443"), hosts=[host])).outcome.exit_code == 1
     in_passing = await bench.run("getent hosts api.service.test; true")
     assert (in_passing.stdout, in_passing.outcome.refused_hosts, len(server.seen)) == ("", (), 1)
+
+
+async def test_nodes_fetch_reaches_a_granted_host(bench, mode, server, public):
+    if mode != "namespaces" or not shutil.which("node"):
+        pytest.skip("needs Node, and a name server in a private network")
+    host = f"api.service.test:{server.port}"
+    ran = await bench.run(
+        ["node", "-e", f"fetch('http://{host}/').then(r => r.text()).then(console.log)"], hosts=[host]
+    )
+    assert ran.stdout == "hello\n", ran.stderr

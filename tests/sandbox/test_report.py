@@ -1,8 +1,10 @@
 """The probe tells the truth, and where no sandbox holds, nothing runs unasked."""
 
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,23 @@ async def test_the_report_names_the_mode_and_what_it_leaves_open(bench, mode):
     assert (report.enforced, report.backend, report.private_tmp) == (True, mode, isolated)
     assert ("tmp_not_private" in [weakness.code for weakness in report.weaknesses]) is not isolated
     assert all(weakness.fix for weakness in report.weaknesses)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's modes")
+@pytest.mark.parametrize("wanted", ["namespaces", "landlock"])
+async def test_a_mode_holds_wherever_the_machine_offers_it(new_bench, wanted):
+    """The other tests skip a mode that does not hold, and would skip one that we had broken."""
+    from skillseam.sandbox.supervisor.kernel import landlock_version
+
+    if wanted == "landlock":
+        offered = landlock_version() >= 3 and "Seccomp:\t0" in Path("/proc/self/status").read_text()
+    else:
+        trial = subprocess.run("unshare -Urnpf --mount-proc true", shell=True, capture_output=True)
+        offered = trial.returncode == 0 and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 12)
+    if not offered:
+        pytest.skip("not offered here")
+    report = await new_bench(modes=[wanted]).sandbox.report()
+    assert report.enforced, report.weaknesses
 
 
 async def test_the_next_mode_is_used_when_one_cannot_be_set_up(new_bench, mode):
@@ -71,3 +90,9 @@ def test_making_a_sandbox_starts_and_loads_nothing(tmp_path):
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "no child\n"
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_supervisor_stays_small():
+    code = "import sys, skillseam.sandbox.supervisor.serve; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pydantic", "asyncio"} & set(loaded)

@@ -38,7 +38,9 @@ class Layout:
     def add(self, paths: Iterable[Path], rule: Rule) -> None:
         for path in paths:
             real, links = _resolve(path)
-            if os.path.exists(real):
+            if real == "/":
+                self.add((top for top in Path("/").iterdir() if top.name != "tmp" and not top.is_symlink()), rule)
+            elif os.path.exists(real) and real not in _KERNEL_FOLDERS:
                 self.rules[real] = rule
                 self.links |= links if rule != "hidden" else {}
 
@@ -83,11 +85,7 @@ class Planner:
 def mounts(layout: Layout, tmp: Path | None) -> list[Mount]:
     """What a new root folder holds, parents first."""
     rules = dict(layout.rules)
-    if whole := rules.pop("/", None):
-        folders = (entry.path for entry in os.scandir("/") if entry.is_dir(follow_symlinks=False))
-        rules = {path: whole for path in folders if path != "/tmp"} | rules
     rules |= {path: "hidden" for path in _listening_sockets() if layout.rule(path) != "hidden"}
-    rules = {path: rule for path, rule in rules.items() if path not in _KERNEL_FOLDERS}
     view = Layout(rules)
     found: dict[str, Mount] = {}
     for path, rule in rules.items():

@@ -78,6 +78,8 @@ def _on_linux(mode: Mode, reason: str) -> list[ErrorInfo]:
 
     if mode in ISOLATED:
         return []
+    if "No space left" in reason:
+        reason = "user.max_user_namespaces allows none"
     messages = {
         "tmp_not_private": f"Namespaces are not available ({reason}), so commands get TMPDIR and no /tmp of their own.",
         "protected_paths_writable": "Git's hooks and config in a bound workspace are not read-only.",

@@ -86,4 +86,4 @@ def _hand_over(listener: int, ticket: int, made: socket.socket, flags: int, numb
     made.setblocking(not flags & os.O_NONBLOCK)
     placing = 0 if number is None else _AT_THIS_NUMBER
     request = struct.pack("QIIII", ticket, placing, made.fileno(), number or 0, flags & os.O_CLOEXEC)
-    return fcntl.ioctl(listener, _ADD_DESCRIPTOR, bytearray(request))
+    return int(fcntl.ioctl(listener, _ADD_DESCRIPTOR, bytearray(request)))

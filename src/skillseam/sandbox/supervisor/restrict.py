@@ -139,7 +139,7 @@ def _capabilities(read: list[str], write: list[str]) -> Any:
     capabilities = nono().CapabilitySet()
     for paths, mode in ((read, nono().AccessMode.READ), (write, nono().AccessMode.READ_WRITE)):
         for path in paths:
-            # What has vanished, or is closed to the user too, needs no rule.
-            with contextlib.suppress(OSError):
+            # What has vanished, or is closed to the user too, gets no rule, and so stays shut.
+            with contextlib.suppress(OSError, ValueError):
                 (capabilities.allow_path if os.path.isdir(path) else capabilities.allow_file)(path, mode)
     return capabilities
