@@ -25,8 +25,10 @@ _VOCABULARY = "embeddings.word_embeddings.weight"
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
+        from threadpoolctl import ThreadpoolController
         from tokenizers import Tokenizer
 
+        self._threads = ThreadpoolController()
         try:
             self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
             stored = _map_tensors(folder / "model.safetensors")
@@ -39,8 +41,13 @@ class Encoder:
             raise SkillseamError("skill", "index_failed", message, fix) from None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """A unit vector for each text. The texts run end to end, with no padding."""
-        tokens = [self._tokens(text) for text in texts]
+        """A unit vector for each text."""
+        # On a busy machine, several threads wait on each other far longer than one takes.
+        with self._threads.limit(limits=1, user_api="blas"):
+            return self._forward([self._tokens(text) for text in texts])
+
+    def _forward(self, tokens: Sequence[list[int]]) -> Vectors:
+        """The texts run end to end, with no padding."""
         bounds = np.cumsum([0, *map(len, tokens)])
         positions = np.concatenate([np.arange(len(ids)) for ids in tokens]) + _FIRST_POSITION
         state = _widen(self._vocabulary[np.concatenate(tokens)])

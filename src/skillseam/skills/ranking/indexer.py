@@ -17,7 +17,6 @@ from skillseam.skills.ranking.profile import Profile
 
 RETRY_SECONDS = 300
 _MAX_REPEATS = 3
-_ONE_CORE = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 
 
 class Indexer:
@@ -89,7 +88,7 @@ class Indexer:
                 stdin=order,
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                env=os.environ | _ONE_CORE | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYTHONIOENCODING": "utf-8"},
+                env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYTHONIOENCODING": "utf-8"},
                 start_new_session=True,  # Ctrl-C cancels a turn, not the index.
             )
         self._running = process, log
