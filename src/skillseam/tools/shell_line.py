@@ -98,8 +98,9 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
         elif node.type == "command":
             line.steps.append(step := _step(node, here, known))
             line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
-            # The parser splits a few words that bash does not, such as `$A\b`.
-            line.plain &= all(one.span[1] < other.span[0] for one, other in pairwise(step.words))
+            # The parser splits a few words that bash does not, such as `$A\b`, and joins a few lines.
+            gaps = (source[one.span[1] : other.span[0]] for one, other in pairwise(step.words))
+            line.plain &= all(gap and b"\n" not in gap.replace(b"\\\n", b"") for gap in gaps)
             line.plain &= len(step.words) + len(step.assigned) == len(_without_redirects(node))
             if step.words and step.words[0].value in ("cd", "pushd", "popd"):
                 here = _after_cd(step)
