@@ -229,3 +229,23 @@ async def test_with_no_sandbox_wheels_are_installed_and_no_source_is_built(bench
 async def test_a_spec_is_never_an_option_a_path_or_a_shell_fragment(bench, target):
     with pytest.raises(SkillseamError, match="is not a package"):
         await bench.environments.prepare("ada", None, installs(target), print)
+
+
+async def test_a_need_that_a_package_does_not_declare_is_named(bench, registry):
+    registry.python("alpha", files={"alpha.py": "import yaml"})
+    registry.python("pyyaml", module="yaml")
+    script = "try:\n    import alpha\nexcept ImportError:\n    raise SystemExit('alpha is not installed')"
+    skill = bench.skill("pypi:alpha", files={"run.py": script})
+    ran = await bench.run(skill, "python $SKILL_DIR/run.py")
+    assert "alpha is installed, but" in ran.error.message and "`pip install pyyaml`" in ran.error.fix
+    await bench.output(skill, "pip install pyyaml && python $SKILL_DIR/run.py")
+
+
+async def test_a_script_written_for_an_earlier_version_is_told_from_a_mistake(bench, registry):
+    registry.python("alpha", "1.0", files={"alpha.py": "old = 'still here'"})
+    registry.python("alpha", "2.1.3")
+    code = "import alpha; print(alpha.old)"
+    skill = bench.skill("pypi:alpha", files={"run.py": code})
+    assert "`pip install 'alpha<2.1'`" in (await bench.run(skill, "python $SKILL_DIR/run.py")).error.fix
+    assert (await bench.run(skill, f"python -c '{code}'")).error is None
+    assert "still here" in await bench.output(skill, "pip install 'alpha<2.1' && python $SKILL_DIR/run.py")

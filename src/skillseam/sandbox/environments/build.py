@@ -41,6 +41,7 @@ class Build:
     kept: list[Package] = field(default_factory=list)
     failed: dict[Package, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    import_errors: dict[str, str] = field(default_factory=dict)
     _redirected_to: list[str] = field(default_factory=list)
 
     @property

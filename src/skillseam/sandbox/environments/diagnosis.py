@@ -12,7 +12,7 @@ from skillseam.sandbox.environments.inside.shim import NOT_FROM_REGISTRY, NOT_IN
 from skillseam.sandbox.environments.inside.steps import parse_step
 from skillseam.sandbox.environments.known_packages import distribution_of
 from skillseam.sandbox.environments.skill_packages import SkillPackages
-from skillseam.sandbox.environments.system_packages import SYSTEM_PROGRAMS, program_fix
+from skillseam.sandbox.environments.system_packages import program_fix
 
 _EXAMINED_CHARACTERS = 20_000
 _PROGRAM = r"([\w.+-]{1,80})"
@@ -31,6 +31,11 @@ _SHARED_LIBRARY = re.compile(r"\b(lib[\w.+-]{1,80}): cannot open shared object f
 _COMPLAINT = re.compile(r"(?i)not (?:found|installed|available)|\b(?:required|requires|missing)\b|please install")
 _INSTALL_HINT = re.compile(
     r"\b(pip3? install|uv add|npm (?:install|i)) ((?:(?![`()&;#]|\. |\.$| or | to ).){1,200})", re.M
+)
+_FRAME = re.compile(r'(?m)^ *File "(/.+)", line \d+')
+_CHANGED_INTERFACE = re.compile(
+    r"(?:AttributeError: module '([\w.]+)' has no attribute|ImportError: cannot import name '\w+' from '([\w.]+)'"
+    r"|TypeError: \S+ got an unexpected keyword argument)(?: '\w+')?"
 )
 _BROWSER_HINT = re.compile(r"Executable doesn't exist at .*ms-playwright/(chromium|firefox|webkit)")
 
@@ -62,7 +67,21 @@ class Diagnosis:
         if browser := _last(_BROWSER_HINT, text):
             fix = f"Run `playwright install {browser}` as a command of this skill, and allow its download hosts."
             return self._error(f"Playwright's {browser} has not been downloaded.", fix)
-        return self._complaint(text)
+        return self._other_version(text) or self._complaint(text)
+
+    def _other_version(self, text: str) -> ErrorInfo | None:
+        """The skill's own code asks a package for something that the installed version does not have."""
+        fault, frames = _CHANGED_INTERFACE.search(text), _FRAME.findall(text)
+        callers = [frame for frame in frames if "/site-packages/" not in frame]
+        if not (fault and callers and self._skill and self._skill.path and callers[-1].startswith(self._skill.path)):
+            return None
+        module = fault[1] or fault[2] or frames[-1].partition("/site-packages/")[2].replace("/", ".")
+        name = distribution_of(module) or module.partition(".")[0].replace("_", "-")
+        if not (version := self._packages.installed["pypi"].versions.get(name)):
+            return None
+        earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
+        message = f"{Path(callers[-1]).name} was written for another version of {name} than {version}: {fault[0]}"
+        return self._error(message, f"Run `pip install {shlex.quote(earlier)}` as a command of this skill, and retry.")
 
     def _module(self, ecosystem: Ecosystem, module: str, text: str) -> ErrorInfo:
         known = parse_package("pypi", distribution_of(module) or "") if ecosystem == "pypi" else None
@@ -103,17 +122,18 @@ class Diagnosis:
         if absent := [one for one in self._packages.providers_of_program(program) if not self._packages.has(one)]:
             return self._absent(absent[:1], f"The program {program} is missing. ")
         needs = self._skill.needs_of("program") if self._skill else []
-        stated = next((need.spec for need in needs if program == need.name and need.spec), None)
-        fix = f"Install it in your own terminal. The skill suggests `{stated}`." if stated else program_fix(program)
-        if program in SYSTEM_PROGRAMS:
-            fix = program_fix(program)
-        return self._error(f"The program {program} is not installed.", fix)
+        stated = next((need.spec for need in needs if program == need.name), "")
+        return self._error(f"The program {program} is not installed.", program_fix(program, stated))
 
     def _complaint(self, text: str) -> ErrorInfo | None:
         """A script that checks for itself, and says in its own words what it lacks."""
         complaints = [line for line in text.splitlines() if _COMPLAINT.search(line)]
         if not complaints or "usage:" in text.lower():
             return None
+        for name, error in self._packages.installed["pypi"].import_errors.items():
+            if any(name in line.lower().replace("_", "-") for line in complaints) and text != error:
+                cause = self.of(error) or self._error(error, f"Try another version: `{self._setup} --package SPEC`.")
+                return self._error(f"{name} is installed, but cannot be imported. {cause.message}", cause.fix)
         if hinted := self._hinted(text):
             return self._absent(hinted)
         stated = {need.name for need in self._skill.needs_of("program")} if self._skill else set()

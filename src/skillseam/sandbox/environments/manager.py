@@ -126,11 +126,17 @@ class SkillEnvironments:
             raise SkillseamError("skill" if skill else "tool", "dependency_missing", " ".join(fatal), fix)
 
 
+def install_of(spec: str) -> Permission:
+    """Read a package as a user writes it: `pypi:SPEC`, `npm:SPEC`, or a Python requirement alone."""
+    install = Permission(kind="install", target=spec if spec.startswith(("pypi:", "npm:")) else f"pypi:{spec}")
+    return Permission(kind="install", target=_parsed([install])[0].target)
+
+
 def _folder_name(skill: Capability | None) -> str:
     if skill is None:
         return "general"
     origin = skill.origin or skill.path or skill.skill_key
-    label = re.sub(r"[^a-z0-9]+", "-", origin.lower())[-24:].strip("-")
+    label = "-".join(re.findall(r"[a-z0-9]+", origin.lower().rstrip("/").rpartition("/")[2]))[:24]
     return f"{label or 'skill'}-{digest(origin)}"
 
 

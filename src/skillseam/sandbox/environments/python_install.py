@@ -1,15 +1,26 @@
 """Installs Python packages with uv: ready-made wheels where there are any, and from source where not."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 
 from packaging.utils import canonicalize_name
 
 from skillseam.sandbox.environments.build import Build
-from skillseam.sandbox.environments.inside.layout import modules_folder
+from skillseam.sandbox.environments.inside.layout import modules_folder, programs_folder
 from skillseam.sandbox.environments.inside.packages import Package
+from skillseam.sandbox.environments.known_packages import DISTRIBUTION_BY_IMPORT
 from skillseam.sandbox.environments.registries import python_registry
 from skillseam.sandbox.environments.toolkit import BASE_PYTHON, PYTHON_FOLDERS, make_virtual_environment, uv_program
+
+_TRY_IMPORT = """\
+import faulthandler, sys
+faulthandler.dump_traceback_later(60, exit=True)
+try:
+    __import__(sys.argv[1])
+except ImportError as fault:
+    sys.exit(f"ImportError: {str(fault)[:200]}")
+"""
 
 
 async def install_python(build: Build, wanted: Sequence[Package]) -> None:
@@ -26,6 +37,20 @@ async def install_python(build: Build, wanted: Sequence[Package]) -> None:
     # Commands cannot write bytecode here, and would compile a large library again on every import.
     compile_all = [BASE_PYTHON, "-IS", "-m", "compileall", "-qq", "-x", r"/site-packages/.*/tests?/", modules]
     await build.run(compile_all, None, trusted=False, read=PYTHON_FOLDERS)
+    if build.confined:
+        await _try_imports(build)
+
+
+async def _try_imports(build: Build) -> None:
+    """A lesser-known package may need what it does not declare, and scripts report that as "not installed"."""
+    modules, python = modules_folder(build.folder, "pypi"), programs_folder(build.folder, "pypi") / "python"
+    for name in {package.name for package in build.kept} - set(DISTRIBUTION_BY_IMPORT.values()):
+        module = name.replace("-", "_")
+        if any(os.path.lexists(modules / path) for path in (module, f"{module}.py")):
+            argv = [python, "-P", "-c", _TRY_IMPORT, module]
+            reason = await build.run(argv, None, trusted=False, read=PYTHON_FOLDERS)
+            if reason and "ImportError: " in reason:
+                build.import_errors[name] = reason.rpartition("ImportError: ")[2]
 
 
 async def _install_what_can_be(build: Build, wanted: Sequence[Package]) -> None:

@@ -86,7 +86,9 @@ def _record_of(build: Build, old: Installed, listed: set[str]) -> Installed:
     specs = [package.spec for package in build.kept]
     resolved = {one.spec: build.versions.get(one.name, "") for one in build.kept if one.ecosystem == "npm"}
     additions = [spec for spec in specs if spec not in listed]
-    return Installed(build.folder.name, specs, additions, build.versions, old.resolved | resolved)
+    return Installed(
+        build.folder.name, specs, additions, build.versions, old.resolved | resolved, {}, build.import_errors
+    )
 
 
 def _scratch_of(packages: SkillPackages) -> Path:

@@ -80,13 +80,15 @@ class SkillPackages:
 
     def _requested(self, usage: Usage) -> list[Package]:
         packages = []
-        for step, cwd in usage.steps:
+        for step, cwd, in_script in usage.steps:
             build = self.build(step.ecosystem)
             named = [parse_package(step.ecosystem, spec) for spec in step.specs]
             if step.tool and not tool_at_hand(step, build and programs_folder(build, step.ecosystem), cwd):
                 own = [one for one in self.providers_of_program(step.tool) if one.ecosystem == step.ecosystem]
                 named += own[:1] or [parse_package(step.ecosystem, step.tool)]
             for package in filter(None, named):
+                if in_script and self.installed[step.ecosystem].failure_of(package):
+                    continue
                 # A bare name stands for the versions that the skill states.
                 listed = [one for one in self.named(package.ecosystem, package.name) if _covers(one, package)]
                 packages += [package] if self.has(package) else listed[:1] or [package]

@@ -40,8 +40,10 @@ _PACKAGES = {program: (program,) * len(_MANAGERS) for program in _SAME_EVERYWHER
 SYSTEM_PROGRAMS = frozenset(_PACKAGES)
 
 
-def program_fix(program: str) -> str:
+def program_fix(program: str, stated: str = "") -> str:
+    """`stated` is the skill's own suggestion, which may be for another system than this."""
     for index, (manager, command) in enumerate(_MANAGERS.items()):
         if program in _PACKAGES and (shutil.which(manager) or (manager, sys.platform) == ("brew", "darwin")):
             return f"Run `{command} {_PACKAGES[program][index]}` in your own terminal."
-    return f"Install {program} on this machine, in a folder on your PATH."
+    suggestion = f" The skill suggests `{stated}`." if stated else ""
+    return f"Install {program} on this machine, in a folder on your PATH.{suggestion}"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from skillseam.sandbox.environments.imports import node_imports, python_imports
 from skillseam.sandbox.environments.inside.manifests import read_text
@@ -21,10 +22,16 @@ _NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".jsx", ".tsx")
 _RUNNER_BY_SUFFIX = {".py": "python", ".sh": "sh"} | dict.fromkeys(_NODE_SUFFIXES, "node")
 
 
+class FoundStep(NamedTuple):
+    step: Step
+    cwd: Path
+    in_script: bool
+    """It lies in a shell script, perhaps in a branch that will not be taken."""
+
+
 @dataclass
 class Usage:
-    steps: list[tuple[Step, Path]] = field(default_factory=list)
-    """Each with the folder that it runs in."""
+    steps: list[FoundStep] = field(default_factory=list)
     programs: set[str] = field(default_factory=set)
     imports: set[tuple[Ecosystem, str]] = field(default_factory=set)
     scripts: set[str] = field(default_factory=set)
@@ -49,6 +56,7 @@ class _Reader:
         self._cwd = self._roots[0] if self._roots else Path(os.sep)
         self._written: dict[Path, str] = {}
         self._seen: set[Path] = set()
+        self._open_scripts = 0
 
     def shell(self, line: str, depth: int, script: Path | None = None) -> None:
         variables = {"PWD": str(self._cwd)} | ({"SKILL_DIR": str(self._skill)} if self._skill else {})
@@ -69,7 +77,7 @@ class _Reader:
             start = next((n for n, word in enumerate(arguments) if not re.match(r"-|\d|\w+=", word)), len(arguments))
             self._command(command, arguments[start:], depth + 1)
         elif step := parse_step(argv, lambda name: self._read(self._locate(name))):
-            self.usage.steps.append((step, self._cwd))
+            self.usage.steps.append(FoundStep(step, self._cwd, self._open_scripts > 0))
             outer, self._cwd = self._cwd, self._locate(step.directory)
             self._command(command, step.then, depth + 1)
             self._cwd = outer
@@ -97,7 +105,9 @@ class _Reader:
         if operand is None or any(re.fullmatch(r"-\w*c", word) for word in arguments[:2]):
             self.shell(operand or command.input_text or "", depth + 1)
         elif (source := self._open(path := self._locate(operand))) is not None:
+            self._open_scripts += 1
             self.shell(source, depth + 1, path)
+            self._open_scripts -= 1
         self._cwd = outer
 
     def _python(self, command: SimpleCommand, arguments: list[str], depth: int) -> None:

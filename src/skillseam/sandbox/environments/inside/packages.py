@@ -76,6 +76,8 @@ class Installed:
     """The version that each npm spec once led to, which saves us from interpreting npm's ranges."""
     failed: dict[str, str] = field(default_factory=dict)
     """By spec, why it could not be installed."""
+    import_errors: dict[str, str] = field(default_factory=dict)
+    """By name, the error of a package that is installed and yet cannot be imported."""
 
     @classmethod
     def read(cls, folder: Path, ecosystem: Ecosystem) -> "Installed":

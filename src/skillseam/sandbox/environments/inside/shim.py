@@ -87,6 +87,9 @@ def _sole_program(package: Package, programs: Path) -> str | None:
 
 
 def _pass_on(uv: str, program: str, arguments: list[str]) -> int:
+    if [program, *arguments] == ["npm", "root", "-g"] and "NODE_PATH" in os.environ:
+        print(os.environ["NODE_PATH"])
+        return 0
     if program in NODE_INSTALLERS:
         shims = Path(sys.argv[0]).parent / "bin"
         others = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != shims)
