@@ -121,6 +121,9 @@ async def test_a_granted_folder_opens_only_as_far_as_its_grant(bench):
     assert not (await bench.call("file_write", path=str(folder / "a"), content="x")).ok
     bench.context.grants.grant(None, [Permission(kind="folder_write", target=str(folder))])
     assert (await bench.call("file_write", path=str(folder / "a"), content="x")).ok
+    folder.rename(bench.folder / "other")
+    folder.symlink_to(bench.folder / "other")
+    assert not (await bench.call("file_read", path=str(folder / "a"))).ok
 
 
 async def test_our_state_stays_closed_inside_a_bound_folder(bench):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
@@ -88,6 +89,12 @@ def writable_path(context: CallContext, name: str) -> Path:
     return path
 
 
+def granted_folders(context: CallContext, *kinds: PermissionKind) -> list[Path]:
+    """A grant names a real path, so it does not follow a link that has since taken the folder's place."""
+    folders = [Path(name) for kind in kinds for name in context.grants.targets(context.skill, kind)]
+    return [folder for folder in folders if _real(folder) == folder]
+
+
 def skill_folders_within(context: CallContext, folder: Path) -> list[Path]:
     """Skills kept inside a writable folder. They stay read-only, since their code is trusted with keys."""
     prefix = f"{_real(folder)}{os.sep}"
@@ -140,13 +147,12 @@ def _reachable(context: CallContext, path: Path, roots: Iterable[Path]) -> bool:
 
 
 def _readable_roots(context: CallContext) -> list[Path]:
-    granted = (Path(name).expanduser() for name in context.grants.targets(context.skill, "folder"))
-    return [*_writable_roots(context), *map(_real, (context.workspace.outputs, *granted)), *_skill_folders(context)]
+    outputs = _real(context.workspace.outputs)
+    return [*_writable_roots(context), outputs, *granted_folders(context, "folder"), *_skill_folders(context)]
 
 
 def _writable_roots(context: CallContext) -> list[Path]:
-    granted = (Path(name).expanduser() for name in context.grants.targets(context.skill, "folder_write"))
-    return [*map(_real, (context.workspace.root, context.workspace.tmp, *granted))]
+    return [_real(context.workspace.root), _real(context.workspace.tmp), *granted_folders(context, "folder_write")]
 
 
 def _skill_folders(context: CallContext) -> list[Path]:

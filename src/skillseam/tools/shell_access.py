@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
-from skillseam.protocol.permission import Permission, PermissionKind
+from skillseam.protocol.permission import Permission
 from skillseam.sandbox.protocol import Access, Environment, SandboxReport
 from skillseam.seams.context import CallContext
-from skillseam.seams.workspace import git_settings, skill_folders_within
+from skillseam.seams.workspace import git_settings, granted_folders, skill_folders_within
 from skillseam.tools.shell_keys import PYTHON_STARTUP
 
 MAX_OFFERED_FOLDERS = 3
@@ -45,16 +45,12 @@ def access_for(context: CallContext, environment: Environment, repositories: Seq
     )
 
 
-def granted_folders(context: CallContext, *kinds: PermissionKind) -> list[Path]:
-    return [Path(name).expanduser() for kind in kinds for name in context.grants.targets(context.skill, kind)]
-
-
 def is_granted(context: CallContext, permission: Permission) -> bool:
     """A granted folder covers those below it, and leave to change it covers reading it."""
     if permission.kind not in ("folder", "folder_write"):
         return context.grants.allows(context.skill, permission)
     folders = granted_folders(context, permission.kind, "folder_write")
-    return any(_real(permission.target).is_relative_to(_real(folder)) for folder in folders)
+    return any(map(Path(permission.target).is_relative_to, folders))
 
 
 def protects_paths(report: SandboxReport) -> bool:
@@ -94,7 +90,7 @@ def refused_folders(context: CallContext, output: str, home: Path, state: Path) 
     """What a failed command's own messages say that it could not reach, where a grant would help."""
     workspace = context.workspace
     listed = listed_folders(context.skill, state)
-    readable = [_real(path) for path in granted_folders(context, "folder")]
+    readable = granted_folders(context, "folder")
     skills = [Path(skill.path) for skill in (*context.skills, context.skill) if skill and skill.path]
     settled = [*map(_real, (workspace.root, workspace.private, *skills, *granted_folders(context, "folder_write")))]
     wanted: dict[Permission, None] = {}
