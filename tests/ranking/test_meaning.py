@@ -3,11 +3,15 @@
 import asyncio
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import tokenizers
 
 from skillseam.skills.ranking.encoder import WIDTH
 from skillseam.skills.ranking.scoring import compare_meaning
+from skillseam.skills.ranking.store import Store
+from skillseam.skills.ranking.tokenizer import Tokenizer
 from skillseam.skills.ranking.vectors import VectorIndex, pack
 
 
@@ -38,6 +42,20 @@ async def test_meaning_crosses_languages_and_is_there_on_the_next_rankers_first_
     assert await best(later, "chess", more) == ("chess", "words: chess", note)
     await later.wait_until_ready(more)
     assert await best(later, "下一盘国际象棋", more) == ("chess", "close in meaning", "")
+
+
+async def test_the_tokenizer_agrees_with_the_reference_one(new_ranker, library, cache):
+    await new_ranker().wait_until_ready(library[:1])
+    folder = Path(Store(cache).recall("model"))
+    ours = Tokenizer(folder, Store(cache))
+    reference = tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
+    for text in (
+        "Sum  column B of\tsales_2025.xlsx,\r\nthen e-mail it (CrashLoopBackOff)!",
+        "把第３到第8页单独拆出来，谢谢。",
+        "Größe ändern; résumé\u00a0à\u200bjour; привет; 안녕하세요; こんにちは",
+        "\U00013000\U00013001 is unknown 🦞",
+    ):
+        assert ours.encode(text) == reference.encode(text).ids
 
 
 def test_a_half_built_index_favours_neither_half():

@@ -123,7 +123,7 @@ def test_any_text_is_ranked_best_first_with_a_reason(cache, library, skill, text
 def test_making_a_ranker_imports_nothing_heavy_and_writes_nothing(cache):
     script = (
         "import pathlib, sys; from skillseam.skills.ranking.ranker import SkillRanker;"
-        "SkillRanker(pathlib.Path(sys.argv[1])); print({'numpy', 'tokenizers', 'huggingface_hub'} & set(sys.modules))"
+        "SkillRanker(pathlib.Path(sys.argv[1])); print({'numpy', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, cache], text=True) == "set()\n"
     assert not cache.exists()

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.skills.ranking.store import Store
+from skillseam.skills.ranking.tokenizer import Tokenizer
 
 MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 MODEL_FILES = ("tokenizer.json", "model.safetensors")
@@ -24,18 +26,17 @@ _VOCABULARY = "embeddings.word_embeddings.weight"
 
 
 class Encoder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, store: Store) -> None:
         from threadpoolctl import ThreadpoolController
-        from tokenizers import Tokenizer
 
         self._threads = ThreadpoolController()
         try:
-            self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
+            self._tokenizer = Tokenizer(folder, store)
             stored = _map_tensors(folder / "model.safetensors")
             # Nine tenths of the file, of which a text needs a few rows: it stays on disk.
             self._vocabulary = stored.pop(_VOCABULARY)
             self._weights = {name: _widen(tensor) for name, tensor in stored.items()}
-        except Exception as fault:  # The tokenizer raises a bare Exception.
+        except (OSError, ValueError, LookupError, TypeError) as fault:
             message = f"The embedding model cannot be loaded: {str(fault)[:200].rstrip('.')}."
             fix = f"Delete {folder.parent.parent}, and it is downloaded again."
             raise SkillseamError("skill", "index_failed", message, fix) from None
@@ -63,7 +64,7 @@ class Encoder:
 
     def _tokens(self, text: str) -> list[int]:
         """A long text keeps both ends, since that is where people say what they want."""
-        ids = self._tokenizer.encode(text).ids
+        ids = self._tokenizer.encode(text)
         return ids if len(ids) <= MAX_TOKENS else ids[: MAX_TOKENS * 3 // 4] + ids[-MAX_TOKENS // 4 :]
 
     def _attend(self, state: Vectors, bounds: NDArray[np.intp], layer: str) -> Vectors:

@@ -77,7 +77,7 @@ class Engine:
         if folder and (model := Model(Path(folder))) != self._model:
             # If the files are gone or damaged, the indexing process fetches them or says why it cannot.
             with suppress(SkillseamError):
-                self._encoder, self._model = Encoder(model.folder), model
+                self._encoder, self._model = Encoder(model.folder, self._store), model
         if not (self._model and self._encoder):
             view.load(WORDS)
             return view.profiles

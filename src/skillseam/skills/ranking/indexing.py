@@ -25,7 +25,7 @@ def build(store: Store, profiles: Sequence[Profile], by_meaning: bool) -> None:
         from skillseam.skills.ranking.download import fetch_model
 
         model = Model(fetch_model())
-        embedder = Embedder(Encoder(model.folder))
+        embedder = Embedder(Encoder(model.folder, store))
         store.remember("model", str(model.folder))
         store.remember("fault", "")
         _fill(store, model.summaries, profiles, embedder.summary)
