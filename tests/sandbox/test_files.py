@@ -175,6 +175,19 @@ async def test_toolchains_on_the_path_run_without_exposing_the_home(new_bench, m
     assert (await bench.run("plain")).stdout == "plain\n"
 
 
+async def test_links_left_in_a_projects_folders_on_the_path_open_nothing(new_bench, mode, scratch_home, monkeypatch):
+    key, project = file_at(scratch_home / ".ssh/id", mode=0o700), scratch_home / "project"
+    decoy = file_at(project / "other/bin/tool", mode=0o755)
+    links = {".venv/share": key.parent, ".venv/bin/key": key, ".venv/bin/tool": decoy, "other/bin/python": key}
+    for name, target in (links | {"node_modules/.bin": key.parent}).items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).symlink_to(target)
+    planted = file_at(project / ".venv/bin/bwrap", f"#!/bin/sh\ntouch {project}/ran", 0o755)
+    monkeypatch.setenv("PATH", f"{planted.parent}:{project}/node_modules/.bin:{os.environ['PATH']}")
+    assert await new_bench(modes=[mode]).succeeding({"key": reads(key), "tool": reads(decoy)}) == ["tool"]
+    assert not (project / "ran").exists()
+
+
 async def test_our_own_packages_stay_read_only_inside_a_writable_project(new_bench, mode, tmp_path, monkeypatch):
     packages = file_at(tmp_path / "workspace/.venv/lib/module.py").parent
     monkeypatch.setattr(sys, "prefix", str(packages.parent))

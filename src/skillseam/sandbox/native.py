@@ -5,7 +5,6 @@ import contextlib
 import functools
 import os
 import secrets
-import shutil
 import socket
 import sys
 import tempfile
@@ -70,7 +69,7 @@ class NativeSandbox:
                 self._supervisor.start()  # It warms up while we survey.
             await asyncio.to_thread(lambda: self._planner)
         for mode in self._modes:
-            if mode == "bubblewrap" and not shutil.which("bwrap"):
+            if mode == "bubblewrap" and not system.bubblewrap():
                 failures[mode] = "not installed"
             elif reason := await probe.why_not(functools.partial(self._run, mode)):
                 failures[mode] = reason
@@ -128,7 +127,7 @@ class NativeSandbox:
         if mode == "none":
             return job
         if mode == "bubblewrap":
-            job["bubblewrap"] = os.path.realpath(shutil.which("bwrap") or "/usr/bin/bwrap")
+            job["bubblewrap"] = system.bubblewrap()
             access = replace(access, read=[*access.read, *system.supervisor_packages()])
         planned = self._planner.plan(access)
         if mode in ISOLATED:

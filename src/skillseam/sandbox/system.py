@@ -4,6 +4,7 @@
 # ruff: noqa: PTH110, PTH111, PTH112, PTH113, PTH114, PTH117
 
 import os
+import shutil
 import stat
 import sys
 import tempfile
@@ -48,7 +49,12 @@ class System:
 
 def program_folders(state: Path) -> list[Path]:
     named = dict.fromkeys(Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry))
-    return [folder for folder in named if os.path.isdir(folder) and _may_show(folder, state)]
+    return [folder for folder in named if os.path.isdir(folder) and _may_show(folder, state) and _is_as_named(folder)]
+
+
+def bubblewrap() -> str:
+    """Never from PATH, which may hold a project's folder that commands can write."""
+    return shutil.which("bwrap", path="/usr/bin:/usr/local/bin:/run/current-system/sw/bin") or ""
 
 
 def supervisor_packages() -> list[Path]:
@@ -88,38 +94,49 @@ def _holds_everything(folder: Path) -> bool:
     return any(path.is_relative_to(folder) for path in shared)
 
 
+def _is_as_named(folder: Path) -> bool:
+    """A project's folders may be on PATH, and a command may have left links there. Those lead only to programs."""
+    real = Path(os.path.realpath(folder))
+    return real.name in _PROGRAM_FOLDERS or real == Path(os.path.normpath(folder)) or real.is_relative_to("/usr")
+
+
 def _toolchain(folder: Path) -> Iterator[Path]:
     if not _holds_everything(Path(os.path.realpath(folder))):
         yield folder
-    root = folder.parent
+    root, real_root = folder.parent, os.path.realpath(folder.parent)
     if folder.name not in _PROGRAM_FOLDERS:
         return
-    if Path(os.path.realpath(root)) == _home() / ".local":
+    if Path(real_root) == _home() / ".local":
         yield root / "lib"
-    elif not _holds_everything(Path(os.path.realpath(root))):
-        yield from (root / part for part in _TOOLCHAIN_PARTS if os.path.exists(root / part))
+    elif not _holds_everything(Path(real_root)):
+        parts = (root / part for part in _TOOLCHAIN_PARTS if os.path.exists(root / part))
+        yield from (part for part in parts if os.path.realpath(part).startswith(real_root + os.sep))
 
 
 def _linked_programs(folders: Iterable[Path], known: Iterable[Path]) -> list[Path]:
     """The installations that links on PATH lead to, as pipx, npm and vendors' packages make them."""
     covered = tuple(f"{path}{os.sep}" for path in known)
+    usual = ("/usr/bin", "/usr/local/bin", str(_home() / "bin"), str(_home() / ".local" / "bin"))
     found: list[Path] = []
     for folder in dict.fromkeys(map(os.path.realpath, folders)):
         for entry in _entries(folder):
             if not entry.is_symlink() or os.path.realpath(entry).startswith(covered):
                 continue
             target = Path(os.path.realpath(entry))
-            if not os.path.isfile(target) or not os.access(target, os.X_OK):
-                continue
-            found.append(Path(entry.path))
-            if "node_modules" in target.parts:
-                found.append(Path(*target.parts[: target.parts.index("node_modules") + 1]))
-            elif target.parts[1] == "opt":
-                found.append(Path(*target.parts[:3]))
-            elif target.parent.name in _PROGRAM_FOLDERS:
-                programs = [target, *_steps(target.with_name("python"))]
-                found += [part for program in programs for part in _toolchain(program.parent)]
+            if os.path.isfile(target) and os.access(target, os.X_OK):
+                installation = _installation(target)
+                found += [Path(entry.path), *installation] if installation or folder in usual else []
     return found
+
+
+def _installation(program: Path) -> list[Path]:
+    if "node_modules" in program.parts:
+        return [Path(*program.parts[: program.parts.index("node_modules") + 1])]
+    if program.parent.name in _PROGRAM_FOLDERS:
+        folders = [step.parent for step in _steps(program.with_name("python"))]
+        named = [folder for folder in folders if folder.name in _PROGRAM_FOLDERS and _is_as_named(folder)]
+        return [part for folder in named for part in _toolchain(folder)]
+    return [Path(*program.parts[:3])] if program.is_relative_to("/opt") else []
 
 
 def _steps(path: Path) -> list[Path]:
