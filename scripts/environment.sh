@@ -1,0 +1,26 @@
+# Sourced by the other scripts, with $root set. `sync_environment` brings .venv up to date with uv.lock.
+
+find_python() {
+    for candidate in python3 python python3.14 python3.13 python3.12 python3.11; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "Error: skillseam needs Python 3.11 or later. Fix: install it, and put python3 on PATH." >&2
+    return 1
+}
+
+sync_environment() {
+    uv=$(command -v uv || echo "$root/.tools/bin/uv")
+    if [ ! -x "$uv" ]; then
+        python=$(find_python)
+        "$python" "$root/scripts/get_uv.py" "$root"
+    fi
+    if [ -x "$root/.venv/bin/skillseam" ]; then
+        set -- --quiet "$@"
+    else
+        echo "Setting up skillseam's environment in $root/.venv (once)." >&2
+    fi
+    VIRTUAL_ENV='' UV_PROJECT_ENVIRONMENT="$root/.venv" "$uv" sync --project "$root" --frozen --inexact "$@" >&2
+}
