@@ -36,3 +36,28 @@ def context(tmp_path):
     workspace.root.mkdir()
     workspace.tmp.mkdir(parents=True)
     return CallContext(workspace=workspace, call_id="call_1")
+
+
+@pytest.fixture
+async def bench(tmp_path, scratch_home, monkeypatch):
+    from support.bench import Bench
+
+    # With many skills the ranker would fetch its model.
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    bench = Bench(tmp_path)
+    monkeypatch.setenv("SKILLSEAM_SKILLS_PATH", str(bench.skills))
+    yield bench
+    for runtime in bench.runtimes:
+        await runtime.aclose()
+
+
+@pytest.fixture
+def server(bench, monkeypatch):
+    """A scripted Chat Completions server, which the command is set to use."""
+    from support.scripted import ScriptedServer
+
+    server = ScriptedServer()
+    monkeypatch.setenv("SKILLSEAM_MODEL", "compatible:scripted")
+    monkeypatch.setenv("SKILLSEAM_BASE_URL", server.url)
+    yield server
+    server.close()

@@ -62,14 +62,15 @@ class Parts:
         )
 
     def workspace(self, private: Path, bound: str | None) -> Workspace:
-        return Workspace(Path(bound) if bound else private / "workspace", private, bound=bound is not None)
+        root = Path(bound) if bound else private / "workspace"
+        return Workspace(root, private, bound=bound is not None, state=self.settings.home)
 
     def checked_folder(self, folder: str | Path) -> str:
         path, home = Path(folder).expanduser().resolve(), self.settings.home
         if not path.is_dir():
             fix = "Create it, or give another folder with --workspace."
             raise SkillseamError("attachment", "file_missing", f"The workspace {folder} is not a folder.", fix)
-        if path.is_relative_to(home) or home.is_relative_to(path) or Path.home().resolve().is_relative_to(path):
+        if path.is_relative_to(home) or Path.home().resolve().is_relative_to(path):
             message = f"{path} cannot be a workspace, since commands could then reach your keys and settings."
             raise SkillseamError("config", "invalid_input", message, "Bind one project's folder.")
         return str(path)

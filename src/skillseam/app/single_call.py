@@ -46,7 +46,7 @@ async def run_single_call(parts: Parts, name: str, args: JsonObject, options: Ca
         )
         result = masked(await _execute(parts, context, name, args, options), parts.secrets.to_mask())
         # The folder outlives the call only if the result points into it.
-        keep = (bool(result.artifacts) and not bound) or any(workspace.tmp.iterdir())
+        keep = (bool(result.artifacts) and not bound) or any([*workspace.tmp.glob("*"), *workspace.outputs.glob("*")])
         return result
     finally:
         if not keep:

@@ -10,8 +10,11 @@ from skillseam.seams.skill_catalog import SkillCatalog
 MAX_NAMED = 3
 MAX_NAME_WORDS = 4
 
+_SYSTEM_FOLDERS = frozenset(("tmp", "etc", "usr", "var", "home", "opt", "bin", "dev", "proc", "mnt", "root"))
 _SLASH = re.compile(r"\s*[/／]([\w@.:-]+)(?:\s+(.*))?", re.DOTALL)
 _SLASH_BEFORE_CJK = re.compile(r"\s*[/／]([A-Za-z0-9@_.:-]+)([^\x00-\x7f].*)", re.DOTALL)
+# A message that opens with `$name`, `@name` or `two-words:` speaks to that skill.
+_ADDRESSED = re.compile(r"\A\s*(?:[$@]([\w-]+)\s|(\w+-[\w-]+)(?: skill)?:\s*\S)", re.ASCII)
 _QUOTED_BLOCKS = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _CLAUSE_END = re.compile(r"[,;!?。\n]|\.\s|\bbut\b|但是?|而是")
 _QUOTE = r"""["'`“”‘’「」『』《》*]*"""
@@ -44,7 +47,8 @@ def named_skills(text: str, skills: SkillCatalog) -> list[Naming]:
     if slash := _slash_command(text, skills):
         return [slash]
     prose = _QUOTED_BLOCKS.sub("\n", unicodedata.normalize("NFKC", text))
-    names = (name for clause in _CLAUSE_END.split(prose) for name in _requests_in(clause, skills))
+    addressed = [skill.skill_key for m in _ADDRESSED.finditer(prose) if (skill := skills.find(m[1] or m[2]))]
+    names = addressed + [name for clause in _CLAUSE_END.split(prose) for name in _requests_in(clause, skills)]
     return [Naming(name) for name in dict.fromkeys(names)][:MAX_NAMED]
 
 
@@ -56,9 +60,6 @@ def _slash_command(text: str, skills: SkillCatalog) -> Naming | None:
     if matches and "." not in matches[-1][1] and matches[-1][1] not in _SYSTEM_FOLDERS:
         return Naming(matches[-1][1], by_slash=True)
     return None
-
-
-_SYSTEM_FOLDERS = frozenset(("tmp", "etc", "usr", "var", "home", "opt", "bin", "dev", "proc", "mnt", "root"))
 
 
 def _requests_in(clause: str, skills: SkillCatalog) -> Iterator[str]:

@@ -1,0 +1,108 @@
+import json
+import os
+import tomllib
+
+import pexpect
+import pytest
+from support.bench import COMMAND
+from support.scripted import call
+
+
+@pytest.fixture
+def terminal(bench):
+    started = []
+
+    def start(*args):
+        env = os.environ | {"TERM": "xterm", "NO_COLOR": "1", "PROMPT_TOOLKIT_NO_CPR": "1"}
+        line = [*COMMAND[1:], *args]
+        started.append(
+            pexpect.spawn(
+                COMMAND[0], line, cwd=bench.root, env=env, encoding="utf-8", timeout=120, dimensions=(40, 120)
+            )
+        )
+        return started[-1]
+
+    yield start
+    for child in started:
+        child.close(force=True)
+
+
+def type_at(child, prompt, text):
+    child.expect_exact(prompt)
+    child.send(f"{text}\r")
+
+
+def exit_code(child):
+    child.expect(pexpect.EOF)
+    child.close()
+    return child.exitstatus
+
+
+def test_chat_attaches_cancels_on_ctrl_c_and_goes_on(bench, server, terminal):
+    bench.file("my notes.txt", "x")
+    server.steps = [call("shell_run", command="echo $((40 + 2))nd; sleep 600"), "Still here."]
+    child = terminal("chat", "-c", "c")
+    type_at(child, ">", "/attach my notes.txt")
+    child.expect_exact("carries: my notes.txt")
+    type_at(child, ">", "Wait a while")
+    child.expect_exact("42nd")
+    child.sendintr()
+    child.expect_exact("Cancelled.")
+    type_at(child, ">", "\x1b[A")
+    child.expect_exact("Still here.")
+    type_at(child, ">", "/exit")
+    assert exit_code(child) == 0
+    events = [json.loads(line) for line in bench.command("conversations", "export", "c").stdout.splitlines()]
+    sent = [(event["text"], len(event["attachments"])) for event in events if event["type"] == "user"]
+    assert sent == [("Wait a while", 1), ("Wait a while", 0)]
+    assert [event["status"] for event in events if event["type"] == "tool_result"] == ["cancelled"]
+
+
+def test_a_question_left_by_a_killed_process_is_asked_again(server, terminal):
+    server.steps = [call("ask_user", question="Which port?", options=["Brest", "Cork"]), "Six o'clock."]
+    child = terminal("ask", "Tides?", "-c", "c")
+    child.expect_exact("Answer:")
+    child.kill(9)
+    child = terminal("chat", "-c", "c")
+    type_at(child, "Answer:", "2")
+    child.expect_exact("Six o'clock.")
+    assert "The user answered: Cork" in server.shown()
+
+
+def test_an_approval_shows_what_is_asked_and_takes_only_a_clear_answer(bench, server, terminal):
+    bench.skill("tides", metadata={"skillseam": {"requires": {"hosts": ["tides.example"]}}})
+    child = terminal("ask", "/tides")
+    child.expect_exact("connect to tides.example")
+    type_at(child, "[n]o:", "maybe\ra")
+    assert exit_code(child) == 0
+    assert "network:tides.example" in bench.command("skills", "grants").stdout
+
+
+def test_the_first_run_offers_a_choice_and_saves_it_privately(bench, server, terminal, monkeypatch):
+    monkeypatch.delenv("SKILLSEAM_MODEL")
+    monkeypatch.delenv("SKILLSEAM_BASE_URL")
+    bench.config("# Mine\nmax_steps = 9\n[agents.a]\n")
+    child = terminal("ask", "Hello")
+    type_at(child, "Choice [1]:", "2")
+    child.expect(r"(\d+)\. Another Chat Completions server")
+    for prompt, text in (
+        ("Provider", child.match[1]),
+        ("Address", server.url),
+        ("Model:", "m"),
+        ("Key", "sk-typed-in"),
+    ):
+        type_at(child, prompt, text)
+    assert exit_code(child) == 0 and server.requests and "sk-typed-in" not in child.before
+    config = bench.home / "config.toml"
+    assert (
+        tomllib.loads(config.read_text()).items()
+        >= {"model": "compatible:m", "api_key": "sk-typed-in", "max_steps": 9}.items()
+    )
+    assert config.read_text().startswith("# Mine") and config.stat().st_mode & 0o077 == 0
+
+
+def test_enter_takes_the_embedded_model(bench, terminal):
+    child = terminal("chat")
+    type_at(child, "Choice [1]:", "")
+    child.expect_exact("local:default, conversation")
+    assert tomllib.loads((bench.home / "config.toml").read_text()) == {"model": "local:default"}
