@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from skillseam.readers.tables.body import Body
+from skillseam.readers.tables.body import Body, among_rows
 from skillseam.readers.tables.cells import Row, filled, kind_of
 from skillseam.readers.tables.engine import literal
 from skillseam.readers.tables.extent import is_note
@@ -34,20 +34,29 @@ def find_asides(
     if len(used) < 2:
         return Asides()
     labelled = [k for k in range(grid.width) if k not in typed or k in used[:2]][:30]
-    tests = [f"regexp_matches(c{k}, {literal(HINT)})" for k in labelled]
+    tests = {k: f"regexp_matches(c{k}, {literal(HINT)})" for k in labelled}
+    tests = {k: test for k, test in tests.items() if stage.may_hold(grid, k, test)}
+    signs = list(tests.values())
     for n in header.rows:
-        tests += [f"trim(c{k}) = {literal(grid.head[n][k])}" for k in filled(grid.head[n])[:1]]
+        signs += [f"contains(c{k}, {literal(grid.head[n][k])})" for k in filled(grid.head[n])[:1]]
     if typed:
-        tests.append(f"(c{used[0]} IS NOT NULL AND {blank_sql(used[1:])})")
-    rows = stage.rows(f"n BETWEEN {header.body + 1} AND {last} AND ({' OR '.join(tests)})", f"LIMIT {MAX_SUSPECTS}")
+        signs.append(blank_sql(used[1:]))
+    if typed and (texts := [k for k in used if k not in typed]):
+        signs.append(blank_sql(sorted({used[0], *texts})))
+    # Row numbers first, because fetching whole rows reads every column.
+    inside = f"n BETWEEN {header.body + 1} AND {last}"
+    sql = f"SELECT n FROM raw WHERE {inside} AND ({' OR '.join(signs)}) LIMIT {MAX_SUSPECTS}"
+    numbers = [n for (n,) in stage.connection.execute(sql).fetchall()]
+    rows = stage.rows(among_rows(numbers)) if numbers else {}
     asides = Asides(too_many=len(rows) == MAX_SUSPECTS)
+    rows = {n: row for n, row in rows.items() if any(row)}
     ending = [n for n in sorted(tail) if n <= last][-8:]
     lone: dict[int, Row] = {}
     for n, row in sorted({**rows, **{n: tail[n] for n in ending}}.items()):
         label = _label(row)
         if any(list(row) == grid.head[own] for own in header.rows):
             asides.repeats[n] = row
-        elif (label and (label != "statistic" or n in ending)) or (n == ending[-1] and _unlabelled(row, usual, typed)):
+        elif (label and (label != "statistic" or n in ending)) or (not row[used[0]] and set(filled(row)) <= typed):
             asides.suspects[n] = row
         elif typed and filled(row) == used[:1] and kind_of(row[used[0]]) == "text":
             lone[n] = row
@@ -68,7 +77,8 @@ def find_totals(stage: Stage, body: Body, suspects: Mapping[int, Row]) -> Mappin
     numeric = [k for k, reading in body.readings.items() if reading.type in ("integer", "number")][:60]
     sums = "".join(f", fsum({body.value(k)})" for k in numeric)
     stage.connection.execute(f"CREATE OR REPLACE TABLE suspects AS SELECT unnest({sorted(suspects)}) AS below")
-    sql = f"SELECT below, count(*){sums} FROM (FROM raw WHERE {body.where}) ASOF LEFT JOIN suspects ON n < below GROUP BY 1"
+    joined = f"(FROM raw WHERE {body.where}) ASOF LEFT JOIN suspects ON n < below"
+    sql = f"SELECT below, count(*){sums} FROM {joined} GROUP BY 1"
     spans = {below: (count, rest) for below, count, *rest in stage.connection.execute(sql).fetchall()}
     nothing = (0, [None] * len(numeric))
     texts = [k for k, reading in body.readings.items() if k not in numeric]
@@ -86,9 +96,3 @@ def find_totals(stage: Stage, body: Body, suspects: Mapping[int, Row]) -> Mappin
 def _label(row: Row) -> Label | None:
     labels = set(map(total_label, filter(None, row)))
     return next((label for label in _STRENGTH if label in labels), None)
-
-
-def _unlabelled(row: Row, usual: list[list[str]], typed: set[int]) -> bool:
-    """Numbers alone, where the other rows begin with something more."""
-    first = min(k for other in usual for k in filled(other))
-    return not row[first] and all(k in typed for k in filled(row))

@@ -6,40 +6,48 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from skillseam.readers.tables.cells import is_missing
 from skillseam.readers.tables.columns import Counts, Habits, Reading, read_column
-from skillseam.readers.tables.engine import Connection, literal, one_row
-from skillseam.readers.tables.grid import blank_sql, tidy_sql
+from skillseam.readers.tables.engine import literal, one_row
+from skillseam.readers.tables.grid import Grid, Stage, blank_sql, tidy_sql
 from skillseam.readers.tables.lanes import CELL, Lane
 
 SAMPLE_ROWS = 2000
-_SQL_TYPES = {
-    "integer": "BIGINT", "number": "DOUBLE", "date": "DATE", "datetime": "TIMESTAMP", "time": "TIME", "boolean": "BOOLEAN",
-}  # fmt: skip
+_SQL_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "datetime": "TIMESTAMP"}
 
 
 class Body:
     """The rows of `raw` from `first` to `last`, but for the empty ones and those left out."""
 
-    def __init__(self, connection: Connection, width: int, first: int, last: int, left_out: Collection[int]) -> None:
-        self._connection, self._width = connection, width
-        self._step = 1 + (last - first) // SAMPLE_ROWS if last > first else 1
-        self.span = f"n BETWEEN {first} AND {last} AND NOT ({blank_sql(range(width))})"
-        self.where = f"{self.span} AND NOT {among_rows(left_out)}" if left_out else self.span
+    def __init__(self, stage: Stage, grid: Grid, first: int, last: int, left_out: Collection[int]) -> None:
+        self._stage, self._grid, self._connection = stage, grid, stage.connection
+        self._first, self._last = first, last
+        self._step = 1 + max(0, last - first) // SAMPLE_ROWS
+        self._inside = f"n BETWEEN {first} AND {last} AND NOT {among_rows(left_out)}"
+        self.where = f"{self._inside} AND NOT {blank_sql(range(grid.width))}"
         self._lanes: dict[int, Lane | None] = {}
         self._odd: dict[int, list[str]] = {}
         self.readings: dict[int, Reading] = {}
         """Of the columns that hold anything."""
 
+    def _sample(self) -> list[tuple[str | None, ...]]:
+        """Every row of a short table, and four runs of rows of a long one."""
+        run, room = SAMPLE_ROWS // 4, self._last - self._first - SAMPLE_ROWS // 4 + 1
+        starts = [self._first + room * part // 3 for part in range(4)]
+        runs = [f"n BETWEEN {start} AND {start + run - 1}" for start in starts] if self._step > 1 else ["true"]
+        queries = (f"SELECT * EXCLUDE (n) FROM raw WHERE {run} AND {self._inside}" for run in runs)
+        return [row for query in queries for row in self._connection.execute(query).fetchall()]
+
     def read(self, names: list[str], habits: Habits) -> None:
-        sampled = f"{self.where} AND n % {self._step} = 0"
-        rows = self._connection.execute(f"SELECT * EXCLUDE (n) FROM raw WHERE {sampled}").fetchall()
-        samples: list[Counts] = [Counter(row[k] for row in rows if row[k] is not None) for k in range(self._width)]
+        rows = self._sample()
+        samples: list[Counts] = [Counter(filter(None, (row[k] for row in rows))) for k in range(len(names))]
         readings = [read_column(name, sample, habits) for name, sample in zip(names, samples, strict=True)]
         shared = _with_neighbours(habits, readings)
         for k, (name, sample, reading) in enumerate(zip(names, samples, readings, strict=True)):
             if shared != habits and reading.type != "text":
                 reading = read_column(name, sample, shared)
-            if self._step > 1 and (reading.type != "text" or len(sample) < 5):
+            undecided = sum(count for text, count in sample.items() if text.strip() and not is_missing(text)) < 20
+            if self._step > 1 and (reading.type != "text" or undecided):
                 reading, sample = self._checked(k, name, sample, reading, shared)
             if any(text.strip() for text in sample):
                 self.readings[k] = reading
@@ -50,7 +58,7 @@ class Body:
         for attempt in itertools.count():
             lane = reading.lane if attempt < 3 else None
             uncovered = f"({lane.test.replace(CELL, f'c{k}')}) IS NOT TRUE" if lane else "true"
-            sql = f"SELECT c{k}, count(*) FROM raw WHERE c{k} IS NOT NULL AND {uncovered} AND {self.where} GROUP BY 1"
+            sql = f"SELECT c{k}, count(*) FROM raw WHERE c{k} NOTNULL AND {uncovered} AND {self._inside} GROUP BY 1"
             odd = dict(sorted(self._connection.execute(sql).fetchall()))
             self._lanes[k], self._odd[k] = lane, list(odd)
             if odd:
@@ -64,8 +72,9 @@ class Body:
         """SQL for the typed value of a column."""
         reading, column = self.readings.get(k, Reading()), f"c{k}"
         if reading.type == "text":
-            return tidy_sql(column)
-        kind = _SQL_TYPES[reading.type]
+            tidied = tidy_sql(column)
+            return tidied if self._stage.may_hold(self._grid, k, f"{column} IS DISTINCT FROM {tidied}") else column
+        kind = _SQL_TYPES.get(reading.type, reading.type)
         if not (lane := self._lanes.get(k)):
             return self._looked_up(column, reading.values, kind)
         fast = f"try_cast({lane.value.replace(CELL, column)} AS {kind})"

@@ -1,4 +1,4 @@
-"""Bar, line and scatter charts as SVG. Labels stay text, so the viewer's fonts draw them and this machine needs none."""
+"""Bar, line and scatter charts as SVG. Labels stay text, so the viewer's fonts draw them and we need none."""
 
 import datetime
 import math

@@ -46,6 +46,8 @@ class Reading:
     unit: str = ""
     retyped: str = ""
     """One example, where the spelling was not the plain one."""
+    doubt: str = ""
+    """One example, where the decimal mark had to be guessed."""
     warnings: list[str] = field(default_factory=list)
     mark: str = ""
     order: DateOrder | None = None
@@ -59,8 +61,10 @@ class Reading:
 
 
 def read_column(name: str, counts: Counts, habits: Habits) -> Reading:
-    missing = [text for text in counts if is_missing(text)]
-    real = {text: count for text, count in counts.items() if plain(text) and not is_missing(text)}
+    unusual = [text for text in counts if not text[-1:].isdigit() or text.startswith("Err")]
+    missing = [text for text in unusual if is_missing(text)]
+    absent = {*missing, *(text for text in unusual if not plain(text))}
+    real = {text: count for text, count in counts.items() if text not in absent}
     reading = _typed(name, real, habits) if real else Reading()
     if reading.type != "text":
         reading.missing = missing
@@ -139,8 +143,7 @@ def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits
         reading.warnings.append(f"Column {name} mixes decimal points and decimal commas; each was read as written.")
     doubtful = next((text for text, number in numbers.items() if number.ambiguous), None)
     if doubtful and not habits.forced_mark and (len(votes) == 2 or not (votes or habits.mark)):
-        read = f"{doubtful.strip()} was read as {reading.values[doubtful]}"
-        reading.warnings.append(f"The decimal mark in column {name} is ambiguous: {read}. Set decimal to change that.")
+        reading.doubt = f"{doubtful.strip()} was read as {reading.values[doubtful]}"
     spelled = (
         text for text in numbers if not _BARE_NUMBER.fullmatch(text.strip()) or float(text) != float(values[text])
     )

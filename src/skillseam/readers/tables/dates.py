@@ -34,7 +34,8 @@ _NUMERALS = str.maketrans("〇○零一二三四五六七八九元", "0001234567
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周|週)[一二三四五六日天]\)?|\(.\)")
 _CLOCK = re.compile(
     r"(?:^|,? (?:at )?|(?<=\d)t|(?<=[日号號]))(?P<half>上午|下午)? ?(?P<hour>\d{1,2})[:时時点](?P<minute>\d\d?)"
-    r"(?:[:分](?P<second>\d\d?(?:[.,]\d+)?)秒?|分)? ?(?P<meridiem>[ap])?(?:\.?m\.?)? ?(?P<zone>z|utc|gmt|[+-]\d\d:?\d\d)?$"
+    r"(?:[:分](?P<second>\d\d?(?:[.,]\d+)?)秒?|分)?"
+    r" ?(?P<meridiem>[ap])?(?:\.?m\.?)? ?(?P<zone>z|utc|gmt|[+-]\d\d:?\d\d)?$"
 )
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-/.]) ?(\d{1,2}) ?\2 ?(\d{1,4})\.?")
 _CHINESE = re.compile(rf"({'|'.join(_ERAS)})? ?(\d{{1,4}}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日号號일]?")
@@ -63,7 +64,7 @@ class Moment(NamedTuple):
 @lru_cache(maxsize=1 << 16)
 def parse_moment(text: str) -> Moment | None:
     """A date, a time of day (which has no days), or both."""
-    if not 4 <= len(text) <= 60:
+    if not 4 <= len(text) <= 60 or not re.search(r"\d|年", text):
         return None
     text = _WEEKDAY.sub("", plain(text).lower())
     clock = zone = None

@@ -28,28 +28,46 @@ DIRECT_BYTES = 4 * limits.MB
 _SEPARATORS = "\t;|,"
 _RARE_SEPARATORS = "\x1f\x01，；^~: "
 _NONE = "\x1e"
+_RULE = re.compile(r"[-: ]*[|+][-:|+ ]*\n")  # Under the header, in Markdown and in a database's output.
+_OPENING = 256 * 1024
+_DECLARATION = re.compile(r'"?sep=([^"\n])"?[ \t,;]*\n', re.I)
+_CUT_SHORT = "The last row has too few fields, so the file may be cut short (truncated)."
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
 
 def read_delimited(source: Source, stage: Stage) -> Iterator[Grid]:
     csv.field_size_limit(MAX_ROW_BYTES // 4)
+    large = source.path.stat().st_size >= DIRECT_BYTES
+    # DuckDB refuses what is not UTF-8, so trying it first saves a pass over the file.
+    hopeful = large and not source.encoding and _opens_as_utf8(source.path)
+    if hopeful and (grid := _read_directly(source, "utf-8", stage)):
+        yield grid
+        return
     encoding = detect_encoding(source.path, source.encoding)
-    with _opened(source.path, encoding.name) as file:
-        opening = file.read(256 * 1024)
-    declared = re.match(r'"?sep=(.)"?[ \t,;]*\n', opening, re.I)
-    separator = declared[1] if declared and declared[1] != '"' else _separator(opening)
-    grid = Grid("Sheet1", continental=separator == ";")
-    large = source.path.stat().st_size >= DIRECT_BYTES and not declared and '="' not in opening
-    if not (large and _read_directly(source, encoding.name, separator, grid, stage)):
-        for strict in (True, False):
-            grid.width, grid.warnings = 0, []
-            with _opened(source.path, encoding.name) as file, contextlib.suppress(_StrayQuoteError):
-                rows = _records(file, separator, grid, source.name, strict=strict)
-                # The declaration stays as an empty row, so that rows keep the numbers of their lines.
-                stage.put_rows(grid, itertools.chain([[]], itertools.islice(rows, 1, None)) if declared else rows)
-                break
+    tried = hopeful and encoding.name.startswith("utf-8")
+    grid = _read_directly(source, encoding.name, stage) if large and not tried else None
+    grid = grid or _read_by_line(source, encoding.name, stage)
     grid.warnings[:0] = encoding.warnings
     yield grid
+
+
+def _opens_as_utf8(path: Path) -> bool:
+    with _opened(path, "utf-8") as file:
+        return not re.search("[\0\ufffd]", file.read(_OPENING))
+
+
+def _read_by_line(source: Source, encoding: str, stage: Stage, *, strict: bool = True) -> Grid:
+    with _opened(source.path, encoding) as file:
+        opening = file.read(_OPENING)
+    declared = _DECLARATION.match(opening)
+    separator = declared[1] if declared else _separator(opening)
+    grid = Grid("Sheet1", continental=separator == ";")
+    with _opened(source.path, encoding) as file, contextlib.suppress(_StrayQuoteError):
+        rows = _records(file, separator, grid, source.name, strict=strict)
+        # The declaration stays as an empty row, so that rows keep the numbers of their lines.
+        stage.put_rows(grid, itertools.chain([[]], itertools.islice(rows, 1, None)) if declared else rows)
+        return grid
+    return _read_by_line(source, encoding, stage, strict=False)
 
 
 class _StrayQuoteError(Exception):
@@ -70,7 +88,8 @@ def _records(file: TextIO, separator: str, grid: Grid, name: str, *, strict: boo
     def lines() -> Iterator[str]:
         nonlocal last_line
         for last_line in file:
-            yield last_line.replace("\0", "").lstrip("\ufeff\x1a")
+            ruled = "---" in last_line and _RULE.fullmatch(last_line)
+            yield "\n" if ruled else last_line.replace("\0", "").lstrip("\ufeff\x1a")
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict)
     widths: dict[int, list[int]] = {}
@@ -94,7 +113,7 @@ def _records(file: TextIO, separator: str, grid: Grid, name: str, *, strict: boo
     if longer := sorted(n for width, numbers in widths.items() if width > usual and 1 not in numbers for n in numbers):
         grid.warnings.append(f"There are more fields than usual in {rows_named(longer)}, so values may be shifted.")
     if 1 < len(row) < usual and tally[len(row)] == 1 and not last_line.endswith("\n"):
-        grid.warnings.append("The last row has too few fields, so the file may be cut short (truncated).")
+        grid.warnings.append(_CUT_SHORT)
 
 
 def _unwrapped(cell: str) -> str:
@@ -120,12 +139,16 @@ def _fit(lines: list[str], separator: str) -> float:
         rows = list(_reader(io.StringIO("\n".join(lines)), separator))
     except csv.Error:
         return 0
+    if not rows:
+        return 0
     split = [row for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and (len(split) < 2 or len(split) < len(rows) / 5)):
+    if len(split) < (2 if len(rows[0]) == 1 else 1):
         return 0
     width = Counter(map(len, split)).most_common(1)[0][0]
     regular = [row for row in split if len(row) == width]
     typed = sum(kind_of(cell.strip()) in ("number", "date") for row in regular for cell in row[:20]) / min(width, 20)
+    if len(rows[0]) == 1 and len(split) < len(rows) / 5 and not typed:
+        return 0
     if separator in _RARE_SEPARATORS and (len(regular) < len(rows) or (separator in ": " and not typed)):
         return 0
     # A cell such as `5;2` is the ends of two numbers that were split at their decimal commas.
@@ -133,12 +156,18 @@ def _fit(lines: list[str], separator: str) -> float:
     return max(0.1, len(regular) + typed - torn / 2)
 
 
-def _read_directly(source: Source, encoding: str, separator: str, grid: Grid, stage: Stage) -> bool:
+def _read_directly(source: Source, encoding: str, stage: Stage) -> Grid | None:
+    with _opened(source.path, encoding) as file:
+        opening = file.read(_OPENING)
+    separator = _separator(opening)
+    if _DECLARATION.match(opening) or separator == " " or re.search(rf'="|{re.escape(separator)} "|\|-*---', opening):
+        return None
+    grid = Grid("Sheet1", continental=separator == ";")
     with _opened(source.path, encoding) as file, contextlib.suppress(csv.Error):
         first = list(itertools.islice(_reader(file, separator), HEAD_ROWS))
         grid.width = max(map(len, first))
-    if grid.width < 2 or separator == " " or 2 * sum(len(row) == grid.width for row in first) < len(first):
-        return False
+    if grid.width < 2 or 2 * sum(len(row) == grid.width for row in first) < len(first):
+        return None
     stage.check_size(len(first), grid.width)
     path = source.path
     if not codecs.lookup(encoding).name.startswith("utf-8"):
@@ -153,5 +182,13 @@ def _read_directly(source: Source, encoding: str, separator: str, grid: Grid, st
         with contextlib.suppress(duckdb.Error):
             dialect = f"delim = {literal(separator)}, parallel = {parallel}"
             stage.put_scan(grid, stage.scan(path, grid.width, dialect), row_number)
-            return True
-    return False
+            grid.warnings += [_CUT_SHORT] if _ends_early(path, separator, grid.width) else []
+            return grid
+    return None
+
+
+def _ends_early(path: Path, separator: str, width: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _OPENING))
+        last_line = re.split(rb"[\r\n]", file.read())[-1].decode(errors="replace")
+    return 1 < len(next(_reader([last_line], separator), [])) < width

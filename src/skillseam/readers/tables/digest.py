@@ -103,6 +103,8 @@ def _findings(sheet: JsonObject) -> Iterator[Line]:
 
 def _amount(value: float, column: JsonObject) -> str:
     unit = column.get("unit", "")
+    if unit[-1:] in ("$", "€", "£", "¥", "₹"):
+        return f"{'-' * (value < 0)}{unit}{figure(abs(value))}"
     return f"{figure(round(value * 100, 4))}%" if unit == "%" else f"{figure(value)} {unit}".rstrip()
 
 

@@ -10,15 +10,19 @@ from skillseam.readers.tables.numbers import plain
 from skillseam.readers.tables.totals import total_label
 
 _NOTE = re.compile(
-    r"[*#※†`]|\(?\d+ rows?\b|\(\d\) |(?:notes?|sources?|remarks?|generated|exported|printed|prepared|copyright|quelle"
-    r"|hinweis|end of|page \d)\b|©|(?:备注|備註|注|註|说明|說明|(?:数据|资料|資料)?来源|制表人?|填表人|审核人?|负责人)[ \d]*(?:[:.、]|$)"
-    r"|共 ?\d+ ?[条行]|以下空白|[^:]{1,24}(?<!\d):(?![/\\])|[-=_]{3}",
+    r"(?:notes?|sources?|remarks?|quelle|hinweis|rows|records|(?:row|record) count) ?(?::|\d+$|\d+[:.])"
+    r"|(?:generated|exported|printed|prepared|approved|checked|updated)(?: by| on| at|:)|copyright|©|end of|page \d"
+    r"|(?:备注|備註|注|註|说明|說明|(?:数据|资料|資料)?来源|制表人?|填表人|审核人?|负责人)[ \d]*(?:[:.、]|$)"
+    r"|\(?\d+ (?:rows?|records?)\b|共 ?\d+ ?[条行]|以下空白|[-=_`]{3}",
     re.I,
 )
+_LIKE_A_NOTE = re.compile(r"[*#※†]|\(\d\) |[^:]{1,24}(?<!\d):(?![/\\])")
 
 
 def is_note(row: Row) -> bool:
-    return bool(_NOTE.match(plain(row_text(row))))
+    """For a row that holds no values: data may begin in some of these ways too."""
+    text = plain(row_text(row))
+    return bool(_NOTE.match(text) or _LIKE_A_NOTE.match(text))
 
 
 def next_table(grid: Grid, header: Header) -> tuple[int, int] | None:
@@ -65,6 +69,9 @@ def _holds_data(row: Row, typed: set[int], width: int) -> bool:
     if any(total_label(row[k]) for k in cells) and len(cells) > 1:
         return True
     values = sum(kind_of(row[k]) in ("number", "date", "missing") for k in typed)
-    if is_note(row) and (len(cells) < width or not values) and (values < len(typed) or not typed):
-        return not typed and len(cells) >= width > 1
+    marked = _NOTE.match(plain(row_text(row))) or plain(row[cells[0]]).endswith(":")
+    if marked and (len(cells) < width or values < len(typed)):
+        return False
+    if typed and not values and is_note(row):
+        return False
     return values > 0 or len(cells) >= max(min(2, width), 0.6 * width)

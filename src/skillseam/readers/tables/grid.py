@@ -86,6 +86,22 @@ class Stage:
         found = self.connection.execute(f"FROM raw WHERE {where} {then}").fetchall()
         return {row[0]: [tidy(cell) if cell else "" for cell in row[1:]] for row in found}
 
+    def last_rows(self, grid: Grid, first: int, last: int, count: int) -> dict[int, list[str]]:
+        """Those that are not empty, among the `count` that end with the last such."""
+        holding = f"SELECT max(n) FILTER (NOT {blank_sql(range(grid.width))}) FROM raw"
+        for start in (max(first, last - count), first):
+            if end := one_row(self.connection, f"{holding} WHERE n BETWEEN {start} AND {last}")[0]:
+                rows = self.rows(f"n BETWEEN {max(first, end - count)} AND {end}")
+                return {n: row for n, row in rows.items() if any(row)}
+        return {}
+
+    def may_hold(self, grid: Grid, k: int, test: str) -> bool:
+        """False if no cell of a long column of few values passes a test: cheap, as each value is tried once."""
+        if grid.height <= HEAD_ROWS or len({row[k] for row in grid.head}) > 0.98 * len(grid.head):
+            return True
+        sql = f"SELECT bool_or({test}) FROM (SELECT c{k} FROM raw GROUP BY 1)"
+        return bool(one_row(self.connection, sql)[0])
+
     def _spool(self, scan: str) -> Path:
         path = self.scratch / "raw.parquet"
         write_parquet(self.connection, f"FROM {scan}", path)
@@ -99,7 +115,9 @@ class Stage:
 
 
 def write_parquet(connection: Connection, query: str, path: Path) -> int:
-    count: int = one_row(connection, f"COPY ({query}) TO {literal(path)} (FORMAT parquet, ROW_GROUP_SIZE 61440)")[0]
+    """Set for speed: nothing here pays for a smaller file."""
+    options = "COMPRESSION uncompressed, ROW_GROUP_SIZE 61440, DICTIONARY_SIZE_LIMIT 2000, WRITE_BLOOM_FILTER false"
+    count: int = one_row(connection, f"COPY ({query}) TO {literal(path)} (FORMAT parquet, {options})")[0]
     return count
 
 
@@ -109,14 +127,17 @@ def tidy(cell: str) -> str:
 
 def tidy_sql(column: str) -> str:
     """Text without the differences that nobody can see, which would split one category into two."""
-    unusual = rf"regexp_matches({column}, '^\s|\s$|[^\x01-\x7f]')"
     spaced = f"replace(nfc_normalize({column}), chr(160), ' ')"
     cleaned = rf"regexp_replace({spaced}, '^[\s\pZ\x{{feff}}]+|[\s\pZ\x00]+$|[\x00\x{{200b}}\x{{feff}}]', '', 'g')"
-    return f"CASE WHEN {unusual} THEN nullif({cleaned}, '') ELSE {column} END"
+    not_ascii = f"strlen({column}) > length({column})"
+    padded = f"{column} < '!' OR {column} LIKE '% ' OR suffix({column}, chr(9)) OR suffix({column}, chr(10))"
+    return f"CASE WHEN {not_ascii} OR {padded} OR suffix({column}, chr(0)) THEN nullif({cleaned}, '') ELSE {column} END"
 
 
 def blank_sql(columns: Iterable[int]) -> str:
-    return " AND ".join(f"(c{n} IS NULL OR trim(c{n}) = '')" for n in columns) or "true"
+    """The first test settles nearly every row, with no look at its other cells."""
+    cells = [f"c{n}" for n in columns]
+    return f"(CASE WHEN {cells[0]} BETWEEN '!' AND '~' THEN false ELSE trim(concat({', '.join(cells)})) = '' END)"
 
 
 def fill_down(rows: list[list[Any]], merges: Iterable[Merge]) -> None:

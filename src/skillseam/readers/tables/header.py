@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from skillseam.readers.tables.cells import Row, filled, kind_of, row_text, typed_columns
 from skillseam.readers.tables.grid import Grid
 from skillseam.readers.tables.numbers import UNITS, parse_number, plain
+from skillseam.readers.tables.roles import is_familiar
 from skillseam.readers.tables.totals import total_label
 
 SEARCHED_ROWS = 150
@@ -112,7 +113,8 @@ def _guess(rows: list[list[str]], numbers: list[int]) -> int | None:
             break
         last = headers[-1]
         full = next(n for n in headers if len(filled(rows[n])) == max(len(filled(rows[k])) for k in headers))
-        if width > 2 and full < last and _reads_as_data(rows[last], rows[first : first + 30], typed):
+        touching = numbers[last] - numbers[full] == last - full
+        if full < last and touching and _reads_as_data(rows[last], rows[full], rows[first : first + 30], typed):
             return numbers[full]
         return numbers[last]
     if data and (not candidates or data[0] < candidates[0]):
@@ -126,9 +128,12 @@ def _guess(rows: list[list[str]], numbers: list[int]) -> int | None:
     return numbers[([n for n in near if n in joined or n not in fullest] or joined or fullest or candidates)[0]]
 
 
-def _reads_as_data(row: Row, below: Sequence[Row], typed: set[int]) -> bool:
-    """A first data row with words where its numbers should be: its labels come again below."""
-    return any(row[n] == other[n] for n in filled(row) if n not in typed for other in below)
+def _reads_as_data(row: Row, above: Row, below: Sequence[Row], typed: set[int]) -> bool:
+    """A first data row with words for numbers: its labels come again, or only the row above sounds like names."""
+    if any(row[n] == other[n] for n in filled(row) if n not in typed for other in below):
+        return True
+    familiar = [sum(map(is_familiar, filter(None, cells))) for cells in (above, row)]
+    return all(above[n] and row[n] for n in typed) and len(set(above)) == len(above) and familiar[0] > familiar[1] + 1
 
 
 def _heads_its_columns(row: Row, below: Sequence[Row]) -> bool:

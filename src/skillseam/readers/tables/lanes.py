@@ -28,14 +28,15 @@ def for_numbers(
 ) -> Lane | None:
     spellings: Counter[tuple[str, str, int]] = Counter()
     for text, number in itertools.islice(numbers.items(), 2000):
-        before, found, after = text.partition(number.digits)
+        before, found, after = re.sub("[\u00a0\u202f]", " ", text).partition(number.digits)
         if found and number.negative == ("-" in before) and not re.search("[0-9.,]", before + after):
             power = number.power + (number.scale - unit_scale if number.scale else 0)
-            spellings[before.replace("-", ""), after, power] += counts[text]
+            spellings[text[: len(before)].replace("-", ""), text[len(text) - len(after) :], power] += counts[text]
     if not spellings:
         return None
     before, after, power = spellings.most_common(1)[0][0]
     group = next((c for number in numbers.values() for c in number.digits if not c.isdigit() and c != mark), "")
+    group = " \u00a0\u202f" if group == " " else group
     integer = "0|[1-9][0-9]{0,14}" + (f"|[1-9][0-9]{{0,2}}([{group}][0-9]{{3}}){{1,4}}" if group else "")
     fraction = f"([{mark}][0-9]+)?" if not whole else f"([{mark}]0{{1,2}})?" if mark == "." else ""
     if whole and power:
@@ -43,7 +44,7 @@ def for_numbers(
     sign = f"(-{_verbatim(before)}|{_verbatim(before)}-?)" if before else "-?"
     pattern = f"{sign}({integer}){fraction}{_verbatim(after)}"
     value = CELL
-    for old, new in ((before, ""), (after, ""), (group, ""), (mark, ".")):
+    for old, new in ((before, ""), (after, ""), *((c, "") for c in group), (mark, ".")):
         if old and old != new:
             value = f"replace({value}, {literal(old)}, {literal(new)})"
     return Lane(f"regexp_full_match({CELL}, {literal(pattern)})", f"{value} || 'e{power}'" if power else value)

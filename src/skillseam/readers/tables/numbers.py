@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 SCALES = {
-    "百": 2, "千": 3, "万": 4, "萬": 4, "十万": 5, "百万": 6, "百萬": 6, "千万": 7, "千萬": 7, "亿": 8, "億": 8, "万亿": 12,
+    "百": 2, "千": 3, "万": 4, "萬": 4, "十万": 5, "百万": 6, "百萬": 6, "千万": 7, "千萬": 7,
+    "亿": 8, "億": 8, "万亿": 12,
     "k": 3, "K": 3, "thousand": 3, "million": 6, "mn": 6, "Mio.": 6, "Mio": 6, "billion": 9, "bn": 9, "Mrd.": 9,
 }  # fmt: skip
 _MONEY_SCALES = {"M": 6, "m": 6, "B": 9}
@@ -22,17 +23,16 @@ UNITS = (
 _SCALE = "|".join(map(re.escape, sorted(SCALES | _MONEY_SCALES, key=len, reverse=True)))
 _NUMBER = re.compile(
     rf"(?P<before>[-+(△▲]?) ?(?P<currency>{_CURRENCY})? ?(?P<inside>[-+(]?) ?"
-    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?|[.,][0-9]+)(?:[eE](?P<power>[-+]?[0-9]{1,3})|\.|[.,]--?)?"
+    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?|[.,][0-9]+)(?:[eE](?P<power>[-+]?[0-9]{1,3})|[.,]--?|\.)?"
     rf"(?P<early>\)?) ?(?P<scale>{_SCALE})?? ?(?:(?P<money>{_CURRENCY})|(?P<unit>[%‰]|{UNITS}))? ?(?P<after>[-)]?)"
 )
 _COMPOUND = re.compile(r"(-?)([0-9]+)[亿億]([0-9]{1,4})[万萬]([元円]?)|(-?)([0-9]+)[万萬]([0-9]{4})([元円]?)")
 _BY_MARK = {
-    mark: re.compile(
-        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '][0-9]{{3}})+|[1-9][0-9]?(?:{re.escape(group)}[0-9]{{2}})+,[0-9]{{3}})"
-        rf"(?:[{mark}][0-9]+)?"
-    )
-    for mark, group in ((".", ","), (",", "."))
+    # In threes, or in India's twos.
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?"),
 }
+_DIGIT = re.compile(r"\d")
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "‐": "-", "’": "'", "\u200b": "", "\ufeff": "", "\u200e": ""})
 
 
@@ -68,7 +68,7 @@ def plain(text: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def parse_number(text: str) -> Number | None:
-    if len(text) > 80:
+    if len(text) > 80 or not _DIGIT.search(text):
         return None
     text = plain(text)
     if compound := _COMPOUND.fullmatch(text):

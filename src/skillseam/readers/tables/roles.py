@@ -15,8 +15,8 @@ def _names(words: str, anywhere: str) -> re.Pattern[str]:
 
 
 _CODE = re.compile(
-    r"(?<![a-z])(?:id|uuid|code|sku|ean|upc|isbn|gtin|zip|postcode|zipcode|barcode|plz|phone|tel|telephone|mobile number"
-    r"|fax|iban|ssn|ref)$|^id |^(?:order|invoice|account|customer|part|serial|card|phone|employee|item|tracking|po)"
+    r"(?<![a-z])(?:id|uuid|code|sku|ean|upc|isbn|gtin|zip|postcode|zipcode|barcode|plz|phone|tel|telephone"
+    r"|mobile number|fax|iban|ssn|ref)$|^id |^(?:order|invoice|account|customer|part|serial|card|phone|employee|item|tracking|po)"
     r" ?(?:no\.?|nr\.?|num|number|#)$|nummer$|(?<!序)[号號]$|[编編代号號条條][码碼]$|电话$|電話$|身份证$|邮编$|コード$"
 )
 _COUNTER = re.compile(
@@ -66,6 +66,10 @@ def names_a_date(name: str) -> bool:
 
 def names_a_quantity(name: str) -> bool:
     return any(pattern.search(_words(name)) for pattern in _AMOUNTS[:-1])
+
+
+def is_familiar(name: str) -> bool:
+    return any(pattern.search(_words(name)) for pattern in (_CODE, _PERIOD, _DATE, _NOT_ADDITIVE, *_AMOUNTS))
 
 
 def role_of(column: Column) -> Role:

@@ -9,9 +9,8 @@ from skillseam.readers.tables.asides import MAX_SUSPECTS, Asides, find_asides, f
 from skillseam.readers.tables.body import Body
 from skillseam.readers.tables.cells import ERROR, Row, filled, row_text, typed_columns
 from skillseam.readers.tables.columns import Habits
-from skillseam.readers.tables.engine import one_row
 from skillseam.readers.tables.extent import next_table, trailing_notes
-from skillseam.readers.tables.grid import Grid, Stage, blank_sql, write_parquet
+from skillseam.readers.tables.grid import Grid, Stage, write_parquet
 from skillseam.readers.tables.header import Header, find_header
 from skillseam.readers.tables.model import Column, Sheet, Source
 from skillseam.readers.tables.phrases import clipped, counted, listed, rows_named
@@ -45,7 +44,7 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
     )
 
     def body_without(totals: Mapping[int, object]) -> Body:
-        body = Body(stage.connection, grid.width, header.body + 1, last, {*asides.repeats, *asides.headings, *totals})
+        body = Body(stage, grid, header.body + 1, last, {*asides.repeats, *asides.headings, *totals})
         body.read(names, habits)
         return body
 
@@ -69,6 +68,7 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
     sheet.warnings += _about_values(body, names)
     sheet.warnings += _about_asides(asides, totals)
     sheet.warnings += ending
+    sheet.warnings += _about_neighbours(grid.head[header.body : last], kept, names)
     sheet.warnings += _about_header(grid, header, sheet, [header.names[k] for k in kept], header_row)
     sheet.warnings += _about_retyping(grid, body, names)
     return sheet
@@ -85,9 +85,8 @@ def _extent(stage: Stage, grid: Grid, header: Header) -> tuple[int, set[int], di
     usual = [row for row in grid.head[header.body : last][:TAIL_ROWS] if any(row)]
     width = max((len(filled(row)) for row in usual), default=0)
     typed = typed_columns([row for row in usual if 2 * len(filled(row)) > width]) | typed_columns(usual)
-    inside = f"n BETWEEN {header.body + 1} AND {last} AND NOT ({blank_sql(range(grid.width))})"
-    end = one_row(stage.connection, f"SELECT max(n) FROM raw WHERE {inside}")[0] or header.body
-    tail = {n: row for n, row in stage.rows(f"{inside} AND n > {end - TAIL_ROWS}").items() if any(row)}
+    tail = stage.last_rows(grid, header.body + 1, last, TAIL_ROWS)
+    end = max(tail, default=header.body)
     if notes := trailing_notes(grid, tail, typed, usual):
         warnings.append(f"Skipped notes below the table, in {_quoting({n: tail[n] for n in notes})}.")
         end = notes[0] - 1
@@ -123,8 +122,12 @@ def _about_values(body: Body, names: list[str]) -> Iterator[str]:
                 count, rows = body.rows_with(k, texts)
                 where = rows_named(rows) + (", ..." if count > len(rows) else "")
                 examples = listed([repr(clipped(text, 20)) for text in texts], 3)
-                yield f"Column {names[k]} has {counted(count, 'cell')} with {what}, read as empty: {examples} ({where})."
+                found = f"Column {names[k]} has {counted(count, 'cell')} with {what}"
+                yield f"{found}, read as empty: {examples} ({where})."
         yield from reading.warnings
+    if doubts := {names[k]: reading.doubt for k, reading in body.readings.items() if reading.doubt}:
+        example, where = next(iter(doubts.values())), listed([clipped(name) for name in doubts], 3)
+        yield f"The decimal mark is ambiguous, and {example}, in {where}. Set decimal to change that."
 
 
 def _about_asides(asides: Asides, totals: Mapping[int, Verdict]) -> Iterator[str]:
@@ -142,6 +145,16 @@ def _about_asides(asides: Asides, totals: Mapping[int, Verdict]) -> Iterator[str
         yield f"Skipped headings or notes inside the table, in {_quoting(asides.headings)}."
     if asides.repeats:
         yield f"Skipped repeats of the header, in {rows_named(sorted(asides.repeats))}."
+
+
+def _about_neighbours(rows: list[list[str]], kept: list[int], names: list[str]) -> Iterator[str]:
+    """An empty column between two blocks that end on different rows."""
+    for left, right in itertools.pairwise(kept):
+        if right > left + 1:
+            sides = slice(right), slice(right, None)
+            ends = {max((n for n, row in enumerate(rows) if any(row[side])), default=-1) for side in sides}
+            if len(ends - {-1}) == 2:
+                yield f"The columns from {names[right]} on may be a second table, side by side with the first."
 
 
 def _about_header(grid: Grid, header: Header, sheet: Sheet, written: list[str], given: int | None) -> Iterator[str]:

@@ -12,15 +12,20 @@ _CHINESE = "[合总總小共累] ?[计計]|汇 ?总|匯總|总和|総計|総合�
 _WESTERN = (
     "(?:grand|sub|sous|zwischen|gesamt|end)?[ -]?(?:totals?|totale|totaal|summe)|sum|summa|gesamt|insgesamt|итого|всего"
 )
-_STATISTICS = "average|avg|mean|median|max|maximum|min|minimum|count|durchschnitt|平均值?|平均数|均值|最[大小高低]值?"
-HINT = "(?i)" + _CHINESE.replace(" ?", r"[\s\pZ]*") + "|tota|sum|gesamt|итого|всего|总[额数]"
+_WHOLE = "all|overall|all [a-z]+|world|全部|全国|全國|全省|全市|全公司|总体|整体|全体"
+_AFTER_A_TOTAL = re.compile(
+    r"average|avg|mean|median|max(imum)?|min(imum)?|count|durchschnitt|平均[值数分]?|均值|最[大小高低][值分]?"
+    r"|((sales)?tax|vat|gst|mwst\.?|discount|shipping|(amount|balance)due|税[额金]|运费|折扣)[\d.,%]*",
+    re.I,
+)
+HINT = "(?i)" + _CHINESE.replace(" ?", r"[\s\pZ]*") + f"|tota|sum|gesamt|итого|всего|总[额数]|^(?:{_WHOLE})$"
 """Any cell that could be a total's label matches this, in DuckDB."""
 _EXACT = re.compile(
     rf"(?:本[页月年期表]|全年|总|金额)?(?:{_CHINESE}|总[额数])(?:金额|数)?|(?:{_WESTERN})(?: général| general| geral)?",
     re.I,
 )
 _ENDING = re.compile(rf".+(?:{_CHINESE}|sub-?total)|(?:{_CHINESE}|sub-?total|grand total)[ :-].+", re.I)
-_LOOSE = re.compile(rf".+[ -](?:{_WESTERN})|(?:{_WESTERN})[ :].+|(?:{_CHINESE}).+", re.I)
+_LOOSE = re.compile(rf".+[ -](?:{_WESTERN})|(?:{_WESTERN})[ :].+|(?:{_CHINESE}).+|{_WHOLE}", re.I)
 Label = Literal["exact", "ending", "loose", "statistic"]
 Sums = Sequence[float | None]
 
@@ -29,7 +34,7 @@ Sums = Sequence[float | None]
 class Suspect:
     row: int
     label: Label | None
-    """None for a last row that has no label at all."""
+    """None for a row of numbers alone."""
     values: Sums
     """In the numeric columns."""
     before: Sums
@@ -52,7 +57,7 @@ def total_label(cell: str) -> Label | None:
     text = re.sub(r"(?<=\S) ?\(.*\)", "", plain(cell)).strip(" :*=-[]【】().")
     if _EXACT.fullmatch(text):
         return "exact"
-    if re.fullmatch(_STATISTICS, text.replace(" ", ""), re.I):
+    if _AFTER_A_TOTAL.fullmatch(text.replace(" ", "")):
         return "statistic"
     return "ending" if _ENDING.fullmatch(text) else "loose" if _LOOSE.fullmatch(text) else None
 
@@ -78,7 +83,8 @@ def judge(suspects: Sequence[Suspect], after: Sums, rows_after: int) -> Mapping[
         stated = sum(value is not None for value in suspect.values)
         last = rows_after == 0 and not any(later.rows_before for later in suspects[n + 1 : n + 20])
         if _is_total(suspect, len(adds_up), stated, last=last, others=bool(verdicts)):
-            verdicts[suspect.row] = Verdict(adds_up, bool(stated) and not adds_up and suspect.label != "statistic")
+            adjusted = any(other.label == "statistic" for other in suspects[max(0, n - 1) : n + 1])
+            verdicts[suspect.row] = Verdict(adds_up, bool(stated) and not adds_up and not adjusted)
             marks.append((running, count))
         else:
             running, count = _added(running, suspect.values), count + 1
@@ -93,8 +99,14 @@ def _is_total(suspect: Suspect, adding_up: int, stated: int, *, last: bool, othe
         case "ending":
             return adding_up > 0 or not suspect.described
         case "statistic":
-            return last and not suspect.described and (others or suspect.rows_before >= 2)
+            return last and not suspect.described and (others or _is_mean(suspect))
     return convincing and not suspect.described
+
+
+def _is_mean(suspect: Suspect) -> bool:
+    pairs = [(value, total) for value, total in zip(suspect.values, suspect.before, strict=True) if value and total]
+    means = [math.isclose(value * suspect.rows_before, total, rel_tol=0.005) for value, total in pairs]
+    return suspect.rows_before > 1 and 2 * sum(means) > len(means)
 
 
 def _added(sums: Sequence[float], more: Sums) -> list[float]:

@@ -40,7 +40,7 @@ class Unseen:
 
 
 def find_unseen(path: Path, kind: FileKind, stage: Stage) -> dict[str, Unseen]:
-    """By sheet name. Also refuses a sheet of too many cells, before anything is built for them."""
+    """By sheet name. Also refuses an OpenDocument sheet of too many cells, before anything is built for them."""
     if kind == "xls":
         return _in_xls(path)
     if kind == "xlsb":
@@ -76,7 +76,7 @@ def _in_xlsx(archive: zipfile.ZipFile, stage: Stage) -> dict[str, Unseen]:
         part = posixpath.normpath(posixpath.join("/xl", targets.get(link, ""))).lstrip("/").lower()
         if part in parts:
             with archive.open(parts[part]) as stream:
-                found[sheet.get("name")] = _in_worksheet(stream, padding, placeholders, stage)
+                found[sheet.get("name")] = _in_worksheet(stream, padding, placeholders)
     return found
 
 
@@ -90,7 +90,7 @@ def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def _in_worksheet(stream: IO[bytes], padding: dict[bytes, int], placeholders: bool, stage: Stage) -> Unseen:
+def _in_worksheet(stream: IO[bytes], padding: dict[bytes, int], placeholders: bool) -> Unseen:
     unseen, zeros, computed = Unseen(), [], False
     for n, xml in enumerate(_whole_rows(stream)):
         if n == 0:
@@ -98,8 +98,8 @@ def _in_worksheet(stream: IO[bytes], padding: dict[bytes, int], placeholders: bo
         if b"hidden=" in xml:
             unseen.hidden_rows += len(re.findall(rb"<(?:\w+:)?row" + _HIDDEN, xml))
             unseen.hidden_columns += len(re.findall(rb"<(?:\w+:)?col" + _HIDDEN, xml))
-        _check_reach(xml, stage)
-        if not any(sign in xml for sign in (b"<f", b":f>", b":f ", b't="e"', b"t='e'")):
+        # A search for one byte is far quicker than any other, and rows of plain values hold no "f".
+        if not (b"f" in xml and re.search(rb"[<:]f[ >/]", xml)) and b'"e"' not in xml and b"'e'" not in xml:
             continue
         for attributes, content in _CELL.findall(xml):
             is_error, is_formula = b'"e"' in attributes or b"'e'" in attributes, b"f>" in content or b"f " in content
@@ -121,14 +121,7 @@ def _in_worksheet(stream: IO[bytes], padding: dict[bytes, int], placeholders: bo
     return unseen
 
 
-def _check_reach(xml: bytes, stage: Stage) -> None:
-    """One value in a far corner makes a sheet of billions of cells. The last rows of each piece show it."""
-    for attributes, _ in _CELL.findall(xml[-4096:]):
-        if place := _PLACE.search(attributes):
-            stage.check_size(int(place[2]), column_number(place[1].decode()) + 1)
-
-
-def column_number(letters: str) -> int:
+def _column_number(letters: str) -> int:
     return sum((ord(letter) - ord("A") + 1) * 26**n for n, letter in enumerate(reversed(letters))) - 1
 
 
@@ -137,7 +130,7 @@ def _padded_columns(xml: bytes, padding: dict[bytes, int]) -> dict[int, int]:
     for attributes, _ in _CELL.findall(xml):
         place, style = _PLACE.search(attributes), re.search(rb"""\bs=["'](\d+)""", attributes)
         if place and not re.search(rb"""\bt=["'][^n]""", attributes):
-            styles.setdefault(column_number(place[1].decode()), Counter())[
+            styles.setdefault(_column_number(place[1].decode()), Counter())[
                 padding.get(style[1], 0) if style else 0
             ] += 1
     return {column: digits for column, tally in styles.items() if (digits := tally.most_common(1)[0][0])}

@@ -2,16 +2,22 @@
 
 import datetime
 import gc
+import itertools
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import python_calamine as calamine
 
+from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged, encrypted
 from skillseam.readers.tables.grid import Grid, Stage, fill_down
 from skillseam.readers.tables.model import Source
-from skillseam.readers.tables.phrases import counted, listed
+from skillseam.readers.tables.phrases import cell_name, counted, listed
 from skillseam.readers.tables.recalculate import find_libreoffice, recalculate
 from skillseam.readers.tables.unseen import Unseen, find_unseen
 
@@ -20,23 +26,41 @@ _DIGITS = re.compile(r"^\s*-?\d+(\.\d+)?\s*$", re.M)
 
 
 def read_workbook(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid]:
-    path = source.path
-    written = unseen = find_unseen(path, kind, stage)
-    if any(sheet.uncomputed for sheet in written.values()) and (computed := recalculate(path, kind, stage.scratch)):
-        path, unseen = computed, find_unseen(computed, "xlsx", stage)
+    with ThreadPoolExecutor(1) as beside, _explained(source.name):
+        scan = beside.submit(find_unseen, source.path, kind, stage)
+        if kind == "ods":
+            scan.result()  # Repeated rows can stand for billions of cells, so they are counted first.
+        sheets = _sheets(source.path)
+        first = list(itertools.islice(sheets, 1))  # calamine lets the scan run meanwhile.
+        written = unseen = scan.result()
+        if any(own.uncomputed for own in written.values()) and (copy := recalculate(source.path, kind, stage.scratch)):
+            first, sheets, unseen = [], _sheets(copy), find_unseen(copy, "xlsx", stage)
+        for about, sheet in itertools.chain(first, sheets):
+            grid = Grid(about.name, about.visible != calamine.SheetVisibleEnum.Visible, true_numbers=True)
+            own = unseen.get(about.name, Unseen())
+            grid.warnings += _warnings(own, written.get(about.name, Unseen()), recalculated=unseen is not written)
+            if sheet is not None:
+                _put(sheet, grid, own, stage)
+            yield grid
+
+
+def _sheets(path: Path) -> Iterator[tuple[calamine.SheetMetadata, calamine.CalamineSheet | None]]:
+    # By path, calamine would go by the file's name.
+    with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+        for about in book.sheets_metadata:
+            yield about, book.get_sheet_by_name(about.name) if about.typ == calamine.SheetTypeEnum.WorkSheet else None
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
-            for about in book.sheets_metadata:
-                grid = Grid(about.name, about.visible != calamine.SheetVisibleEnum.Visible, true_numbers=True)
-                own = unseen.get(about.name, Unseen())
-                grid.warnings += _warnings(own, written.get(about.name, Unseen()), recalculated=path != source.path)
-                if about.typ == calamine.SheetTypeEnum.WorkSheet:
-                    _put(book.get_sheet_by_name(about.name), grid, own, stage)
-                yield grid
+        yield
     except calamine.PasswordError:
-        raise encrypted(source.name) from None
+        raise encrypted(name) from None
     except calamine.CalamineError as fault:
-        raise damaged(source.name, str(fault)[:200]) from None
+        if cells := re.search(r"(\d+) cells requested", str(fault)):
+            limits.check_count(name, int(cells[1]), limits.MAX_CELLS, "cells")
+        raise damaged(name, str(fault)[:200]) from None
 
 
 def _put(sheet: calamine.CalamineSheet, grid: Grid, unseen: Unseen, stage: Stage) -> None:
@@ -59,9 +83,13 @@ def _spelled(cells: Sequence[Any], k: int, grid: Grid, unseen: Unseen) -> Sequen
     """A column's cells in forms whose text reads back as the same value."""
     kinds = set(map(type, cells))
     texts = "\n".join([cell for cell in cells[:100_000] if type(cell) is str])
-    if len(_DIGITS.findall(texts[:20_000], texts.find("\n") + 1)) > 0:
+    if _DIGITS.search(texts[:20_000], texts.find("\n") + 1):  # The first text is the column's name.
         grid.digits_as_text.add(k)
-    if float in kinds:
+    if float in kinds and all(1e15 <= cell < 1e20 for cell in cells if type(cell) is float):
+        cells = [f"{Decimal(f'{cell:.15g}'):f}" if type(cell) is float else cell for cell in cells]
+        place = cell_name(0, k).removesuffix("1")
+        grid.warnings.append(f"Column {place} holds long codes as numbers, of which the file kept only 15 digits.")
+    elif float in kinds:
         cells = [
             int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell for cell in cells
         ]
