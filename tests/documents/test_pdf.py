@@ -54,6 +54,13 @@ def test_two_sets_of_columns_stay_apart(tmp_path):
     assert lines_of(pdf_file(tmp_path, upper + lower)) == texts(upper + lower)
 
 
+@pytest.mark.parametrize("lines", [1, 3])
+def test_a_short_last_column_follows_the_first(tmp_path, lines):
+    first = column(40, "A", lines=1) + column(40, "A", top=130)
+    placed = first + [(x + 7 * n, y, text) for n, (x, y, text) in enumerate(column(320, "B", lines=lines))]
+    assert lines_of(pdf_file(tmp_path, FOOT + placed)) == [*texts(placed), "Annual report\t7"]
+
+
 def test_a_masthead_over_the_last_column_does_not_split_a_sentence(tmp_path):
     placed = [(320, 50, "The Gazette"), (320, 64, "Volume two"), *column(40, "A"), *column(320, "B")]
     assert lines_of(pdf_file(tmp_path, placed)) == texts(placed)

@@ -73,10 +73,10 @@ def test_a_saved_web_archive_is_read(tmp_path):
 
 
 def test_json_keeps_its_values_and_gets_an_outline(tmp_path):
-    source = json.dumps({"城市": "北京 😀", "path": "C:\\u4e2d", "rows": [{"id": 10**30, "n": 1}] * 2})
+    source = json.dumps({"城市": "北京 👩\u200d🎨", "path": "C:\\u4e2d", "rows": [{"id": 10**30, "n": 1}] * 2})
     path = saved(tmp_path, "a.json", source)
     assert json.loads(text_of(path)) == json.loads(source)
-    assert "北京 😀" in text_of(path)
+    assert "北京 👩\u200d🎨" in text_of(path)
     assert titles_of(path)[2] == (1, "rows: a list of 2, the first {id, n}", 1)
     assert titles_of(saved(tmp_path, "a.jsonl", '{"a": 1}\n{"a": 2}\n')) == [(1, "2 records, the first {a}", 1)]
 

@@ -97,6 +97,15 @@ async def test_scanned_pages_are_shown_to_a_model_that_can_see(call, folder):
     assert [artifact.name for artifact in (await call("file.pdf", SEEING)).artifacts] == ["file-page-2.jpeg"]
 
 
+async def test_the_bundled_skill_reads_the_attachment(bench):
+    contract = word_file(bench.root, paragraph("Notice is ninety days."))
+    events = await bench.ask("/documents What is the notice period?", attachments=[contract])
+    (result,) = events.results
+    assert (result.ok, result.skill_type) == (True, "document")
+    assert result.structured_data["text"] == "Notice is ninety days."
+    assert any("ninety days" in message.text for message in bench.model.requests[0].messages)
+
+
 def test_a_small_model_is_offered_the_tool_only_for_documents():
     def offered(text, *names):
         files = [Attachment(id=name, name=name, media_type=media_type_of(name), size=1, path=name) for name in names]

@@ -61,16 +61,23 @@ Rules = Callable[[float, float, float], int]
 
 
 def reading_order(runs: list[Run], rules: Rules, depth: int = 0) -> list[Run]:
+    """`runs` are in the order of drawing."""
+    for position, run in enumerate(runs):
+        run.drawn = position
     if len(runs) > 3 and depth < 20:
         bands = _bands(runs)
-        stretches = [(gutter, *span) for gutter in _gutters(runs) for span in _clear_stretches(bands, gutter)]
-        for gutter, first, end in sorted(
-            stretches, key=lambda found: bands[found[1]][0].top - bands[found[2] - 1][0].top
-        ):
+        gutters = dict.fromkeys([*_gutters_at_jumps(runs), *_gutters_at_edges(runs)])
+        stretches = [(gutter, *span) for gutter in gutters for span in _clear_stretches(bands, gutter)]
+        stretches.sort(key=lambda found: bands[found[1]][0].top - bands[found[2] - 1][0].top)  # The tallest first.
+        for gutter, first, end in stretches:
             if columns := _columns(_flat(bands[first:end]), gutter, rules):
                 groups = [_flat(bands[:first]), *columns, _flat(bands[end:])]
                 return [run for group in groups for run in reading_order(group, rules, depth + 1)]
     return _top_to_bottom(runs)
+
+
+def _top(item: _Tall) -> float:
+    return item.top
 
 
 def _flat(bands: Iterable[list[Run]]) -> list[Run]:
@@ -81,7 +88,7 @@ def _bands(items: Sequence[T]) -> list[list[T]]:
     """Groups that a horizontal line can be drawn between, from the top."""
     bands: list[list[T]] = []
     bottom = float("-inf")
-    for item in sorted(items, key=lambda item: item.top):
+    for item in sorted(items, key=_top):
         if item.top >= bottom:
             bands.append([])
         bands[-1].append(item)
@@ -89,7 +96,16 @@ def _bands(items: Sequence[T]) -> list[list[T]]:
     return bands
 
 
-def _gutters(runs: list[Run]) -> list[float]:
+def _gutters_at_jumps(runs: list[Run]) -> Iterator[float]:
+    """Where the drawing jumps far up and to the right, just right of the column that it leaves."""
+    jumps = [(last, first) for last, first in pairwise(runs) if last.top - first.top > 3 * last.size]
+    for last, first in sorted(jumps, key=lambda jump: jump[1].top - jump[0].top)[:_MAX_GUTTERS]:
+        if last.right < first.left:
+            passed = (run for run in runs if run.drawn <= last.drawn and first.top <= run.bottom <= last.bottom)
+            yield max(run.right for run in passed if run.right < first.left) + 1
+
+
+def _gutters_at_edges(runs: list[Run]) -> list[float]:
     """Just left of where several runs begin."""
     margin = min(run.left for run in runs)
     edges = Counter(int(run.left) for run in runs if run.left > margin + 4 * run.size)
@@ -101,9 +117,9 @@ def _clear_stretches(bands: list[list[Run]], gutter: float) -> Iterator[tuple[in
     crossed = [at for at, band in enumerate(bands) if any(run.left < gutter < run.right for run in band)]
     for before, end in pairwise([-1, *crossed, len(bands)]):
         first = before + 1
-        while end - first > 2 and _stands_apart(bands[first], bands[first + 1], bands[first + 2]):
+        while end - first > 2 and _is_margin(bands[first:end], gutter, 1):
             first += 1
-        while end - first > 2 and _stands_apart(bands[end - 1], bands[end - 2], bands[end - 3]):
+        while end - first > 2 and _is_margin(bands[first:end][::-1], gutter, -1):
             end -= 1
         if end > first:
             yield first, end
@@ -114,19 +130,30 @@ def _gap(one: list[Run], other: list[Run]) -> float:
     return lower[0].top - max(run.bottom for run in upper)
 
 
-def _stands_apart(edge: list[Run], near: list[Run], far: list[Run]) -> bool:
-    """A single line, far from the rest, that was not drawn as the first or last line of a column."""
-    neighbours = {run.drawn for run in near}
-    follows_on = all(run.drawn + 1 in neighbours or run.drawn - 1 in neighbours for run in edge) and len(edge) > 1
-    single = all(run.is_level_with(edge[0]) for run in edge)
-    apart = _gap(edge, near) > max(1.2 * near[0].size, 1.5 * _gap(near, far))
-    return single and apart and not follows_on
+def _is_margin(bands: list[list[Run]], gutter: float, step: int) -> bool:
+    """Whether the first band is a running head or, with `step` -1 and the bands from the bottom, a running foot."""
+    edge, near, far = bands[:3]
+    if _gap(edge, near) < 1.2 * near[0].size or not all(run.is_level_with(edge[0]) for run in edge):
+        return False
+    rest = {run.drawn: run for band in bands[1:] for run in band}
+    linked = [(run, rest[run.drawn + step]) for run in edge if run.drawn + step in rest]
+    sides_continued = {run.left >= gutter for run, other in linked if (run.left >= gutter) == (other.left >= gutter)}
+    if len({run.left >= gutter for run in edge}) > 1:
+        drawn_together = max(run.drawn for run in edge) - min(run.drawn for run in edge) < len(edge)
+        if sides_continued and not drawn_together:
+            return False
+    elif (step > 0) in sides_continued:  # The right column's own first line, or the left column's last.
+        return False
+    drawn_apart = not linked and not any(min(rest) < run.drawn < max(rest) for run in edge)
+    return drawn_apart or _gap(edge, near) > 1.5 * _gap(near, far)
 
 
 def _columns(runs: list[Run], gutter: float, rules: Rules) -> list[list[Run]] | None:
     left, right = [run for run in runs if run.left < gutter], [run for run in runs if run.left >= gutter]
-    if len(left) < 2 or len(right) < 2 or _overlap(left, right) <= 0:
+    if len(left) < 2 or not right or _overlap(left, right) <= 0:
         return None
+    if len(right) == 1 and (right[0] is not runs[-1] or right[0].bottom > left[-1].top):
+        return None  # A lone line is a column only if the drawing jumped up to it.
     sections = _sections(runs)
     crossings = sum((one.left < gutter) != (other.left < gutter) for one, other in pairwise(runs))
     lines = min(len(_bands(left)), len(_bands(right)))
@@ -139,12 +166,20 @@ def _columns(runs: list[Run], gutter: float, rules: Rules) -> list[list[Run]] | 
         return sections
     if _is_table(left, right):
         return None
-    # A masthead over the right column is drawn before either column.
-    top = min(run.top for run in left)
-    head = [run for run in right if run.drawn < left[0].drawn and run.bottom < top]
-    if head and right[-1].drawn > left[0].drawn:
-        return [head, left, [run for run in right if run not in head]]
-    return [left, right]
+    head = _masthead(left, right)
+    return [head, left, [run for run in right if run not in head]]
+
+
+def _masthead(left: list[Run], right: list[Run]) -> list[Run]:
+    """A few lines that stand over the right column, and were not drawn as its beginning."""
+    bands = _bands(right)
+    for count in range(1, min(len(bands), 5)):
+        head, rest = _flat(bands[:count]), _flat(bands[count:])
+        around_left = head[-1].drawn < left[-1].drawn < rest[0].drawn
+        after_all = head[0].drawn > rest[-1].drawn > rest[0].drawn > left[-1].drawn
+        if (around_left or after_all) and _gap(bands[count - 1], bands[count]) > head[-1].size / 2:
+            return head
+    return []
 
 
 def _overlap(one: list[Run], other: list[Run]) -> float:
@@ -201,10 +236,11 @@ def _top_to_bottom(runs: list[Run]) -> list[Run]:
     for band in _bands(blocks):
         inside = _flat(block.runs for block in band)
         rows = _rows(inside)
-        figure_rows = sum(len(row) > 1 and any(_FIGURE.fullmatch(run.text) for run in row) for row in rows)
-        wrapped = {run.drawn for block in band for run in block.runs[1:]}
-        carried_over = sum(len(row) == 1 and row[0].drawn in wrapped for row in rows)
-        by_rows = len(rows) == 1 or (figure_rows >= max(2, 0.6 * len(rows)) and carried_over < len(rows) / 4)
+        # Stacked lines that each have a figure beside them are a table's rows, and not one wrapped cell.
+        stacked = {run.drawn for block in band if len(block.runs) > 1 for run in block.runs}
+        doubted = [row for row in rows if any(run.drawn in stacked for run in row)] or rows
+        figure_rows = sum(len(row) > 1 and any(_FIGURE.fullmatch(run.text) for run in row) for row in doubted)
+        by_rows = len(rows) == 1 or figure_rows >= max(2, 0.6 * len(doubted))
         ordered += [run for row in rows for run in sorted(row, key=lambda run: run.left)] if by_rows else inside
     return ordered
 

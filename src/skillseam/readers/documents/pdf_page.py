@@ -214,7 +214,6 @@ def _joined(words: list[Run]) -> list[Run]:
     runs: list[Run] = []
     for word in words:
         if not runs or not _extend(runs[-1], word):
-            word.drawn = len(runs)
             runs.append(word)
     return runs
 

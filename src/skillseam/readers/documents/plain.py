@@ -14,6 +14,7 @@ from skillseam.readers.sniff import FileKind
 # In a script or a configuration file, a line that begins with # is a comment and not a heading.
 _PROSE_SUFFIXES = ("", ".md", ".markdown", ".mdx", ".txt", ".text")
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
+_UNWRITABLE = re.compile("[\x80-\x9f\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _HTML_DEPTH = 3000
 
@@ -39,7 +40,7 @@ def read_plain(path: Path, name: str, kind: FileKind, encoding: str | None) -> D
 def _unescaped(match: re.Match[str]) -> str:
     """`\\u4e2d` as 中, so that it can be read and found. Nothing else changes, so numbers keep every digit."""
     text: str = json.loads(f'"{match[0]}"')
-    return text if match[0] != "\\\\" and text.isprintable() else match[0]
+    return text if match[0] != "\\\\" and not _UNWRITABLE.search(text) else match[0]
 
 
 def _json_document(text: str, warnings: list[str]) -> Document:

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.readers.documents.document import Document, Heading, break_before, name_pages, number_ranges, one_line
+from skillseam.readers.documents.document import (
+    PART_CHARS,
+    Document,
+    Heading,
+    break_before,
+    name_pages,
+    number_ranges,
+    one_line,
+)
 from skillseam.readers.documents.reading import Reading, Request
 from skillseam.readers.documents.search import Passage, search
 
@@ -114,7 +122,8 @@ def _fitting(passages: Sequence[Passage], room: int) -> list[Passage]:
 
 def _passages_text(document: Document, passages: Sequence[Passage]) -> str:
     def place(passage: Passage) -> str:
-        above = [heading for heading in document.outline if heading.offset <= passage.offset]
+        # An outline may miss headings, so only a near one is sure to be the passage's own.
+        above = [heading for heading in document.outline if 0 <= passage.offset - heading.offset < PART_CHARS]
         section = max(above, key=lambda heading: heading.offset).title if above else ""
         return f"{document.unit.title()} {passage.page}" + ("" if section in passage.text else f", {section[:60]}")
 
