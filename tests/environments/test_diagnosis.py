@@ -28,6 +28,7 @@ def diagnose(bench, monkeypatch):
         ("env: ‘oddity’: No such file or directory", "Install oddity"),
         ("Error: spawnSync oddity ENOENT", "Install oddity"),
         (f"{SPAWNED}'oddity'", "Install oddity"),
+        ("Drawing is not available.\nTry: sudo apt install -y libdraw2.", "`apt install -y libdraw2`"),
         ("ImportError: libGL.so.1: cannot open shared object file", "libGL.so.1"),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skillseam.protocol.capability import Need
+from skillseam.protocol.capability import Entrypoint, Need
 from skillseam.sandbox.environments.inside.manifests import read_text, specs_in
 from skillseam.sandbox.environments.usage import usage_of
 
@@ -104,6 +104,12 @@ def test_with_no_command_everything_is_missing_and_nothing_is_built(bench, skill
 )
 def test_commands_with_no_skill(bench, line, expected):
     assert bench.missing(None, line) == expected
+
+
+def test_the_package_that_starts_an_entrypoint_is_on_the_skills_list(bench):
+    entrypoint = Entrypoint(name="run", command=("npx", "-y", "tsx", "{skillDir}/run.ts"))
+    skill = bench.skill("npm:docx").model_copy(update={"entrypoints": (entrypoint,)})
+    assert bench.missing(skill) == ["npm:docx", "npm:tsx"]
 
 
 def test_a_project_with_its_own_node_modules_needs_nothing(bench, skill):

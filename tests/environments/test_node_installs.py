@@ -42,7 +42,7 @@ async def test_install_scripts_run_without_the_registrys_token(bench, registry, 
     monkeypatch.setenv("FOR_NPM", "hunter2")
     (scratch_home / ".npmrc").write_text(f"{registry.address.removeprefix('http:')}/:_authToken=${{FOR_NPM}}\n")
     skill = bench.skill("npm:ghost", "npm:native")
-    seen = await bench.output(skill, "node -e \"require('native')\"; cat $NODE_PATH/native/seen.txt; env")
+    seen = await bench.output(skill, 'node -e "require(\'native\')"; cat "$(npm root -g)"/native/seen.txt; env')
     assert "npm_package_name" in seen and "hunter2" not in seen
     assert bench.missing(skill) == ["npm:ghost"] and "404" in bench.said[-1]
     written = [path for path in bench.state.glob("cache/environments/*/*demo*/**/*") if os.path.isfile(path)]  # noqa: PTH113

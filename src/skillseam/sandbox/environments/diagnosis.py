@@ -32,6 +32,7 @@ _COMPLAINT = re.compile(r"(?i)not (?:found|installed|available)|\b(?:required|re
 _INSTALL_HINT = re.compile(
     r"\b(pip3? install|uv add|npm (?:install|i)) ((?:(?![`()&;#]|\. |\.$| or | to ).){1,200})", re.M
 )
+_SYSTEM_HINT = re.compile(r"\b(?:apt|apt-get|dnf|brew) install (?:-y |--cask )?(\w[\w+@-]{0,80}(?:\.\w+)?)")
 _FRAME = re.compile(r'(?m)^ *File "(/.+)", line \d+')
 _CHANGED_INTERFACE = re.compile(
     r"(?:AttributeError: module '([\w.]+)' has no attribute|ImportError: cannot import name '\w+' from '([\w.]+)'"
@@ -140,7 +141,11 @@ class Diagnosis:
         words = (word for line in complaints for word in re.findall(r"(?<![\w./-])[\w+-]+(?![\w/-]|\.\w)", line))
         names = (name for word in words for name in (word, word.lower()) if name in stated)
         program = next((name for name in names if not self._which(name)), None)
-        return self._program(program) if program else None
+        if program:
+            return self._program(program)
+        if hint := _SYSTEM_HINT.search(text):
+            return self._error(f"The system package {hint[1]} is not installed.", program_fix(hint[1], hint[0]))
+        return None
 
     def _hinted(self, text: str) -> list[Package]:
         steps = (

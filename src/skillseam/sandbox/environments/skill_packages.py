@@ -1,15 +1,16 @@
 """One skill's packages: those that it lists, those that it has, and those that a command still needs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from skillseam.protocol.capability import Capability, Need
+from skillseam.protocol.capability import Capability, Need, NeedKind
 from skillseam.sandbox.environments.inside.layout import modules_folder, programs_folder
 from skillseam.sandbox.environments.inside.packages import ECOSYSTEMS, Ecosystem, Installed, Package, parse_package
 from skillseam.sandbox.environments.inside.shim import tool_at_hand
+from skillseam.sandbox.environments.inside.steps import parse_step
 from skillseam.sandbox.environments.known_packages import PACKAGE_BY_PROGRAM, distribution_of
 from skillseam.sandbox.environments.system_packages import SYSTEM_PROGRAMS
 from skillseam.sandbox.environments.usage import Usage
@@ -32,6 +33,9 @@ class SkillPackages:
         self.installed = {ecosystem: Installed.read(folder, ecosystem) for ecosystem in ECOSYSTEMS}
         needs = sorted(skill.needs if skill else GENERAL_NEEDS, key=lambda need: (need.optional, not need.declared))
         self.listed = {package: need for need in needs if (package := _package_of(need))}
+        for need in _launchers(skill) if skill else ():
+            if (package := _package_of(need)) and not self.providers_of_program(package.name):
+                self.listed[package] = need
 
     def build(self, ecosystem: Ecosystem) -> Path | None:
         name = self.installed[ecosystem].build
@@ -117,6 +121,15 @@ def _package_of(need: Need) -> Package | None:
     if not (ecosystem := _ECOSYSTEM_BY_KIND.get(need.kind)):
         return None
     return parse_package(ecosystem, need.spec or need.name)
+
+
+def _launchers(skill: Capability) -> Iterator[Need]:
+    """An entrypoint such as `npx tsx run.ts` lists the package that starts it."""
+    for entrypoint in skill.entrypoints:
+        step = parse_step(entrypoint.command, lambda _: None) if entrypoint.command else None
+        if step and step.tool:
+            kind: NeedKind = "python_package" if step.ecosystem == "pypi" else "npm_package"
+            yield Need(kind=kind, name=step.tool, used_by=(entrypoint.name,))
 
 
 def _covers(listed: Package, requested: Package) -> bool:

@@ -14,6 +14,7 @@ from skillseam.sandbox.environments.inside.steps import Step, parse_step
 from skillseam.sandbox.environments.shell_line import SimpleCommand, simple_commands
 
 MAX_SOURCES = 200
+MAX_TOTAL_CHARACTERS = 2_000_000
 MAX_DEPTH = 12
 _SHELLS = ("sh", "bash", "zsh", "dash", "source", ".")
 _NODES = ("node", "nodejs", "tsx", "ts-node", "bun")
@@ -57,6 +58,7 @@ class _Reader:
         self._written: dict[Path, str] = {}
         self._seen: set[Path] = set()
         self._open_scripts = 0
+        self._characters = 0
 
     def shell(self, line: str, depth: int, script: Path | None = None) -> None:
         variables = {"PWD": str(self._cwd)} | ({"SKILL_DIR": str(self._skill)} if self._skill else {})
@@ -201,7 +203,9 @@ class _Reader:
     def _read(self, path: Path) -> str | None:
         if path in self._written:
             return self._written[path]
-        return read_text(path) if self._may_read(path) else None
+        text = read_text(path) if self._may_read(path) and self._characters < MAX_TOTAL_CHARACTERS else None
+        self._characters += len(text or "")
+        return text
 
     def _open(self, path: Path) -> str | None:
         """A source's text, the first time only."""

@@ -13,7 +13,7 @@ Read = Callable[[str], str | None]
 
 MAX_FILE_BYTES = 2_000_000
 MAX_INCLUDED_FILES = 50
-_SCRIPT_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#.*\n)*?)# ///[ \t]*$", re.M)
+_SCRIPT_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?! /// script).*\n)*?)# ///[ \t]*$", re.M)
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S.*)")
 
 

@@ -5,6 +5,7 @@ The packages were installed before the command began. This confirms that they ar
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -35,7 +36,9 @@ def main(uv: str, program: str, *arguments: str) -> int:
         if package is None:
             faults.append(f"{NOT_FROM_REGISTRY} {spec}")
         elif not installed.satisfies(package):
-            faults.append(f"{NOT_INSTALLED} {package.target}")
+            # The script that called us may carry on, and then this is all that anyone learns.
+            install = f"{'pip' if step.ecosystem == 'pypi' else 'npm'} install {shlex.quote(package.spec)}"
+            faults.append(f"{NOT_INSTALLED} {package.target}\nRun `{install}` as a command of its own, and retry.")
         elif not step.then:
             print(f"Installed: {package.name} {installed.versions.get(package.name, '(not for this system)')}")
     if faults:
