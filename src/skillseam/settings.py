@@ -36,6 +36,8 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     context_tokens: int | None = Field(default=None, ge=1024)
     vision: bool | None = None
+    fallback_models: Annotated[list[str], NoDecode] = []
+    """Tried in order, for the rest of a turn, when the model cannot be reached or keeps failing."""
     max_steps: int = Field(default=25, ge=1, le=1000)
     shell: Literal["allow", "ask", "deny"] = "allow"
     agents: dict[str, AgentSettings] = {}
@@ -51,6 +53,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute_folders(cls, folders: list[Path] | None) -> list[Path] | None:
         return folders and [folder.expanduser().absolute() for folder in folders]
+
+    @field_validator("fallback_models", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: Any) -> Any:
+        return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
     @field_validator("agents")
     @classmethod

@@ -40,6 +40,8 @@ class Message:
     calls: Sequence[ModelCall] = ()
     call_id: str | None = None
     pictures: Sequence[Artifact] = ()
+    replay: JsonObject | None = None
+    """On an assistant message: the `Replay` that this same model sent with it, while that is still valid."""
 
 
 @dataclass(slots=True)
@@ -77,12 +79,25 @@ class Recovered:
     """A fault that the reply survives, such as a retry."""
 
     error: ErrorInfo
+    restart: bool = False
+    """The reply starts again, and all of it so far is void."""
+
+
+@dataclass(slots=True)
+class Replay:
+    """What a provider must get back with this reply, such as signed reasoning. It is opaque to everyone else."""
+
+    data: JsonObject
 
 
 @dataclass(slots=True)
 class Usage:
     input_tokens: int
+    """All of them, cached ones too."""
     output_tokens: int
+    cached_tokens: int = 0
+    cost: float | None = None
+    """In US dollars, where the price is known."""
 
 
-ModelChunk = Text | Reasoning | ModelCall | Working | Recovered | Usage
+ModelChunk = Text | Reasoning | ModelCall | Working | Recovered | Replay | Usage
