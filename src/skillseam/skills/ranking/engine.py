@@ -43,7 +43,7 @@ class Engine:
             view = self._view(skills)
             self._index(self._catch_up(view, by_meaning), by_meaning)
             meaning = self._meaning(request.text, view) if by_meaning and request.text else None
-            candidates = best_candidates(request, view.skills, view.words, meaning, limit)
+            candidates = best_candidates(request, view, meaning, limit)
             return Ranking(candidates, self._note(view) if by_meaning else "")
 
     def keep_indexing(self, skills: Sequence[Capability]) -> bool:

@@ -1,17 +1,16 @@
 """Adds up the signs that a skill suits a request, and says which ones it showed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skillseam.protocol.capability import Capability
 from skillseam.protocol.planning import Candidate
 from skillseam.skills.ranking.encoder import Vectors
 from skillseam.skills.ranking.request import Request
 from skillseam.skills.ranking.vectors import VectorIndex
-from skillseam.skills.ranking.word_index import Matches, WordIndex
+from skillseam.skills.ranking.view import View
+from skillseam.skills.ranking.word_index import Matches
 
 # A point is about one standard deviation of closeness in meaning across a library.
 MEANING_WEIGHT = 10
@@ -47,15 +46,13 @@ def compare_meaning(request: Vectors, summaries: VectorIndex, details: VectorInd
     return Meaning(points, (points >= _CLOSE_POINTS) | (cosine >= _CLOSE_COSINE), summaries.present)
 
 
-def best_candidates(
-    request: Request, skills: Sequence[Capability], words: WordIndex, meaning: Meaning | None, limit: int
-) -> list[Candidate]:
-    matches = words.match(request.words)
+def best_candidates(request: Request, view: View, meaning: Meaning | None, limit: int) -> list[Candidate]:
+    skills, matches = view.skills, view.words.match(request.words)
     # Without the damping, the many words of a pasted text would drown every other sign.
     damping = (_SHORT_REQUEST_WORDS / max(len(request.words), _SHORT_REQUEST_WORDS)) ** 0.5
     by_words = WORD_WEIGHT * damping * np.bincount(matches.skill, matches.score, len(skills))
-    reads_file = np.array([not request.file_types.isdisjoint(skill.supported_file_types) for skill in skills])
-    has_type = np.array([skill.skill_type == request.skill_type for skill in skills])
+    reads_file = view.having(request.file_types)
+    has_type = view.having([request.skill_type] if request.skill_type else [])
     if request.skill_type == "document":
         has_type &= reads_file
     scores = by_words + FILE_TYPE_POINTS * reads_file + SKILL_TYPE_POINTS * has_type

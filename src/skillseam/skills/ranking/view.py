@@ -2,7 +2,10 @@
 
 import operator
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from skillseam.protocol.capability import Capability
 from skillseam.skills.ranking.profile import Profile
@@ -28,6 +31,11 @@ class View:
         self._stand_ins: Entries = self._own(previous._stand_ins) if previous else {}
         """Word entries of the summary alone, for skills whose instructions are not read yet."""
         self._vectors: dict[str, VectorIndex] = {}
+        self._complete: set[str] = set()
+        self._by_type: dict[str, list[int]] = {}
+        for place, skill in enumerate(skills):
+            for name in (skill.skill_type, *skill.supported_file_types):
+                self._by_type.setdefault(name, []).append(place)
         self._load(WORDS)
         self._read_new_skills()
         self.words = self._index_words()
@@ -35,13 +43,24 @@ class View:
     def shows(self, skills: Sequence[Capability]) -> bool:
         return len(skills) == len(self.skills) and all(map(operator.is_, skills, self.skills))
 
+    def having(self, types: Iterable[str]) -> NDArray[np.bool_]:
+        """Which skills have one of these skill types or file types."""
+        found = np.zeros(len(self.skills), np.bool_)
+        for name in types:
+            found[self._by_type.get(name, [])] = True
+        return found
+
     def load(self, *kinds: str) -> list[Profile]:
         """Take up the entries saved since the last look. Returns the skills that still lack one."""
+        if self._complete.issuperset(kinds):
+            return []
         for kind in filter(self._load, kinds):
             if kind == WORDS:
                 self.words = self._index_words()
             self._vectors.pop(kind, None)
-        return self._lacking(*kinds)
+        if not (lacking := self._lacking(*kinds)):
+            self._complete.update(kinds)
+        return lacking
 
     def vectors(self, kind: str) -> VectorIndex:
         if kind not in self._vectors:
