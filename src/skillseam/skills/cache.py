@@ -17,7 +17,13 @@ from skillseam.skills.infer.registry import Extractor
 
 log = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).parent.parent
-_RULES = ("skills/*.py", "skills/infer/*.py", "sandbox/environments/known_packages.py", "protocol/capability.py")
+_RULES = (
+    "skills/*.py",
+    "skills/infer/*.py",
+    "sandbox/environments/known_packages.py",
+    "protocol/capability.py",
+    "readers/encoding.py",
+)
 _TABLE = """CREATE TABLE IF NOT EXISTS entries
     (slot TEXT PRIMARY KEY, version TEXT, stamp INTEGER, content TEXT, watched BLOB, body BLOB, checksum INTEGER)"""
 
@@ -67,12 +73,15 @@ class CapabilityCache:
         self._readable = True
 
     def get(self, slot: Slot) -> Entry | None:
-        if not self._readable or (self._database is None and not os.path.exists(self._path)):  # noqa: PTH110
+        if not self._readable or (self._database is None and not self._path.is_file()):
             self._readable = False
             return None
         query = "SELECT stamp, content, watched, body, checksum FROM entries WHERE slot = ? AND version = ?"
         try:
-            row = self._connect().execute(query, (_name(slot), self._version)).fetchone()
+            database = self._connect()
+            if not database.in_transaction:
+                database.execute("BEGIN")  # One lock for a run of reads, and not one for each.
+            row = database.execute(query, (_name(slot), self._version)).fetchone()
             if row is None or zlib.crc32(row[3], zlib.crc32(row[2])) != row[4]:
                 return None
             return Entry(Capability.model_validate_json(row[3]), row[2].decode().split("\0"), row[0], row[1])
@@ -82,10 +91,17 @@ class CapabilityCache:
             self._give_up(fault)
             return None
 
+    def release(self) -> None:
+        """Let other processes write, before slow work."""
+        if self._database:
+            self._database.rollback()
+
     def save(self, entries: Mapping[Slot, Entry], *, prune: bool) -> None:
+        self.release()
         rows = []
         for slot, entry in entries.items():
-            watched, body = "\0".join(entry.watched).encode(), entry.capability.model_dump_json().encode()
+            watched = "\0".join(entry.watched).encode()
+            body = entry.capability.model_dump_json(exclude_defaults=True).encode()
             checksum = zlib.crc32(body, zlib.crc32(watched))
             rows.append((_name(slot), self._version, entry.stamp, entry.content, watched, body, checksum))
         for _ in range(2):  # The first try may find the file damaged, and remove it.
@@ -108,7 +124,7 @@ class CapabilityCache:
     def _connect(self) -> sqlite3.Connection:
         if self._database is None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=3)
+            self._database = sqlite3.connect(self._path, timeout=5)
             self._database.execute("PRAGMA synchronous = OFF")  # Checksums find what a power cut spoils.
             self._database.execute(_TABLE)
         return self._database

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -13,7 +14,7 @@ from skillseam.skills.infer.formats import FAMILY_BY_EXTENSION
 
 MAX_NEEDS_OF_A_KIND = 100
 MAX_ITEMS = 50
-MAX_EVIDENCE = 8
+MAX_EVIDENCE = 5
 _RISKS = ("low", "medium", "high")
 _REACHING_OUT = ("env", "host", "browser", "python_package", "npm_package")
 _INPUT_OF_TYPE = {"document": "file", "search": "query", "browser": "url", "api": "arguments"}
@@ -151,8 +152,13 @@ class Draft:
             self.evidence.setdefault(name, []).extend(self.evidence.get(cause, [])[:1])
 
 
+_claim = attrgetter("declared", "optional", "spec", "alternatives", "used_by")
+
+
 def _merge(first: Need, second: Need) -> Need:
     """A declared need outweighs an inferred one, and a required one an optional one."""
+    if _claim(first) == _claim(second) and first.evidence:
+        return first
     strong, weak = sorted((first, second), key=lambda need: (not need.declared, need.optional))
     has_version = weak.kind.endswith("_package") and strong.spec == strong.name
     return strong.model_copy(

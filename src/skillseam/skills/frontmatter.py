@@ -1,5 +1,6 @@
 """Splits SKILL.md into frontmatter and body. A flaw becomes a warning, never a refusal."""
 
+import json
 import re
 import textwrap
 from collections.abc import Iterator
@@ -34,10 +35,15 @@ def parse_skill_text(text: str) -> SkillText:
     lines = text.split("\n")
     document = SkillText()
     start, end, resume = _bounds(lines, document.warnings)
-    document.body, document.body_line = "\n".join(lines[resume:]), resume + 1
+    document.body, document.body_line = _body(lines, resume), resume + 1
     front = _parse(lines[start:end], start + 1, document.warnings)
     document.front = {str(key).lower(): value for key, value in front.items()}
     return document
+
+
+def _body(lines: list[str], start: int) -> str:
+    body = "\n".join(lines[start:])
+    return textwrap.dedent(body) if start and lines[start - 1][:1].isspace() else body
 
 
 def _bounds(lines: list[str], warnings: list[str]) -> tuple[int, int, int]:
@@ -54,6 +60,12 @@ def _bounds(lines: list[str], warnings: list[str]) -> tuple[int, int, int]:
     limit = min(len(lines), start + MAX_FRONTMATTER_LINES)
     close = next((n for n in range(start, limit) if _closes(lines[n][indent:] if indent else lines[n])), None)
     body = _first_body_line(lines, start, limit if close is None else close, closed=close is not None)
+    if close is None:
+        # An editor's auto-indent carries the closing line, and all after it, into the last value.
+        close = next((n for n in range(start, body or limit) if _FENCE.match(lines[n].strip())), None)
+        if close is not None:
+            warnings.append(f"The frontmatter's closing `---` on line {close + 1} is indented.")
+            body = None
     if close is not None and body is None:
         return start, close, close + 1
     end = limit if body is None else body
@@ -184,8 +196,6 @@ def _repair_nested(key: str, block: list[str]) -> Any:
 
 def _repair_json(written: str) -> Any:
     """JSON5, with as many closing brackets as it needs."""
-    import json
-
     import json5
 
     closers: list[str] = []

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.skills.frontmatter import parse_skill_text
-from skillseam.skills.markdown import places, quote_at
+from skillseam.skills.markdown import place_at, places, quote_at, quoted
 from skillseam.skills.paths import resolve_skill_paths
 from skillseam.skills.text import read_text
 
+MAX_PLACES = 200
 _ARGUMENT = re.compile(r"(?<!\\)\$(?:ARGUMENTS\[(\d{1,3})\]|ARGUMENTS\b|\{ARGUMENTS\}|(\d)(?![\w]|[.,]\d))")
 _PRICE = re.compile(r"\$\d+[\d.,]\d|\$\d ?(?:/|per\b|an?\b|each\b|[-–] ?\$|\+)|\b(?:cost|pric|fee|free\b|USD)", re.I)
 
@@ -33,11 +34,12 @@ def _fill(body: str, arguments: str, takes_positions: bool) -> tuple[str, bool]:
     placed: set[int] = set()
 
     def replace(match: re.Match[str]) -> str:
-        place = next((span for span in spans if span.start <= match.start() < span.end), None)
+        place = place_at(spans, match.start())
         is_lone = place is not None and (place.start, place.end) == match.span()
         if match[2]:
             # In code `$1` belongs to the shell or to awk, and in prose it is mostly a price.
-            line = body[body.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
+            ahead, behind = body[max(0, match.start() - 80) : match.start()], body[match.start() : match.end() + 80]
+            line = ahead.rpartition("\n")[2] + behind.partition("\n")[0]
             if not takes_positions or (place and not is_lone) or _PRICE.search(line) or int(match[2]) >= len(words):
                 return match[0]
         position = match[1] or match[2]
@@ -47,18 +49,11 @@ def _fill(body: str, arguments: str, takes_positions: bool) -> tuple[str, bool]:
         text = " ".join(values) if position else arguments
         if place is None or is_lone or place.kind not in ("shell", "inline"):
             return text
-        return _as_shell_text(values, text, quote_at(body[place.start : match.start()]))
+        # The user's words stay words when the model copies the command.
+        quote = quote_at(body, place, match.start())
+        return quoted(text, quote) if quote else shlex.join(values)
 
-    return _ARGUMENT.sub(replace, body), len(placed) == len(words)
-
-
-def _as_shell_text(words: list[str], text: str, quote: str) -> str:
-    """The user's words stay words when the model copies the command."""
-    if quote == "'":
-        return text.replace("'", "'\\''")
-    if quote == '"':
-        return re.sub(r'([$`"\\])', r"\\\1", text)
-    return text if quote else shlex.join(words)
+    return _ARGUMENT.sub(replace, body, MAX_PLACES), len(placed) == len(words)
 
 
 def _split(arguments: str) -> list[str]:

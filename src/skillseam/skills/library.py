@@ -109,7 +109,7 @@ class _Reader:
         return skills
 
     def _is_unchanged(self, folder: str) -> bool:
-        entry = self._known.get((folder, ""))
+        entry = self._known.get((folder, "")) if self._known else self._cache.get((folder, ""))
         if entry is None or entry.stamp != stamp(entry.watched):
             return False
         self.current[folder, ""] = entry
@@ -136,6 +136,7 @@ class _Reader:
         return entry.capability
 
     def _refresh(self, slot: Slot, stale: Entry | None) -> Entry:
+        self._cache.release()
         folder = list_folder(Path(slot[0]))
         overlay = Path(slot[1]) if slot[1] else None
         watched = [*folder.watched, *filter(None, [slot[1]])]

@@ -1,15 +1,18 @@
 """Which parts of a Markdown text are code. Line-based, because it runs on every line of thousands of skills."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+MAX_LOOK_BACK = 10_000
 SHELLS = frozenset({"bash", "sh", "shell", "zsh", "console", "terminal", "shell-session", "fish", "cli"})
 _DATA = frozenset({"json", "jsonc", "json5", "yaml", "yml", "toml", "markdown", "md", "xml", "html", "ini"})
 _FENCE = re.compile(r"[ \t>]*(?:[-*] +|\d+\. +)?(`{3,}|~{3,})[ \t]*([^\s`]*)([^`]*)$")
 INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _INLINE_OR_LINK = re.compile(r"`([^`\n]+)`|\]\(([^()\n]+)\)")
+_SPECIAL = re.compile(r"""['"\\()#<\n]|\$(?=\()""")
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<-?[ \t]*(['\"]?)([A-Za-z_]\w*)\1")
 
 
@@ -56,12 +59,28 @@ def places(text: str) -> list[Place]:
     return found
 
 
-def quote_at(before: str) -> str:
-    """The quote that is open after this shell text: `'`, `"`, `<<` inside a here-document, or none."""
+def place_at(spans: list[Place], position: int) -> Place | None:
+    index = bisect_right(spans, position, key=lambda span: span.start) - 1
+    return spans[index] if index >= 0 and position < spans[index].end else None
+
+
+def quoted(text: str, quote: str) -> str:
+    """`text` as it must be written where that quote is open."""
+    if quote == '"':
+        return re.sub(r'([$`"\\])', r"\\\1", text)
+    return text.replace("'", "'\\''") if quote == "'" else text
+
+
+def quote_at(text: str, place: Place, end: int) -> str:
+    """The quote that is open at a position in shell text: `'`, `"`, `<<` inside a here-document, or none."""
+    start = place.start
+    if end - start > MAX_LOOK_BACK:
+        start = max(text.rfind("\n", start, end) + 1, end - MAX_LOOK_BACK)
+    before = text[start:end]
     quote, position, delimiter = "", 0, ""
     outer: list[str] = []
-    while position < len(before):
-        char = before[position]
+    while special := _SPECIAL.search(before, position):
+        char, position = special[0], special.start()
         if quote == "'":
             quote = "" if char == "'" else quote
         elif char == "\\":

@@ -1,8 +1,9 @@
 """The one place where a skill's files become text."""
 
-import codecs
 import os
+import re
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
@@ -23,16 +24,16 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_TEXT_BYTES:
         message = f"{path} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB."
         raise SkillseamError("skill", "skill_too_large", message, "Move the long parts to files in references/.")
-    text = _decode(data)
-    if text is None or "\0" in text.rstrip("\0"):
+    text = _decode(data).rstrip("\0\x1a").lstrip("\ufeff")
+    if "\0" in text:
         raise SkillseamError("skill", "skill_unreadable", f"{path} is not a text file.", "Save it as UTF-8 text.")
-    return text.rstrip("\0\x1a").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
 
 
-def _decode(data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode(errors="replace")
+def _decode(data: bytes) -> str:
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    from skillseam.readers.encoding import decode_text
+
+    return decode_text(data)[0]

@@ -1,23 +1,17 @@
-"""The commands in shell text. Those in documents are full of placeholders, which are masked before parsing."""
+"""The shell commands that a skill's text shows, in blocks and in sentences."""
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cache
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from skillseam.skills.infer.lines import Line
+from skillseam.skills.infer.lines import MAX_LINE_LENGTH, Line
 from skillseam.skills.infer.names import words
+from skillseam.skills.infer.shell import MAX_COMMANDS, split_commands
 from skillseam.skills.markdown import INLINE_CODE, SHELLS
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query
-
-MAX_SHELL_TEXT = 60_000
-_PLACEHOLDER = re.compile(r"<(?![<(])[^<>\n]{0,60}[^<>\s]>|\[[^\s\[\]$\"!][^\[\]\n\"]{0,80}\]|\{\{[^{}\n]*\}\}")
 _PROMPT = re.compile(r"^\s*[$%❯] ")
 _STARTS_AS_COMMAND = re.compile(r"\s*(?:[$%❯] )?(?:[A-Z_]+=\S+ +)*([\w${}<>~./\"-]+)(?: +(\S+))?")
-_WRAPPERS = words("sudo env time nohup exec command timeout xargs nice caffeinate")
 # Outside a block marked as shell, a line is taken for a command only if it starts in a familiar way.
 _FAMILIAR = words(
     """python python3 node npx npm pnpm yarn bun bunx deno uv uvx pip pip3 pipx curl wget git gh docker brew apt apt-get
@@ -59,7 +53,7 @@ def commands_in_text(lines: list[Line], files: Collection[str]) -> list[Command]
                 for span in spans:
                     if " " in span.strip() and _is_command(span, names):
                         commands += [c._replace(number=line.number, text=line.text, line=line) for c in parse(span)]
-    return commands
+    return commands[:MAX_COMMANDS]
 
 
 def _is_command(text: str, names: Collection[str]) -> bool:
@@ -87,37 +81,8 @@ def _in_lines(block: list[Line]) -> Iterator[Command]:
 
 
 def parse(text: str) -> list[Command]:
-    """The simple commands in order, without calls to functions that the text defines."""
-    from tree_sitter import Parser, QueryCursor
-
-    language, query = _grammar()
-    text = text[:MAX_SHELL_TEXT]
-    masked = _PLACEHOLDER.sub(lambda match: re.sub(r"[^\w./-]", "%", match[0]), text)
-    found = QueryCursor(query).captures(Parser(language).parse(masked.encode() + b"\n").root_node)
-    functions = {_text(node) for node in found.get("function", ())}
-    lines, commands = text.split("\n"), []
-    for node in sorted(found.get("command", ()), key=lambda node: node.start_byte):
-        parts = [_text(child) for child in node.named_children if child.type not in ("variable_assignment", "comment")]
-        elevated = parts[:1] == ["sudo"]
-        while len(parts) > 1 and parts[0] in _WRAPPERS and parts[1] != "-v":
-            parts = parts[1:]
-            while len(parts) > 1 and re.match(r"-|\d|\w+=|\{\}", parts[0]):
-                parts = parts[1:]
-        if parts and parts[0] and parts[0] not in functions:
-            row, before = node.start_point[0], node.prev_sibling
-            piped = before is not None and before.type in ("|", "|&")
-            commands.append(Command(tuple(parts), row + 1, lines[min(row, len(lines) - 1)], None, piped, elevated))
-    return commands
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace").replace('"', "").strip("'")
-
-
-@cache
-def _grammar() -> tuple["Language", "Query"]:
-    import tree_sitter_bash
-    from tree_sitter import Language, Query
-
-    language = Language(tree_sitter_bash.language())
-    return language, Query(language, "(command) @command (function_definition name: (word) @function)")
+    lines = text.split("\n")
+    return [
+        Command(found.words, found.row + 1, lines[found.row][:MAX_LINE_LENGTH], None, found.piped, found.elevated)
+        for found in split_commands(text)
+    ]

@@ -35,7 +35,7 @@ _LISTS_INPUTS = re.compile(
     r"support(?:s|ed)? (?:\w+ ){0,2}(?:formats?|types|files|inputs?)|input (?:formats?|files?|types)"
     r"|(?:formats?|types) supported|accept(?:s|ed) |支持的?(?:文件|输入)?(?:格式|类型)|输入格式"
 )
-_FILE = re.compile(r"(?<![\w%*-])([\w%*-]+)(\.[a-z0-9]{2,10})%?$")
+_FILE = re.compile(r"(?<![\w*-])([\w*-]+)(\.[a-z0-9]{2,10})$")
 _NOT_THE_WORK = EVERYWHERE | {"git"}
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".xml", ".md", ".html")
 _OUTPUT_FLAG = re.compile(r"-o|-O|--?(?:out|save|dest|export|to|config|log|env|filename)[\w-]*")
@@ -128,8 +128,9 @@ def _listed_inputs(skill: SkillSource, families: set[str]) -> Iterator[tuple[str
     for line in skill.prose if families else ():
         context = f"{line.section.rpartition(' > ')[2]} {line.lead[:80]} {line.lower}"
         if _LISTS_INPUTS.search(context) and not re.search("output|export|输出|导出", context):
-            for extension, match in _formats(re.sub(r"https?://\S+", "", line.lower)):
-                yield extension, skill.cite(line, match[0])
+            named = list(_formats(re.sub(r"https?://\S+", "", line.lower)))
+            if len(named) > 1 or len(line.text) < 100:  # Not one word in a long sentence.
+                yield from ((extension, skill.cite(line, match[0])) for extension, match in named)
 
 
 def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, Evidence, bool]]:
@@ -140,15 +141,19 @@ def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, 
             continue
         is_first = command.program not in ("curl", "wget")
         for flag, word in pairwise(command.words):
-            match = _FILE.search(word.lower()) if "." in word and len(word) < 200 and "://" not in word else None
+            match = (
+                _FILE.search(word.lower().rstrip(">]"))
+                if "." in word and len(word) < 200 and "://" not in word
+                else None
+            )
             if not match or match[2] not in FAMILY_BY_EXTENSION or posixpath.basename(word) in own:
                 continue
             extension, family = match[2], FAMILY_BY_EXTENSION[match[2]]
-            if _OUTPUT_FLAG.fullmatch(flag) or re.match(r"%?(?:out|result)", match[1]):
+            if _OUTPUT_FLAG.fullmatch(flag) or re.match(r"out|result", match[1]):
                 if family != "data":
                     yield extension, skill.cite(command, word), False
                 continue
-            is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or re.match(r"%?input", match[1]))
+            is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or match[1].startswith("input"))
             is_subject = family in families or (extension not in _SETTINGS and f" {extension[1:]} " in skill.head)
             is_plain = is_subject and is_first and (flag[0] != "-" or is_named_so)
             if is_plain or (is_named_so and (family in families or family in ("table", "document"))):

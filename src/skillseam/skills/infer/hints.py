@@ -19,7 +19,7 @@ _WHEN = re.compile(
     re.I,
 )
 _SUBJECT = re.compile(
-    r"^(?:(?:and|or|when|the|a|users?|someone|you|they|asks?|asked|wants?|needs?|says?|mentions?|requests?|is|are|to|for|about)\s+)+",
+    r"^(?:(?:and|or|when|the|a|users?|someone|you|they|asks?|asked|wants?|needs?|says?|mentions?|requests?|is|are|to|for|about)(?:\s+|$))+",
     re.I,
 )
 _SECTION = re.compile(

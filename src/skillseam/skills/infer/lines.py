@@ -16,7 +16,7 @@ _LABEL = re.compile(
 
 # Words by which a line, or the heading above it, says how much something is needed.
 SETUP = re.compile(
-    r"require|prerequisite|dependenc|set ?up|install|config|environment|auth|credential|getting started|before you"
+    r"require|prereq|dependenc|set ?up|install|config|environment|auth|credential|getting started|before you"
     r"|api key|依赖|安装|前置|前提|配置|环境|要求|准备"
 )
 OPTIONAL = re.compile(

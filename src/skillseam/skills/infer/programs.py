@@ -21,7 +21,8 @@ _CALLED_A_PROGRAM = re.compile(
     r"`([\w-]+)`\W{0,3}(?:cli|binary|command|executable|(?:on|in) path)\b|\b(?:bins?|cli): `([\w-]+)`"
 )
 _LISTS_NEEDS = re.compile(
-    r"\W*(?:\d\W+)?(?:system |runtime |software )?(?:requirements?|requires|prerequisites?|dependencies)\W*(?:$|:|and )"
+    r"\W*(?:\d\W+)?(?:system |runtime |software )?"
+    r"(?:requirements?|requires|prereq(?:uisite)?s?|dependencies)\W*(?:$|:|and )"
     r"|\W*(?:系统|环境)?(?:依赖|前置|前提|要求)"
 )
 _NEEDS = re.compile(r"\b(?:requires?|needs?|depends on)\b|依赖|需要安装")

@@ -123,9 +123,11 @@ class SkillSource:
 
     def script_named(self, word: str) -> Script | None:
         """The script that a path means, however the path spells the skill's folder."""
-        candidates = self._scripts_by_name.get(word.rpartition("/")[2], [])
+        candidates = self._scripts_by_name.get(word.rpartition("/")[2])
+        if not candidates or len(candidates) == 1:
+            return candidates[0] if candidates else None
         exact = [script for script in candidates if f"/{word}".endswith(f"/{script.path}")]
-        return max(exact, key=lambda script: len(script.path)) if exact else next(iter(candidates), None)
+        return max(exact, key=lambda script: len(script.path)) if exact else candidates[0]
 
     def script_run_by(self, command: Command) -> Script | None:
         """Directly, or through a launcher."""
@@ -137,11 +139,10 @@ class SkillSource:
     def mentions(self) -> dict[str, list[Line]]:
         """By script, the lines that name it."""
         found: dict[str, list[Line]] = {}
-        for line in self.lines if self.scripts else ():
-            if "." in line.text or "/" in line.text:
-                paths = {word.rstrip(".") for word in _PATH.findall(line.text) if "." in word or "/" in word}
-                for script in filter(None, map(self.script_named, paths)):
-                    found.setdefault(script.path, []).append(line)
+        for line in self.lines_with(*map(str.lower, self._scripts_by_name)):
+            paths = {word.rstrip(".") for word in _PATH.findall(line.text) if "." in word or "/" in word}
+            for script in filter(None, map(self.script_named, paths)):
+                found.setdefault(script.path, []).append(line)
         return found
 
     @cached_property

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from skillseam.protocol.capability import Evidence
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script
 from skillseam.skills.infer.source import SkillSource, cite
 
+MAX_READS = 300
 SECRET = re.compile(
     r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS|_PAT|CREDENTIALS?|MNEMONIC|COOKIES?|WEBHOOK(?:_URL)?|_JWT|_AUTH)$"
 )
@@ -17,6 +19,8 @@ READ = re.compile(
     r"|\b(?:process|Bun)\.env\.([A-Z]\w+)|\$env:([A-Z][A-Z0-9_]+)\b"
 )
 _SHELL_READ = re.compile(r"(?<!\\)\$\{?([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b")
+# `X=${X:-default}` still takes its value from outside.
+_SHELL_SETS = re.compile(r"(?<![\w$])([A-Z]\w+)=(?!\"?\$\{?\1\b)|\b(?:read|for|local) ([\w -]{1,100})")
 _SYSTEM = words(
     """HOME PATH USER USERNAME LOGNAME SHELL PWD OLDPWD TMPDIR TMP TEMP LANG TERM TZ EDITOR DISPLAY CI DEBUG APPDATA
     LOCALAPPDATA USERPROFILE PROGRAMFILES WINDIR SYSTEMROOT COMSPEC NO_COLOR FORCE_COLOR NODE_ENV NODE_PATH NODE_OPTIONS
@@ -78,15 +82,14 @@ def _reads(script: Script) -> Iterator[tuple[str, int, bool, bool, tuple[str, ..
     code, is_shell = script.code, script.language == "shell"
     if not is_shell and "env" not in code and "ENV" not in code:
         return
-    for count, match in enumerate((_SHELL_READ if is_shell else READ).finditer(code)):
+    own = {name for found in _SHELL_SETS.findall(code) for name in " ".join(found).split()} if is_shell else set()
+    for match in islice((_SHELL_READ if is_shell else READ).finditer(code), MAX_READS):
         name = next(filter(None, match.groups()))
-        if count > 500 or is_foreign(name):
+        if name in own or is_foreign(name):
             continue
         ahead = code[max(0, match.start() - 200) : match.start()].rpartition("\n")[2]
         behind = code[match.end() : match.end() + 200].partition("\n")[0]
         if is_shell:
-            if re.search(rf"(?<![\w$]){name}=(?!\"?\$\{{?{name}\b)|\b(?:read|for|local)\b.* {name}\b", code):
-                continue  # The script's own variable.
             has_default = bool(re.match(r":?[-=][^}]", behind))
             insists = behind.startswith((":?", "?")) or (
                 bool(re.search(r'-z +"?$', ahead)) and _stops(code, match.end())
@@ -99,9 +102,13 @@ def _reads(script: Script) -> Iterator[tuple[str, int, bool, bool, tuple[str, ..
             fallback = re.match(r"""[\])]?\s*(?:,|or\b|\|\||\?\?)\s*+(?!""|''|None|null|undefined)""", behind)
             has_default = bool(fallback) and not others
             is_fallback = bool(re.search(r"(?:\bor|\|\||\?\?|\belse|default *=) *(?:os\.)?$", ahead))
-            is_indexed = "environ[" in match[0] and not re.search(rf"""["']{name}["'] in |except KeyError""", code)
+            is_indexed = "environ[" in match[0] and not _is_guarded(code, name)
             insists = is_indexed or (not has_default and not is_fallback and _is_checked(code, match, ahead))
             yield name, match.start(), insists, has_default, others if fallback else ()
+
+
+def _is_guarded(code: str, name: str) -> bool:
+    return any(guard in code for guard in (f'"{name}" in ', f"'{name}' in ", f'get("{name}', "except KeyError"))
 
 
 def _is_checked(code: str, match: re.Match[str], ahead: str) -> bool:

@@ -10,13 +10,14 @@ from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.infer.variable_reads import READ, SECRET, is_foreign
 from skillseam.skills.markdown import SHELLS
 
+MAX_NAMES_IN_A_LINE = 20
 NAME = re.compile(r"(?<![A-Za-z0-9_-])[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+(?![A-Za-z0-9_*-]|\.[a-z]|\()")
 ACCOUNT = re.compile(r"_(?:URL|URI|HOST|DOMAIN|SUBDOMAIN|ENDPOINT|ID|SID|USER|USERNAME|EMAIL|ACCOUNT|ORG|SITE)$")
 _ENVIRONMENT = re.compile(
     r"environment|(?<!\w\.)\benv\b|envvar|环境变量|環境変数|환경 ?변수|umgebungsvariable|entorno|environnement"
 )
 _REQUIRED = re.compile(r"\b(?:require[sd]?|must|needs?|mandatory|ensure|make sure)\b|必[须需填要]|需要")
-_REQUIREMENTS = re.compile(r"require|prerequisite|必[须需填]|前置|前提")
+_REQUIREMENTS = re.compile(r"require|prereq|必[须需填]|前置|前提")
 _EXTRAS = re.compile(r"optional|可选|alternativ|overrid")
 _SET = re.compile(r"\b(?:set|export|add|store|save|provide|configure|put)\b|设置|配置")
 # "X set → use ...", "when X is set", "for one provider: X": the variable picks one of several ways.
@@ -60,9 +61,12 @@ def signs_in_text(skill: SkillSource) -> dict[str, Signs]:
     for index, line in enumerate(lines):
         if "_" not in line.text:
             continue
-        matches = [match for match in NAME.finditer(line.text) if not is_foreign(match[0])][:20]
+        matches = [match for match in NAME.finditer(line.text) if not is_foreign(match[0])][:MAX_NAMES_IN_A_LINE]
         before = [other for other in lines[max(0, index - 12) : index] if other.language == line.language]
+        first_matches: dict[str, re.Match[str]] = {}
         for match in matches:
+            first_matches.setdefault(match[0], match)
+        for match in first_matches.values():
             sign = signs.setdefault(match[0], Signs())
             strength = (_in_prose if line.language is None else _in_code)(sign, match, line, before)
             if strength > sign.strength:

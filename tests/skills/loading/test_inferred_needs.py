@@ -1,0 +1,198 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skillseam.skills.infer.shell import split_commands
+
+
+def bash(*lines):
+    return "\n".join(["```bash", *lines, "```"])
+
+
+def names(skill, kind, optional=False):
+    return sorted(need.name for need in skill.needs_of(kind) if need.optional == optional)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "## Setup\n" + bash("export TIDES_API_KEY=..."),
+        "Requires the `TIDES_API_KEY` environment variable.",
+        "请先设置环境变量 `TIDES_API_KEY`。",
+        "## Prerequisites\n- An account, and its `TIDES_API_KEY`",
+        bash('curl -H "Authorization: Bearer $TIDES_API_KEY" https://api.tides.org'),
+        "## Environment\n|Name|Required|\n|---|---|\n|`TIDES_API_KEY`|Yes|\n|`MAPS_API_KEY`|No|",
+        '```json\n{"env": {\n"TIDES_API_KEY": "your-key"\n}}\n```',
+        "Set `TIDES_API_KEY` (or `TIDES_TOKEN`) in the environment.",
+    ],
+)
+def test_a_key_that_the_text_asks_for_is_required(shelf, body):
+    skill = shelf.load(body=body)
+    assert skill.requires_env == ("TIDES_API_KEY",)
+    evidence = skill.needs_of("env")[0].evidence
+    assert (shelf.root / "tides/SKILL.md").read_text().split("\n")[evidence.line - 1].strip() == evidence.text
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "It fails with NOT_FOUND or INVALID_TOKEN for a bad PORT_NAME. See QUICK_REFERENCE.md.",
+        bash('curl -H "Authorization: Bearer YOUR_API_KEY" https://api.tides.org/POST_ID'),
+        bash("TIDES_TOKEN=$(tidectl token)", 'curl -H "Key: $TIDES_TOKEN" https://api.tides.org'),
+        "Optionally set `TIDES_API_KEY` for higher limits.",
+        "## Setup\n" + bash("# optional", "export TIDES_API_KEY=your-key"),
+        "## Setup\n" + bash("tidectl login", "export TIDES_TOKEN=your-token"),
+        "## Environment\n- `TIDES_PORT`: the port (default 80)",
+        "## Environment\n- `OPENAI_API_KEY`\n- `GEMINI_API_KEY`",
+        "It uses the service when `TIDES_API_KEY` is set, otherwise a local table.",
+        "## CI\n```yaml\nenv:\n  NPM_TOKEN: ${{ secrets.NPM_TOKEN }}\n```",
+        "```js\nconst key = process.env.STRIPE_SECRET_KEY\n```",
+    ],
+)
+def test_other_capitals_block_nobody(shelf, body):
+    assert shelf.load(body=body).requires_env == ()
+
+
+def test_a_services_address_is_required_with_its_key(shelf):
+    body = bash("export TIDES_URL=https://your-host", "export TIDES_TOKEN=xxx", "export TIDES_TIMEOUT=30")
+    assert set(shelf.load(body=body).requires_env) == {"TIDES_URL", "TIDES_TOKEN"}
+
+
+def test_an_authors_list_of_variables_is_taken_as_whole(shelf):
+    skill = shelf.load(front="requires: {env: [TIDES_KEY]}", body=bash("export MAPS_API_KEY=..."))
+    assert (names(skill, "env"), names(skill, "env", optional=True)) == (["TIDES_KEY"], ["MAPS_API_KEY"])
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "required"),
+    [
+        ("run.py", 'key = os.environ["TIDES_KEY"]', True),
+        ("run.py", 'key = os.getenv("TIDES_KEY")\nif not key:\n    sys.exit("No key")', True),
+        ("run.py", 'key = os.getenv("TIDES_KEY")\nif key:\n    use(key)', False),
+        ("run.py", 'key = args.key or os.getenv("TIDES_KEY")\nif not key:\n    sys.exit(1)', False),
+        ("run.js", "const key = process.env.TIDES_KEY;\nif (!key) {\n  process.exit(1);\n}", True),
+        ("run.js", "const key = process.env.TIDES_KEY || 'demo';", False),
+        ("run.sh", ': "${TIDES_KEY:?}"', True),
+        ("run.sh", 'if [ -z "$TIDES_KEY" ]; then\n  exit 1\nfi', True),
+        ("run.sh", 'OUT_DIR=x\nTIDES_KEY="${TIDES_KEY:-demo}"\necho $OUT_DIR', False),
+    ],
+)
+def test_a_script_requires_a_key_only_if_it_stops_without_it(shelf, file, code, required):
+    (need,) = shelf.load(files={f"scripts/{file}": code}).needs_of("env")
+    assert (need.name, need.optional, need.used_by) == ("TIDES_KEY", not required, (f"scripts/{file}",))
+
+
+def test_a_key_that_one_of_several_scripts_needs_is_optional(shelf):
+    files = {"scripts/read.py": "print(1)", "scripts/send.py": 'print(os.environ["MAIL_TOKEN"])'}
+    assert names(shelf.load(files=files), "env", optional=True) == ["MAIL_TOKEN"]
+
+
+def test_programs_of_the_main_use_are_required(shelf):
+    body = "\n".join(
+        [
+            "## Install",
+            bash("brew install harbour/tap/tidectl", "git clone https://host.org/tides"),
+            "## Use",
+            bash("tidectl show <harbour> | jq .", "tidectl list [--all] > out.txt", "mkdir out"),
+            "## Troubleshooting",
+            bash("docker ps"),
+        ]
+    )
+    skill = shelf.load(body=body)
+    assert (skill.requires_runtime, names(skill, "program", optional=True)) == (("tidectl",), ["docker", "git", "jq"])
+    assert skill.needs_of("program")[0].spec == "brew install harbour/tap/tidectl"
+
+
+def test_listed_requirements_and_interpreters_are_required(shelf):
+    body = "## Requirements\n- LibreOffice\n- pandoc (optional)\n\n## Use\nRun `scripts/run.py`."
+    skill = shelf.load(body=body, files={"scripts/run.py": "import subprocess\nsubprocess.run(['ffmpeg', '-i'])"})
+    assert (names(skill, "program"), names(skill, "program", True)) == (["python3", "soffice"], ["ffmpeg", "pandoc"])
+
+
+@pytest.mark.parametrize(
+    ("text", "programs"),
+    [
+        ('A=1 sudo -E foo "a; b" | bar && x=$(baz `qux`)', ["foo", "bar", "qux", "baz"]),
+        ("foo <file> \\\n  --flag 'a\nb' 2>&1\nbar # baz", ["foo", "bar"]),
+        ("cat <<EOF\nnot this\nEOF\nfoo", ["cat", "foo"]),
+        ("case $1 in\n  a|b) foo ;;\n  *) bar ;;\nesac", ["foo", "bar"]),
+        ("own() { foo; }\nif [[ a && b ]]; then own; fi\nlist=(a b)\nfor x in y; do bar; done", ["foo", "bar"]),
+    ],
+)
+def test_shell_text_splits_into_its_commands(text, programs):
+    assert sorted(command.words[0] for command in split_commands(text)) == sorted(programs)
+
+
+@given(st.text("ab $(){}[]<>|&;'\"`\\#=\n", max_size=60))
+def test_any_shell_text_splits_within_its_lines(text):
+    assert all(command.words[0] and command.row <= text.count("\n") for command in split_commands(text))
+
+
+@pytest.mark.parametrize(
+    ("files", "body", "specs"),
+    [
+        ({"requirements.txt": "# c\ntidelib[x]>=2  # why\n-e .\ngit+https://a.b/c\n"}, "", ["tidelib[x]>=2"]),
+        ({"scripts/pyproject.toml": '[project]\ndependencies = ["tidelib~=1.0"]'}, "", ["tidelib~=1.0"]),
+        ({"run.py": '# /// script\n# dependencies = ["tidelib"]\n# ///\nimport tidelib'}, "", ["tidelib"]),
+        ({"package.json": '{"dependencies": {"sharp": "^0.33", "own": "file:../x"}}'}, "", ["sharp@^0.33"]),
+        (
+            {},
+            "Run `pip install -U 'tidelib>=2' rich` first, or pip install -r requirements.txt",
+            ["rich", "tidelib>=2"],
+        ),
+        ({}, "Use pip install tidelib and then go on.", ["tidelib"]),
+        ({}, bash("pip install tidelib \\", "    rich", "npm install -g @sea/cli"), ["@sea/cli", "rich", "tidelib"]),
+        ({}, bash("pip install -i https://private.host/simple tidelib", "pip install <package>"), []),
+        ({"run.py": 'sys.exit("Run: pip install openpyxl")'}, "", ["openpyxl"]),
+        ({"run.py": 'import os, cv2\nfrom PIL import Image\n"""\nimport numpy\n"""'}, "", ["opencv-python", "pillow"]),
+        ({"run.py": "import cv2"}, "`pip install opencv-python-headless`", ["opencv-python-headless"]),
+        ({"run.mjs": "import fs from 'fs'\nimport a from '@sea/tides/x'\n// require('no')"}, "", ["@sea/tides"]),
+        ({"tests/test_a.py": "import pytest", "requirements-dev.txt": "ruff"}, "", []),
+        ({}, "```python\nfrom openpyxl import Workbook\nimport myapp\n```", ["openpyxl"]),
+    ],
+)
+def test_packages_come_from_wherever_they_are_stated(shelf, files, body, specs):
+    needs = shelf.load(body=body, files=files).needs_of("python_package", "npm_package")
+    assert sorted(need.spec.removesuffix("" if "headless" in body else "-headless") for need in needs) == specs
+
+
+def test_an_unknown_import_is_never_guessed(shelf):
+    skill = shelf.load(files={"scripts/run.py": "import tidelib"})
+    assert not skill.needs_of("python_package")
+    assert "tidelib" in skill.warnings[0]
+
+
+def test_a_package_is_traced_through_local_imports(shelf):
+    files = {
+        "requirements.txt": "pandas>=2",
+        "scripts/report.py": "from lib import tables",
+        "scripts/lib/tables.py": "from . import frames",
+        "scripts/lib/frames.py": "try:\n    import pandas\nexcept ImportError:\n    raise SystemExit(1)",
+        "scripts/other.py": "try:\n    import tqdm\nexcept ImportError:\n    tqdm = None",
+    }
+    pandas, tqdm = shelf.load(files=files).needs_of("python_package")
+    assert (pandas.spec, pandas.optional, tqdm.optional) == ("pandas>=2", False, True)
+    assert pandas.used_by == ("scripts/lib/frames.py", "scripts/lib/tables.py", "scripts/report.py")
+
+
+def test_a_broken_package_file_is_a_warning(shelf):
+    skill = shelf.load(files={"package.json": "{", "requirements.txt": "rich"})
+    assert (names(skill, "python_package"), "package.json" in skill.warnings[0]) == (["rich"], True)
+
+
+def test_hosts_are_those_that_it_calls_and_never_local_ones(shelf):
+    body = "See [the site](https://tides.org).\n" + bash(
+        "curl https://api.tides.org/v1", "curl http://localhost:80 http://192.168.1.5/ https://api.example.com"
+    )
+    code = '# https://blog.net\nget("https://gauges.net/x")\nNS = "http://schemas.openxmlformats.org/x"'
+    assert names(shelf.load(body=body, files={"run.py": code}), "host") == ["api.tides.org", "gauges.net"]
+
+
+def test_folders_the_browser_the_system_and_missing_scripts(shelf):
+    body = "Saves to ~/Documents/Tides/today.csv, not ~/.ssh/id.\n" + bash("python3 {baseDir}/scripts/gone.py")
+    files = {"scripts/run.py": "from playwright.sync_api import sync_playwright"}
+    skill = shelf.load(body=body, files=files, description="Tide tables. macOS only.")
+    found = {need.kind: need.name for need in skill.needs_of("folder", "browser", "os", "script")}
+    assert found == {"folder": "~/Documents/Tides", "browser": "browser", "os": "darwin", "script": "scripts/gone.py"}
+    assert not any(need.declared for need in skill.needs)
+    assert "scripts/gone.py" in skill.warnings[0]
