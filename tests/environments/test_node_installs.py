@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from skillseam.protocol.capability import Need
+
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 
 
@@ -47,3 +49,12 @@ async def test_install_scripts_run_without_the_registrys_token(bench, registry, 
     assert bench.missing(skill) == ["npm:ghost"] and "404" in bench.said[-1]
     written = [path for path in bench.state.glob("cache/environments/*/*demo*/**/*") if os.path.isfile(path)]  # noqa: PTH113
     assert written and not [path for path in written if b"hunter2" in path.read_bytes()]
+
+
+async def test_a_required_program_that_a_listed_package_brings_is_no_obstacle(bench, registry):
+    registry.node("sketch-kit", bin={"draw": "cli.js"}, files={"cli.js": "#!/usr/bin/env node\nconsole.log('drawn');"})
+    programs = [Need(kind="program", name=name, spec="npm install -g sketch-kit") for name in ("draw", "erase")]
+    skill = bench.skill("npm:sketch-kit", *programs)
+    assert bench.environments.which(skill, "draw")
+    assert await bench.output(skill, "draw") == "drawn"
+    assert bench.environments.which(skill, "draw").is_file() and not bench.environments.which(skill, "erase")

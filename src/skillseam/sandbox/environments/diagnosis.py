@@ -9,9 +9,8 @@ from skillseam.protocol.errors import ErrorInfo
 from skillseam.sandbox.environments.imports import npm_name
 from skillseam.sandbox.environments.inside.packages import Ecosystem, Package, parse_package, parse_target
 from skillseam.sandbox.environments.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED
-from skillseam.sandbox.environments.inside.steps import parse_step
 from skillseam.sandbox.environments.known_packages import distribution_of
-from skillseam.sandbox.environments.skill_packages import SkillPackages
+from skillseam.sandbox.environments.skill_packages import SkillPackages, packages_in
 from skillseam.sandbox.environments.system_packages import program_fix
 
 _EXAMINED_CHARACTERS = 20_000
@@ -148,12 +147,8 @@ class Diagnosis:
         return None
 
     def _hinted(self, text: str) -> list[Package]:
-        steps = (
-            parse_step(re.sub("[\"']", "", " ".join(hint)).split(), lambda _: None)
-            for hint in _INSTALL_HINT.findall(text)
-        )
-        named = (parse_package(step.ecosystem, spec) for step in steps if step for spec in step.specs)
-        packages = [package for package in named if package and not self._packages.has(package)]
+        named = (package for hint in _INSTALL_HINT.findall(text) for package in packages_in(" ".join(hint)))
+        packages = [package for package in named if not self._packages.has(package)]
         return [package for package in packages if package.ecosystem == packages[0].ecosystem]
 
     def _is_own(self, module: str) -> bool:

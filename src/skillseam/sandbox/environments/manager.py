@@ -32,7 +32,12 @@ class SkillEnvironments:
         self._root = home / "cache" / "environments" / digest(home, BASE_PYTHON, sys.version_info[:2])
 
     def which(self, skill: Capability | None, program: str) -> Path | None:
-        return self._find(self._packages(skill), program)
+        """A program that comes with a listed package counts, since a command that uses it installs that first."""
+        packages = self._packages(skill)
+        if found := self._find(packages, program):
+            return found
+        coming = [package for package in packages.providers_of_program(program) if package in packages.untried()]
+        return programs_folder(packages.folder, coming[0].ecosystem) / program if coming else None
 
     def missing(
         self, skill: Capability | None, command: str | None = None, cwd: Path | None = None

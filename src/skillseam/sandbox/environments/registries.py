@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
-from urllib.request import url2pathname
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.environments.inside.manifests import read_text, toml_table
@@ -227,6 +226,8 @@ def _proxy(configured: str | None) -> dict[str, str]:
 
 
 def _local(source: str) -> Path | None:
+    from urllib.request import url2pathname
+
     if source.startswith("file:"):
         return Path(url2pathname(urlsplit(source).path))
     return None if "://" in source else Path(source).expanduser().absolute()

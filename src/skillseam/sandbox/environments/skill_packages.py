@@ -4,11 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from skillseam.protocol.capability import Capability, Need, NeedKind
 from skillseam.sandbox.environments.inside.layout import modules_folder, programs_folder
-from skillseam.sandbox.environments.inside.packages import ECOSYSTEMS, Ecosystem, Installed, Package, parse_package
+from skillseam.sandbox.environments.inside.packages import (
+    ECOSYSTEMS,
+    Ecosystem,
+    Installed,
+    Package,
+    parse_package,
+    python_name,
+)
 from skillseam.sandbox.environments.inside.shim import tool_at_hand
 from skillseam.sandbox.environments.inside.steps import parse_step
 from skillseam.sandbox.environments.known_packages import PACKAGE_BY_PROGRAM, distribution_of
@@ -50,8 +55,11 @@ class SkillPackages:
     def lacking(self) -> list[Package]:
         return [package for package in self.listed if not self.has(package)]
 
+    def untried(self) -> list[Package]:
+        return [package for package in self.lacking() if package.spec not in self.installed[package.ecosystem].failed]
+
     def named(self, ecosystem: Ecosystem, *names: str | None) -> list[Package]:
-        wanted = {canonicalize_name(name) if ecosystem == "pypi" else name for name in names if name}
+        wanted = {python_name(name) if ecosystem == "pypi" else name for name in names if name}
         return [package for package in self.listed if package.ecosystem == ecosystem and package.name in wanted]
 
     def providers_of(self, ecosystem: Ecosystem, module: str) -> list[Package]:
@@ -61,7 +69,9 @@ class SkillPackages:
         return self.named("pypi", distribution_of(module), module.partition(".")[0])
 
     def providers_of_program(self, program: str) -> list[Package]:
-        names = program, *PACKAGE_BY_PROGRAM.get(program, ())
+        needs = [need for need in self.skill.needs_of("program") if need.name == program] if self.skill else []
+        stated = (package.name for need in needs for package in packages_in(need.spec))
+        names = program, *stated, *PACKAGE_BY_PROGRAM.get(program, ())
         scoped = [package for package in self.listed if package.name.endswith(f"/{program}")]
         return [*self.named("pypi", *names), *self.named("npm", *names), *scoped]
 
@@ -73,7 +83,7 @@ class SkillPackages:
         used += [package for name in absent for package in self.providers_of_program(name)]
         used += [package for ecosystem, name in usage.imports for package in self.providers_of(ecosystem, name)]
         # A package that failed is tried again only by a set-up step, so that it blocks no script that does without.
-        open_list = [one for one in self.lacking() if one.spec not in self.installed[one.ecosystem].failed]
+        open_list = self.untried()
         first = [package for package in open_list if package in used]
         ecosystems = {package.ecosystem for package in first}
         ecosystems |= {package.ecosystem for package in requested if self.named(package.ecosystem, package.name)}
@@ -115,6 +125,12 @@ class SkillPackages:
         name = module.partition(".")[0] if ecosystem == "pypi" else module
         modules = modules_folder(build, ecosystem)
         return (modules / name).exists() or any(modules.glob(f"{name}.*"))
+
+
+def packages_in(install_line: str) -> list[Package]:
+    words = re.sub("[\"']", "", install_line).split()
+    step = parse_step(words, lambda _: None) if words else None
+    return [package for spec in step.specs if (package := parse_package(step.ecosystem, spec))] if step else []
 
 
 def _package_of(need: Need) -> Package | None:

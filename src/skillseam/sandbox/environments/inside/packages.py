@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 Ecosystem = Literal["pypi", "npm"]
 ECOSYSTEMS: tuple[Ecosystem, ...] = ("pypi", "npm")
@@ -37,6 +37,16 @@ class Package:
         return "" if rest in ("latest", "*") else rest.strip()
 
 
+def python_name(written: str) -> str:
+    return re.sub(r"[-_.]+", "-", written).lower()
+
+
+def _requirement(spec: str) -> "Requirement":
+    from packaging.requirements import Requirement
+
+    return Requirement(spec)
+
+
 def parse_package(ecosystem: Ecosystem, spec: str) -> Package | None:
     """Only a registry's name with its versions passes: never an option, a path, an address or a shell fragment."""
     spec = spec.strip()
@@ -46,14 +56,14 @@ def parse_package(ecosystem: Ecosystem, spec: str) -> Package | None:
         match = _NPM_SPEC.fullmatch(spec)
         return Package("npm", match["name"], spec) if match else None
     try:
-        requirement = Requirement(spec)
+        requirement = _requirement(spec)
         if requirement.marker:
             requirement.marker.evaluate()
     except (ValueError, KeyError):
         return None
     if requirement.url or _ARCHIVE.search(requirement.name):
         return None
-    return Package("pypi", canonicalize_name(requirement.name), spec)
+    return Package("pypi", python_name(requirement.name), spec)
 
 
 def parse_target(target: str) -> Package | None:
@@ -93,15 +103,13 @@ class Installed:
         version = self.versions.get(package.name)
         if package.ecosystem == "npm":
             return bool(version) and (package.constraint in ("", version) or self.resolved.get(package.spec) == version)
-        wanted = Requirement(package.spec)
+        wanted = _requirement(package.spec)
         if wanted.marker and not wanted.marker.evaluate():
             return True
         if version is None or not wanted.specifier.contains(version, prereleases=True):
             return False
-        held = (Requirement(spec) for spec in self.specs)
-        return wanted.extras <= {
-            extra for one in held if canonicalize_name(one.name) == package.name for extra in one.extras
-        }
+        held = (_requirement(spec) for spec in self.specs)
+        return wanted.extras <= {extra for one in held if python_name(one.name) == package.name for extra in one.extras}
 
     def failure_of(self, package: Package) -> str | None:
         """Why this package failed to install, under any of its specs."""
