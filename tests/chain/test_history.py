@@ -1,11 +1,27 @@
+import asyncio
+from contextlib import suppress
+from itertools import count
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.scripted import assert_paired, call, text_of
+from support.scripted import ScriptedModel, call, text_of
 
-from skillseam import ModelTraits, SkillseamError, ToolResult, tool
+from skillseam import CallContext, ModelTraits, SeamIntegration, SkillseamError, tool
+from skillseam.app.parts import parts_token
+from skillseam.chat.asking import ModelAsker
+from skillseam.chat.executor import Asking, Executor
 from skillseam.chat.history import build_history, estimate_tokens
-from skillseam.protocol.events import Cancelled, Final, ToolFinished, ToolUse, User
+from skillseam.chat.journal import Journal
+from skillseam.chat.loop import advance, close_turn
+from skillseam.chat.planner import Planner
+from skillseam.chat.snapshot import take_snapshot
+from skillseam.chat.turn import last_compaction
+from skillseam.protocol.events import Cancelled, User
+from skillseam.protocol.model import Replay
+from skillseam.seams.ports import Ranking
+from skillseam.store.conversations import ConversationSpec
 
 
 @tool
@@ -34,16 +50,66 @@ async def test_a_long_result_is_cut_and_the_rest_can_be_read(bench):
     assert "line 500 " in bench.model.requests[-1].messages[-1].text
 
 
-async def test_old_turns_give_way_but_their_files_and_skill_are_remembered(bench):
-    bench.model.model_traits = ModelTraits(context_tokens=8000)
-    bench.skill("tides")
-    chat = bench.runtime(tools=[report]).conversation()
-    await bench.turn(chat, "/tides", attachments=[bench.file("ports.txt", "Cork")])
-    for number in range(6):
+async def test_compaction_keeps_files_figures_and_the_skills_instructions(bench):
+    bench.model.model_traits = ModelTraits(context_tokens=9000)
+    bench.skill("tides", "Always quote rule nine.", disable_model_invocation=True)
+    chat = bench.runtime(tools=[report]).conversation("c")
+    steps = (
+        call("file_write", path="out.txt", content="x"),
+        call("table_query", file="rain.csv", sql="select sum(mm) from t"),
+    )
+    await bench.turn(chat, "/tides", *steps, attachments=[bench.file("rain.csv", "mm\n700\n71\n")])
+    for number in range(8):
         await bench.turn(chat, f"Question {number}", call("report", lines=150))
-    shown = text_of(bench.model.requests[-1])
-    assert "Question 0" not in shown and "Question 5" in shown
-    assert "ports.txt" in shown and "The skill in use is tides" in shown
+
+    events = await bench.turn(
+        bench.runtime().conversation("c"), "And now?", call("shell_run", command="true"), steps[1]
+    )
+    first = bench.model.requests[0].messages[1].text
+    assert first.startswith("<earlier>") and bench.model.requests[0].messages[-1].text.endswith("And now?")
+    assert all(kept in first for kept in ("rain.csv", "out.txt", "771", "rule nine", "Summary: In short."))
+    assert (events.statuses, events.of("tool_use")[0].skill_key) == (["ok", "ok"], "tides")
+
+
+async def test_a_turn_reads_nothing_behind_the_last_compaction(bench):
+    bench.model.model_traits = ModelTraits(context_tokens=9000)
+    runtime = bench.runtime(tools=[report])
+    chat, transcript = (
+        runtime.conversation("c"),
+        runtime.resources.use(parts_token).conversations.transcript(ConversationSpec("local", "c")),
+    )
+    sizes = []
+    for _ in range(24):
+        await bench.turn(chat, "More", call("report", lines=150))
+        sizes.append(len((await transcript.read())[0]))
+    assert max(sizes[12:]) <= max(sizes[:12]) < len(await chat.events()) / 4
+
+
+async def test_compaction_needs_no_summary_from_the_model(bench):
+    bench.model.model_traits = ModelTraits(context_tokens=9000)
+    bench.model.summary = SkillseamError("provider", "provider_failed", "Down.")
+    chat = bench.runtime(tools=[report]).conversation()
+    for number in range(6):
+        assert (await bench.turn(chat, f"Question {number}", call("report", lines=150)))[-1].type == "final"
+    assert "- User: Question 0" in text_of(bench.model.requests[-1])
+
+
+async def test_signed_reasoning_goes_back_only_after_the_request_that_it_answered(bench):
+    def replays():
+        return [message.replay for message in bench.model.requests[-1].messages if message.role == "assistant"]
+
+    def chat(**options):
+        return bench.runtime(**{"tools": [report]} | options).conversation("c")
+
+    await bench.turn(chat(), "One", [Replay({"sign": 1}), call("report", lines=1)], [Replay({"sign": 2}), "Done."])
+    await bench.turn(chat(), "Two")
+    assert replays() == [{"sign": 1}, {"sign": 2}]
+    for change in ({"model": "scripted:other"}, {"tools": []}):
+        await bench.turn(chat(**change), "Three")
+        assert not any(replays()) and "line 0" in text_of(bench.model.requests[-1])
+    bench.file("AGENTS.md", "New instructions.")
+    await bench.turn(chat(), "Four")
+    assert not any(replays())
 
 
 async def test_an_overflow_shrinks_the_request_and_never_loops(bench):
@@ -62,23 +128,71 @@ def test_a_message_too_long_for_the_window_says_so():
         build_history([User(text="word " * 9000)], ModelTraits(), 2000)
 
 
-steps = st.lists(st.lists(st.integers(0, 9000), min_size=1, max_size=2), max_size=2)
+class MemoryTranscript:
+    def __init__(self):
+        self.events = []
+
+    async def read(self):
+        compaction = last_compaction(self.events)
+        return self.events[compaction.kept_from - 1 if compaction else 0 :], len(self.events)
+
+    async def append(self, events):
+        self.events += events
 
 
-@given(st.lists(st.tuples(steps, st.booleans()), min_size=1, max_size=6), st.integers(1500, 9000), st.booleans())
-def test_calls_stay_paired_and_within_the_budget_through_any_cut(turns, budget, tools):
-    events = []
-    for number, (sizes_by_step, cancelled) in enumerate(turns):
-        events += [Cancelled() if cancelled else Final(text="Done.")] if number else []
-        events.append(User(text=f"Question {number}"))
-        for sizes in sizes_by_step:
-            ids = [f"c{len(events)}-{position}" for position in range(len(sizes))]
-            events += [ToolUse(tool_call_id=made, tool_name="t", input={}) for made in ids]
-            for made, size in reversed(list(zip(ids, sizes, strict=True))):
-                result = ToolResult(ok=True, summary="x" * size)
-                events.append(ToolFinished(tool_call_id=made, tool_name="t", status="ok", result=result))
-    events = [event.model_copy(update={"seq": seq}) for seq, event in enumerate(events, 1)]
-    messages = build_history(events, ModelTraits(tools=tools), budget)
-    assert_paired(messages)
-    assert messages[0].role == "user" and any(f"Question {len(turns) - 1}" in message.text for message in messages)
-    assert sum(estimate_tokens(message.text) for message in messages) <= budget
+class Crash(BaseException):
+    pass
+
+
+result_sizes = st.lists(st.lists(st.integers(0, 400), min_size=1, max_size=2), max_size=3)
+models = st.builds(ModelTraits, tools=st.booleans(), small=st.booleans(), context_tokens=st.integers(3000, 9000))
+turns = st.tuples(result_sizes, models, st.integers(0, 14), st.sampled_from(["resume", "cancel", "replace"]))
+
+
+@given(st.lists(turns, min_size=1, max_size=6))
+async def test_calls_stay_paired_through_any_cut_cancel_crash_or_change_of_model(plan):
+    seams, model, transcript = SeamIntegration(), ScriptedModel(), MemoryTranscript()
+    seams.register_tool_service("global", report)
+    seams.register_llm_service("global", model)
+
+    async def no_ranking(*_, **__):
+        return Ranking([])
+
+    async def run(opening, crash_after=None):
+        shown = count()
+
+        def show(_event):
+            if next(shown) == crash_after:
+                raise Crash
+
+        journal = Journal(transcript, show, tuple)
+        await journal.load()
+        snapshot = await take_snapshot(seams, CallContext(), "scripted:one", ())
+        planner = Planner(
+            snapshot.context, journal, ModelAsker(snapshot, journal, {}), SimpleNamespace(rank=no_ranking), 9
+        )
+        with suppress(Crash, BaseExceptionGroup):
+            await opening(journal)
+            await advance(journal, planner, Executor(snapshot.context, Asking()))
+
+    def close(journal):
+        return close_turn(journal, Cancelled(), after_crash=True)
+
+    for sizes, model.model_traits, crash_after, then in plan:
+        model.steps, model.requests = [[call("report", lines=size) for size in step] for step in sizes], []
+        await run(close)
+        await run(lambda journal: journal.record(User(text="Go")), crash_after)
+        if then != "replace":
+            await run(close if then == "cancel" else lambda _: asyncio.sleep(0))
+        for request in model.requests:  # The model has checked each one's pairing.
+            assert estimate_tokens(text_of(request)) < model.model_traits.context_tokens
+    await run(close)
+
+    def ids(kind):
+        return sorted(event.tool_call_id for event in transcript.events if event.type == kind)
+
+    assert ids("tool_use") == ids("tool_result") and len(set(ids("tool_started"))) == len(ids("tool_started"))
+    assert [e.type == "user" for e in transcript.events if e.type in ("user", "final", "cancelled")] == [
+        True,
+        False,
+    ] * len(plan)

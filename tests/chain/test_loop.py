@@ -5,6 +5,8 @@ from support.bench import collect
 from support.scripted import call, text_of
 
 from skillseam import CallContext, ModelCall, ModelTraits, Reasoning, SkillseamError, Text, tool
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.model import Recovered, Usage
 
 
 @tool
@@ -166,6 +168,34 @@ async def test_a_model_that_refuses_tools_still_gets_the_files_facts(bench):
     assert [request.tools for request in bench.model.requests] == [[]]
 
 
+async def test_a_reply_that_starts_again_doubles_no_text_and_runs_no_call_twice(bench):
+    broke = Recovered(ErrorInfo(kind="provider", code="stream_broken", message="Broke."), restart=True)
+    first = ["Add", call("add", a=1, b=2), broke, "Adding.", call("add", a=1, b=2), Usage(10, 2, cost=0.5)]
+    events = await bench.turn(bench.runtime(tools=[add]).conversation(), "Go", first)
+    assert (events.of("assistant")[0].text, events.statuses, events.of("notice")[0].restart) == (
+        "Adding.",
+        ["ok"],
+        True,
+    )
+    assert [(used.model, used.input_tokens, used.cost) for used in events.of("usage")] == [("scripted:one", 10, 0.5)]
+
+
+async def test_a_fallback_model_takes_over_for_one_turn_but_not_from_a_bad_key(bench):
+    bench.config('fallback_models = ["scripted:two", "scripted:three"]')
+    down = SkillseamError("provider", "provider_unreachable", "Down.")
+    chat = bench.runtime(tools=[add]).conversation()
+    events = await bench.turn(chat, "Go", down, call("add", a=1, b=2), ["Half", down], "Three.")
+    assert [request.model.removeprefix("scripted:") for request in bench.model.requests] == [
+        "one",
+        "two",
+        "two",
+        "three",
+    ]
+    assert ("scripted:two" in events.of("notice")[0].error.message, events[-1].text) == (True, "Three.")
+    events = await bench.turn(chat, "Go", SkillseamError("auth", "key_invalid", "Bad key."))
+    assert ([request.model for request in bench.model.requests], events[-1].type) == (["scripted:one"], "error")
+
+
 async def test_text_that_is_not_valid_unicode_is_stored(bench):
     chat = bench.runtime(tools=[add]).conversation()
     events = await bench.turn(chat, "caf\udce9", call("add", a="\ud83d"), ["\ud83d", "\ude00"])
@@ -178,7 +208,7 @@ async def test_a_small_model_gets_computed_facts_few_tools_and_the_language(benc
     await bench.turn(chat, "你好")
     assert not bench.model.requests[0].tools
 
-    sheet = bench.file("雨量.csv", "城市,雨量\n北京,120\n上海,345\n")
+    sheet = bench.file("销售.csv", "城市,销售额\n北京,120\n上海,345\n")
     events = await bench.turn(chat, "帮我分析下", attachments=[sheet])
     (request,) = bench.model.requests
     assert events.of("tool_use")[0].started_by == "planner"

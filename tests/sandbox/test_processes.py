@@ -157,7 +157,7 @@ async def test_output_memory_and_processes_are_limited(new_bench, mode):
     hungry = "import os, time; os.fork(); data = b'x' * (40 << 20); time.sleep(300)"
     assert (await bench.python(hungry)).outcome.stopped_by == "memory"
     crowd = await bench.run("for n in $(seq 30); do sleep 300 & done; wait")
-    assert crowd.outcome.exit_code == 137 and "over 20 processes" in crowd.stderr
+    assert (crowd.outcome.exit_code, crowd.outcome.stopped_by) == (137, "processes")
 
 
 @linux_only

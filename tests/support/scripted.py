@@ -37,6 +37,7 @@ class ScriptedModel:
         self.steps = []
         self.requests = []
         self.model_traits = ModelTraits()
+        self.summary = "In short."
 
     def serves(self, model):
         return model.startswith("scripted:")
@@ -46,8 +47,11 @@ class ScriptedModel:
 
     async def stream(self, request):
         assert_paired(request.messages)
-        self.requests.append(request)
-        step = self.steps.pop(0) if self.steps else "Done."
+        if request.messages[0].text.startswith("Summarise"):
+            step = self.summary
+        else:
+            self.requests.append(request)
+            step = self.steps.pop(0) if self.steps else "Done."
         if callable(step):
             async for chunk in step(request):
                 yield chunk

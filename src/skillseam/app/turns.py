@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,11 +15,12 @@ from skillseam.chat.executor import Asking, Executor
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import advance, close_turn
 from skillseam.chat.planner import Planner
-from skillseam.chat.snapshot import take_snapshot
+from skillseam.chat.snapshot import take_snapshot, with_model
+from skillseam.chat.turn import attachments_in
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.events import Cancelled, Event, Failed, Progress, SkillsChanged, StoredEvent, User
+from skillseam.protocol.events import Cancelled, Event, Failed, Progress, SkillsChanged, StoredEvent
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
 from skillseam.seams.workspace import Workspace
@@ -119,8 +121,10 @@ class TurnRunner:
             parts.seams, context, parts.model_of(self._spec.agent), choices.disabled_origins()
         )
         self._report_changes(journal, {skill.skill_key: skill for skill in snapshot.context.skills})
-        asker = ModelAsker(snapshot, journal, parts.learned_traits)
-        planner = Planner(snapshot, journal, asker, parts.ranker, parts.settings.max_steps)
+        others = [model for model in parts.settings.fallback_models if model != snapshot.model]
+        fallbacks = [partial(with_model, parts.seams, snapshot.context, model) for model in others]
+        asker = ModelAsker(snapshot, journal, parts.learned_traits, fallbacks)
+        planner = Planner(snapshot.context, journal, asker, parts.ranker, parts.settings.max_steps)
         await advance(journal, planner, Executor(snapshot.context, asking))
 
     def _report_changes(self, journal: Journal, skills: dict[str, Capability]) -> None:
@@ -147,7 +151,7 @@ async def stop(tasks: list[asyncio.Task[None]]) -> None:
 def _attachments(events: Sequence[StoredEvent], root: Path) -> list[Attachment]:
     """A file sent twice counts once, at its later place. Paths come from names, so a moved home still works."""
     files: dict[str, Attachment] = {}
-    for file in (file for event in events if isinstance(event, User) for file in event.attachments):
+    for file in attachments_in(events):
         files.pop(file.name, None)
         files[file.name] = file.model_copy(update={"path": str(root / file.name)})
     return list(files.values())

@@ -1,104 +1,104 @@
-"""Gets one reply from the model, and steps down when the model cannot take the request as it is."""
+"""Gets one reply from a model. It compacts history to fit, and steps down or falls back when the model cannot."""
 
 import json
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
-from skillseam.chat.history import build_history, estimate_tokens
+from skillseam.chat.compaction import compact, summary_request
+from skillseam.chat.history import build_history, estimate_tokens, turns_to_compact
 from skillseam.chat.journal import Journal
+from skillseam.chat.replay import attach_replays
 from skillseam.chat.snapshot import Snapshot
+from skillseam.chat.streaming import Reply, stream_reply
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import Delta, Notice, Progress
-from skillseam.protocol.model import (
-    Message,
-    ModelCall,
-    ModelRequest,
-    ModelTraits,
-    Reasoning,
-    Recovered,
-    Text,
-    ToolSchema,
-    Working,
-)
-from skillseam.protocol.text import well_formed
+from skillseam.protocol.events import Notice, Progress
+from skillseam.protocol.model import Message, ModelRequest, ModelTraits, ToolSchema
 
 REPLY_TOKENS = 4_096
 SMALLEST_WINDOW = 1_024
+# Faults of the request itself, which another model would not mend or must not be used to get around.
+_NO_FALLBACK = frozenset(("context_overflow", "content_filtered", "key_invalid", "key_missing"))
 
 
-@dataclass
-class Reply:
-    text: str = ""
-    reasoning: str = ""
-    calls: list[ModelCall] = field(default_factory=list)
-
-
-class SteppedDown(Exception):
-    """The model refused, and its traits were lowered; plan the step again."""
+class PlanAgain(Exception):
+    """The model or what it can do has changed, so the step must be planned again."""
 
 
 class ModelAsker:
-    def __init__(self, snapshot: Snapshot, journal: Journal, learned: dict[str, ModelTraits]) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        journal: Journal,
+        learned: dict[str, ModelTraits],
+        fallbacks: Sequence[Callable[[], Awaitable[Snapshot]]] = (),
+    ) -> None:
         self._snapshot = snapshot
         self._journal = journal
         self._learned = learned
+        self._fallbacks = list(fallbacks)
+
+    @property
+    def model(self) -> str:
+        return self._snapshot.model
 
     @property
     def traits(self) -> ModelTraits:
-        """What the service says, corrected by what the server has answered."""
-        return self._learned.get(self._snapshot.model, self._snapshot.traits)
+        """What the service says, corrected by what it has refused."""
+        return self._learned.get(self.model, self._snapshot.traits)
 
     async def ask(self, tools: list[ToolSchema], closing_note: str = "") -> Reply:
         """With a closing note, the model is told to answer now, and may call nothing."""
-        snapshot, traits = self._snapshot, self.traits
+        snapshot, traits, events = self._snapshot, self.traits, self._journal.events
         fixed = estimate_tokens(snapshot.system_prompt) + estimate_tokens(json.dumps(tools, ensure_ascii=False))
         budget = traits.context_tokens - min(REPLY_TOKENS, traits.context_tokens // 8) - fixed
-        messages = [Message("system", snapshot.system_prompt), *build_history(self._journal.events, traits, budget)]
+        await self._compact(budget)
+        messages = [Message("system", snapshot.system_prompt), *build_history(events, traits, budget)]
         if closing_note:
             messages[-1].text += f"\n\n{closing_note}"
-        request = ModelRequest(snapshot.model, messages, tools, answer_only=bool(closing_note))
+        request = ModelRequest(self.model, messages, tools, answer_only=bool(closing_note))
+        attach_replays(request, events)
         try:
-            return await self._stream(request)
+            return await stream_reply(snapshot.llm, request, self._journal)
         except SkillseamError as fault:
-            lowered = None if self._journal.unsaved_text else _lowered(traits, request, fault, fixed)
-            if lowered is None:
+            error = fault.error
+            if lowered := _lowered(traits, await snapshot.llm.traits(self.model), request, fault, fixed):
+                self._learned[self.model] = lowered
+            elif self._fallbacks and error.kind in ("provider", "auth") and error.code not in _NO_FALLBACK:
+                self._snapshot = await self._fallbacks.pop(0)()
+                error = error.model_copy(update={"message": f"{error.message} Going on with {self.model}."})
+            else:
                 raise
-            self._learned[snapshot.model] = lowered
-            await self._journal.record(Notice(error=fault.error))
-            raise SteppedDown from fault
+            await self._journal.record(Notice(error=error, restart=True))
+            raise PlanAgain from fault
 
-    async def _stream(self, request: ModelRequest) -> Reply:
-        journal = self._journal
-        text: list[str] = []
-        reasoning: list[str] = []
-        calls: list[ModelCall] = []
-        chunks = self._snapshot.llm.stream(request)
-        try:
-            async for chunk in chunks:
-                if isinstance(chunk, Text):
-                    text.append(chunk.text)
-                    journal.stream(Delta(text=well_formed(chunk.text)))
-                elif isinstance(chunk, Reasoning):
-                    reasoning.append(chunk.text)
-                    journal.stream(Delta(text=well_formed(chunk.text), channel="reasoning"))
-                elif isinstance(chunk, ModelCall):
-                    calls.append(chunk)
-                elif isinstance(chunk, Working):
-                    journal.announce(Progress(text=chunk.text, done=chunk.done, total=chunk.total, unit=chunk.unit))
-                elif isinstance(chunk, Recovered):
-                    await journal.record(Notice(error=chunk.error))
-        finally:
-            if close := getattr(chunks, "aclose", None):
-                await close()
-        return Reply(well_formed("".join(text)).strip(), well_formed("".join(reasoning)).strip(), calls)
+    async def _compact(self, budget: int) -> None:
+        journal, traits = self._journal, self.traits
+        old, kept_from = turns_to_compact(journal.events, traits, budget)
+        if not old:
+            return
+        compaction = compact(journal.events, old, kept_from, small=traits.small)
+        if not traits.small:  # Too slow at it, and its summary could not be trusted with figures.
+            journal.announce(Progress(text="Compacting earlier turns."))
+            request = ModelRequest(self.model, summary_request(compaction, old, max(budget, SMALLEST_WINDOW)))
+            try:
+                reply = await stream_reply(self._snapshot.llm, request, journal, shown=False)
+                compaction = compaction.model_copy(update={"summary": reply.text or compaction.summary})
+            except SkillseamError:
+                pass  # The notes stand alone, and the request that follows reports any lasting fault.
+        await journal.record(compaction)
 
 
-def _lowered(traits: ModelTraits, request: ModelRequest, fault: SkillseamError, fixed: int) -> ModelTraits | None:
+def _lowered(
+    traits: ModelTraits, service_says: ModelTraits, request: ModelRequest, fault: SkillseamError, fixed: int
+) -> ModelTraits | None:
     if fault.error.code == "provider_unsupported":
         if any(message.pictures for message in request.messages):
             return replace(traits, vision=False)
         return replace(traits, tools=False) if request.tools else None
-    if fault.error.code == "context_overflow":
-        sent = fixed + sum(estimate_tokens(message.text) for message in request.messages[1:])
-        window = min(traits.context_tokens, sent) * 3 // 4
-        return replace(traits, context_tokens=window) if window >= SMALLEST_WINDOW else None
-    return None
+    if fault.error.code != "context_overflow":
+        return None
+    sent = fixed + sum(estimate_tokens(message.text) for message in request.messages[1:])
+    # The window that the server named, unless we kept to that already and our estimate is what is wrong.
+    named = service_says.context_tokens < traits.context_tokens
+    window = service_says.context_tokens if named else min(traits.context_tokens, sent) * 3 // 4
+    return replace(traits, context_tokens=window) if window >= SMALLEST_WINDOW else None

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from skillseam.chat.turn import skills_started_by_user
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import ToolUse
 from skillseam.protocol.permission import Approval, Ask
 from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
@@ -97,11 +97,11 @@ def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
     if call.skill_key is None:
         return None
     skill = context.skills.require(call.skill_key).capability
-    started_by_user = call.started_by == "planner" or any(
-        isinstance(event, ToolUse) and event.started_by == "planner" and event.skill_key == skill.skill_key
-        for event in context.events
-    )
-    if not skill.model_invocable and not started_by_user:
+    if (
+        not skill.model_invocable
+        and call.started_by == "model"
+        and skill.skill_key not in skills_started_by_user(context.events)
+    ):
         message = f"Only the user can start the skill {skill.skill_key}."
         raise SkillseamError("skill", "skill_not_visible", message, f"Start a message with /{skill.skill_key}.")
     return skill

@@ -4,18 +4,20 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from skillseam.chat.compaction import INSTRUCTION_CHARACTERS, recap
 from skillseam.chat.language import language_of
 from skillseam.chat.result_view import budgeted_view
-from skillseam.chat.turn import Call, Step, Turn, skills_in_use, turns_in
+from skillseam.chat.turn import Call, Step, Turn, last_compaction, turns_in
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import Failed, Final, StoredEvent
+from skillseam.protocol.events import Compaction, Failed, Final, StoredEvent
 from skillseam.protocol.model import Message, ModelCall, ModelTraits
 
 RESULT_CHARACTERS = 12_000
 SMALL_RESULT_CHARACTERS = 2_000
 SQUEEZED_RESULT_CHARACTERS = 400
-INSTRUCTION_CHARACTERS = 80_000
+# A small model on a processor reads some 30 tokens a second, so its history is kept well under its window.
+SMALL_HISTORY_TOKENS = 2_000
 PICTURE_TOKENS = 1_500
 
 
@@ -24,32 +26,39 @@ def estimate_tokens(text: str) -> int:
     return len(text.encode()) // 3 + 4
 
 
-def build_history(events: Sequence[StoredEvent], traits: ModelTraits, budget: int) -> list[Message]:
-    """Leave out the oldest turns first; if the last one alone is too long, squeeze its earlier results."""
+def turns_to_compact(events: Sequence[StoredEvent], traits: ModelTraits, budget: int) -> tuple[list[Turn], int]:
+    """The old turns, if history is near its limit, and the `seq` at which the rest start.
+
+    It is cut to half, so that the next several turns fit and keep the provider's cache.
+    """
     turns = list(turns_in(events))
-    result_limit = min(SMALL_RESULT_CHARACTERS if traits.small else RESULT_CHARACTERS, budget)
-    view = _View(traits, result_limit, instruction_limit=min(INSTRUCTION_CHARACTERS, budget * 2))
-
-    first, used = len(turns), 0
-    while first and (used := used + _cost(view.turn(turns[first - 1], {}))) <= budget:
+    view, limit = _view(traits, budget), min(budget, SMALL_HISTORY_TOKENS) if traits.small else budget
+    if len(turns) == 1 or _cost(view.history(turns, last_compaction(events))) <= limit * 9 // 10:
+        return [], 0
+    first, room = len(turns) - 1, limit // 2 - _cost(view.turn(turns[-1], {}))
+    while first > 1 and (room := room - _cost(view.turn(turns[first - 1], {}))) >= 0:
         first -= 1
-    # Each turn was costed with its whole offer of skills, which leaves room for the recap.
-    first = min(first, len(turns) - 1)
-    recap = _recap(turns[:first], events) if first else ""
+    return turns[:first], turns[first].user.seq
 
-    latest = turns[-1].steps[-1].calls[0].use.seq if turns[-1].steps else 0
+
+def build_history(events: Sequence[StoredEvent], traits: ModelTraits, budget: int) -> list[Message]:
+    """If what compaction has left is still too long, the results before the latest step are squeezed."""
+    turns, view = list(turns_in(events)), _view(traits, budget)
+    latest = turns[-1].steps[-1].calls[0].use.seq if turns[-1].steps else turns[-1].user.seq
     squeezed = replace(view, squeeze_before=latest)
-    tight = replace(squeezed, result_limit=result_limit // 4, instruction_limit=budget // 2)
-    for attempt, kept in ((view, turns[first:]), (view, turns[-1:]), (squeezed, turns[-1:]), (tight, turns[-1:])):
-        seen: dict[str, str] = {}
-        messages = [message for turn in kept for message in attempt.turn(turn, seen)]
-        if len(kept) < len(turns):
-            note = recap if len(kept) == len(turns) - first else _recap(turns[:-1], events)
-            messages[0].text = f"{note}\n\n{messages[0].text}"
+    tight = replace(squeezed, result_limit=view.result_limit // 4, instruction_limit=budget // 2, recap_size=0)
+    for attempt in (view, squeezed, tight):
+        messages = attempt.history(turns, last_compaction(events))
         if _cost(messages) <= budget:
             return messages
     fix = "Attach long text as a file, or use a model with a larger window and set context_tokens in config.toml."
-    raise SkillseamError("provider", "context_overflow", "This message alone is too long for the model's window.", fix)
+    raise SkillseamError("provider", "context_overflow", "This turn alone is too long for the model's window.", fix)
+
+
+def _view(traits: ModelTraits, budget: int) -> "_View":
+    result_limit = min(SMALL_RESULT_CHARACTERS if traits.small else RESULT_CHARACTERS, budget)
+    recap_size = min(SMALL_RESULT_CHARACTERS, budget) if traits.small else budget
+    return _View(traits, result_limit, min(INSTRUCTION_CHARACTERS, budget * 2), recap_size)
 
 
 def _cost(messages: Iterable[Message]) -> int:
@@ -59,18 +68,6 @@ def _cost(messages: Iterable[Message]) -> int:
         + PICTURE_TOKENS * len(message.pictures)
         for message in messages
     )
-
-
-def _recap(dropped: Sequence[Turn], events: Sequence[StoredEvent]) -> str:
-    attached = [attachment.name for turn in dropped for attachment in turn.user.attachments]
-    results = [call.finished.result for turn in dropped for call in turn.calls if call.finished]
-    made = list(dict.fromkeys(artifact.name for result in results for artifact in result.artifacts))
-    lines = [f"[The first {len(dropped)} turns are left out, to fit your window."]
-    lines += [f"Files attached in them: {', '.join(attached[-30:])}."] if attached else []
-    lines += [f"Files made in them: {', '.join(made[-30:])}."] if made else []
-    if in_use := skills_in_use(events):
-        lines.append(f"The skill in use is {in_use[0]}; skill_use gives its instructions again.")
-    return " ".join(lines) + "]"
 
 
 def _arguments(arguments: object) -> str:
@@ -86,7 +83,15 @@ class _View:
     traits: ModelTraits
     result_limit: int
     instruction_limit: int
+    recap_size: int
     squeeze_before: int = 0
+
+    def history(self, turns: Sequence[Turn], compaction: Compaction | None) -> list[Message]:
+        seen: dict[str, str] = {}
+        messages = [message for turn in turns for message in self.turn(turn, seen)]
+        if compaction:
+            messages[0].text = f"{recap(compaction, self.recap_size)}\n\n{messages[0].text}"
+        return messages
 
     def turn(self, turn: Turn, seen: dict[str, str]) -> list[Message]:
         messages = [self._user(turn, seen)]

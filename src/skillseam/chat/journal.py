@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from skillseam.chat.masking import masked
 from skillseam.chat.turn import Turn
-from skillseam.protocol.events import Delta, Event, LiveEvent, Notice, StoredEvent
+from skillseam.protocol.events import Compaction, Delta, Event, LiveEvent, Notice, StoredEvent
 from skillseam.seams.ports import Transcript
 
 
@@ -20,6 +20,7 @@ class Journal:
         self._last_seq = 0
         self._streamed: list[str] = []
         self.events: list[StoredEvent] = []
+        """From the first turn that the last compaction kept."""
 
     async def load(self) -> None:
         self.events, self._last_seq = await self._transcript.read()
@@ -45,7 +46,9 @@ class Journal:
             self._last_seq += len(numbered)
             self.events += numbered
         for event in numbered:
-            if not isinstance(event, Notice):
+            if isinstance(event, Compaction):
+                self.events[:] = [kept for kept in self.events if kept.seq >= event.kept_from]
+            if not isinstance(event, Notice) or event.restart:
                 self._streamed.clear()
             self._show(event)
 

@@ -6,13 +6,13 @@ import secrets
 from collections import Counter
 from dataclasses import replace
 
-from skillseam.chat.asking import ModelAsker, Reply, SteppedDown
+from skillseam.chat.asking import ModelAsker, PlanAgain
 from skillseam.chat.executor import acting_skill_key
 from skillseam.chat.journal import Journal
 from skillseam.chat.naming import Naming, named_skills
 from skillseam.chat.shortlist import shortlist
 from skillseam.chat.small_model import files_to_open, tools_for
-from skillseam.chat.snapshot import Snapshot
+from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import Turn, skills_in_use
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Thinking
@@ -30,16 +30,18 @@ MAX_CALLS_A_STEP = 32
 
 
 class Planner:
-    def __init__(self, snapshot: Snapshot, journal: Journal, asker: ModelAsker, ranker: Ranker, max_steps: int) -> None:
-        self._snapshot = snapshot
+    def __init__(
+        self, context: CallContext, journal: Journal, asker: ModelAsker, ranker: Ranker, max_steps: int
+    ) -> None:
+        self._frozen = context
         self._journal = journal
         self._asker = asker
         self._ranker = ranker
-        self._max_steps = min(max_steps, SMALL_MODEL_STEPS) if snapshot.traits.small else max_steps
+        self._max_steps = max_steps
 
     @property
     def _context(self) -> CallContext:
-        return replace(self._snapshot.context, events=self._journal.events, model=self._asker.traits)
+        return replace(self._frozen, events=self._journal.events, model=self._asker.traits)
 
     async def shortlist(self, turn: Turn) -> Thinking:
         return await shortlist(self._context, turn.user, [n.name for n in self._named(turn)], self._ranker)
@@ -48,12 +50,12 @@ class Planner:
         while True:
             try:
                 decision = await self._start_skills(turn) or await self._ask_model(turn)
-            except SteppedDown:
+            except PlanAgain:
                 continue
             return decision.model_copy(update={"candidates": turn.shortlist.candidates if turn.shortlist else ()})
 
     def _named(self, turn: Turn) -> list[Naming]:
-        skills = self._snapshot.context.skills
+        skills = self._frozen.skills
         named = named_skills(turn.user.text, skills)
         for naming in named:
             if naming.by_slash and not skills.require(naming.name).capability.user_invocable:
@@ -102,7 +104,7 @@ class Planner:
             return PlannerDecision(reasoning=reply.reasoning, remark=reply.text, calls=self._plan_calls(reply))
         if not reply.text:
             fix = "Send the message again, or try another model."
-            raise SkillseamError("provider", "empty_reply", f"{self._snapshot.model} sent an empty reply.", fix, True)
+            raise SkillseamError("provider", "empty_reply", f"{self._asker.model} sent an empty reply.", fix, True)
         return PlannerDecision(reasoning=reply.reasoning, answer=reply.text)
 
     def _tools(self, turn: Turn) -> list[ToolSchema]:
@@ -112,8 +114,9 @@ class Planner:
         return tools_for(self._context, turn) if traits.small else [tool.schema for tool in self._context.tools]
 
     def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
-        if turn.model_steps >= self._max_steps:
-            message = f"The limit of {self._max_steps} steps for one turn is reached."
+        limit = min(self._max_steps, SMALL_MODEL_STEPS) if self._asker.traits.small else self._max_steps
+        if turn.model_steps >= limit:
+            message = f"The limit of {limit} steps for one turn is reached."
             fix = "Ask to go on, or raise max_steps in config.toml."
             return ErrorInfo(kind="provider", code="step_limit", message=message, fix=fix)
         # Only an unbroken run counts: running a test again after each fix is progress.

@@ -23,9 +23,12 @@ class Snapshot:
 async def take_snapshot(
     seams: SeamIntegration, context: CallContext, model: str, disabled_origins: Collection[str]
 ) -> Snapshot:
-    scope = context.scope
-    llm = seams.get_llm_service(scope, model)
+    skills = await seams.freeze_skills(context.scope, disabled_origins)
+    return await with_model(seams, replace(context, tools=seams.freeze_tools(context.scope), skills=skills), model)
+
+
+async def with_model(seams: SeamIntegration, context: CallContext, model: str) -> Snapshot:
+    llm = seams.get_llm_service(context.scope, model)
     traits = await llm.traits(model)
-    skills = await seams.freeze_skills(scope, disabled_origins)
-    context = replace(context, model=traits, tools=seams.freeze_tools(scope), skills=skills)
-    return Snapshot(context, model, llm, traits, system_prompt(seams.get_prompt_sections(scope), context))
+    context = replace(context, model=traits)
+    return Snapshot(context, model, llm, traits, system_prompt(seams.get_prompt_sections(context.scope), context))

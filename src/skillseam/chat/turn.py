@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.events import (
     Answer,
     Assistant,
+    Compaction,
     Ending,
     Question,
     StoredEvent,
@@ -122,4 +124,21 @@ def skills_in_use(events: Sequence[StoredEvent]) -> list[str]:
                 ran.add(event.tool_call_id)
         elif isinstance(event, ToolUse) and event.skill_key and event.tool_call_id in ran:
             keys.setdefault(event.skill_key)
-    return list(keys)
+    compaction = last_compaction(events)
+    return list(keys | dict.fromkeys(compaction.skills_in_use if compaction else ()))
+
+
+def skills_started_by_user(events: Sequence[StoredEvent]) -> set[str]:
+    compaction = last_compaction(events)
+    keys = {e.skill_key for e in events if isinstance(e, ToolUse) and e.started_by == "planner" and e.skill_key}
+    return keys.union(compaction.skills_started_by_user if compaction else ())
+
+
+def attachments_in(events: Sequence[StoredEvent]) -> list[Attachment]:
+    compaction = last_compaction(events)
+    sent = [file for event in events if isinstance(event, User) for file in event.attachments]
+    return [*(compaction.attachments if compaction else ()), *sent]
+
+
+def last_compaction(events: Sequence[StoredEvent]) -> Compaction | None:
+    return next((event for event in reversed(events) if isinstance(event, Compaction)), None)

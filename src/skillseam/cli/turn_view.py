@@ -34,6 +34,7 @@ class TurnView:
         self._status: deque[str] = deque(maxlen=STATUS_LINES)
         self._progress: kinds.Progress | None = None
         self._tenths_shown = -1
+        self._usage: list[kinds.ModelUsage] = []
         self._skill_of_call: dict[str, str | None] = {}
 
     def show(self, event: kinds.Event) -> None:
@@ -46,7 +47,9 @@ class TurnView:
         elif isinstance(event, kinds.Progress):
             self._show_progress(event)
         else:
-            self._streamed, self._progress = [], None
+            self._progress = None
+            if not isinstance(event, kinds.Notice) or event.restart:
+                self._streamed = []
             self._show_lasting(event)
         if (
             self._live is None
@@ -90,6 +93,10 @@ class TurnView:
                 say(plain(f"{'?' if event.type == 'question' else '>'} {event.text}", "yellow"))
             case kinds.Notice():
                 say(plain(f"! {event.error}", "yellow"))
+            case kinds.ModelUsage():
+                self._usage.append(event)
+            case kinds.Compaction():
+                self.note(f"The first {event.turns} turns are compacted, to fit the model's window.")
             case kinds.SkillsChanged():
                 changes = {"added": event.added, "removed": event.removed, "changed": event.changed}
                 listed = "; ".join(f"{word} {', '.join(keys)}" for word, keys in changes.items() if keys)
@@ -97,6 +104,9 @@ class TurnView:
             case kinds.Final() | kinds.Failed() | kinds.Cancelled():
                 self.pause()
                 self._show_ending(event)
+                if self._usage:
+                    self.note(_usage_line(self._usage))
+                self._usage = []
 
     def _show_ending(self, ending: kinds.Ending) -> None:
         if isinstance(ending, kinds.Cancelled):
@@ -147,6 +157,16 @@ def _arguments(use: kinds.ToolUse) -> str:
         for key, value in use.input.items()
     }
     return "  ".join(f"{key}: {one_line(value, 300)}" for key, value in values.items())
+
+
+def _usage_line(requests: list[kinds.ModelUsage]) -> str:
+    cached, costs = sum(r.cached_tokens for r in requests), [r.cost for r in requests if r.cost is not None]
+    parts = [
+        f"{sum(r.input_tokens for r in requests):,} tokens in" + (f" ({cached:,} cached)" if cached else ""),
+        f"{sum(r.output_tokens for r in requests):,} out",
+        *([f"${sum(costs):.4f}"] if len(costs) == len(requests) else []),
+    ]
+    return f"{' and '.join(dict.fromkeys(r.model for r in requests))}: {', '.join(parts)}"
 
 
 def _amount(progress: kinds.Progress) -> str:

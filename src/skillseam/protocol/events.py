@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
-from skillseam.protocol.attachment import Attachment
+from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.permission import Ask
 from skillseam.protocol.planning import Candidate, PlannedCall
@@ -76,6 +76,39 @@ class Answer(Stored):
 class Notice(Stored):
     type: Literal["notice"] = "notice"
     error: ErrorInfo
+    restart: bool = False
+    """The reply starts again, so the deltas shown of it are void."""
+
+
+class ModelUsage(Stored):
+    """One request to a model."""
+
+    type: Literal["usage"] = "usage"
+    model: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    replay: JsonObject | None = None
+    """Such as signed reasoning. It goes back only after the very request that `request` is the hash of."""
+    request: str = ""
+
+
+class Compaction(Stored):
+    """Stands for every turn before `kept_from`, which a later turn then need not read."""
+
+    type: Literal["compaction"] = "compaction"
+    kept_from: int
+    turns: int
+    summary: str = ""
+    notes: tuple[str, ...] = ()
+    """A line for each turn, with its figures, made by code."""
+    attachments: tuple[Attachment, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    skills_in_use: tuple[str, ...] = ()
+    skills_started_by_user: tuple[str, ...] = ()
+    instructions: str = ""
+    """What loading the skill in use gave."""
 
 
 class Final(Stored):
@@ -121,7 +154,8 @@ class SkillsChanged(Shape):
 
 
 Ending = Final | Failed | Cancelled
-StoredEvent = User | Thinking | Assistant | ToolUse | ToolStarted | ToolFinished | Question | Answer | Notice | Ending
+CallEvent = ToolUse | ToolStarted | ToolFinished | Question | Answer
+StoredEvent = User | Thinking | Assistant | CallEvent | Notice | ModelUsage | Compaction | Ending
 LiveEvent = Delta | ToolStatus | Progress | SkillsChanged
 Event = StoredEvent | LiveEvent
 

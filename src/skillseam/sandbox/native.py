@@ -143,9 +143,6 @@ class NativeSandbox:
         stopped_by, refused = ending.get("stopped_by"), proxy.refused(failed=ending["exit_code"] != 0)
         if output.overflowed:
             return Outcome(KILLED, "output", refused)
-        if stopped_by == "processes":
-            output.add("stderr", f"\nStopped: over {self._limits.processes} processes ran at once.\n".encode())
-            return Outcome(KILLED, None, refused)
         return Outcome(ending["exit_code"], stopped_by, refused)
 
 

@@ -46,7 +46,7 @@ class Command:
 @dataclass(frozen=True)
 class Outcome:
     exit_code: int
-    stopped_by: Literal["timeout", "output", "memory"] | None = None
+    stopped_by: Literal["timeout", "output", "memory", "processes"] | None = None
     refused_hosts: Sequence[str] = ()
 
 

@@ -14,8 +14,8 @@ from skillseam.seams.resources import Token
 class Transcript(Protocol):
     """One conversation's events, append-only."""
 
-    async def read(self) -> tuple[list[StoredEvent], int]:
-        """The events of known kinds, and the last `seq` of any kind."""
+    async def read(self, *, whole: bool = False) -> tuple[list[StoredEvent], int]:
+        """The events of known kinds, and the last `seq` of any kind. Compacted turns come only with `whole`."""
 
     async def append(self, events: Sequence[StoredEvent]) -> None:
         """Store all or none. Raises `conversation_conflict` unless the first one's `seq` is the next."""

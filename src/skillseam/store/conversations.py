@@ -11,7 +11,7 @@ from sqlalchemy import Row, bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import StoredEvent, User, parse_event
+from skillseam.protocol.events import Compaction, StoredEvent, User, parse_event
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import one_line
 from skillseam.store import tables
@@ -25,7 +25,20 @@ _ADVANCE = (
     .where(_rows.c.key == bindparam("wanted"), _rows.c.last_seq == bindparam("expected"))
     .values(last_seq=bindparam("seq"), updated_at=bindparam("now"))
 )
+_events = tables.events.c
 _INSERT_EVENT = insert(tables.events)
+_EVENTS_FROM = (
+    select(_events.seq, _events.type, _events.body)
+    .where(_events.conversation == bindparam("wanted"), _events.seq >= bindparam("start"))
+    .order_by(_events.seq)
+)
+# Walks back along the primary key, so it never reaches the rows behind the one that it finds.
+_LAST_COMPACTION = (
+    select(_events.body)
+    .where(_events.conversation == bindparam("wanted"), _events.type == "compaction")
+    .order_by(_events.seq.desc())
+    .limit(1)
+)
 
 
 class ConversationInfo(Shape):
@@ -86,11 +99,11 @@ class SqlTranscript:
         self._spec = spec
         self._key = spec.key
 
-    async def read(self) -> tuple[list[StoredEvent], int]:
-        columns = tables.events.c
-        query = select(columns.seq, columns.type, columns.body).where(columns.conversation == self._key)
+    async def read(self, *, whole: bool = False) -> tuple[list[StoredEvent], int]:
         with self._database.transaction() as connection:
-            rows = connection.execute(query.order_by(columns.seq)).all()
+            compaction = None if whole else connection.scalar(_LAST_COMPACTION, {"wanted": self._key})
+            start = Compaction.model_validate_json(compaction).kept_from if compaction else 1
+            rows = connection.execute(_EVENTS_FROM, {"wanted": self._key, "start": start}).all()
         events = [event for row in rows if (event := parse_event(row.type, row.body))]
         return events, rows[-1].seq if rows else 0
 

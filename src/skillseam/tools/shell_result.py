@@ -84,6 +84,8 @@ def _stopped(run: Run) -> ErrorInfo | None:
             message, fix = "The command was stopped for printing too much.", "Send its output to a file, or filter it."
         case "memory":
             message, fix = "The command was stopped for using too much memory.", "Work on the data in parts."
+        case "processes":
+            message, fix = "The command was stopped for starting too many processes.", "Run fewer at a time."
         case None:
             return None
     return ErrorInfo(kind="tool", code="runtime_failed", message=message, fix=fix)

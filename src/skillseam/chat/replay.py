@@ -1,0 +1,32 @@
+"""Gives a provider back its signed reasoning, but only after exactly the request that it answered."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+
+from skillseam.protocol.events import ModelUsage, StoredEvent
+from skillseam.protocol.model import ModelRequest
+
+
+def request_hash(request: ModelRequest) -> str:
+    *_, whole = _prefix_hashes(request)
+    return whole
+
+
+def attach_replays(request: ModelRequest, events: Sequence[StoredEvent]) -> None:
+    """Another model, other tools or instructions, a compaction or a cut all change the hash, and so drop them."""
+    replays = {event.request: event.replay for event in events if isinstance(event, ModelUsage) and event.replay}
+    if replays:
+        for message, prefix in zip(request.messages, _prefix_hashes(request), strict=False):
+            if message.role == "assistant":
+                message.replay = replays.get(prefix)
+
+
+def _prefix_hashes(request: ModelRequest) -> Iterator[str]:
+    """The hash of all that comes before each message, and last of the whole request."""
+    digest = hashlib.sha256(json.dumps([request.model, request.tools]).encode())
+    for message in request.messages:
+        yield digest.hexdigest()
+        pictures = [picture.path for picture in message.pictures]
+        digest.update(json.dumps([message.role, message.text, [c.id for c in message.calls], pictures]).encode())
+    yield digest.hexdigest()

@@ -1,0 +1,59 @@
+"""Reads one reply as it streams. Every token passes through here, so the path is short."""
+
+from dataclasses import asdict, dataclass
+
+from skillseam.chat.journal import Journal
+from skillseam.chat.replay import request_hash
+from skillseam.protocol.events import Delta, ModelUsage, Notice, Progress
+from skillseam.protocol.model import ModelCall, ModelRequest, Reasoning, Recovered, Replay, Text, Usage, Working
+from skillseam.protocol.text import well_formed
+from skillseam.seams.definitions import LLMService
+
+
+@dataclass
+class Reply:
+    text: str
+    reasoning: str
+    calls: list[ModelCall]
+
+
+async def stream_reply(llm: LLMService, request: ModelRequest, journal: Journal, *, shown: bool = True) -> Reply:
+    text: list[str] = []
+    reasoning: list[str] = []
+    calls: list[ModelCall] = []
+    usage: Usage | None = None
+    replay: Replay | None = None
+    chunks = llm.stream(request)
+    try:
+        async for chunk in chunks:
+            if isinstance(chunk, Text):
+                text.append(chunk.text)
+                if shown:
+                    journal.stream(Delta(text=well_formed(chunk.text)))
+            elif isinstance(chunk, Reasoning):
+                reasoning.append(chunk.text)
+                if shown:
+                    journal.stream(Delta(text=well_formed(chunk.text), channel="reasoning"))
+            elif isinstance(chunk, ModelCall):
+                calls.append(chunk)
+            elif isinstance(chunk, Usage):
+                usage = chunk
+            elif isinstance(chunk, Replay):
+                replay = chunk
+            elif isinstance(chunk, Working):
+                journal.announce(Progress(**asdict(chunk)))
+            elif isinstance(chunk, Recovered):
+                if chunk.restart:
+                    text, reasoning, calls, replay = [], [], [], None
+                await journal.record(Notice(error=chunk.error, restart=chunk.restart))
+    finally:
+        if close := getattr(chunks, "aclose", None):
+            await close()
+
+    reply = Reply(well_formed("".join(text)).strip(), well_formed("".join(reasoning)).strip(), calls)
+    fields = asdict(usage) if usage else {}
+    if replay and shown and (reply.text or calls):
+        fields |= {"replay": replay.data, "request": request_hash(request)}
+    if fields:
+        await journal.record(ModelUsage(model=request.model, **fields))
+    return reply
