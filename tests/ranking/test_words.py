@@ -100,6 +100,12 @@ async def test_instructions_are_read_as_people_save_them(ranked, skill, body):
     assert await ranked("llamas", [skill("farm", "Animals.", body)]) == {"farm": "words: llamas"}
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "  \n"])
+async def test_frontmatter_is_not_matched_as_instructions(ranked, skill, ending):
+    body = ending.join(["---", "license: MIT", "---", "Feeds llamas."])
+    assert await ranked("license llamas", [skill("farm", "Animals.", body)]) == {"farm": "words: llamas"}
+
+
 async def test_a_skill_whose_instructions_are_gone_matches_on_its_description(ranked, skill, tmp_path):
     assert list(await ranked("animal", [skill("farm", "Animals.", instructions_path=str(tmp_path / "gone"))])) == [
         "farm"

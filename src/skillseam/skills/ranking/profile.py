@@ -20,7 +20,7 @@ PASSAGES = 3
 PASSAGE_BYTES = 500
 KEYWORDS = 30
 
-_FRONTMATTER = re.compile(r"\A\s*---\n.*?\n---", re.S)
+_FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n.*?\n---", re.S)
 _MARKUP = re.compile(r"https?://\S+|<[^<>\n]{1,200}>|[#*`|>_\[\]()]|[-=]{2,}")
 
 

@@ -15,6 +15,8 @@ WORDS = "words"
 """The kind under which the store keeps entries."""
 
 _POSTING = np.dtype([("term", "<u4"), ("weight", "<f2")])
+_BLOCK = 2**16
+"""Postings scanned at a time, so that the work stays in the processor's cache."""
 _SATURATION = 2
 _LENGTH_EFFECT = 0.75
 # Fixed, and not the library's averages, so that an entry depends on its own skill alone.
@@ -53,7 +55,8 @@ class WordIndex:
 
     def __init__(self, entries: Sequence[bytes]) -> None:
         self._postings = np.frombuffer(b"".join(entries), _POSTING)
-        self._short_codes = self._postings["term"].astype(np.uint16)
+        short_codes = self._postings["term"].astype(np.uint16)
+        self._short_codes = np.array_split(short_codes, len(short_codes) // _BLOCK + 1)
         self._ends = np.cumsum([len(entry) // _POSTING.itemsize for entry in entries])
 
     def match(self, wanted: Sequence[str]) -> Matches:
@@ -61,7 +64,7 @@ class WordIndex:
         codes = np.array([_code(stem(word)) for word in wanted], np.uint32)
         sieve = np.zeros(2**16, np.bool_)
         sieve[codes.astype(np.uint16)] = True
-        places = np.flatnonzero(sieve[self._short_codes])
+        places = np.flatnonzero(np.concatenate([sieve.take(block) for block in self._short_codes]))
         places = places[np.isin(self._postings["term"][places], codes)]
         order = np.argsort(codes)
         word = order[np.searchsorted(codes[order], self._postings["term"][places])]
