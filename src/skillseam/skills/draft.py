@@ -14,7 +14,7 @@ from skillseam.skills.infer.formats import FAMILY_BY_EXTENSION
 
 MAX_NEEDS_OF_A_KIND = 100
 MAX_ITEMS = 50
-MAX_EVIDENCE = 5
+MAX_EVIDENCE = 4
 _RISKS = ("low", "medium", "high")
 _REACHING_OUT = ("env", "host", "browser", "python_package", "npm_package")
 _INPUT_OF_TYPE = {"document": "file", "search": "query", "browser": "url", "api": "arguments"}

@@ -16,7 +16,7 @@ _KEY = re.compile(r"""["']?([A-Za-z_][\w.-]*)["']?[ \t]*[:：][ \t]*(.*)""")
 _LEADING_KEY = re.compile(r"(?:#+ +)?(name|description|summary|metadata|version|license|slug)[ \t]*:", re.I)
 _HEADING = re.compile(r"#{1,6} +\S")
 _MERGE_MARKER = re.compile(r"(<{7}|>{7}|\|{7})( |$)|={7}$")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff\ufeff]")
+_CONTROL = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u2007\u202f\u3000]")
 _PROSE_KEYS = ("name", "description", "summary", "when_to_use", "argument-hint", "compatibility")
 

@@ -45,7 +45,8 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 _KEYS = ("remove", *_FIELDS, "needs", "entrypoints", "defaultEntrypoint")
 # The names that `skills list --json` prints work too.
 _SPELLINGS = {plain_key(key): key for key in _KEYS} | {plain_key(name): key for key, (name, _) in _FIELDS.items()}
-_SPELLINGS["renderhints"] = "render"
+_SPELLINGS |= {"renderhints": "render", "requires": "needs"}
+_OTHER_DIALECTS: dict[str, NeedKind] = {"bins": "program", "python": "python_package", "npm": "npm_package"}
 
 
 def _card(value: Any) -> Any:
@@ -71,7 +72,9 @@ def apply_overlay(draft: Draft, skill: SkillSource, path: Path) -> None:
     except SkillseamError as fault:
         draft.warnings.append(f"The overlay is ignored. {fault}")
         return
-    content = re.sub(r"(?m)^[\t \xa0]+", lambda indent: indent[0].replace("\t", "  "), content).replace("\xa0", " ")
+    content = re.sub(r"(?m)^```\w*$", "", content).replace("\xa0", " ")  # As when it is pasted from a page.
+    if "\n " not in content:  # Where tabs and spaces mix, the depth would be a guess.
+        content = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), content)
     reader = _Manifest(draft, skill, str(path), str(path), content.split("\n"), 0)
     with reader.checking():
         manifest = load_yaml(content)
@@ -196,7 +199,7 @@ class _Manifest:
 
 
 def _need_kind(written: str) -> NeedKind:
-    for key, kind in NEED_KINDS.items():
+    for key, kind in (NEED_KINDS | _OTHER_DIALECTS).items():
         if plain_key(written) in (plain_key(key), plain_key(kind)):
             return kind
     raise ManifestError(f"it is not one of {', '.join(NEED_KINDS)}")

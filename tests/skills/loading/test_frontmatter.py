@@ -20,6 +20,7 @@ CLEAN = "---\nname: tides\ndescription: 查询港口的潮汐时间表和高度�
         ('description: "Says "hello" twice"', 'Says "hello" twice'),
         ("description: [beta] Tides", "[beta] Tides"),
         ("description: no", "no"),
+        ("\x1b[32mdescription: Tides\x1b[0m", "Tides"),
         ("Description:\u00a0Tides", "Tides"),
         ("description：潮汐", "潮汐"),
         ("summary: Tides", "Tides"),

@@ -39,6 +39,9 @@ def test_a_key_that_the_text_asks_for_is_required(shelf, body):
         "It fails with NOT_FOUND or INVALID_TOKEN for a bad PORT_NAME. See QUICK_REFERENCE.md.",
         bash('curl -H "Authorization: Bearer YOUR_API_KEY" https://api.tides.org/POST_ID'),
         bash("TIDES_TOKEN=$(tidectl token)", 'curl -H "Key: $TIDES_TOKEN" https://api.tides.org'),
+        bash("docker run \\", "  -e STORE_PASSWORD=secret store"),
+        "## Setup\n" + bash("export JWT_SECRET=your-secret"),
+        bash('ORDER_ID="your-order"', "curl https://api.tides.org/$ORDER_ID"),
         "Optionally set `TIDES_API_KEY` for higher limits.",
         "## Setup\n" + bash("# optional", "export TIDES_API_KEY=your-key"),
         "## Setup\n" + bash("tidectl login", "export TIDES_TOKEN=your-token"),
@@ -56,6 +59,11 @@ def test_other_capitals_block_nobody(shelf, body):
 def test_a_services_address_is_required_with_its_key(shelf):
     body = bash("export TIDES_URL=https://your-host", "export TIDES_TOKEN=xxx", "export TIDES_TIMEOUT=30")
     assert set(shelf.load(body=body).requires_env) == {"TIDES_URL", "TIDES_TOKEN"}
+
+
+def test_an_id_beside_a_key_is_required_too(shelf):
+    body = "## Setup\n" + bash("export TENANT_ID=your-tenant", "export CLIENT_SECRET=your-secret")
+    assert set(shelf.load(body=body).requires_env) == {"TENANT_ID", "CLIENT_SECRET"}
 
 
 def test_an_authors_list_of_variables_is_taken_as_whole(shelf):
@@ -173,6 +181,12 @@ def test_a_package_is_traced_through_local_imports(shelf):
     pandas, tqdm = shelf.load(files=files).needs_of("python_package")
     assert (pandas.spec, pandas.optional, tqdm.optional) == ("pandas>=2", False, True)
     assert pandas.used_by == ("scripts/lib/frames.py", "scripts/lib/tables.py", "scripts/report.py")
+
+
+@pytest.mark.parametrize(("path", "declared"), [("requirements.txt", True), ("extras/requirements.txt", False)])
+def test_a_list_at_the_top_of_the_folder_is_a_declaration(shelf, path, declared):
+    (need,) = shelf.load(files={path: "rich", "run.py": "import rich"}).needs_of("python_package")
+    assert (need.declared, need.used_by) == (declared, ("run.py",))
 
 
 def test_a_broken_package_file_is_a_warning(shelf):

@@ -54,6 +54,14 @@ def test_a_manifest_may_be_a_string_as_the_standard_asks(shelf):
     assert shelf.load(front='metadata:\n  skillseam: \'{"type": "search"}\'').skill_type == "search"
 
 
+@pytest.mark.parametrize(
+    "overlay", ["```yaml\nrequires: {bins: [jq]}\n```", "skillseam:\n\tneeds:\n\t\tprograms:\xa0jq"]
+)
+def test_an_overlay_may_be_pasted_from_elsewhere(shelf, overlay):
+    skill = shelf.load(overlay=overlay)
+    assert (skill.requires_runtime, skill.warnings) == (("jq",), ())
+
+
 def test_a_template_is_split_into_arguments_with_typed_parameters(shelf):
     manifest = """
         entrypoints:

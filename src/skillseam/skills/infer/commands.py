@@ -10,12 +10,14 @@ from skillseam.skills.infer.names import words
 from skillseam.skills.infer.shell import MAX_COMMANDS, split_commands
 from skillseam.skills.markdown import INLINE_CODE, SHELLS
 
+# An indented block, or a list item that holds nothing but a command with a flag or a pipe.
+_BARE = re.compile(r"^(?: {4}|\t|[-*] (?=[a-z].* (?:--?[a-z]|\| )))(.+)")
 _PROMPT = re.compile(r"^\s*[$%❯] ")
 _STARTS_AS_COMMAND = re.compile(r"\s*(?:[$%❯] )?(?:[A-Z_]+=\S+ +)*([\w${}<>~./\"-]+)(?: +(\S+))?")
 # Outside a block marked as shell, a line is taken for a command only if it starts in a familiar way.
 _FAMILIAR = words(
     """python python3 node npx npm pnpm yarn bun bunx deno uv uvx pip pip3 pipx curl wget git gh docker brew apt apt-get
-    sudo bash sh ffmpeg ffprobe pandoc soffice libreoffice cargo dotnet ruby php pwsh osascript kubectl"""
+    cd sudo bash sh ffmpeg ffprobe pandoc soffice libreoffice cargo dotnet ruby php pwsh osascript kubectl"""
 )
 
 
@@ -47,9 +49,7 @@ def commands_in_text(lines: list[Line], files: Collection[str]) -> list[Command]
             commands += _in_lines(_continued(block, [line for line in block if _is_command(line.text, names)]))
         elif language is None:
             for line in block:
-                spans = (
-                    INLINE_CODE.findall(line.text) if "`" in line.text else [line.text] * line.text.startswith("    ")
-                )
+                spans = INLINE_CODE.findall(line.text) if "`" in line.text else _BARE.findall(line.text)
                 for span in spans:
                     if " " in span.strip() and _is_command(span, names):
                         commands += [c._replace(number=line.number, text=line.text, line=line) for c in parse(span)]

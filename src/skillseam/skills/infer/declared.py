@@ -58,6 +58,7 @@ def strings(value: Any) -> list[str]:
 def _needs(skill: SkillSource, keys: dict[str, Any]) -> Iterator[Need]:
     requires = keys.get("requires")
     entries = [requires] if isinstance(requires, dict) else requires if isinstance(requires, list) else []
+    entries = [*entries, keys.get("config")]
     groups = [keys, *({plain_key(k): v for k, v in entry.items()} for entry in entries if isinstance(entry, dict))]
     for group in groups:
         for key in _ENV_KEYS:

@@ -39,7 +39,8 @@ _FILE = re.compile(r"(?<![\w*-])([\w*-]+)(\.[a-z0-9]{2,10})$")
 _NOT_THE_WORK = EVERYWHERE | {"git"}
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".xml", ".md", ".html")
 _OUTPUT_FLAG = re.compile(r"-o|-O|--?(?:out|save|dest|export|to|config|log|env|filename)[\w-]*")
-_INPUT_FLAG = re.compile(r"-i|--(?:in|input|file|image|audio|video|pdf|source|src)(?:[-_]\w+)?")
+_INPUT_NAME = re.compile(r"\binput|=@|/path/to/")
+_INPUT_FLAG = re.compile(r"-i|--(?:in|input|file|image|audio|video|pdf|source|src|ingest|import|upload)(?:[-_]\w+)?")
 _CREATES = re.compile(r"\b(?:creat|generat|build|mak|produc|writ|draft|design|url|web ?page|text\b)|生成|创建|制作")
 _FAMILY_PATTERNS = {family: re.compile(pattern) for family, pattern in FAMILY_WORDS.items()}
 
@@ -153,7 +154,7 @@ def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, 
                 if family != "data":
                     yield extension, skill.cite(command, word), False
                 continue
-            is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or match[1].startswith("input"))
+            is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or _INPUT_NAME.search(word))
             is_subject = family in families or (extension not in _SETTINGS and f" {extension[1:]} " in skill.head)
             is_plain = is_subject and is_first and (flag[0] != "-" or is_named_so)
             if is_plain or (is_named_so and (family in families or family in ("table", "document"))):

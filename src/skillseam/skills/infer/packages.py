@@ -66,12 +66,18 @@ def _in_file(skill: SkillSource, path: str) -> Iterator[Need]:
     else:
         return
     kind: NeedKind = "npm_package" if name == "package.json" else "python_package"
+    # A list at the top of the folder is the author's declaration, if there is code here for it to serve.
+    if kind == "npm_package":
+        is_served = any(skill.scripts[named].language == "javascript" for named in skill.mentions)
+    else:
+        is_served = any(each.language == "python" for each in skill.scripts.values())
+    declared = is_served and "/" not in path and script is None
     for spec in filter(None, specs[:500]) if isinstance(specs, list) else ():
         written = f'"{npm_name(spec)}"' if kind == "npm_package" else str(spec).split()[0]
         offset = re.search(rf"(?<![\w-]){re.escape(written)}(?![\w-])", text)
         number = text.count("\n", 0, offset.start() if offset else 0)
         evidence = cite(path, number + 1, text.split("\n")[number], written)
-        yield from _need(kind, spec, evidence, used_by=used_by, optional=optional)
+        yield from _need(kind, spec, evidence, used_by=used_by, optional=optional, declared=declared)
 
 
 def _table(data: Any, key: str) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _STARTED = re.compile(
 )
 _SET_UP_STEPS = words("install i ci add clone sync venv link --version -v -V --help version update upgrade mcp plugin")
 _SET_UP_PAIRS = (("-m", "pip"), ("-m", "venv"), ("pip", "install"), ("tool", "install"), ("run", "build"))
-_DOWNLOAD = re.compile(r"install|\| *(?:sudo )?(?:ba)?sh\b|(?i:skill\.md)")
+_DOWNLOAD = re.compile(r"install|/releases/|\| *(?:sudo )?(?:ba)?sh\b|(?i:skill\.md)")
 
 
 class _Use(NamedTuple):
@@ -106,6 +106,8 @@ def _shown(skill: SkillSource, own: set[str], installs: dict[str, Install]) -> I
         yield _Use("python3", skill.cite(code[0]), is_main=len(code) > 2 * other and len(code) > 2 * total)
     for name in head & {"git", "docker", "ffmpeg", "pandoc"} if skill.commands else ():
         yield _Use(name, skill.cite_head(name), is_main=True)
+    if skill.scripts and (match := re.search(r"\b(?:real chrome|chrome (?:cdp|devtools protocol))", skill.head)):
+        yield _Use("chrome", skill.cite_head(match[0]), is_main=True)
 
 
 def _listed(skill: SkillSource, own: set[str]) -> Iterator[_Use]:

@@ -21,7 +21,9 @@ _REQUIREMENTS = re.compile(r"require|prereq|必[须需填]|前置|前提")
 _EXTRAS = re.compile(r"optional|可选|alternativ|overrid")
 _SET = re.compile(r"\b(?:set|export|add|store|save|provide|configure|put)\b|设置|配置")
 # "X set → use ...", "when X is set", "for one provider: X": the variable picks one of several ways.
-_CHOOSES = re.compile(r"\bset\W*(?:→|->|=>)|\bwhen\W+is set|\botherwise\b|\bone of\b|\beither\b|^\W*for [\w ]{1,20}:")
+_CHOOSES = re.compile(
+    r"\bset\W*(?:→|->|=>)|\bwhen\W+is set|\b(?:otherwise|preferred)\b|\bone of\b|\beither\b|^\W*for [\w ]{1,20}:"
+)
 _OR = re.compile(r"[`*\s(（,]*(?:or|或者?|\|\||alias:?)[`*\s$]*")
 _BLANK = re.compile(r"""["']?(?:$|["'<]|.*(?:your|xxx|\.\.\.|example|here|你的|您的|\*\*\*))""", re.I)
 _PLAIN_VALUE = re.compile(r"""localhost|127\.0|^["']?(?:\d{1,5}|true|false)\b""")
@@ -38,8 +40,10 @@ class Signs:
     """A sentence or a heading says that it is required."""
     set_up: bool = False
     """The reader is told to set it."""
-    blank: bool = False
-    """It is shown with a value for the reader to fill in."""
+    blank_in: tuple[str, str] | None = None
+    """The code block that shows it with a value for the reader to fill in."""
+    shared: bool = False
+    """It is exported or kept in a settings file, and is not one snippet's own."""
     used: bool = False
     """A command passes it on."""
     excused: bool = False
@@ -104,7 +108,10 @@ def _in_prose(sign: Signs, match: re.Match[str], line: Line, before: list[Line])
     if verdict or (_REQUIREMENTS.search(near) and (is_entry or is_secret)):
         sign.demanded, sign.excused = True, False
         return _DEMAND
-    if _REQUIRED.search(sentence) and (is_secret or is_entry or re.search("variable|env var|变量", sentence)):
+    is_told = ACCOUNT.search(match[0]) and re.match(r"\W*set (?:the )?\W*env", sentence)
+    if is_told or (
+        _REQUIRED.search(sentence) and (is_secret or is_entry or re.search("variable|env var|变量", sentence))
+    ):
         sign.demanded = True
         return _DEMAND
     sign.set_up |= is_assigned or is_entry or bool(_SET.search(sentence)) or (is_named_so and is_secret)
@@ -149,12 +156,15 @@ def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) 
         if re.match(r'"?[$`]', value) or not (is_setting or (is_blank and ACCOUNT.search(match[0]))):
             sign.local = True
             return _NO_SIGN
+        if not is_blank and re.search(r"-e [\"']?$", ahead):  # A container's own setting.
+            return _NO_SIGN
         if not is_blank and not is_secret:
             sign.fixed_value |= bool(_PLAIN_VALUE.search(value)) or not ACCOUNT.search(match[0])
-        sign.blank |= is_blank
+        sign.blank_in = sign.blank_in or ((line.section, line.lead) if is_blank else None)
         sign.excused |= is_optional and not sign.demanded and not sign.set_up
         sign.demanded |= counts and bool(re.search(r"\brequired\b|必[须需填]", f"{remark} {line.lead}"))
         sign.set_up |= counts
+        sign.shared |= bool(is_setting)
         return _ASSIGNMENT
     if ahead.endswith(("$", "${")):
         sign.excused |= bool(re.match(r":-[^}]", behind)) and not sign.demanded
@@ -167,7 +177,7 @@ def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) 
     is_in_settings = any(re.search(r"\benv(?:ironment)?\b", other.lower) for other in [*before[-4:], line])
     if is_in_settings and re.match(r"[\"']?\s*:", behind) and "secrets." not in behind:
         is_blank = bool(_BLANK.match(behind.partition(":")[2].strip()))
-        sign.blank |= is_blank
+        sign.blank_in = sign.blank_in or ((line.section, line.lead) if is_blank else None)
         sign.set_up |= counts and (is_blank or is_secret)
         return _SET_UP
     return _NO_SIGN

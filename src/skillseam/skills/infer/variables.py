@@ -11,7 +11,9 @@ from skillseam.skills.infer.variable_reads import SECRET, Read, reads_in_scripts
 from skillseam.skills.infer.variable_signs import ACCOUNT, NAME, Signs, signs_in_text
 
 # These name a setting of whatever application the text is about.
-_GENERIC = re.compile(r"(?:(?:API|ACCESS|AUTH|SECRET|PRIVATE|CLIENT|JWT|SESSION|WEBHOOK|DB|DATABASE|APP)_)+[A-Z]+")
+_OF_AN_APPLICATION = re.compile(r"(?:AUTH|SECRET|JWT|SESSION|WEBHOOK|DB|DATABASE|APP)_[A-Z]+")
+# These are often a mere stand-in for a key.
+_GENERIC = re.compile(r"(?:API|ACCESS|PRIVATE|CLIENT|BEARER)_[A-Z]+")
 _MODEL_VENDOR = re.compile(
     r"(?:OPENAI|ANTHROPIC|GEMINI|GOOGLE|XAI|GROQ|MISTRAL|OPENROUTER|DEEPSEEK|DASHSCOPE|MINIMAX|MOONSHOT)_API_KEY"
 )
@@ -67,11 +69,14 @@ def _required(signs: dict[str, Signs], reads: dict[str, Read], skill: SkillSourc
     if len(vendors) > 1:
         required -= {name for name in vendors if len(vendors) > 2 or not signs.get(name, Signs()).demanded}
 
-    # What a service needs beside its key, such as its address, has the key's prefix.
-    services = {name.partition("_")[0] for name in required if SECRET.search(name) and name not in vendors}
+    # What a service needs beside its key, such as its address, has the key's prefix or stands in its block.
+    keys = [name for name in required if SECRET.search(name) and name not in vendors]
+    services = {name.partition("_")[0] for name in keys}
+    blocks = {signs[name].blank_in for name in keys if name in signs} - {None}
     for name, sign in signs.items():
-        is_wanted = sign.set_up and (sign.blank or sign.used or ACCOUNT.search(name)) and not SECRET.search(name)
-        if name.partition("_")[0] in services and is_wanted and not sign.excused and not sign.fixed_value:
+        is_related = name.partition("_")[0] in services or (name.endswith("_ID") and sign.blank_in in blocks)
+        is_wanted = sign.set_up and (sign.blank_in or sign.used or ACCOUNT.search(name)) and not SECRET.search(name)
+        if is_related and is_wanted and not sign.excused and not sign.fixed_value:
             required.add(name)
     return required - {name for name, read in reads.items() if read.has_default and not SECRET.search(name)}
 
@@ -81,8 +86,11 @@ def _text_requires(name: str, sign: Signs, has_login: bool) -> bool:
         return False
     if sign.demanded:
         return True
+    if _OF_AN_APPLICATION.fullmatch(name):
+        return False
     if _GENERIC.fullmatch(name):
-        return sign.set_up and sign.used and bool(SECRET.search(name))
+        is_asked_for = sign.used or (sign.blank_in and SETUP.search(" ".join(sign.blank_in)) and not has_login)
+        return sign.set_up and bool(is_asked_for and SECRET.search(name))
     if SECRET.search(name):
         return sign.used or (sign.set_up and not has_login)
-    return sign.set_up and sign.used and bool(ACCOUNT.search(name))
+    return sign.set_up and sign.shared and sign.used and bool(ACCOUNT.search(name))
