@@ -4,6 +4,7 @@
 
 At scale 1 the workbook has 200,000 rows and the CSV 2,000,000, each of 12 columns. Every measurement is a fresh
 process with an empty cache. Our time is the whole tool call, with its reader's start; pandas' leaves out its import.
+pandas reads xlsx with its default engine, openpyxl.
 Memory is the peak of the process that reads. The exit status is 1 if a target is missed.
 """
 
@@ -68,7 +69,7 @@ def with_pandas(path: Path) -> dict[str, float]:
     import pandas
 
     start, cpu = time.perf_counter(), time.process_time()
-    frame = pandas.read_csv(path) if path.suffix == ".csv" else pandas.read_excel(path)
+    frame = pandas.read_csv(path) if path.suffix == ".csv" else pandas.read_excel(path, engine="openpyxl")
     frame.describe()
     spent = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu}
     return spent | {"megabytes": peak_megabytes(resource.RUSAGE_SELF), "revenue": float(frame["Revenue"].sum())}

@@ -159,6 +159,7 @@ def test_the_caller_overrides_the_encoding(files):
         ('a, b\n"x, y", 2\n', [["x, y", 2]]),
         ('a,b\n="007",1\n="010",2\n', [["007", 1], ["010", 2]]),
         ('a,b\n"two\nlines",1\n5" disk,2\n"Big" box,3\n', [["two\nlines", 1], ['5" disk', 2], ["Big box", 3]]),
+        ('a,b\n"say \\"hi\\", ok",1\nx,2\n', [['say "hi", ok', 1], ["x", 2]]),
         ("a,b,c\nx,1\ny,2,3\n", [["x", 1, None], ["y", 2, 3]]),
         ("```csv\na,b\nx,1\ny,2\n```\n", [["x", 1], ["y", 2]]),
         ("| a | b |\n|---|---|\n| x | 1 |\n| y | 2 |\n", [["x", 1], ["y", 2]]),

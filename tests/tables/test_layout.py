@@ -56,7 +56,7 @@ def test_notes_under_the_table_are_skipped(files, below):
         *("Total,7,70.5", "TOTAL:,,70.50", "Grand Total,7,70.5", "合计,7,70.5", "合　计,7,70.5", "总计（元）,7,70.5"),
         *("Summe,7,70.5", ",7,70.5", "Total (3 regions),7,70.5", "Total revenue,,70.5", "\nTotal,7,70.5", "Total,,"),
         *("Total,7,70.5\nAverage,2.33,23.5", ",Total,70.5", "All regions total,7,70.5", "合計,7,70.5", "All,7,70.5"),
-        *("Subtotal,,70.5\nTax,,7.05\nTotal,,77.55", "Total: 3 regions,7,70.5", "合计：,7,70.5\n大写：柒拾元伍角"),
+        *("Subtotal,,70.5\nTax,,7.05\nTotal,,77.55", "合,计,70.5", "合计：,7,70.5\n大写：柒拾元伍角"),
     ],
 )
 def test_total_rows_are_set_aside(files, total):
@@ -77,7 +77,8 @@ def test_a_total_that_does_not_add_up_is_reported(files):
 
 @pytest.mark.parametrize("label", ["{} Total,", "{},Subtotal", "{}小计,", ",小计", "Total {},", "{} 汇总,", ","])
 def test_subtotals_are_set_aside(files, label):
-    text = f"Region,Product,Revenue\nA,x,1\nA,y,2\n{label.format('A')},3\nB,x,5\nB,y,6\n{label.format('B')},11\nTotal,,14\n"
+    first, second = label.format("A"), label.format("B")
+    text = f"Region,Product,Revenue\nA,x,1\nA,y,2\n{first},3\nB,x,5\nB,y,6\n{second},11\nTotal,,14\n"
     assert files.read(text)["Revenue"] == [1, 2, 5, 6]
 
 
@@ -100,6 +101,8 @@ def test_subtotals_are_set_aside(files, label):
         "Name,Units,Revenue\nA,1,5\nB,2,7\nC,none yet,pending\n",
         "Name,From,To\nA,2000,2001\nB,1990,2005\nC,1995,1999\n",
         "Name,City\nAnn,Oslo\nBen,\nCy,\n",
+        "Year,Type,N\n2020,Total,11\n2021,Total,12\n2022,Total,15\n",
+        "dc:title,dc:creator,n\nx,y,1\nz,w,2\nu,v,3\n",
         "Name\nAnn\nBen\nCy\n",
         "Ticket,Units,Revenue\n#1,1,5\n#2,2,7\n#3,,9\n",
         "Time,Level,Message\n10:00,INFO,start: ok\n10:01,WARN,disk: low\n10:02,INFO,stop: ok\n",
@@ -126,6 +129,15 @@ def test_a_table_with_no_header_keeps_its_first_row(files):
     table = files.read(ROWS)
     assert (table.columns, table.rows) == (["column1", "column2", "column3"], DATA)
     assert "No header" in table.warnings
+
+
+def test_a_table_far_down_is_found(files):
+    assert files.read("\n" * 2500 + HEADER + ROWS).rows == DATA
+
+
+def test_a_row_of_units_is_no_data(files):
+    table = files.read(f"{HEADER}-,-,$\n{ROWS}")
+    assert (table.columns, table.rows) == (["Region", "Units", "Revenue $"], DATA)
 
 
 def test_a_table_of_text_is_found_under_its_title(files):
@@ -169,6 +181,13 @@ def test_headers_of_several_rows_are_joined(files, header, merges, names):
     rows = [["Sales", 11, 25, 32, 47], ["Legal", 5, 16, 7, 8]]
     table = files.read(files.workbook(header + rows, merges))
     assert (table.columns, table.rows) == (names or ["Team", "H1 In", "H1 Out", "H2 In", "H2 Out"], rows)
+
+
+def test_a_header_that_is_staggered_or_runs_on_is_joined(files):
+    staggered = files.read(",,North,South,East\nNo.,Item,,,\n1,a,5,6,7\n2,b,7,8,9\n")
+    assert (staggered.columns, len(staggered.rows)) == (["No.", "Item", "North", "South", "East"], 2)
+    running = files.read("Item,Kind,a,b,c,d,e\n,,,,,gross,net\nx,p,1,2,3,4,5\ny,q,6,7,8,9,9\n")
+    assert (running.columns[-2:], len(running.rows)) == (["d gross", "e net"], 2)
 
 
 def test_duplicate_and_unnamed_columns_are_kept(files):

@@ -41,7 +41,11 @@ def test_the_digest_names_the_extremes_and_totals_only_what_adds_up(files):
         ("Team,Profit\nx,5\ny,-1\n", "highest is x with 5; lowest is y with -1."),
         ("月份,销量\n1月,5\n2月,9\n10月,1\n", "销量 by 月份: highest is 2月 with 9"),
         ("Team,Sales\nx,$5\ny,$7.50\n", "Total Sales: $12.50."),
-        ("单位：万元\n地区,收入\n华东,5\n华南,7\n", "The stated unit is 万元."),
+        ("单位：万元\n地区,收入\n华东,5\n华南,7\n", "Total 收入: 12 万元."),
+        ("单位：万元\n地区,销量,收入\n华东,1.5万,5\n华南,2万,7\n", "Total 销量: 35,000."),
+        ("单位：示例公司\n地区,收入\n华东,5\n华南,7\n", "Total 收入: 12."),
+        ("Order date,Cost center,Phone\n20240305,100,5\n20240306,200,7\n", "Average Phone by Cost center"),
+        ("Team,Sales\nNorth,1\nNORTH,2\nSouth,3\n", "both 'NORTH' and 'North'"),
         ("Team,Growth\nx,10%\ny,20%\n", "Average Growth: 15%"),
     ],
 )

@@ -58,6 +58,7 @@ def test_numbers_are_read_in_every_spelling(cells, expected):
         ("Order ID", ["1001", "1002"]),
         ("customerId", ["7", "8"]),
         ("订单号", ["20240305", "20240306"]),
+        ("Phone", ["2025550143", "2025550178"]),
         ("Zip", ["10001", "94103"]),
     ],
 )

@@ -95,4 +95,6 @@ def find_totals(stage: Stage, body: Body, suspects: Mapping[int, Row]) -> Mappin
 
 def _label(row: Row) -> Label | None:
     labels = set(map(total_label, filter(None, row)))
+    if len(row[0]) == 1 and total_label("".join(row[:2])) == "exact":  # 合 and 计, in a cell each.
+        return "exact"
     return next((label for label in _STRENGTH if label in labels), None)

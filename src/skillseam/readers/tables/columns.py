@@ -13,7 +13,7 @@ from skillseam.readers.tables.dates import Moment, parse_day_number, parse_momen
 from skillseam.readers.tables.model import ColumnType, DateOrder
 from skillseam.readers.tables.numbers import Number, parse_number, plain, scale_of
 from skillseam.readers.tables.phrases import clipped, listed
-from skillseam.readers.tables.roles import names_a_code, names_a_date, names_a_quantity
+from skillseam.readers.tables.roles import names_a_code, names_a_date, names_a_phone, names_a_quantity, names_money
 
 T = TypeVar("T")
 Counts = Mapping[str, int]
@@ -77,7 +77,7 @@ def read_column(name: str, counts: Counts, habits: Habits) -> Reading:
 def _typed(name: str, counts: Counts, habits: Habits) -> Reading:
     if all(text.strip().lower() in ("true", "false") for text in counts):
         return Reading("boolean", {text: text.strip().lower() for text in counts})
-    if names_a_code(name):
+    if names_a_code(name) or (names_a_phone(name) and all(re.search(r"\d{7}|\d[ -]\d", text) for text in counts)):
         return Reading()
     total = sum(counts.values())
     numbers = _parsed(counts, parse_number)
@@ -133,7 +133,10 @@ def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits
     reading.mark = votes.most_common(1)[0][0] if votes else ""
     mark = habits.mark if habits.forced_mark else reading.mark or habits.mark or ("," if habits.continental else ".")
     reading.applied_mark = mark
-    unit_scale = scale_of(name) or scale_of(habits.unit)
+    stated = habits.unit if names_money(name) and not re.search("[(（元]", name) and "%" not in units else ""
+    unit_scale = scale_of(name) or scale_of(stated)
+    if unit_scale or not units:
+        reading.unit = stated
     values = {text: number.value(mark, unit_scale) for text, number in numbers.items()}
     if reading.unit != "%" and all(value == value.to_integral() and abs(value) < 10**15 for value in values.values()):
         reading.type = "integer"
@@ -155,7 +158,7 @@ def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits
 
 def _as_moments(name: str, moments: Mapping[str, Moment], counts: Counts, habits: Habits) -> Reading:
     if not any(moment.days for moment in moments.values()):
-        return Reading("time", {text: str(moment.clock) for text, moment in moments.items()})
+        return Reading("time", {text: str(moment.clock).replace("1 day, 0", "24") for text, moment in moments.items()})
     reading = Reading("datetime" if any(moment.clock for moment in moments.values()) else "date")
     order = _date_order(name, {text: m for text, m in moments.items() if m.days and "" not in m.days}, habits, reading)
     zones = {moment.zone for moment in moments.values()}

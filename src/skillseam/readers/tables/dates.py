@@ -132,7 +132,7 @@ def _clock(found: re.Match[str]) -> datetime.timedelta | None:
         hour = hour % 12 + (12 if half in ("p", "下午") else 0)
     return (
         datetime.timedelta(hours=hour, minutes=minute, seconds=second)
-        if hour < 24 and max(minute, second) < 60
+        if (hour, minute, second) <= (24, 0, 0) and max(minute, second) < 60
         else None
     )
 

@@ -63,7 +63,9 @@ def _read_by_line(source: Source, encoding: str, stage: Stage, *, strict: bool =
     separator = declared[1] if declared else _separator(opening)
     grid = Grid("Sheet1", continental=separator == ";")
     with _opened(source.path, encoding) as file, contextlib.suppress(_StrayQuoteError):
-        rows = _records(file, separator, grid, source.name, strict=strict)
+        backslashed = not strict and '\\"' in opening
+        lines = (re.sub(r'\\(["\\])', _unescaped, line) for line in file) if backslashed else file
+        rows = _records(lines, separator, grid, source.name, strict=strict)
         # The declaration stays as an empty row, so that rows keep the numbers of their lines.
         stage.put_rows(grid, itertools.chain([[]], itertools.islice(rows, 1, None)) if declared else rows)
         return grid
@@ -82,7 +84,7 @@ def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _records(file: TextIO, separator: str, grid: Grid, name: str, *, strict: bool) -> Iterator[list[str]]:
+def _records(file: Iterable[str], separator: str, grid: Grid, name: str, *, strict: bool) -> Iterator[list[str]]:
     last_line = ""
 
     def lines() -> Iterator[str]:
@@ -94,7 +96,8 @@ def _records(file: TextIO, separator: str, grid: Grid, name: str, *, strict: boo
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict)
     widths: dict[int, list[int]] = {}
     tally: Counter[int] = Counter()
-    line, row = 0, []
+    row: list[str] = []
+    line = 0
     try:
         for n, row in enumerate(reader, 1):
             if not strict and reader.line_num - line > 1 and any(separator in cell and "\n" in cell for cell in row):
@@ -116,13 +119,18 @@ def _records(file: TextIO, separator: str, grid: Grid, name: str, *, strict: boo
         grid.warnings.append(_CUT_SHORT)
 
 
+def _unescaped(escape: re.Match[str]) -> str:
+    """A database's backslash escapes, as CSV writes them."""
+    return escape[1].replace('"', '""')
+
+
 def _unwrapped(cell: str) -> str:
     """Exports write ="007" so that Excel keeps the zeros."""
     return found[1] if (found := _KEPT_AS_TEXT.fullmatch(cell)) else cell
 
 
 def _separator(opening: str) -> str:
-    lines = opening.split("\n")[:200]
+    lines = opening.lstrip().split("\n")[:200]
     lines = [line for line in (lines[:-1] if len(lines) > 2 else lines) if line.strip()]
     if len(lines) > 1 and "," not in lines[0] and all(kind_of(line.strip()) == "number" for line in lines[1:]):
         return _NONE  # One column of numbers such as 1,5.

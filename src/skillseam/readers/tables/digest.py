@@ -76,7 +76,7 @@ def _findings(sheet: JsonObject) -> Iterator[Line]:
     if "measure" not in sheet:
         return
     name, how = sheet["measure"]["column"], sheet["measure"]["aggregate"]
-    main = next((column for column in sheet["columns"] if column["name"] == name), {})
+    main: JsonObject = next((column for column in sheet["columns"] if column["name"] == name), {})
     others = [column for column in sheet["columns"] if column is not main]
     if how == "sum":
         yield 1, f"Total {name}: {_amount(main['sum'], main)}."

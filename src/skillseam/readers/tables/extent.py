@@ -32,7 +32,7 @@ def next_table(grid: Grid, header: Header) -> tuple[int, int] | None:
         if any(head[gap]) or not any(head[gap - 1]):
             continue
         following = [n for n in range(gap, min(gap + 12, len(head))) if any(head[n])]
-        n = next((n for n in following if len(filled(head[n])) > 1 and not is_note(head[n])), None)
+        n = next((n for n in following if len(filled(head[n])) > (2 if is_note(head[n]) else 1)), None)
         if n is None or n + 1 == len(head) or any(head[n] == head[own] for own in header.rows):
             continue
         below = {k for k in filled(head[n + 1]) if kind_of(head[n + 1][k]) in ("number", "date")}

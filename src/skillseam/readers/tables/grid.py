@@ -111,7 +111,10 @@ class Stage:
         self.connection.execute(f"CREATE OR REPLACE VIEW raw AS {query}")
         self._cells += grid.height * grid.width
         first = self.rows("true", f"LIMIT {HEAD_ROWS}")
-        grid.head = [first.get(n) or [""] * grid.width for n in range(1, max(first, default=0) + 1)]
+        if not any(map(any, first.values())):
+            first = self.rows(f"NOT {blank_sql(range(grid.width))}", f"LIMIT {HEAD_ROWS}")
+        empty = [""] * grid.width
+        grid.head = [first.get(n, empty) for n in range(1, max(first, default=0) + 1)]
 
 
 def write_parquet(connection: Connection, query: str, path: Path) -> int:

@@ -16,9 +16,10 @@ from skillseam.readers.tables.totals import total_label
 SEARCHED_ROWS = 150
 MAX_HEADER_ROWS = 4
 _STATED_UNIT = re.compile(
-    r"(?:^|[ (,;]|金额|金額|货币|币种|计量|数量)(?:单位|單位|単位) ?[:为] ?((?:人民币 ?)?[^\s,;()]{1,10})"
+    r"(?:^|[ (,;]|金额|金額|货币|币种|计量|数量)(?:单位|單位|単位) ?[:为] ?"
+    rf"((?:人民币 ?)?[^\s,;()]{{0,8}}(?:[元円币幣万萬亿億%]|{UNITS}))(?![^\s,;()])"
     r"|\(((?:人民币)?[十百千]?[万萬亿億千]美?[元円])\)"
-    r"|\b(?:units?|currency|einheit) ?: ?([^,;()]{1,24})"
+    r"|\b(?:units?|currency|einheit) ?: ?(?![ 1-9])([^,;()]{1,24})"
     r"|\bin ((?:[A-Z]{3} |[$€£] ?)?(?:thousands|millions|billions)(?: of [\w$€£]+)?)",
     re.I,
 )
@@ -94,8 +95,10 @@ def _guess(rows: list[list[str]], numbers: list[int]) -> int | None:
     width = _usual_width(rows)
     wide = [n for n, row in enumerate(rows) if len(filled(row)) >= max(min(2, width), width / 2)]
     labels = {n for n, row in enumerate(rows) if is_labels(row, rows[n + 1 :])}
-    candidates = [n for n in wide if n in labels and not _is_remark(rows[n])]
     data = [n for n in wide if n not in labels and not _is_remark(rows[n])]
+    candidates = [n for n in wide if n in labels and not _is_remark(rows[n])]
+    if data and data[0] - 1 in labels.intersection(wide) and not any(n < data[0] for n in candidates):
+        candidates.insert(0, data[0] - 1)  # Names may have colons in them too.
     for first in data:
         above = [n for n in candidates if n < first]
         if not above:
@@ -161,14 +164,18 @@ def _is_units(row: Row) -> bool:
 
 
 def _belongs_below(grid: Grid, n: int) -> bool:
-    """A narrow second row, such as two names under one group, or the units."""
+    """A narrow second row: two names under one group, the names that the first row lacks, or the units."""
     if n + 1 >= len(grid.head) or not any(row := grid.head[n]) or not is_labels(row, grid.head[n + 1 :]):
         return False
     if any(top < n <= bottom for (top, _), (bottom, _) in grid.merges):
         return True
     typed = typed_columns(grid.head[n + 1 : n + 30])
-    over_numbers = all(k in typed and kind_of(row[k]) != "missing" for k in filled(row))
-    return over_numbers and (_is_units(row) or any(not grid.head[n - 1][k] for k in filled(row)[1:]))
+    cells = [k for k in filled(row) if kind_of(row[k]) != "missing"]
+    unnamed = [k for k in cells if not grid.head[n - 1][k]]
+    if len(cells) > 1 and unnamed == cells:
+        return True
+    unlabelled = len(cells) > 1 and any(k not in typed for k in filled(grid.head[n + 1]))
+    return set(cells) <= typed and (_is_units(row) or unlabelled or bool(set(unnamed) & set(cells[1:])))
 
 
 def _belongs_above(grid: Grid, rows: list[int]) -> bool:
@@ -206,7 +213,7 @@ def _names(grid: Grid, rows: list[int]) -> list[str]:
                 if not level[k] and levels[depth + 1][k] and levels[depth + 1][k - 1] and same_parent:
                     level[k] = level[k - 1]
     columns = zip(*levels, strict=True) if levels else [()] * grid.width
-    return [" ".join(dict.fromkeys(part for part in parts if part)) for parts in columns]
+    return [" ".join(dict.fromkeys(part for part in parts if part.strip("-"))) for parts in columns]
 
 
 def _one_line(cell: str) -> str:

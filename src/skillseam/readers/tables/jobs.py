@@ -53,6 +53,9 @@ def profile(source: Source, cache: Path) -> Report:
         sheets = [(in_depth if sheet is chosen else outline)(connection, book, sheet) for sheet in book.sheets]
     facts = next(facts for facts in sheets if facts["name"] == chosen.name)
     others = [sheet for sheet in book.sheets if sheet is not chosen]
+    for split in facts.get("byCategory", ()):
+        if alike := split.pop("alike", None):
+            chosen.warnings.append(f"Column {split['column']} has both {alike[0]!r} and {alike[1]!r}, counted apart.")
     data = {"sheets": sheets, "sheet": chosen.name, "warnings": _capped(book.warnings_about(chosen, *others))}
     subject = f"{source.name} has {len(sheets)} sheets; {chosen.name}" if others else source.name
     summary = f"{subject} has {counted(chosen.rows, 'row')} and {counted(len(chosen.columns), 'column')}."
@@ -92,7 +95,8 @@ def _report(
     digest = query_digest(columns, rows, more, notes + warning_lines(warnings))
     if more:
         warnings = [f"Only the first {counted(len(rows), 'row')} are shown. Raise limit, or pass saveAs.", *warnings]
-    summary = " and ".join([f"The query gave {'more than ' if more else ''}{counted(len(rows), 'row')}", *made]) + "."
+    summary = f"The query gave {'more than ' if more else ''}{counted(len(rows), 'row')}"
+    summary += f"; {' and '.join(made)}." if made else "."
     return Report(summary, {"columns": columns, "rows": rows, "truncated": more, "warnings": _capped(warnings)}, digest)
 
 

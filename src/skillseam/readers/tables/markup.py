@@ -81,12 +81,13 @@ def _html_tables(text: str, stage: Stage) -> Iterator[Grid]:
     for line_break in root.iter("br", "p", "div"):
         line_break.tail = f" {line_break.tail or ''}"
     # A table that holds tables lays out the page, and one of a single row before others is a title.
-    tables = [table for table in root.iter("table") if table.find(".//table") is None]
+    tables: list[Any] = [table for table in root.iter("table") if table.find(".//table") is None]
     titles: list[str] = []
     count = 0
     for table in tables:
         rows = table.findall(".//tr")
-        titles += map(_words, table.xpath("caption | preceding-sibling::*[position() < 3][not(.//tr)]"))
+        nearby = map(_words, table.xpath("caption | preceding-sibling::*[position() < 3][not(.//tr)]"))
+        titles += [text for text in nearby if len(text) < 120]
         if len(rows) < 2 and table is not tables[-1]:
             titles.append(_words(table))
             continue
@@ -120,7 +121,7 @@ def _worksheets(text: str, stage: Stage) -> Iterator[Grid]:
         for row in sheet.iter(f"{_OFFICE}Row"):
             layout.add_row(_count(row.get(f"{_OFFICE}Index")))
             for cell in row.iter(f"{_OFFICE}Cell"):
-                data = cell.find(f"{_OFFICE}Data")
+                data: Any = cell.find(f"{_OFFICE}Data")
                 uncomputed += data is None and f"{_OFFICE}Formula" in cell.attrib
                 down, across, index = (_count(cell.get(_OFFICE + key)) for key in ("MergeDown", "MergeAcross", "Index"))
                 layout.add_cell("" if data is None else "".join(data.itertext()), down + 1, across + 1, index)

@@ -6,6 +6,7 @@ from typing import Any
 from skillseam.protocol.shape import JsonObject
 from skillseam.readers.tables.engine import Connection, literal, one_row, sheet_data, to_json
 from skillseam.readers.tables.model import Book, Sheet
+from skillseam.readers.tables.numbers import plain
 from skillseam.readers.tables.phrases import clipped
 from skillseam.readers.tables.roles import importance, names_a_code, role_of
 
@@ -52,7 +53,7 @@ def in_depth(connection: Connection, book: Book, sheet: Sheet) -> JsonObject:
     for n in roles:
         if n in measures and (n < DETAILED_COLUMNS or n == main):
             columns[n] |= _spread(connection, f"c{n}")
-        elif n < DETAILED_COLUMNS and sheet.columns[n].type in ("text", "boolean"):
+        elif n < DETAILED_COLUMNS and (roles[n] == "label" or sheet.columns[n].type == "text"):
             columns[n] |= _commonest(connection, f"c{n}", sheet.rows)
         elif n < DETAILED_COLUMNS:
             least, most = to_json(one_row(connection, f"SELECT min(c{n}), max(c{n}) FROM t"))
@@ -61,7 +62,7 @@ def in_depth(connection: Connection, book: Book, sheet: Sheet) -> JsonObject:
 
     how, value = "count", "count(*)"
     if main is not None:
-        how, value = ("sum", f"fsum(c{main})") if roles[main] == "amount" else ("average", f"round(avg(c{main}), 6)")
+        how, value = ("sum", f"fsum(c{main})") if roles[main] == "amount" else ("average", f"avg(c{main})")
     facts["measure"] = {"column": None if main is None else sheet.columns[main].name, "aggregate": how}
     labels = [n for n, role in roles.items() if role == "label"]
     facts["byCategory"] = [
@@ -69,8 +70,10 @@ def in_depth(connection: Connection, book: Book, sheet: Sheet) -> JsonObject:
         for n in _categories(columns, labels, sheet.rows, main is not None)
     ]
     times = sorted((n for n, role in roles.items() if role == "time"), key=lambda n: "date" not in columns[n]["type"])
-    if times and (periods := _over_time(connection, f"c{times[0]}", columns[times[0]]["type"], value)):
-        facts["overTime"] = {"column": columns[times[0]]["name"]} | periods
+    for n in times[:3]:
+        if periods := _over_time(connection, f"c{n}", columns[n]["type"], value):
+            facts["overTime"] = {"column": columns[n]["name"]} | periods
+            break
     first_rows = connection.execute(f"FROM t LIMIT {SAMPLE_ROWS}").fetchall()
     facts["firstRows"] = [[_short(cell) for cell in row[:DETAILED_COLUMNS]] for row in first_rows]
     return facts
@@ -82,12 +85,12 @@ def _short(value: Any) -> Any:
 
 def _spread(connection: Connection, column: str) -> JsonObject:
     quartiles = f"quantile_cont({column}, [0.25, 0.5, 0.75])"
-    sql = f"SELECT count({column}), min({column}), max({column}), round(avg({column}), 6), {quartiles} FROM t"
+    sql = f"SELECT count({column}), min({column}), max({column}), avg({column}), {quartiles} FROM t"
     count, least, most, mean, (lower, median, upper) = to_json(one_row(connection, sql))
-    facts = {"min": least, "max": most, "mean": mean, "median": median}
+    facts = {"min": least, "max": most, "mean": float(f"{mean:.10g}"), "median": median}
     low, high = lower - 3 * (upper - lower), upper + 3 * (upper - lower)
     if count >= MIN_ROWS_FOR_OUTLIERS and upper > lower and (least < low or most > high):
-        sql = f"SELECT count(*) FROM t WHERE {column} NOT BETWEEN {low:e} AND {high:e}"
+        sql = f"SELECT count(*) FROM t WHERE {column} NOT BETWEEN {low:.17e} AND {high:.17e}"
         farthest = most if most - high > low - least else least
         facts["outliers"] = {"count": one_row(connection, sql)[0], "farthest": farthest}
     return facts
@@ -117,7 +120,16 @@ def _categories(columns: list[JsonObject], labels: list[int], rows: int, measure
 def _by_category(connection: Connection, column: str, value: str) -> JsonObject:
     sql = f"SELECT coalesce({column}::VARCHAR, '(blank)') AS label, {value} AS v FROM t GROUP BY 1 HAVING v IS NOT NULL"
     groups = [[_short(label), to_json(v)] for label, v in connection.execute(f"{sql} ORDER BY 2 DESC, 1").fetchall()]
-    return {"groups": len(groups), "values": groups[:SHOWN_GROUPS]} | _extremes(groups)
+    return {"groups": len(groups), "values": groups[:SHOWN_GROUPS]} | _extremes(groups) | _alike(groups)
+
+
+def _alike(groups: list[list[Any]]) -> JsonObject:
+    """Two labels that differ only in case, width, spacing or a full stop."""
+    seen: dict[str, str] = {}
+    for label, _ in groups[:MAX_CATEGORIES]:
+        if (other := seen.setdefault(plain(label).casefold().replace(" ", "").rstrip(".。"), label)) != label:
+            return {"alike": [other, label]}
+    return {}
 
 
 def _extremes(groups: list[list[Any]]) -> JsonObject:

@@ -109,7 +109,7 @@ def _what_exists(tables: Tables) -> str:
     aliases: dict[int, list[str]] = {}
     for alias, (_, sheet) in tables.items():
         aliases.setdefault(id(sheet), []).append(alias)
-    described = []
+    described: list[str] = []
     for first, *others in aliases.values():
         columns = listed([f"{quoted(c.name)} {c.type}" for c in tables[first][1].columns], 20 if described else 60)
         also = f" (also {', '.join(map(quoted, others))})" if others else ""

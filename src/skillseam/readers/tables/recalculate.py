@@ -40,9 +40,11 @@ def recalculate(path: Path, kind: str, scratch: Path) -> Path | None:
     copy = shutil.copyfile(path, scratch / f"written.{kind}")
     options = ["--headless", "--norestore", "--convert-to", "xlsx", "--outdir", str(scratch / "computed")]
     variables = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    # The timeout ends only the launcher. A limit on CPU time reaches the process that it starts.
+    limited = ["/bin/sh", "-c", f'ulimit -t {SECONDS}; exec "$@"', "sh"] if os.name == "posix" else []
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         subprocess.run(
-            [program, f"-env:UserInstallation={profile.as_uri()}", *options, str(copy)],
+            [*limited, program, f"-env:UserInstallation={profile.as_uri()}", *options, str(copy)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -15,12 +15,14 @@ def _names(words: str, anywhere: str) -> re.Pattern[str]:
 
 
 _CODE = re.compile(
-    r"(?<![a-z])(?:id|uuid|code|sku|ean|upc|isbn|gtin|zip|postcode|zipcode|barcode|plz|phone|tel|telephone"
-    r"|mobile number|fax|iban|ssn|ref)$|^id |^(?:order|invoice|account|customer|part|serial|card|phone|employee|item|tracking|po)"
-    r" ?(?:no\.?|nr\.?|num|number|#)$|nummer$|(?<!序)[号號]$|[编編代号號条條][码碼]$|电话$|電話$|身份证$|邮编$|コード$"
+    r"(?<![a-z])(?:id|uuid|code|sku|ean|upc|isbn|gtin|zip|postcode|zipcode|barcode|plz|iban|ssn|ref)$|^id "
+    r"|^(?:order|invoice|account|customer|part|serial|card|phone|mobile|employee|item|tracking|po)"
+    r" ?(?:no\.?|nr\.?|num|number|#)$|nummer$|(?<!序)[号號]$|[编編代号號条條][码碼]$|身份证$|邮编$|コード$"
 )
-_COUNTER = re.compile(
-    r"^(?:#|no\.?|nr\.?|n°|s/n|index|row|rank|seq|line|item|序号|序號|排名|名次)$|[a-z] (?:no\.?|number)$"
+_PHONE = re.compile(r"(?<![a-z])(?:phone|tel|telephone|mobile|fax)$|电话$|電話$|手机$")
+_LABEL = re.compile(
+    r"^(?:#|no\.?|nr\.?|n°|s/n|index|row|rank|seq|line|item|order|unit|序号|序號|排名|名次)$|^是否|^(?:is|has) "
+    r"|(?<![a-z])(?:no\.?|number|type|status|class|group|category|flag|center|centre)$|(?:类别|类型|状态|等级)$"
 )
 _PERIOD = re.compile(
     r"^(?:fiscal |calendar )?(?:year|yr|fy|month|quarter|week|day|hour|period|jahr|monat|année|mois|año|mes)$"
@@ -60,8 +62,20 @@ def names_a_code(name: str) -> bool:
     return bool(_CODE.search(_words(name)))
 
 
+def names_a_phone(name: str) -> bool:
+    return bool(_PHONE.search(_words(name)))
+
+
 def names_a_date(name: str) -> bool:
-    return bool(_DATE.search(_words(name))) and not names_a_quantity(name)
+    words = _words(name)
+    return bool(_DATE.search(words)) and (not names_a_quantity(name) or bool(re.search("(?<!to )date$|日期$", words)))
+
+
+def names_money(name: str) -> bool:
+    words = _words(name)
+    return any(pattern.search(words) for pattern in _AMOUNTS[:3]) and not (
+        _NOT_ADDITIVE.search(words) or _AMOUNTS[3].search(words)
+    )
 
 
 def names_a_quantity(name: str) -> bool:
@@ -74,9 +88,10 @@ def is_familiar(name: str) -> bool:
 
 def role_of(column: Column) -> Role:
     words = _words(column.name)
-    if column.type in ("date", "datetime") or (column.type != "number" and _PERIOD.search(words)):
+    period = column.type != "number" and _PERIOD.search(words) and not names_a_quantity(column.name)
+    if period or column.type in ("date", "datetime"):
         return "time"
-    if column.type not in ("integer", "number") or (column.type == "integer" and _COUNTER.search(words)):
+    if column.type not in ("integer", "number") or (column.type == "integer" and _LABEL.search(words)):
         return "label"
     if column.unit == "%" or (_NOT_ADDITIVE.search(words) and not re.search("^total price|^总价", words)):
         return "measure"

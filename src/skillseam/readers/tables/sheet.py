@@ -183,4 +183,4 @@ def _about_retyping(grid: Grid, body: Body, names: list[str]) -> Iterator[str]:
         if reading.retyped or (k in grid.digits_as_text and reading.type in ("integer", "number"))
     ]
     if retyped:
-        yield f"Text was read as numbers or dates in {counted(len(retyped), 'column')}. They are {listed(retyped, 8)}."
+        yield f"Text was read as numbers or dates in {listed(retyped, 8)}."

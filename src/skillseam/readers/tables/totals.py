@@ -69,6 +69,8 @@ def judge(suspects: Sequence[Suspect], after: Sums, rows_after: int) -> Mapping[
     running, count = [0.0] * width, 0
     marks = [(running, count)]  # The running sums at the top and at each total: a total covers the rows since one.
     whole = [sum(s.before[k] or 0 for s in suspects) + (after[k] or 0) for k in range(width)]
+    plain_rows = sum(suspect.rows_before for suspect in suspects) + rows_after
+    categories: set[Label | None] = set()
     for n, suspect in enumerate(suspects):
         running, count = _added(running, suspect.before), count + suspect.rows_before
         following = suspects[n + 1 : n + 2]
@@ -76,18 +78,21 @@ def judge(suspects: Sequence[Suspect], after: Sums, rows_after: int) -> Mapping[
         spans = [
             ([a - b for a, b in zip(running, mark, strict=True)], count - k) for mark, k in marks[:1] + marks[-40:]
         ]
-        spans += [([value or 0 for value in below], rows_below), (whole, count + rows_after + rows_below)]
+        spans += [([value or 0 for value in below], rows_below), (whole, plain_rows)]
         least = 1 if suspect.label in ("exact", "ending") or verdicts else 2
         matches = [_matching(suspect.values, sums, rows) for sums, rows in spans if rows >= least]
         adds_up = max(matches, key=len, default=[])
         stated = sum(value is not None for value in suspect.values)
         last = rows_after == 0 and not any(later.rows_before for later in suspects[n + 1 : n + 20])
-        if _is_total(suspect, len(adds_up), stated, last=last, others=bool(verdicts)):
+        # With no rows to cover, or where the label has turned out to be a category, only adding up is proof.
+        doubted = suspect.label in categories or not (plain_rows or count)
+        if (adds_up or not doubted) and _is_total(suspect, len(adds_up), stated, last=last, others=bool(verdicts)):
             adjusted = any(other.label == "statistic" for other in suspects[max(0, n - 1) : n + 1])
             verdicts[suspect.row] = Verdict(adds_up, bool(stated) and not adds_up and not adjusted)
             marks.append((running, count))
         else:
             running, count = _added(running, suspect.values), count + 1
+            categories |= {suspect.label} & {"exact"}
     return verdicts
 
 
