@@ -82,7 +82,7 @@ def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], boo
 
 def _descend(entries: list[os.DirEntry[str]], queue: deque[str]) -> Iterator[LoadFailure]:
     for entry in entries:
-        if entry.name in GENERATED:
+        if entry.name in GENERATED and entry.name != "venv":  # That may be a skill's name.
             continue
         if _is_folder(entry):
             queue.append(os.path.realpath(entry.path) if entry.is_symlink() else entry.path)

@@ -19,6 +19,7 @@ _RISKS = ("low", "medium", "high")
 _REACHING_OUT = ("env", "host", "browser", "python_package", "npm_package")
 _INPUT_OF_TYPE = {"document": "file", "search": "query", "browser": "url", "api": "arguments"}
 _OUTPUT_OF_TYPE = {"search": "sources", "browser": "page", "api": "record"}
+_claim = attrgetter("declared", "optional", "spec", "alternatives", "used_by")
 
 
 def need_id(kind: NeedKind, name: str) -> tuple[NeedKind, str]:
@@ -75,7 +76,7 @@ class Draft:
         needs = self._bounded_needs()
         self._derive(needs)
         required = [need for need in needs if not need.optional]
-        evidence = {to_camel(name): tuple(dict.fromkeys(lines))[:MAX_EVIDENCE] for name, lines in self.evidence.items()}
+        evidence = {to_camel(name): _distinct(lines) for name, lines in self.evidence.items()}
         return Capability(
             **self.fields | identity,
             requires_env=tuple(need.name for need in required if need.kind == "env"),
@@ -152,7 +153,11 @@ class Draft:
             self.evidence.setdefault(name, []).extend(self.evidence.get(cause, [])[:1])
 
 
-_claim = attrgetter("declared", "optional", "spec", "alternatives", "used_by")
+def _distinct(lines: list[Evidence]) -> tuple[Evidence, ...]:
+    first: dict[tuple[str, int], Evidence] = {}
+    for line in lines:
+        first.setdefault((line.file, line.line), line)
+    return tuple(first.values())[:MAX_EVIDENCE]
 
 
 def _merge(first: Need, second: Need) -> Need:

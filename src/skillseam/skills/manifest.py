@@ -12,6 +12,7 @@ from typing import Any, get_args
 from skillseam.protocol.capability import Card, Evidence, InputKind, Need, NeedKind, OutputKind, RiskLevel, SkillType
 from skillseam.protocol.errors import SkillseamError
 from skillseam.skills.draft import Draft, need_id
+from skillseam.skills.infer.known_programs import EVERYWHERE
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.manifest_entrypoints import read_entrypoint
 from skillseam.skills.manifest_needs import NEED_KINDS, read_need
@@ -194,7 +195,7 @@ class _Manifest:
             self.draft.fields["default_entrypoint"] = lone
             self.draft.evidence["default_entrypoint"] = self.draft.evidence["entrypoints"]
         for name, entrypoint in stated.items():
-            if not (program := entrypoint.command[0]).startswith("{"):
+            if not (program := entrypoint.command[0]).startswith("{") and program not in EVERYWHERE:
                 self.draft.add(Need(kind="program", name=program, evidence=self.evidence("entrypoints", name, program)))
 
 

@@ -64,9 +64,9 @@ def _phrases(skill: SkillSource) -> Iterator[tuple[str, Evidence]]:
         parts = re.split(
             r"[,;，、；]| or (?=when|asks|wants)", _QUOTED.sub(",", re.sub(r"\([^()]{3,}\)", "", clause[1]))
         )
-        yield from (
-            (part.strip(), skill.description_evidence) for part in parts if len(part.strip()) > 3 or not part.isascii()
-        )
+        # A lone word here is one verb of a list, such as "create".
+        phrases = [part.strip() for part in parts if " " in _SUBJECT.sub("", part.strip()) or not part.isascii()]
+        yield from ((phrase, skill.description_evidence) for phrase in phrases)
     for line in skill.prose:
         context = f"{line.section.rpartition(' > ')[2]} {line.lead}"
         item = re.match(r"\s*(?:[-*+]|\d+\.) +(.*)", line.text)

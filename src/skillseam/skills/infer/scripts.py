@@ -14,6 +14,7 @@ from skillseam.skills.infer.commands import Command, parse
 
 MAX_SCRIPTS = 200
 MAX_SCRIPT_TEXT = 200_000
+MAX_TEXT_IN_ALL = 2_000_000
 INTERPRETERS: dict[str, tuple[str, ...]] = {
     ".py": ("python3",),
     **dict.fromkeys((".sh", ".bash"), ("bash",)),
@@ -135,11 +136,15 @@ def _is_dispensable(code: str, match: re.Match[str]) -> bool:
 
 def read_scripts(files: Collection[str], read: Callable[[str], str]) -> dict[str, Script]:
     scripts: dict[str, Script] = {}
+    budget = MAX_TEXT_IN_ALL
     for path in sorted(files, key=lambda path: (not path.startswith("scripts/"), path.count("/"))):
         suffix = posixpath.splitext(path)[1]
         if len(scripts) == MAX_SCRIPTS or (suffix and suffix not in INTERPRETERS) or NOT_RUN.search(path):
             continue
+        if budget <= 0:
+            break
         text = read(path)[:MAX_SCRIPT_TEXT]
+        budget -= len(text)
         shebang = _SHEBANG.match(text[:100])
         if shebang and (not suffix or shebang[1] in ("bun", "zsh")):
             scripts[path] = Script(path, ("python3" if shebang[1] in ("python", "uv") else shebang[1],), text)

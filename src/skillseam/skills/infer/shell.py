@@ -10,6 +10,7 @@ from typing import NamedTuple
 from skillseam.skills.infer.names import words
 
 MAX_COMMANDS = 2000
+MAX_DEPTH = 50
 _BOTH = r"(?P<data>\$\(\([^\n]{0,200}?\)\)|\$\{[^{}\n]{0,200}\}|\\.)|(?P<open>\$\()|(?P<tick>`)|(?P<quote>\")"
 _QUOTED = re.compile(rf'{_BOTH}|(?P<text>[^"$`\\]+|.)', re.S)
 _UNQUOTED = re.compile(
@@ -96,6 +97,8 @@ def split_commands(text: str) -> list[SimpleCommand]:
         elif kind in ("close", "tick") and level.closer == written:
             levels.pop().end_command(commands, functions)
         elif kind in ("open", "tick", "group"):
+            if len(levels) > MAX_DEPTH:
+                break
             level.word.append("$()" if kind != "group" else "")
             levels.append(_Level("`" if kind == "tick" else ")"))
         elif kind == "close":  # It ends the patterns of a `case`, which `|` divides.
