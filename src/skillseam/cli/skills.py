@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillseam.cli import common, skill_choices, tool
+from skillseam.cli import common, setup, skill_choices, tool
 from skillseam.cli.common import Agent, AsJson, Attachments, SkillKey, WorkspaceFolder, Yes
 
 if TYPE_CHECKING:
@@ -123,5 +123,5 @@ def _request(number: int, line: bytes) -> tuple[str, list[str]]:
     raise SkillseamError("config", "invalid_input", f"Line {number} of the input is not a request.", fix)
 
 
-for command in skill_choices.COMMANDS:
+for command in (setup.setup, *skill_choices.COMMANDS):
     app.command(command.__name__.removesuffix("_variable"))(command)
