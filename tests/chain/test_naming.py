@@ -1,7 +1,7 @@
 import pytest
 
 from skillseam import Capability
-from skillseam.chat.language import language_of
+from skillseam.chat.wording import language_of
 from skillseam.chat.naming import Naming, named_skills
 from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
 

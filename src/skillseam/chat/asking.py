@@ -46,7 +46,7 @@ class ModelAsker:
         """What the service says, corrected by what it has refused."""
         return self._learned.get(self.model, self._snapshot.traits)
 
-    async def ask(self, tools: list[ToolSchema], closing_note: str = "") -> Reply:
+    async def ask(self, tools: list[ToolSchema], closing_note: str = "", *, must_call: bool = False) -> Reply:
         """With a closing note, the model is told to answer now, and may call nothing."""
         snapshot, traits, events = self._snapshot, self.traits, self._journal.events
         fixed = estimate_tokens(snapshot.system_prompt) + estimate_tokens(json.dumps(tools, ensure_ascii=False))
@@ -55,7 +55,7 @@ class ModelAsker:
         messages = [Message("system", snapshot.system_prompt), *build_history(events, traits, budget)]
         if closing_note:
             messages[-1].text += f"\n\n{closing_note}"
-        request = ModelRequest(self.model, messages, tools, answer_only=bool(closing_note))
+        request = ModelRequest(self.model, messages, tools, answer_only=bool(closing_note), must_call=must_call)
         attach_replays(request, events)
         try:
             return await stream_reply(snapshot.llm, request, self._journal)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from skillseam.chat.compaction import INSTRUCTION_CHARACTERS, recap
-from skillseam.chat.language import language_of
 from skillseam.chat.result_view import budgeted_view
 from skillseam.chat.turn import Call, Step, Turn, last_compaction, turns_in
+from skillseam.chat.wording import language_of
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Compaction, Failed, Final, StoredEvent
@@ -112,7 +112,7 @@ class _View:
         if files := turn.user.attachments:
             names = [file.name if self.traits.small else _file_line(file) for file in files]
             parts.append(f"Attached, in the workspace: {', '.join(names)}")
-        if self.traits.tools and not (self.traits.small and started):
+        if self.traits.tools and not self.traits.small:  # A small model reads of skills in its tool list.
             parts.append(self._offer(turn, seen))
         for call in started:
             parts.append(f"The skill {call.use.input.get('skill')} was run for this message:\n{self._result(call)}")
@@ -131,7 +131,7 @@ class _View:
         seen.update(offered)
         lines = ["Skills that you can load with skill_use:", *new] if new else []
         lines += [f"Skills still offered, as described earlier: {', '.join(known)}"] if known else []
-        if turn.shortlist.left_out and not self.traits.small:
+        if turn.shortlist.left_out:
             lines.append(f"{turn.shortlist.left_out:,} more are installed; skills_search finds them.")
         return "\n".join(lines)
 

@@ -14,8 +14,9 @@ from skillseam.chat.shortlist import shortlist
 from skillseam.chat.small_model import files_to_open, tools_for
 from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import Turn, skills_in_use
+from skillseam.chat.wording import is_specific, unsupported_figures
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.events import Notice, Thinking
+from skillseam.protocol.events import Notice, Thinking, ToolFinished
 from skillseam.protocol.model import ModelCall, ToolSchema
 from skillseam.protocol.planning import PlannedCall, PlannerDecision
 from skillseam.protocol.shape import JsonObject
@@ -76,6 +77,11 @@ class Planner:
                 (key, {"file": file.name}, f"it reads {file.name}, so the model gets facts that code computed")
                 for key, file in await files_to_open(context, turn)
             ]
+        if (traits.small or not traits.tools) and is_specific(turn.user.text):
+            # Such a model cannot read on in a long file, so it starts from the passages that fit the question.
+            documents = {skill.skill_key for skill in context.skills if skill.skill_type == "document"}
+            question = {"search": one_line(turn.user.text, 300)}
+            starts = [(name, given | question if name in documents else given, why) for name, given, why in starts]
         calls = tuple(
             PlannedCall(
                 tool_call_id=_new_call_id(),
@@ -96,7 +102,10 @@ class Planner:
             if reason
             else ""
         )
-        reply = await self._asker.ask(self._tools(turn), note)
+        tools, must_call = await self._tools(turn)
+        reply = await self._asker.ask(tools, note, must_call=must_call and not reason)
+        if not reply.calls:
+            await self._check_figures(reply)
         if reason:
             await self._journal.record(Notice(error=reason))
             return PlannerDecision(reasoning=reply.reasoning, answer=reply.text or _account_of(turn, reason))
@@ -107,11 +116,21 @@ class Planner:
             raise SkillseamError("provider", "empty_reply", f"{self._asker.model} sent an empty reply.", fix, True)
         return PlannerDecision(reasoning=reply.reasoning, answer=reply.text)
 
-    def _tools(self, turn: Turn) -> list[ToolSchema]:
+    async def _tools(self, turn: Turn) -> tuple[list[ToolSchema], bool]:
         traits = self._asker.traits
-        if not traits.tools:
-            return []
-        return tools_for(self._context, turn) if traits.small else [tool.schema for tool in self._context.tools]
+        if traits.tools and traits.small:
+            return await tools_for(self._context, turn)
+        return [tool.schema for tool in self._context.tools if traits.tools], False
+
+    async def _check_figures(self, reply: Reply) -> None:
+        """A wrong total is worse than none, and a small model cannot calculate."""
+        context = self._context
+        has_data = context.attachments or any(isinstance(event, ToolFinished) for event in context.events)
+        if self._asker.traits.small and has_data and (figures := unsupported_figures(reply.text, reply.sources)):
+            message = f"No result holds {', '.join(figures[:5])}, so the model may have made that up."
+            fix = "Ask for each such figure on its own, so that it is computed."
+            error = ErrorInfo(kind="provider", code="figure_unsupported", message=message, fix=fix)
+            await self._journal.record(Notice(error=error))
 
     def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
         limit = min(self._max_steps, SMALL_MODEL_STEPS) if self._asker.traits.small else self._max_steps

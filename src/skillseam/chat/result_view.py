@@ -17,7 +17,10 @@ def full_view(result: ToolResult) -> str:
 
 def budgeted_view(finished: ToolFinished, limit: int, *, small: bool) -> str:
     result = finished.result
-    text = _assemble(result, result.digest) if small and result.digest is not None else full_view(result)
+    text = full_view(result)
+    if small and result.digest is not None:
+        # A digest says what the summary does, and such a model pays for every word.
+        text = _assemble(result.model_copy(update={"summary": ""}) if result.digest else result, result.digest)
     if len(text) <= limit:
         return text
     head, tail = limit * 3 // 4, limit // 4

@@ -1,10 +1,12 @@
 """What the planner does for a model that can only choose and word: it picks the tools, and fetches the facts."""
 
+import inspect
 import logging
 import re
 from collections.abc import Iterator
 
 from skillseam.chat.turn import Turn, skills_in_use
+from skillseam.chat.wording import is_specific
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.model import ToolSchema
 from skillseam.seams.context import CallContext
@@ -16,8 +18,8 @@ MAX_FILES_OPENED = 3
 log = logging.getLogger(__name__)
 
 
-def tools_for(context: CallContext, turn: Turn) -> list[ToolSchema]:
-    """Ask each service what this turn needs. Tools of services with no opinion are ranked by shared words."""
+async def tools_for(context: CallContext, turn: Turn) -> tuple[list[ToolSchema], bool]:
+    """The tools to offer, and whether one must be called. Tools of services with no opinion go by shared words."""
     in_use = skills_in_use(context.events)
     situation = Situation(
         text=turn.user.text,
@@ -25,11 +27,15 @@ def tools_for(context: CallContext, turn: Turn) -> list[ToolSchema]:
         skill=context.skills.find(in_use[0]) if in_use else None,
         candidates=[skill for key in _shortlisted(turn) if (skill := context.skills.find(key))],
         results=[call.finished.result for call in turn.calls if call.finished],
+        opening_results=sum(call.use.started_by == "planner" for call in turn.calls),
+        new_attachments=turn.user.attachments,
+        specific=is_specific(turn.user.text),
     )
     chosen: list[ToolSchema] = []
     for service in {tool.service.id: tool.service for tool in context.tools}.values():
         try:
             schemas = service.small_schema(context.scope, situation) if hasattr(service, "small_schema") else ()
+            schemas = await schemas if inspect.isawaitable(schemas) else schemas
         except Exception as fault:
             log.warning("%s could not choose its tools: %r", service.id, fault)
             continue
@@ -39,8 +45,11 @@ def tools_for(context: CallContext, turn: Turn) -> list[ToolSchema]:
     others = [tool.schema for tool in context.tools if not hasattr(tool.service, "small_schema")]
     shared = {id(s): len(words & _words(f"{s['function']['name']} {s['function'].get('description')}")) for s in others}
     others.sort(key=lambda schema: -shared[id(schema)])
-    matching = sum(count > 0 for count in shared.values())
-    return (others[: min(matching, 2)] + chosen + others[min(matching, 2) :])[:MAX_TOOLS]
+    matching_count = sum(count > 0 for count in shared.values())
+    matching, rest = others[: min(matching_count, 2)], others[min(matching_count, 2) :]
+    must_call = any(schema.get("needed") for schema in chosen)
+    offered = [*matching, *(s for s in chosen if s.get("needed") or not must_call), *([] if must_call else rest)]
+    return [{"type": "function", "function": schema["function"]} for schema in offered[:MAX_TOOLS]], must_call
 
 
 async def files_to_open(context: CallContext, turn: Turn) -> list[tuple[str, Attachment]]:

@@ -15,6 +15,8 @@ class Reply:
     text: str
     reasoning: str
     calls: list[ModelCall]
+    sources: list[str]
+    """What the model was shown, but for its own earlier words."""
 
 
 async def stream_reply(llm: LLMService, request: ModelRequest, journal: Journal, *, shown: bool = True) -> Reply:
@@ -50,7 +52,8 @@ async def stream_reply(llm: LLMService, request: ModelRequest, journal: Journal,
         if close := getattr(chunks, "aclose", None):
             await close()
 
-    reply = Reply(well_formed("".join(text)).strip(), well_formed("".join(reasoning)).strip(), calls)
+    sources = [message.text for message in request.messages if message.role != "assistant"]
+    reply = Reply(well_formed("".join(text)).strip(), well_formed("".join(reasoning)).strip(), calls, sources)
     fields = asdict(usage) if usage else {}
     if replay and shown and (reply.text or calls):
         fields |= {"replay": replay.data, "request": request_hash(request)}

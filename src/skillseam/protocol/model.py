@@ -52,6 +52,8 @@ class ModelRequest:
     tools: Sequence[ToolSchema] = ()
     answer_only: bool = False
     """The tools stay listed, which keeps caches valid, but none may be called."""
+    must_call: bool = False
+    """A hint: the reply should be a call, since any answer now would be a guess."""
 
 
 @dataclass(slots=True)

@@ -32,7 +32,8 @@ class ToolService(SeamProvider, Protocol):
 
     - `apply_policy(context, tool_name, args)`, plain or async: None lets the call run; a ToolResult takes its place.
     - `runs_alone(tool_name) -> bool`: true for a tool with effects that a neighbouring call may depend on.
-    - `small_schema(scope, situation)`: the few short schemas that a small model needs in this situation.
+    - `small_schema(scope, situation)`, plain or async: the few short schemas that a small model needs now. One that
+      is wrapped in `needed` must be called before the model may answer.
     """
 
     def schema(self, scope: str) -> Sequence[ToolSchema]: ...
@@ -52,6 +53,15 @@ class Situation:
     candidates: Sequence[Capability] = ()
     results: Sequence[ToolResult] = ()
     """Those of this turn so far."""
+    opening_results: int = 0
+    """How many of those are from calls that the planner made, before the model chose anything."""
+    new_attachments: Sequence[Attachment] = ()
+    specific: bool = False
+    """The message asks for a particular fact, and not for an overview."""
+
+    @property
+    def chosen_results(self) -> Sequence[ToolResult]:
+        return self.results[self.opening_results :]
 
 
 @dataclass(frozen=True)
@@ -90,3 +100,7 @@ class LLMService(SeamProvider, Protocol):
 def function_schema(name: str, description: str, properties: JsonObject, required: Sequence[str] = ()) -> ToolSchema:
     parameters = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+def needed(schema: ToolSchema) -> ToolSchema:
+    return schema | {"needed": True}

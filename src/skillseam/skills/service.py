@@ -66,7 +66,7 @@ class SkillRegistryAsService:
             return ToolResult.failure("skill", "invalid_input", message, fix)
         if result is None:
             summary = f"Loaded {skill.skill_key}. Follow its instructions."
-            digest = _opening(instructions, skill)
+            digest = f"Its instructions:\n{_opening(instructions, skill)}"
             return ToolResult(ok=True, summary=summary, structured_data=data, digest=digest)
         own = result.structured_data
         merged = own if isinstance(own, dict) else {"result": own}
@@ -78,6 +78,8 @@ class SkillRegistryAsService:
 
 
 def _opening(instructions: str, skill: Capability) -> str:
+    """Relative paths work too, and a small model copies them sooner and more surely."""
+    instructions = instructions.replace(f"{skill.path}/", "")
     if len(instructions) <= DIGEST_INSTRUCTIONS:
         return instructions
     opening = instructions[:DIGEST_INSTRUCTIONS].rpartition("\n")[0] or instructions[:DIGEST_INSTRUCTIONS]

@@ -10,7 +10,7 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.readers.documents.reading import Request
 from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import Situation, function_schema, needed
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
@@ -45,14 +45,23 @@ class DocumentToolService:
 
     def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
         names = [attachment.name for attachment in reversed(situation.attachments) if _is_document(attachment)]
-        if not names:
+        readings = [result for result in situation.results if result.ok and result.render_hints.card == "document"]
+        last = readings[-1].structured_data if readings else {}
+        # Once the passages that match, or the whole text, are at hand, all that is left is to word the answer.
+        seen_all = readings and (last.get("matches") or len(last["text"]) <= len(readings[-1].digest or ""))
+        if not names or (readings and readings[-1] in situation.chosen_results):
             return []
         file = {"file": {"type": "string", "enum": names}}
         if _NAMES_A_PAGE.search(situation.text) and re.search(r"[\d一二三四五六七八九十]|last|first", situation.text):
-            properties = file | {"pages": _TEXT, "search": _TEXT}
-            return [function_schema("document_read", "Read pages of a document, or search it.", properties, ["file"])]
+            properties = file | {"pages": _TEXT}
+            return [needed(function_schema("document_read", "Read pages of a document.", properties, list(properties)))]
+        if seen_all or (readings and not situation.specific):
+            return []
         description = "Find passages in a document by key words, in its language."
-        return [function_schema("document_read", description, file | {"search": _TEXT}, ["file", "search"])]
+        search = function_schema("document_read", description, file | {"search": _TEXT}, ["file", "search"])
+        no_other_skill = all(skill.skill_type == "document" for skill in situation.candidates)
+        about_it = readings or (no_other_skill and situation.attachments[-1].name in names)
+        return [needed(search) if situation.specific and about_it else search]
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         from skillseam.readers.documents.jobs import read

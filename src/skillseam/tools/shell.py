@@ -15,7 +15,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.protocol import Command, Environments, Sandbox, environments_token, sandbox_token
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import Situation, function_schema, needed
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
@@ -61,13 +61,22 @@ class ShellTools:
 
     def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
         skill = situation.skill
-        has_commands = skill and (skill.entrypoints or skill.requires_runtime or skill.needs_of("script", "program"))
+        if situation.results and situation.results[-1].status.startswith("blocked"):
+            return []
+        has_commands = (
+            skill
+            and (situation.results or skill.skill_type != "document")
+            and (skill.entrypoints or skill.requires_runtime or skill.needs_of("script", "program"))
+        )
         answered = any(result.ok and result.render_hints.card != "generic" for result in situation.results)
         last = situation.results[-1] if situation.results else None
         mid_procedure = last and last.render_hints.card == "command" and not last.skill_type
         if not (_ASKS_TO_RUN.search(situation.text) or (has_commands and (mid_procedure or not answered))):
             return []
-        return [function_schema("shell_run", "Run a bash command.", {"command": {"type": "string"}}, ["command"])]
+        schema = function_schema("shell_run", "Run a bash command.", {"command": {"type": "string"}}, ["command"])
+        # A skill that is all about its script has just been loaded: without running it, an answer is a guess.
+        just_loaded = skill and skill.entrypoints and last and last.ok and last.skill_type == "command" and not answered
+        return [needed(schema) if just_loaded else schema]
 
     def runs_alone(self, tool_name: str) -> bool:
         return True

@@ -1,12 +1,12 @@
 """`skill_use` and `skills_search`: two tools, however many skills there are."""
 
 from skillseam.chat.planner import SKILL_TOOL
-from skillseam.chat.shortlist import SHORT_DESCRIPTION, offer_line
+from skillseam.chat.shortlist import SHORT_DESCRIPTION, SMALL_DESCRIPTION, offer_line
 from skillseam.protocol.events import ToolUse
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.protocol.text import counted
+from skillseam.protocol.text import counted, one_line
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import Situation, function_schema
 from skillseam.seams.integration import seam_integration_token
@@ -26,7 +26,7 @@ _SCHEMAS = [
             "skill": {"type": "string"},
             "input": {
                 "type": ["object", "string"],
-                "description": "Optional. {file, sheet, pages} for a document; {entrypoint, arguments} to run one.",
+                "description": "Optional. {file, sheet, pages, search} for a document; {entrypoint, arguments} to run one.",
             },
         },
         ["skill"],
@@ -50,10 +50,13 @@ class SkillTools:
     def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
         if any(result.skill_type for result in situation.results):
             return []
-        # A document skill adds nothing to the readers' own tools once a file has been opened, or with no file.
-        keys = [s.skill_key for s in situation.candidates if s.skill_type != "document" or s.entrypoints]
-        properties = {"skill": {"type": "string", "enum": keys}}
-        return [function_schema(SKILL_TOOL, "Load one of the skills listed.", properties, ["skill"])] if keys else []
+        # A document skill that has no script adds nothing to the readers' own tools.
+        skills = [
+            s for s in situation.candidates if s.model_invocable and (s.skill_type != "document" or s.entrypoints)
+        ]
+        about = " ".join(f"{s.skill_key}: {one_line(s.description, SMALL_DESCRIPTION)}" for s in skills)
+        properties = {"skill": {"type": "string", "enum": [skill.skill_key for skill in skills]}}
+        return [function_schema(SKILL_TOOL, f"Use a skill. {about}", properties, ["skill"])] if skills else []
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         if tool_name != SKILL_TOOL:

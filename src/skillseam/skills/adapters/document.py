@@ -41,10 +41,10 @@ class DocumentAdapter:
         if name is None:
             return None
         suffix = readable_path(context, name).suffix.lower()
-        tool, option = ("table_profile", "sheet") if suffix in _TABLES else ("document_read", "pages")
+        tool, options = ("table_profile", ["sheet"]) if suffix in _TABLES else ("document_read", ["pages", "search"])
         if suffix not in _TABLES | _DOCUMENTS or not context.tools.get(tool):
             return ToolResult(ok=True, summary=f"Its input is {name}, in the workspace.")
-        return await context.call_tool(tool, {"file": name, option: request.input.get(option)})
+        return await context.call_tool(tool, {"file": name} | {option: request.input.get(option) for option in options})
 
 
 def _file_for(context: CallContext, request: SkillRequest) -> str | None:
