@@ -207,6 +207,11 @@ def test_hidden_and_empty_sheets_are_listed_but_not_chosen(files):
     assert files.read(path, sheet="old").rows == files.read(path, sheet="1").rows == [[1]]
 
 
+def test_a_cover_sheet_points_to_the_larger_one(files):
+    path = files.workbook({"About": [["Sales export"], ["Made by a script"]], "Data": [["n"], [1], [2]]})
+    assert "Data has more rows" in files.read(path).warnings
+
+
 def test_what_a_workbook_hides_or_shows_by_format(files):
     path = files.folder / "book.xlsx"
     with xlsxwriter.Workbook(path) as book:

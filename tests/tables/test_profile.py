@@ -46,6 +46,7 @@ def test_the_digest_names_the_extremes_and_totals_only_what_adds_up(files):
         ("单位：示例公司\n地区,收入\n华东,5\n华南,7\n", "Total 收入: 12."),
         ("Order date,Cost center,Phone\n20240305,100,5\n20240306,200,7\n", "Average Phone by Cost center"),
         ("Team,Sales\nNorth,1\nNORTH,2\nSouth,3\n", "both 'NORTH' and 'North'"),
+        ("Until,Sales\n2024-01-05,1\n9999-12-31 24:00,2\n", "runs from 2024-01-05 to 9999-12-31"),
         ("Team,Growth\nx,10%\ny,20%\n", "Average Growth: 15%"),
     ],
 )

@@ -156,6 +156,11 @@ def test_true_numbers_beside_text_with_decimal_commas_keep_their_value(files):
     assert table["Amount"] == [1.234, 1234.5, 2.5]
 
 
+def test_decimal_commas_in_a_workbook_settle_its_other_text_but_not_its_numbers(files):
+    table = files.read(files.workbook([["Item", "Units", "Price", "Weight"], ["a", "1.500", "2,5", 1.234]]))
+    assert table.rows == [["a", 1500, 2.5, 1.234]]
+
+
 def test_invisible_differences_do_not_split_a_category(files):
     table = files.read("Place,N\nCafé,1\nCafe\u0301,1\n Café\u00a0,1\nCafé\0,1\n")
     assert set(table["Place"]) == {"Café"}

@@ -98,9 +98,10 @@ class TableToolService:
             query["chart"] = {"type": "string", "enum": _CHART["enum"]}
         if any(word in situation.text.lower() for word in _SAVE_WORDS):
             query["saveAs"] = _SAVE
+        sql = "Run a SQL SELECT on the table, which is named t." + (" Other sheets go by their names." if sheet else "")
         return [
             function_schema("table_profile", "Analyse a table: columns, totals, trends.", file | sheet, ["file"]),
-            function_schema("table_query", "Run a SQL SELECT on the table, which is named t.", query, list(query)),
+            function_schema("table_query", sql, query, list(query)),
         ]
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:

@@ -36,7 +36,8 @@ def draw(kind: ChartKind, title: str, columns: Sequence[str], rows: Sequence[Seq
     y = _scale(ticks[0], ticks[-1], BOTTOM, TOP)
     positions, labels = _x_axis(kind, xs, left)
 
-    parts = [_text(WIDTH / 2, 30, clipped(title or f"{', '.join(series)} / {columns[0]}", 80), 'font-size="17"')]
+    measured = ", ".join(series) if columns[-1] in series else columns[-1]
+    parts = [_text(WIDTH / 2, 30, clipped(title or f"{measured} / {columns[0]}", 80), 'font-size="17"')]
     for tick in ticks:
         parts.append(f'<path d="M{left} {y(tick):.1f}H{RIGHT}" stroke="{"#888" if tick == 0 else "#e4e4e4"}"/>')
         parts.append(_text(left - 8, y(tick) + 4, figure(tick), 'text-anchor="end"'))

@@ -76,6 +76,8 @@ def parse_moment(text: str) -> Moment | None:
             return Moment({}, clock)
     spellings = _spellings(text)
     days = {order: day for order, parts in spellings.items() if (day := _real_day(*parts))}
+    if clock is not None and datetime.date.max in days.values():  # It stands for "never", and nothing may pass it.
+        clock, zone = min(clock, datetime.timedelta(seconds=86_399)), None
     return Moment(days, clock, zone, any(len(spellings[order][0]) == 2 for order in days)) if days else None
 
 

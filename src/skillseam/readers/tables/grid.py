@@ -32,7 +32,7 @@ class Grid:
     warnings: list[str] = field(default_factory=list)
     continental: bool = False
     true_numbers: bool = False
-    """The format stores numbers as numbers, with a decimal point."""
+    """Numbers have a decimal point: the format stores them as numbers, and no text in it says otherwise."""
     digits_as_text: set[int] = field(default_factory=set)
     """Columns in which such a format stores plain numbers as text."""
 

@@ -119,6 +119,9 @@ def _tables(request: Query, cache: Path) -> tuple[dict[str, tuple[Book, Sheet]],
             used += [(book, sheet)] if sheet.name.lower() in request.sql.lower() else []
     several = len({book.name for book, _ in used}) > 1
     warnings = [f"{b.name}: {text}" if several else text for b, sheet in used for text in b.warnings_about(sheet)]
+    chosen, largest = tables["t"][1], max(book.sheets, key=lambda sheet: (not sheet.hidden, sheet.rows))
+    if request.source.sheet is None and largest.rows > chosen.rows:
+        warnings.append(f"t is the first sheet, {chosen.name}, but {largest.name} has more rows. Set sheet to use it.")
     return tables, list(dict.fromkeys(warnings))
 
 

@@ -152,8 +152,8 @@ def _over_time(connection: Connection, column: str, kind: str, value: str) -> Js
         label = f"date_trunc('{period}', {column})"
         # A period that the data enters late or leaves early looks worse than it was.
         slack = datetime.timedelta(days=max(7, 3 * span // days))
-        edges = ((first, first - slack), (last, last + slack))
-        partial = [day.strftime(form) for day, beyond in edges if day.strftime(form) == beyond.strftime(form)]
+        edges = ((first, -slack), (last, slack)) if span < 100 * 365 and last.year < 9000 else ()  # 9999 means "never".
+        partial = [day.strftime(form) for day, step in edges if day.strftime(form) == (day + step).strftime(form)]
     shown = "period::VARCHAR" if period == "period" else f"strftime(period, {literal(form)})"
     grouped = f"SELECT {label} AS period, {value} AS v FROM t WHERE {column} IS NOT NULL GROUP BY 1"
     order = "try_cast(regexp_extract(period, '^\\d+') AS BIGINT), period" if kind == "text" else "period"

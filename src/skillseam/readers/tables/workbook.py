@@ -15,6 +15,7 @@ import python_calamine as calamine
 
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged, encrypted
+from skillseam.readers.tables.cells import kind_of
 from skillseam.readers.tables.grid import Grid, Stage, fill_down
 from skillseam.readers.tables.model import Source
 from skillseam.readers.tables.phrases import cell_name, counted, listed
@@ -22,6 +23,7 @@ from skillseam.readers.tables.recalculate import find_libreoffice, recalculate
 from skillseam.readers.tables.unseen import Unseen, find_unseen
 
 _COMMA_OR_GROUPS = re.compile(r"\d[,，]\d|\d\.\d{3}\.")
+_DECIMAL_COMMA = re.compile(r"\D{0,4}[\d.\s]*\d,\d\d?\s?[%€]?\s*")
 _DIGITS = re.compile(r"^\s*-?\d+(\.\d+)?\s*$", re.M)
 
 
@@ -36,7 +38,7 @@ def read_workbook(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid
         if any(own.uncomputed for own in written.values()) and (copy := recalculate(source.path, kind, stage.scratch)):
             first, sheets, unseen = [], _sheets(copy), find_unseen(copy, "xlsx", stage)
         for about, sheet in itertools.chain(first, sheets):
-            grid = Grid(about.name, about.visible != calamine.SheetVisibleEnum.Visible, true_numbers=True)
+            grid = Grid(about.name, about.visible != calamine.SheetVisibleEnum.Visible)
             own = unseen.get(about.name, Unseen())
             grid.warnings += _warnings(own, written.get(about.name, Unseen()), recalculated=unseen is not written)
             if sheet is not None:
@@ -72,6 +74,7 @@ def _put(sheet: calamine.CalamineSheet, grid: Grid, unseen: Unseen, stage: Stage
     try:
         rows = sheet.to_python(skip_empty_area=False)
         fill_down(rows, grid.merges)
+        grid.true_numbers = not any(_DECIMAL_COMMA.fullmatch(c) for row in rows[:500] for c in row if type(c) is str)
         columns = [_spelled(cells, k, grid, unseen) for k, cells in enumerate(zip(*rows, strict=True))]
         del rows
         stage.put_rows(grid, zip(*columns, strict=True))
@@ -93,13 +96,19 @@ def _spelled(cells: Sequence[Any], k: int, grid: Grid, unseen: Unseen) -> Sequen
         cells = [
             int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell for cell in cells
         ]
-        if _COMMA_OR_GROUPS.search(texts):  # Beside text with decimal commas, a true 1.234 must not read as 1234.
+        # Beside text with decimal commas, a true 1.234 must not read as 1234.
+        if (not grid.true_numbers or _COMMA_OR_GROUPS.search(texts)) and _mostly_numbers(cells[:500]):
             cells = [f"{cell}e0" if type(cell) is float and re.search(r"\.\d+$", str(cell)) else cell for cell in cells]
     if digits := unseen.padded.get(k):
         cells = [f"{cell:0{digits}}" if type(cell) is int else cell for cell in cells]
     if kinds & {datetime.datetime, datetime.time, datetime.timedelta}:
         cells = list(map(_to_the_second, cells))
     return cells
+
+
+def _mostly_numbers(cells: Sequence[Any]) -> bool:
+    kinds = [kind_of(str(cell)) for cell in cells]
+    return kinds.count("number") >= kinds.count("text")
 
 
 def _to_the_second(cell: Any) -> Any:
