@@ -3,16 +3,57 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.resources import Token
 
 EMBEDDED_MODEL = "local:default"
+SERVER_SETTINGS = ("base_url", "api_key", "wire")
+TRAIT_SETTINGS = ("context_tokens", "vision")
+"""At the top level, these and the server's settings belong to the provider of `model`."""
+
+Wire = Literal["chat", "responses", "messages"]
+Rung = Literal["native", "schema", "prompt", "none"]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class ProviderSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    api_key_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    wire: Wire | None = None
+
+
+class ModelSettings(ProviderSettings):
+    tools: Rung | None = None
+    parallel_calls: bool | None = None
+    vision: bool | None = None
+    reasoning: bool | None = None
+    context_tokens: int | None = Field(default=None, ge=1024)
+    output_tokens: int | None = Field(default=None, ge=1)
+    input_price: Price | None = None
+    """In US dollars for a million tokens, as are the next two."""
+    output_price: Price | None = None
+    cached_price: Price | None = None
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _yes_or_no(cls, value: Any) -> Any:
+        return ("native" if value else "none") if isinstance(value, bool) else value
+
+    @model_validator(mode="after")
+    def _prices_come_together(self) -> Self:
+        prices = (self.input_price, self.output_price, self.cached_price)
+        if None in prices[:2] and prices != (None, None, None):
+            raise ValueError("a price needs both input_price and output_price")
+        return self
 
 
 class AgentSettings(BaseModel):
@@ -36,6 +77,11 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     context_tokens: int | None = Field(default=None, ge=1024)
     vision: bool | None = None
+    wire: Wire | None = None
+    providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
+    silence_seconds: float = Field(default=300, gt=0, le=86_400)
+    """How long a model server may send nothing before its reply counts as stalled."""
     fallback_models: Annotated[list[str], NoDecode] = []
     """Tried in order, for the rest of a turn, when the model cannot be reached or keeps failing."""
     max_steps: int = Field(default=25, ge=1, le=1000)
@@ -66,6 +112,20 @@ class Settings(BaseSettings):
             raise ValueError(f"{bad[0]!r} cannot name an agent")
         return agents
 
+    @field_validator("providers")
+    @classmethod
+    def _names_can_be_prefixes(cls, providers: dict[str, ProviderSettings]) -> dict[str, ProviderSettings]:
+        if bad := [name for name in providers if name in ("", _provider(EMBEDDED_MODEL)) or ":" in name]:
+            raise ValueError(f"{bad[0]!r} cannot name a model server")
+        return providers
+
+    @field_validator("models")
+    @classmethod
+    def _names_are_whole(cls, models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
+        if bad := [name for name in models if not all(name.partition(":"))]:
+            raise ValueError(f'{bad[0]!r} is not a whole name, as in [models."ollama:qwen3"]')
+        return models
+
     @field_validator("home")
     @classmethod
     def _real_home(cls, home: Path) -> Path:
@@ -81,6 +141,8 @@ class Settings(BaseSettings):
         return self.home / "cache"
 
 
+_TABLES: dict[str, type[BaseModel]] = {"agents": AgentSettings, "providers": ProviderSettings, "models": ModelSettings}
+
 settings_token: Token[Settings] = Token("settings")
 
 
@@ -93,24 +155,35 @@ def load_settings(**flags: Any) -> Settings:
         raise SkillseamError(
             "config", "config_invalid", f"A SKILLSEAM_ variable cannot be read: {fault}.", fix
         ) from None
-    chosen = variables | given
-    path = Path(chosen.get("home") or platformdirs.user_data_path("skillseam")).expanduser() / "config.toml"
+    home = given.get("home") or variables.get("home") or platformdirs.user_data_path("skillseam")
+    path = Path(home).expanduser() / "config.toml"
     saved = _read_config(path)
-    if _provider(chosen.get("model")) not in (None, _provider(saved.get("model") or chosen.get("model"))):
-        # A saved key and address belong to the saved provider, and must never be sent to another.
-        saved = {name: value for name, value in saved.items() if name not in ("api_key", "base_url")}
+    tables = saved.get("models")
+    chosen = _for_model(variables, given.get("model"), tables) | given
     try:
-        return Settings(**(saved | chosen))
+        unset = dict.fromkeys(SERVER_SETTINGS + TRAIT_SETTINGS)  # Or Settings would read the variables again.
+        return Settings(**(unset | _for_model(saved, chosen.get("model"), tables) | chosen))
     except ValidationError as faults:
         first = faults.errors()[0]
         name, setting = str(first["loc"][0]), ".".join(map(str, first["loc"]))
         source = "the arguments" if name in given else f"SKILLSEAM_{name.upper()}" if name in variables else str(path)
         if first["type"] == "extra_forbidden":
-            known = Settings.model_fields if setting == name else AgentSettings.model_fields
+            known = Settings.model_fields if setting == name else _TABLES[name].model_fields
             message, fix = f"{setting} in {source} is not a setting.", f"Use one of: {', '.join(known)}."
         else:
             message, fix = f"{setting} in {source} is wrong: {first['msg']}.", "Correct it, or remove it."
         raise SkillseamError("config", "config_invalid", message, fix) from None
+
+
+def _for_model(layer: dict[str, Any], model: object, tables: object) -> dict[str, Any]:
+    """A key and an address belong to the model named beside them, and must never be sent to another server."""
+    owner = layer.get("model")
+    if not owner or not model or owner == model:
+        return layer
+    table = tables.get(model) if isinstance(tables, dict) else None
+    if _provider(owner) == _provider(model) and not (isinstance(table, dict) and table.get("base_url")):
+        return layer
+    return {name: value for name, value in layer.items() if name not in SERVER_SETTINGS + TRAIT_SETTINGS}
 
 
 def _provider(model: object) -> str | None:

@@ -1,4 +1,4 @@
-"""Servers for the model tests: a strict Chat Completions server, and a model hub."""
+"""Servers for the model tests: a strict server of the three wire formats, and a model hub."""
 
 import hashlib
 import json
@@ -9,6 +9,10 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import pytest
+from llm.rules import RULES
+
+from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import Message, ModelRequest, Text
 
 REVISION = "a" * 40
@@ -20,6 +24,13 @@ def ask(model, text="Hello", **fields):
 
 async def collect(chunks):
     return [chunk async for chunk in chunks]
+
+
+async def failure(awaitable):
+    with pytest.raises(SkillseamError) as caught:
+        await awaitable
+    assert caught.value.error.fix
+    return caught.value.error
 
 
 def of(kind, chunks):
@@ -92,25 +103,46 @@ def refused(status, message, headers=None, **fields):
     return Reply(json.dumps({"error": {"message": message, **fields}}).encode(), status, headers or {})
 
 
-def broken_rule(body):
-    if not body.get("stream") or not body["messages"]:
-        return "a streamed request with messages is expected"
-    if body.get("tools") == [] or ("tool_choice" in body and "tools" not in body):
-        return "an empty list, or a choice among nothing"
-    unanswered = set()
-    for message in body["messages"]:
-        if isinstance(message["content"], list) and message["role"] != "user":
-            return "only a user's message may have parts"
-        if message["role"] == "tool":
-            if message["tool_call_id"] not in unanswered:
-                return "a result answers no call"
-            unanswered.remove(message["tool_call_id"])
-        elif unanswered:
-            return "a call has no result directly after it"
-        for call in message.get("tool_calls", ()):
-            json.loads(call["function"]["arguments"])
-            unanswered.add(call["id"])
-    return "a call has no result" if unanswered else None
+def typed_events(*events):
+    return Reply(b"".join(f"event: {item['type']}\n".encode() + event(item) for item in events))
+
+
+def responded(*items, status="completed"):
+    """A Responses stream of these output items. With no `status`, it just stops."""
+    events = []
+    for item in items:
+        if isinstance(item, str):
+            content = [{"type": "output_text", "text": item}]
+            item = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+        events.append({"type": "response.output_item.added", "item": item | {"arguments": "", "encrypted_content": ""}})
+        events += [{"type": "response.output_text.delta", "delta": part["text"]} for part in item.get("content", ())]
+        events += [
+            {"type": "response.reasoning_summary_text.delta", "delta": s["text"]} for s in item.get("summary", ())
+        ]
+        events.append({"type": "response.output_item.done", "item": item})
+    if status:
+        usage = {"input_tokens": 1000, "output_tokens": 100, "input_tokens_details": {"cached_tokens": 600}}
+        events.append({"type": f"response.{status}", "response": {"status": status, "usage": usage}})
+    return typed_events(*events)
+
+
+def messaged(*blocks, stop="end_turn"):
+    """A Messages stream of these blocks; a call's `input` is its JSON text. With no `stop`, it just stops."""
+    usage = {"input_tokens": 100, "cache_read_input_tokens": 600, "cache_creation_input_tokens": 300}
+    events = [{"type": "message_start", "message": {"usage": usage | {"output_tokens": 1}}}, {"type": "ping"}]
+    deltas = {"text": "text_delta", "thinking": "thinking_delta", "signature": "signature_delta"}
+    for index, block in enumerate(blocks):
+        block = {"type": "text", "text": block} if isinstance(block, str) else block
+        opening = {name: "" if name in deltas else {} if name == "input" else value for name, value in block.items()}
+        pieces = [{"type": kind, name: block[name]} for name, kind in deltas.items() if name in block]
+        pieces += [{"type": "input_json_delta", "partial_json": piece} for piece in block.get("input", "")]
+        events.append({"type": "content_block_start", "index": index, "content_block": opening})
+        events += [{"type": "content_block_delta", "index": index, "delta": piece} for piece in pieces]
+        events.append({"type": "content_block_stop", "index": index})
+    if stop:
+        events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 100}})
+        events.append({"type": "message_stop"})
+    return typed_events(*events)
 
 
 class ChatHandler(Handler):
@@ -118,9 +150,12 @@ class ChatHandler(Handler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
         self.server.headers.append(self.headers)
-        if urlsplit(self.path).path != "/v1/chat/completions":
+        path = urlsplit(self.path).path
+        self.server.paths.append(path)
+        if path not in RULES:
             reply = Reply(b"404 page not found", 404)
-        elif rule := broken_rule(body):
+        elif rule := RULES[path](body) or self.server.vendor_rule(body):
+            self.server.broken_rules.append(rule)
             reply = refused(400, rule)
         else:
             reply = self.server.replies.pop(0) if self.server.replies else streamed("Hi")
@@ -132,7 +167,8 @@ class ChatHandler(Handler):
 class ChatServer(Loopback):
     def __init__(self):
         super().__init__(ChatHandler)
-        self.replies, self.bodies, self.headers = [], [], []
+        self.replies, self.bodies, self.headers, self.paths, self.broken_rules = [], [], [], [], []
+        self.vendor_rule = lambda body: None
 
 
 class HubHandler(Handler):

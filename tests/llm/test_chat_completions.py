@@ -5,53 +5,21 @@ from email.utils import formatdate
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from llm.loopback import ChatServer, Reply, ask, closed_address, collect, event, of, refused, streamed, text_of
+from llm.loopback import Reply, ask, closed_address, event, failure, of, refused, streamed, text_of
 
 from skillseam.llm import retry
-from skillseam.llm.chat_completions.client import ChatCompletionsClient
 from skillseam.llm.chat_completions.reply import ReplyReader
-from skillseam.llm.chat_completions.service import ChatCompletionsService
 from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import PRESETS
+from skillseam.llm.refusals import Refusals
+from skillseam.llm.service import ServerService
 from skillseam.protocol.attachment import Artifact
-from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.model import Message, ModelCall, ModelRequest, Reasoning, Recovered, Text, Usage
+from skillseam.protocol.model import Message, ModelCall, ModelRequest, Reasoning, Recovered, Replay, Text, Usage
 from skillseam.seams.definitions import function_schema
 from skillseam.settings import Settings
 
 MODEL = "compatible:scripted"
 TOOL = function_schema("add", "Add", {"a": {"type": "number"}})
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setattr(retry, "BACKOFF_SECONDS", (0, 0, 0))
-    with ChatServer() as running:
-        yield running
-
-
-@pytest.fixture
-def send(server):
-    async def send(request=None, into=None, **settings):
-        request, chunks = request or ask(MODEL), [] if into is None else into
-        service = ChatCompletionsService(
-            Settings(**{"model": request.model, "base_url": f"{server.url}/v1"} | settings)
-        )
-        try:
-            async for chunk in service.stream(request):
-                chunks.append(chunk)
-        finally:
-            await service.aclose()
-        return chunks
-
-    return send
-
-
-async def failure(awaitable):
-    with pytest.raises(SkillseamError) as caught:
-        await awaitable
-    assert caught.value.error.fix
-    return caught.value.error
 
 
 def fragment(arguments, name=None, **fields):
@@ -60,7 +28,8 @@ def fragment(arguments, name=None, **fields):
 
 async def test_text_reasoning_and_usage_stream_in_order(server, send):
     server.replies = [streamed({"reasoning_content": "a"}, {"reasoning": "b"}, "你好", " there")]
-    assert await send() == [Reasoning("a"), Reasoning("b"), Text("你好"), Text(" there"), Usage(7, 3)]
+    replay = Replay({"chat": {"message": {"reasoning_content": "a"}}})
+    assert await send() == [Reasoning("a"), Reasoning("b"), Text("你好"), Text(" there"), replay, Usage(7, 3)]
     assert "tools" not in server.bodies[0]
 
 
@@ -68,7 +37,11 @@ async def test_text_reasoning_and_usage_stream_in_order(server, send):
 def test_a_think_block_is_split_off_wherever_tokens_and_packets_end(token, packet):
     reply = "\n<think>1 < 2 想</think>\n\nUse <think> 标签."
     body = b": ping\n\n" + streamed(*(reply[i : i + token] for i in range(0, len(reply), token))).body
-    body, reader, chunks = body.replace(b"\n", b"\r\n"), ReplyReader(None), []
+    body, reader, chunks = (
+        body.replace(b"\n", b"\r\n"),
+        ReplyReader(Refusals(find_endpoint(MODEL, Settings()), MODEL)),
+        [],
+    )
     for start in range(0, len(body), packet):
         reader.feed(body[start : start + packet], chunks)
     chunks += reader.finish()
@@ -152,6 +125,8 @@ async def test_a_server_that_ignores_tool_choice_is_offered_no_tools_for_an_answ
         (refused(404, 'model "x" not found, try pulling it first'), "provider", "model_unknown"),
         (refused(400, "Model Not Exist"), "provider", "model_unknown"),
         (refused(403, "Your input was flagged by moderation"), "provider", "content_filtered"),
+        (refused(400, "tools.3.input_schema: does not support oneOf"), "provider", "request_refused"),
+        (refused(429, "Limit", details={"error_code": "enforced_spend_limit_reached"}), "auth", "credit_exhausted"),
         (refused(400, "messages: bad order"), "provider", "request_refused"),
         (refused(429, "Slow down", {"Retry-After": "3600"}), "provider", "rate_limited"),
         (Reply(b"<html>Welcome</html>"), "provider", "address_wrong"),
@@ -199,13 +174,6 @@ def test_retry_after_is_read_in_each_form(headers, wait):
     assert retry.requested_wait(headers) == wait
 
 
-@pytest.mark.parametrize("ending", [b"", b"data: {broken\n\n", event({"error": {"code": 502, "message": "Upstream"}})])
-async def test_a_stream_that_breaks_after_text_is_an_error_and_doubles_nothing(server, send, ending):
-    server.replies, seen = [Reply(streamed("Half", finish=None).body + ending)], []
-    assert (await failure(send(into=seen))).kind == "provider"
-    assert (seen, len(server.bodies)) == ([Text("Half")], 1)
-
-
 async def test_an_answer_at_the_length_limit_is_kept_with_a_notice(server, send):
     server.replies = [streamed("Long", finish="length")]
     chunks = await send()
@@ -216,13 +184,6 @@ async def test_a_server_that_does_not_stream_is_understood(server, send):
     body = {"choices": [{"message": {"content": "Whole"}, "finish_reason": "stop"}]}
     server.replies = [Reply(json.dumps(body, indent=1).encode())]
     assert await send() == [Text("Whole")]
-
-
-async def test_a_silent_server_times_out(server):
-    server.replies = [Reply(b"", stall=True)]
-    client = ChatCompletionsClient(find_endpoint(MODEL, Settings(model=MODEL, base_url=f"{server.url}/v1")), 0.05)
-    assert (await failure(collect(client.stream(ask(MODEL))))).code == "timeout"
-    await client.aclose()
 
 
 async def test_a_refused_connection_fails_with_no_retry(send):
@@ -258,6 +219,6 @@ async def test_the_configured_key_and_address_stay_with_their_provider(server, s
 
 
 async def test_settings_override_the_traits_of_their_provider_only():
-    service = ChatCompletionsService(Settings(model=MODEL, context_tokens=9000, vision=True))
-    own, other = await service.traits(MODEL), await service.traits("openai:gpt-4.1")
-    assert (own.context_tokens, own.vision, other.context_tokens, other.vision) == (9000, True, 128_000, False)
+    service = ServerService(Settings(model=MODEL, context_tokens=9000, vision=True))
+    own, other = await service.traits(MODEL), await service.traits("qwen:unheard-of")
+    assert (own.context_tokens, own.vision, other.context_tokens, other.vision) == (9000, True, 32_000, False)

@@ -20,8 +20,9 @@ from skillseam.llm import constrained
 from skillseam.llm.embedded import service as embedded
 from skillseam.llm.embedded.location import locate
 from skillseam.llm.embedded.service import EmbeddedService
+from skillseam.llm.service import ServerService
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.model import ModelCall, Text, Usage, Working
+from skillseam.protocol.model import Message, ModelCall, ModelRequest, Recovered, Text, Usage, Working
 from skillseam.seams.definitions import function_schema
 from skillseam.settings import Settings
 
@@ -74,7 +75,7 @@ async def test_a_call_is_held_to_its_schema(service, monkeypatch):
     weather["function"]["parameters"]["$defs"] = {"When": {"enum": ["today", "tomorrow"]}}
     calls_only = constrained.response_format([weather])
     calls_only["json_schema"]["schema"]["anyOf"].pop()  # Whether so small a model chooses to call is luck.
-    monkeypatch.setattr(constrained, "response_format", lambda _: calls_only)
+    monkeypatch.setattr(constrained, "response_format", lambda *_, **__: calls_only)
     [call] = of(ModelCall, await collect(service.stream(ask(MODEL, "Use the weather tool for Oslo.", tools=[weather]))))
     assert (call.name, call.fault) == ("weather", None)
     jsonschema.validate(call.arguments, weather["function"]["parameters"])
@@ -142,6 +143,38 @@ async def test_the_engine_listens_on_loopback_and_wants_its_key(service):
 async def test_requests_that_follow_at_once_all_succeed(service, monkeypatch):
     monkeypatch.setattr(embedded, "SMALL_REPLY_TOKENS", 1)
     assert {text_of(await collect(service.stream(CAPITAL))) for _ in range(40)} == {"The"}
+
+
+@pytest.fixture(params=["chat", "responses", "messages"])
+def over_wire(request, service, send):
+    """Sends to the engine as to any llama.cpp server."""
+    endpoint = service._engines[MODEL].client._endpoint
+    settings = {"base_url": endpoint.base_url, "api_key": endpoint.key, "wire": request.param}
+    return lambda sent, **table: send(sent, models={sent.model: {"output_tokens": 16} | table}, **settings)
+
+
+async def test_each_wire_format_answers_and_reports_its_cache(over_wire):
+    request = ModelRequest("llamacpp:m", [Message("system", "Be brief."), *CAPITAL.messages])
+    first, second = await over_wire(request), await over_wire(request)
+    assert "Paris" in text_of(first) and len(of(Text, first)) > 1
+    [usage] = of(Usage, second)
+    assert usage.input_tokens >= usage.cached_tokens > 10 and usage.output_tokens > 1
+
+
+@pytest.mark.parametrize("rung", ["native", "schema", "prompt"])
+async def test_each_wire_format_takes_tools_and_another_models_calls(over_wire, rung):
+    tool = function_schema("capital", "Look up a capital.", {"country": {"type": "string"}})
+    call = Message("assistant", "I will look.", [ModelCall("call_1", "capital", {"country": "France"})])
+    history = [*CAPITAL.messages, call, Message("tool", "Paris", call_id="call_1")]
+    chunks = await over_wire(ModelRequest("llamacpp:m", history, [tool]), tools=rung)
+    assert of(Text | ModelCall, chunks)
+    assert {notice.error.code for notice in of(Recovered, chunks)} <= {"reply_cut_short"}
+
+
+async def test_each_wire_format_teaches_the_engines_window(over_wire, send):
+    with pytest.raises(SkillseamError, match="too long"):
+        await over_wire(ask("llamacpp:m", "word " * 3000))
+    assert (await ServerService(send.settings).traits("llamacpp:m")).context_tokens == 2048
 
 
 async def test_a_crash_is_an_error_and_the_next_request_restarts_the_engine(service):

@@ -2,14 +2,10 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 import typer
 
 from skillseam.cli import common
-
-if TYPE_CHECKING:
-    from skillseam.settings import Settings
 
 _MENU = """Which model should skillseam use?
 
@@ -31,16 +27,14 @@ def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
         return  # The command itself reports it.
     if settings.model or (agent in settings.agents and settings.agents[agent].model):
         return
-    choice = _choose()
+    from skillseam.cli.model_choice import save_choice
+
     try:
-        _save(settings, choice)
-    except OSError as fault:
-        print(
-            f"Error: {settings.config_file} cannot be saved: {fault.strerror}. Fix: set SKILLSEAM_HOME.",
-            file=sys.stderr,
-        )
+        save_choice(settings, _choose())
+    except SkillseamError as fault:
+        common.print_error(fault.error)
         raise typer.Exit(common.EXIT_FAILED) from None
-    print(f"Saved in {settings.config_file}; edit `model` there to change it.\n", file=sys.stderr)
+    print(f"Saved in {settings.config_file}; `skillseam models use NAME` changes it.\n", file=sys.stderr)
 
 
 def _choose() -> dict[str, str]:
@@ -85,15 +79,3 @@ def _text(prompt: str, default: str | None = None) -> str:
 def _key(prompt: str, *, optional: bool) -> dict[str, str]:
     key = typer.prompt(prompt, default="" if optional else None, show_default=False, hide_input=True, err=True).strip()
     return {"api_key": key} if key else {}
-
-
-def _save(settings: "Settings", choice: dict[str, str]) -> None:
-    import tomlkit
-
-    from skillseam.settings import read_config_text
-    from skillseam.store.private_file import write_private
-
-    document = tomlkit.parse(read_config_text(settings.config_file))
-    document.update(choice)
-    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_private(settings.config_file, tomlkit.dumps(document))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from skillseam.cli import ask, chat, conversations, doctor, skills, tool
+from skillseam.cli import ask, chat, conversations, doctor, models, skills, tool
 
 app = typer.Typer(
     help="Run any Agent Skill in chat: with any model, in a sandbox, with an exact reason when it cannot run.",
@@ -20,6 +20,7 @@ app.command()(ask.ask)
 app.command()(chat.chat)
 app.command()(doctor.doctor)
 app.add_typer(conversations.app, name="conversations")
+app.add_typer(models.app, name="models")
 app.add_typer(skills.app, name="skills")
 app.add_typer(tool.app, name="tool")
 

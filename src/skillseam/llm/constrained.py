@@ -21,6 +21,7 @@ _INSTRUCTION = (
     'For small talk, or if a tool has already returned what is needed: {"answer": TEXT}. '
     'Otherwise do not guess, but call a tool: {"name": TOOL, "arguments": {...}}.'
 )
+_CALL_INSTRUCTION = 'Call a tool to get what the last message asks for, in JSON: {"name": TOOL, "arguments": {...}}.'
 # Only what shapes a value. Patterns and lengths make grammars fail or grow huge; the executor checks them anyway.
 _LITERAL_KEYWORDS = ("type", "enum", "const", "required")
 _NESTING_KEYWORDS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
@@ -54,11 +55,12 @@ def plain_request(request: ModelRequest) -> ModelRequest:
             late_system = message.role == "system" and messages and messages[-1].role != "system"
             _append(messages, Message("user" if late_system else message.role, message.text, pictures=message.pictures))
     if may_call(request):
-        _append(messages, Message("user", "\n".join(["Tools:", *map(_describe, request.tools), _INSTRUCTION])))
+        instruction = _CALL_INSTRUCTION if request.must_call else _INSTRUCTION
+        _append(messages, Message("user", "\n".join(["Tools:", *map(_describe, request.tools), instruction])))
     return replace(request, messages=messages, tools=(), answer_only=False)
 
 
-def response_format(tools: Sequence[ToolSchema]) -> JsonObject:
+def response_format(tools: Sequence[ToolSchema], *, must_call: bool = False) -> JsonObject:
     """One valid call, or an answer."""
     replies, definitions = [], {}
     for number, tool in enumerate(tools):
@@ -66,7 +68,8 @@ def response_format(tools: Sequence[ToolSchema]) -> JsonObject:
         for name, shape in (parameters.get("$defs") or parameters.get("definitions") or {}).items():
             definitions[prefix + name] = _shape(shape, prefix)
         replies.append(_object(name={"const": tool["function"]["name"]}, arguments=_shape(parameters, prefix)))
-    schema: JsonObject = {"anyOf": [*replies, _object(answer={"type": "string", "minLength": 1})]}
+    answers = [] if must_call else [_object(answer={"type": "string", "minLength": 1})]
+    schema: JsonObject = {"anyOf": [*replies, *answers]}
     if definitions:
         schema["$defs"] = definitions
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}

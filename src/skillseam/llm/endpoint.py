@@ -1,13 +1,15 @@
 """Where a model is served, and with which key."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from skillseam.llm.presets import COMPATIBLE, PRESETS, Preset
+from skillseam.llm.presets import PRESETS, Preset
 from skillseam.protocol.errors import SkillseamError
-from skillseam.settings import EMBEDDED_MODEL, Settings
+from skillseam.settings import EMBEDDED_MODEL, TRAIT_SETTINGS, ModelSettings, ProviderSettings, Settings, Wire
 
+SHORTEST_KEY = 12  # Shorter ones are placeholders, such as `ollama` or `not-needed`.
 _ANY_SERVER = Preset("The model server", "", None, "NAME")
 
 
@@ -18,7 +20,13 @@ class Endpoint:
     base_url: str
     key: str = field(default="", repr=False)
     key_source: str = "SKILLSEAM_API_KEY"
-    """The variable that a user should correct when the key is refused."""
+    """What a user should correct when the key is refused."""
+    wire: Wire = "chat"
+
+    @property
+    def is_vendors(self) -> bool:
+        """Whether this is the preset's own address, where its price list holds."""
+        return self.base_url == _tidied(self.preset.base_url)
 
     @property
     def host(self) -> str:
@@ -36,32 +44,88 @@ def settings_apply_to(model: str, settings: Settings) -> bool:
 
 
 def find_endpoint(model: str, settings: Settings) -> Endpoint:
-    provider, _, name = model.partition(":")
+    """Never fails, so that a model can be described before it is set up. `check_endpoint` says what is missing."""
+    provider = model.partition(":")[0]
     preset = PRESETS.get(provider, _ANY_SERVER)
-    if not name.strip():
-        fix = f"Add its name, as in {provider}:{preset.example_model}."
+    places = _places(model, settings)
+    addresses = [_tidied(place.base_url) for place, _ in places if place.base_url]
+    base_url = addresses[0] if addresses else _tidied(preset.base_url)
+    # What is written below the place that gives the address is meant for another address.
+    last = next((position for position, (place, _) in enumerate(places) if place.base_url), len(places))
+    places = places[: last + 1] + [pair for pair in places[last + 1 :] if _tidied(pair[0].base_url or "") == base_url]
+
+    keys: list[tuple[str, str]] = []
+    for place, source in places:
+        if place.api_key:
+            keys.append((source, place.api_key.get_secret_value()))
+        if place.api_key_variable:
+            keys.append((place.api_key_variable, os.environ.get(place.api_key_variable, "")))
+    if not keys and preset.key_variable:
+        keys = [(name, os.environ.get(name, "")) for name in (preset.key_variable, *preset.other_key_variables)]
+    nearest = next((source for place, source in places if place.base_url), "SKILLSEAM_API_KEY")
+    source, key = next((pair for pair in keys if pair[1].strip()), keys[0] if keys else (nearest, ""))
+
+    usual = preset.wire if base_url == _tidied(preset.base_url) else preset.wire_elsewhere or preset.wire
+    wire = next((place.wire for place, _ in places if place.wire), usual)
+    return Endpoint(provider, preset, base_url, key.strip(), source, wire)
+
+
+def check_endpoint(model: str, endpoint: Endpoint) -> None:
+    preset = endpoint.preset
+    if not model.partition(":")[2].strip():
+        fix = f"Add its name, as in {endpoint.provider}:{preset.example_model}."
         raise SkillseamError("config", "model_unknown", f"{model!r} names a provider but no model.", fix)
-    own = settings_apply_to(model, settings)
-    base_url = _checked_address((own and settings.base_url) or preset.base_url, model)
-    keys = {"SKILLSEAM_API_KEY": settings.api_key.get_secret_value()} if own and settings.api_key else {}
-    keys |= {name: os.environ.get(name, "") for name in (preset.key_variable, *preset.other_key_variables) if name}
-    for source, value in keys.items():
-        if key := value.strip():
-            if not (key.isascii() and key.isprintable()):
-                message = f"The key in {source} holds a character that no key has."
-                raise SkillseamError("auth", "key_invalid", message, "Copy the key again, with nothing around it.")
-            return Endpoint(provider, preset, base_url, key, source)
-    if preset.key_variable and base_url == preset.base_url:
-        raise SkillseamError("auth", "key_missing", f"{preset.label} needs a key.", f"Set {preset.key_variable}.")
-    return Endpoint(provider, preset, base_url)
+    _check_address(endpoint.base_url, model)
+    if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+        message = f"The key in {endpoint.key_source} holds a character that no key has."
+        raise SkillseamError("auth", "key_invalid", message, "Copy the key again, with nothing around it.")
+    if preset.key_variable and endpoint.is_vendors and not endpoint.key:
+        raise SkillseamError("auth", "key_missing", f"{preset.label} needs a key.", f"Set {endpoint.key_source}.")
 
 
-def _checked_address(address: str, model: str) -> str:
+def known_keys(settings: Settings) -> set[str]:
+    """Every key that some model could be called with."""
+    places = [*settings.providers.values(), *settings.models.values()]
+    names = [place.api_key_variable for place in places]
+    names += [name for preset in PRESETS.values() for name in (preset.key_variable, *preset.other_key_variables)]
+    keys = [os.environ.get(name, "") for name in names if name]
+    keys += [place.api_key.get_secret_value() for place in places if place.api_key]
+    return {key.strip() for key in keys if len(key.strip()) >= SHORTEST_KEY}
+
+
+def chosen_traits(model: str, settings: Settings) -> ModelSettings:
+    """The model's table in config.toml, with what the top-level settings say of it."""
+    table = settings.models.get(model) or ModelSettings()
+    if not settings_apply_to(model, settings):
+        return table
+    top = {name: getattr(settings, name) for name in TRAIT_SETTINGS if getattr(settings, name) is not None}
+    wins = model == (settings.model or EMBEDDED_MODEL)
+    return table.model_copy(update={name: top[name] for name in top if wins or getattr(table, name) is None})
+
+
+def _places(model: str, settings: Settings) -> list[tuple[ProviderSettings, str]]:
+    """Where the model's server may be described, nearest first, each with the name of its key."""
+    provider = model.partition(":")[0]
+    places: list[tuple[ProviderSettings, str]] = []
+    if model in settings.models:
+        places.append((settings.models[model], f'api_key under [models."{model}"] in config.toml'))
+    if settings_apply_to(model, settings):
+        top = ProviderSettings(base_url=settings.base_url, api_key=settings.api_key, wire=settings.wire)
+        places.insert(0 if model == settings.model else len(places), (top, "SKILLSEAM_API_KEY"))
+    if provider in settings.providers:
+        places.append((settings.providers[provider], f"api_key under [providers.{provider}] in config.toml"))
+    return places
+
+
+def _tidied(address: str) -> str:
+    return re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", address.strip(), count=1)
+
+
+def _check_address(address: str, model: str) -> None:
     example = "such as http://localhost:8000/v1"
     if not address:
-        fix = f"Set SKILLSEAM_MODEL to a {COMPATIBLE}: model, and SKILLSEAM_BASE_URL to its server, {example}."
+        fix = f"Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, {example}."
         raise SkillseamError("config", "config_invalid", f"{model} needs the address of its server.", fix)
-    address = address.strip()
     try:
         parts = urlsplit(address)
         valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
@@ -70,4 +134,3 @@ def _checked_address(address: str, model: str) -> str:
     if not valid or not address.isprintable() or " " in address:
         fix = f"Set SKILLSEAM_BASE_URL, or base_url in config.toml, to a whole address, {example}."
         raise SkillseamError("config", "config_invalid", "The model's base URL is not an http or https address.", fix)
-    return address.removesuffix("/chat/completions")

@@ -1,7 +1,9 @@
-"""The Chat Completions servers known by name. Their quirks are data, and this module imports nothing heavy."""
+"""The servers known by name. Their quirks are data, and this module imports nothing heavy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from skillseam.settings import Wire
 
 COMPATIBLE = "compatible"
 
@@ -16,10 +18,22 @@ class Preset:
     """Without the provider's name."""
     context_tokens: int = 32_000
     other_key_variables: tuple[str, ...] = ()
+    wire: Wire = "chat"
+    wire_elsewhere: Wire | None = None
+    """At another address, such as a gateway's."""
+    price_list: str | None = None
+    """The provider's id in genai-prices."""
+    reports_cost: bool = False
+    options: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """By the start of a model's name, further fields of a Chat Completions request."""
+    output_limit_field: str = "max_tokens"
+    replays_think_tags: bool = False
+    inlines_references: bool = False
+    """With `$ref` in a tool's schema, this server sends nested arguments as strings."""
     calling_message: Mapping[str, object] = field(default_factory=dict)
-    """Added to each earlier assistant message that holds calls."""
+    """Added to each earlier assistant message that holds calls, unless its replay has the field."""
     call: Mapping[str, object] = field(default_factory=dict)
-    """Added to each earlier call."""
+    """Added to each earlier call that has no replay."""
     obeys_tool_choice: bool = True
     keeps_connections: bool = True
     """llama.cpp closes one after a stream without saying so, which breaks a request that follows at once."""
@@ -27,36 +41,82 @@ class Preset:
     """By error code, advice that replaces the general one. `{model}` stands for the model's name."""
 
 
-# These servers refuse a history whose calls lack the field, even when there was no reasoning.
-_EMPTY_REASONING = {"reasoning_content": ""}
-
 PRESETS: dict[str, Preset] = {
-    "openai": Preset("OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-4.1", 128_000),
+    "openai": Preset(
+        "OpenAI",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "gpt-5.4",
+        128_000,
+        wire="responses",
+        wire_elsewhere="chat",
+        price_list="openai",
+        output_limit_field="max_completion_tokens",
+    ),
+    "anthropic": Preset(
+        "Anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+        "claude-sonnet-5-5",
+        200_000,
+        wire="messages",
+        price_list="anthropic",
+    ),
     "deepseek": Preset(
         "DeepSeek",
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
-        "deepseek-chat",
+        "deepseek-v4-flash",
         128_000,
-        calling_message=_EMPTY_REASONING,
+        price_list="deepseek",
+        calling_message={"reasoning_content": ""},
     ),
     "qwen": Preset("Qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY", "qwen-plus"),
-    "minimax": Preset("MiniMax", "https://api.minimax.io/v1", "MINIMAX_API_KEY", "MiniMax-M2", 128_000),
+    "minimax": Preset(
+        "MiniMax",
+        "https://api.minimax.io/v1",
+        "MINIMAX_API_KEY",
+        "MiniMax-M2.7",
+        128_000,
+        price_list="minimax",
+        replays_think_tags=True,
+        inlines_references=True,
+    ),
     "kimi": Preset(
-        "Kimi", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", "kimi-k2.5", calling_message=_EMPTY_REASONING
+        "Kimi",
+        "https://api.moonshot.ai/v1",
+        "MOONSHOT_API_KEY",
+        "kimi-k2.6",
+        price_list="moonshotai",
+        calling_message={"reasoning_content": " "},  # An empty one counts as missing.
     ),
     "zhipu": Preset(
-        "Zhipu", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY", "glm-4.6", other_key_variables=("ZHIPU_API_KEY",)
+        "Zhipu",
+        "https://api.z.ai/api/paas/v4",
+        "ZAI_API_KEY",
+        "glm-5.2",
+        other_key_variables=("ZHIPU_API_KEY",),
+        price_list="zai",
+        options={"": {"tool_stream": True, "thinking": {"type": "enabled", "clear_thinking": False}}},
     ),
     "gemini": Preset(
         "Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai/",
         "GEMINI_API_KEY",
-        "gemini-2.5-flash",
+        "gemini-3.5-flash",
         128_000,
+        price_list="google",
         call={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
     ),
-    "openrouter": Preset("OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openai/gpt-4.1"),
+    "openrouter": Preset(
+        "OpenRouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "openai/gpt-5.4",
+        price_list="openrouter",
+        reports_cost=True,
+        options={"anthropic/": {"cache_control": {"type": "ephemeral"}}},
+    ),
     "ollama": Preset(
         "Ollama",
         "http://localhost:11434/v1",

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass
 
 from skillseam.llm.endpoint import Endpoint
-from skillseam.llm.retry import PassingFault
+from skillseam.llm.retry import PassingFault, Stall
 from skillseam.protocol.errors import ErrorKind, SkillseamError
 
 MAX_QUOTED_CHARACTERS = 300
+WIRE_TITLES = {"chat": "Chat Completions", "responses": "Responses", "messages": "Messages"}
 
 _BILLING = re.compile(
     r"insufficient[_ ](quota|balance|credits|funds)|credit[_ ]balance|exceeded_current_quota|arrearage"
@@ -17,18 +18,74 @@ _BILLING = re.compile(
 )
 _BAD_KEY = re.compile(r"(invalid|incorrect|valid)[_ ]api[_ ]?key|api[_ ]key[_ ](not valid|invalid|expired)|authenticat")
 _OVERFLOW = re.compile(
-    r"context[_ ](length|size|window)|range of input length|(prompt|input) (is )?too long"
-    r"|exceeds? (the )?(maximum number of tokens|max(imum)? length|model token limit)"
+    r"context[_ ](length|size|window|limit)|range of input length|(prompt|input) (is )?too long"
+    r"|exceed(s|ed)? (the )?(maximum number of tokens|max(imum)? length|model token limit)"
 )
-_FEATURE = r"(\btool|function[_ ]call|\bfunctions\b|image|vision|multi-?modal)"
+_WINDOW = re.compile(
+    r"(?:n_ctx=|context (?:length|size|window)(?: is| of only| of| \()|model length of|input length should be \[1,"
+    r"|tokens allowed \(?|token limit:|(?:tokens|\+ \d+) >) ?(\d[\d,]{2,10})"
+)
+_PICTURES = r"image|vision|multi-?modal"
+_TOOLS = r"\btool|function[_ ]call|\bfunctions\b"
+_FEATURE = f"({_TOOLS}|{_PICTURES})"
+# One tool's schema or one picture is at fault, which says nothing about the model.
+_ONE_TOOL = re.compile(r"\btools[.\[]\d|invalid schema|function_declarations\[\d")
+_ONE_PICTURE = re.compile(r"unsupported image\b(?! input)|image (format|type|size)|media_type")
+_STALE_REPLAY = re.compile(r"signature|bound to a different|encrypted[_ ]content|thinking`? block|required following")
+_OPTION_WORDS = {"include": r"['\"`]include['\"`]|encrypted content"}
 _LACKING = (
     r"(not (\w+ )?(support|allow|enabl|availab|permit)|n't support|unsupported|only supported|no endpoints"
-    r"|unrecognized|unknown (variant|field|param)|extra inputs|requires --)"
+    r"|unrecognized|unknown (variant|field|param)|extra inputs|requires --|must be verified)"
 )
 _UNSUPPORTED = re.compile(rf"{_LACKING}.{{0,80}}{_FEATURE}|{_FEATURE}.{{0,80}}{_LACKING}|not a multi-?modal")
-_NO_MODEL = re.compile(r"model.{0,120}(not[_ ]found|not exist)|(unknown|invalid|no such|not a valid) model\b")
+_NO_GRAMMAR = re.compile(r"json schema conversion failed|failed to parse grammar")
+_NO_MODEL = re.compile(r"^model: |model.{0,120}(not[_ ]found|not exist)|(unknown|invalid|no such|not a valid) model\b")
 # Some vendors put the cause in a number of their own, under any status.
 _STATUS_BY_VENDOR_CODE = {"1002": 429, "1004": 401, "1008": 402, "1113": 402}
+_STATUS_BY_TYPE = {
+    "invalid_request": 400,
+    "invalid_prompt": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "rate_limit": 429,
+}
+
+
+class Refusal(SkillseamError):
+    """A lasting refusal, with what it teaches."""
+
+    words = ""
+    """All that the server said, in lower case."""
+
+    @property
+    def window(self) -> int | None:
+        named = _WINDOW.search(self.words) if self.error.code == "context_overflow" else None
+        return int(named[1].replace(",", "")) if named else None
+
+    @property
+    def of_request(self) -> bool:
+        """Whether a differently worded request could pass."""
+        return self.error.code in ("provider_unsupported", "request_refused")
+
+    @property
+    def of_tools(self) -> bool:
+        return self.error.code == "provider_unsupported" and bool(
+            re.search(f"{_TOOLS}|{_NO_GRAMMAR.pattern}", self.words)
+        )
+
+    @property
+    def of_vision(self) -> bool:
+        lacking = self.error.code == "provider_unsupported" and re.search(_PICTURES, self.words)
+        return bool(lacking) and not _ONE_PICTURE.search(self.words)
+
+    @property
+    def of_replay(self) -> bool:
+        return self.of_request and bool(_STALE_REPLAY.search(self.words))
+
+    def of_option(self, name: str) -> bool:
+        named = re.search(_OPTION_WORDS.get(name, rf"\b{name}\b"), self.words)
+        return self.of_request and bool(named and re.search(_LACKING, self.words))
 
 
 @dataclass(frozen=True)
@@ -43,13 +100,16 @@ class Refusals:
         said, code, words = _read(body)
         status = _STATUS_BY_VENDOR_CODE.get(code, status)
         if status == 200:
-            status = int(code) if re.fullmatch(r"[45]\d\d", code) else 400 if "invalid_request" in words else 500
+            by_type = next((status for name, status in _STATUS_BY_TYPE.items() if name in words), 500)
+            status = int(code) if re.fullmatch(r"[45]\d\d", code) else by_type
         if self.endpoint.key:
             said = re.sub(rf"(?<!\w){re.escape(self.endpoint.key)}(?!\w)", "***", said)
         said = " ".join(said.split())[:MAX_QUOTED_CHARACTERS].rstrip(".") or f"HTTP {status}"
         fault = self._classify(status, words, said, wait)
         if isinstance(fault, PassingFault):
             fault.wait = wait
+        elif isinstance(fault, Refusal):
+            fault.words = words
         return fault
 
     def _classify(self, status: int, words: str, said: str, wait: float | None) -> SkillseamError:
@@ -69,11 +129,11 @@ class Refusals:
         if status == 413 or _OVERFLOW.search(words):
             fix = "Start a new conversation, or set SKILLSEAM_CONTEXT_TOKENS to the model's real context size."
             return self._fault("provider", "context_overflow", f"found the request too long: {said}", fix)
-        if _UNSUPPORTED.search(words):
+        if (_UNSUPPORTED.search(words) and not _ONE_TOOL.search(words)) or _NO_GRAMMAR.search(words):
             what = f"cannot do this with {self.model}: {said}"
             return self._fault("provider", "provider_unsupported", what, "Choose a model that supports it.")
         if status < 500 and _NO_MODEL.search(words):
-            fix = "Correct the name in SKILLSEAM_MODEL or config.toml."
+            fix = "Correct the name in SKILLSEAM_MODEL, or run `skillseam models use NAME`."
             return self._fault("provider", "model_unknown", f"has no model {self.model}: {said}", fix)
         if status in (404, 405):
             return self.not_a_model_server(said)
@@ -87,18 +147,23 @@ class Refusals:
     def unreachable(self, cause: str) -> SkillseamError:
         what = f"cannot be reached at {self.endpoint.host}: {cause.rstrip('.')}"
         fix = "Check that it is running, and check SKILLSEAM_BASE_URL, the network and any proxy."
+        if not self.endpoint.is_loopback:  # A network recovers by itself; a server on this machine must be started.
+            return self._passing("provider_unreachable", what, fix)
         return self._fault("provider", "provider_unreachable", what, fix, retryable=True)
 
     def not_a_model_server(self, said: str) -> SkillseamError:
-        what = f"has no Chat Completions API at this address on {self.endpoint.host} ({said})"
-        return self._fault("provider", "address_wrong", what, "Check SKILLSEAM_BASE_URL; most end in /v1.")
+        what = f"has no {WIRE_TITLES[self.endpoint.wire]} API at this address on {self.endpoint.host} ({said})"
+        return self._fault("provider", "address_wrong", what, "Check its base_url (most end in /v1) and its wire.")
 
     def silent(self, seconds: float) -> SkillseamError:
-        fix = "Try again, or choose a faster model."
-        return self._fault("provider", "timeout", f"sent nothing for {seconds:g} s", fix, retryable=True)
+        fix = "Try again, choose a faster model, or raise silence_seconds in config.toml."
+        return Stall("provider", "timeout", f"{self.endpoint.preset.label} sent nothing for {seconds:g} s.", fix, True)
 
     def broken(self, what: str = "stopped before its reply was complete") -> SkillseamError:
         return self._passing("stream_broken", what, "Try again.")
+
+    def malformed(self) -> SkillseamError:
+        return self.broken(f"sent a reply that is not in the {WIRE_TITLES[self.endpoint.wire]} format")
 
     def filtered(self) -> SkillseamError:
         fix = "Reword the request, or choose another model."
@@ -114,7 +179,7 @@ class Refusals:
     def _fault(self, kind: ErrorKind, code: str, what: str, fix: str, retryable: bool = False) -> SkillseamError:
         preset = self.endpoint.preset
         fix = preset.fixes.get(code, fix).replace("{model}", self.model)
-        return SkillseamError(kind, code, f"{preset.label} {what}.", fix, retryable)
+        return Refusal(kind, code, f"{preset.label} {what}.", fix, retryable)
 
 
 def _read(body: object) -> tuple[str, str, str]:
@@ -131,4 +196,7 @@ def _read(body: object) -> tuple[str, str, str]:
         return text, "", text.lower()
     said = body.get("message") or body.get("status_msg") or body.get("detail") or json.dumps(body, ensure_ascii=False)
     said, code = str(said)[:4000], str(body.get("code") or body.get("status_code") or "")
-    return said, code, f"{said} {code} {body.get('type') or ''}".lower()
+    window = f"n_ctx={body['n_ctx']}" if body.get("n_ctx") else ""
+    details = body.get("details")
+    cause = details.get("error_code") if isinstance(details, dict) else None
+    return said, code, " ".join(str(part) for part in (said, code, body.get("type"), cause, window) if part).lower()

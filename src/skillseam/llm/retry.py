@@ -24,8 +24,13 @@ class PassingFault(SkillseamError):
     """The seconds that the server asked for."""
 
 
+class Stall(PassingFault):
+    """Retried only once, because each takes minutes to notice."""
+
+
 async def with_retries(attempt: Callable[[], Chunks]) -> Chunks:
-    """An attempt that has yielded anything is never repeated, so no text is doubled."""
+    """The notice of a retry voids whatever the failed attempt yielded, so no text is doubled."""
+    stalled = False
     for backoff in (*BACKOFF_SECONDS, None):
         started = False
         try:
@@ -35,11 +40,12 @@ async def with_retries(attempt: Callable[[], Chunks]) -> Chunks:
                     yield chunk
             return
         except PassingFault as fault:
-            if started or backoff is None or (fault.wait or 0) > MAX_WAIT_SECONDS:
+            if backoff is None or (fault.wait or 0) > MAX_WAIT_SECONDS or (stalled and isinstance(fault, Stall)):
                 raise
+            stalled = stalled or isinstance(fault, Stall)
             wait = backoff * random.uniform(0.75, 1.0) if fault.wait is None else fault.wait
             notice = fault.error.model_copy(update={"fix": f"Trying again in {math.ceil(wait)} s."})
-        yield Recovered(notice)
+        yield Recovered(notice, restart=started)
         await asyncio.sleep(wait)
 
 

@@ -9,6 +9,7 @@ class ThinkSplitter:
     def __init__(self) -> None:
         self.answering = False
         """Once true, every further piece is plain answer and need not be fed."""
+        self.thought: list[str] = []
         self._thinking = False
         self._held = ""
 
@@ -18,12 +19,14 @@ class ThinkSplitter:
             thought, closed, rest = held.partition(_CLOSE)
             if closed:
                 self._thinking, self._held = False, ""
+                self.thought.append(thought)
                 return ([Reasoning(thought)] if thought.strip() else []) + self.feed(rest)
             start = held.rfind("<")
             sure = held[:start] if start >= 0 and _CLOSE.startswith(held[start:]) else held
             if not sure.strip():
                 sure = ""
             self._held = held[len(sure) :]
+            self.thought.append(sure)
             return [Reasoning(sure)] if sure else []
         opening = held.lstrip()
         if opening.startswith(_OPEN):

@@ -8,23 +8,19 @@ import secrets
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from skillseam.llm import constrained
-from skillseam.llm.chat_completions.service import open_client
+from skillseam.llm.client import ModelClient, open_client
 from skillseam.llm.embedded.child import Child
 from skillseam.llm.embedded.location import PROVIDER, HubModel, locate
 from skillseam.llm.embedded.repetition import stop_loops
-from skillseam.llm.endpoint import Endpoint, settings_apply_to
+from skillseam.llm.endpoint import Endpoint, chosen_traits
 from skillseam.llm.presets import Preset
 from skillseam.llm.retry import Chunks
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Working
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import EMBEDDED_MODEL, Settings
-
-if TYPE_CHECKING:
-    from skillseam.llm.chat_completions.client import ChatCompletionsClient
 
 CONTEXT_TOKENS = 8192
 SMALL_REPLY_TOKENS = 768
@@ -45,7 +41,7 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
 @dataclass(frozen=True)
 class _Engine:
     child: Child
-    client: ChatCompletionsClient
+    client: ModelClient
 
     async def stop(self) -> None:
         await self.child.stop()
@@ -65,8 +61,7 @@ class EmbeddedService:
         return model.partition(":")[0] == PROVIDER
 
     async def traits(self, model: str) -> ModelTraits:
-        chosen = self._settings.context_tokens if settings_apply_to(model, self._settings) else None
-        context_tokens = chosen or CONTEXT_TOKENS
+        context_tokens = chosen_traits(model, self._settings).context_tokens or CONTEXT_TOKENS
         small = model == EMBEDDED_MODEL or context_tokens <= CONTEXT_TOKENS
         return ModelTraits(context_tokens=context_tokens, small=small)
 
@@ -130,7 +125,7 @@ async def _prepare(model: HubModel) -> Chunks:
         await child.stop()
 
 
-def _generate(client: ChatCompletionsClient, request: ModelRequest, traits: ModelTraits) -> Chunks:
+def _generate(client: ModelClient, request: ModelRequest, traits: ModelTraits) -> Chunks:
     plain = constrained.plain_request(request)
     # The engine reads `<|im_end|>` in a file's text as the end of a message, unless something splits it.
     messages = [Message(message.role, _CONTROL_TOKEN.sub("<\u200b", message.text)) for message in plain.messages]
@@ -138,7 +133,7 @@ def _generate(client: ChatCompletionsClient, request: ModelRequest, traits: Mode
     extra = _GENERATION | {"max_tokens": SMALL_REPLY_TOKENS if traits.small else REPLY_TOKENS}
     if not constrained.may_call(request):
         return stop_loops(client.stream(plain, extra))
-    extra["response_format"] = constrained.response_format(request.tools)
+    extra["response_format"] = constrained.response_format(request.tools, must_call=request.must_call)
     return constrained.read_reply(stop_loops(client.stream(plain, extra)))
 
 

@@ -1,0 +1,173 @@
+"""`skillseam models`: what each model can do, which one to use, and a real test of one."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from skillseam.cli import common
+from skillseam.cli.common import AsJson
+
+if TYPE_CHECKING:
+    from skillseam.runtime import Runtime
+    from skillseam.seams.definitions import LLMService
+    from skillseam.settings import Settings
+
+app = typer.Typer(help="Show what each model can do, choose one, or test one.", rich_markup_mode=None)
+
+Name = Annotated[str, typer.Argument(metavar="PROVIDER:NAME", help="Such as ollama:qwen3.")]
+
+_MARKS = {"server": "*", "config": "+", "assumed": "?"}
+_LEGEND = """\
+> in use   * the server answered so   + your setting   ? assumed or unknown
+Prices are US dollars for a million tokens in / out. `skillseam models test NAME` checks a model for real."""
+
+
+@app.callback(invoke_without_command=True)
+def show(context: typer.Context, as_json: AsJson = False) -> None:
+    if context.invoked_subcommand:
+        return
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.llm.presets import PRESETS
+        from skillseam.settings import EMBEDDED_MODEL, settings_token
+
+        settings = runtime.resources.use(settings_token)
+        current = settings.model or EMBEDDED_MODEL
+        named = [current, *settings.fallback_models, *(agent.model for agent in settings.agents.values())]
+        examples = [f"{provider}:{preset.example_model}" for provider, preset in PRESETS.items()]
+        models = dict.fromkeys(filter(None, [*named, *settings.models, EMBEDDED_MODEL, *examples]))
+        rows = [await _describe(runtime, model) | {"current": model == current} for model in models]
+        if as_json:
+            common.print_json(rows)
+        else:
+            _print_table(rows)
+
+    common.run(job)
+
+
+@app.command()
+def use(
+    model: Name,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server's address.")] = None,
+    wire: Annotated[str | None, typer.Option(metavar="FORMAT", help="chat, responses or messages.")] = None,
+    key: Annotated[bool, typer.Option("--key", help="Save a key, from a hidden prompt or standard input.")] = False,
+) -> None:
+    """Save the model to use from now on."""
+    if wire not in (None, "chat", "responses", "messages"):
+        raise typer.BadParameter("Use chat, responses or messages.", param_hint="--wire")
+    choice = {"model": model.strip(), "base_url": base_url, "wire": wire, "api_key": _read_key() if key else None}
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.cli.model_choice import save_choice
+        from skillseam.settings import settings_token
+
+        _service(runtime, model.strip())
+        settings = runtime.resources.use(settings_token)
+        missing = save_choice(settings, {name: value for name, value in choice.items() if value})
+        print(common.printable(f"Saved {model} in {settings.config_file}."))
+        if missing:
+            print(f"Warning: {missing}", file=sys.stderr)
+        if hiding := _variables_that_win(settings, model):
+            print(f"Warning: {hiding} is set, and comes before the saved choice. Fix: unset it.", file=sys.stderr)
+
+    common.run(job)
+
+
+@app.command()
+def test(model: Name, as_json: AsJson = False) -> None:
+    """Test a model for real, and replace what is remembered of it."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.llm.probe import Probe
+
+        probe = Probe(_service(runtime, model), model, lambda text: print(common.printable(text), file=sys.stderr))
+        outcomes = []
+        async for outcome in probe.run():
+            outcomes.append(outcome.to_json())
+            if not as_json:
+                detail = " ".join(common.printable(outcome.detail).split())
+                print(f"{'yes' if outcome.ok else 'no':<4}{outcome.check:<15}{detail}", flush=True)
+        if as_json:
+            common.print_json(await _describe(runtime, model) | {"checks": outcomes})
+
+    common.run(job, model=model)
+
+
+def _service(runtime: Runtime, model: str) -> LLMService:
+    from skillseam.seams.registry import GLOBAL
+
+    return runtime.seams.get_llm_service(GLOBAL, model)
+
+
+def _read_key() -> str:
+    key = typer.prompt("Key", hide_input=True, err=True) if common.at_terminal() else sys.stdin.readline()
+    if not key.strip():
+        raise typer.BadParameter("No key came on standard input.", param_hint="--key")
+    return str(key).strip()
+
+
+def _variables_that_win(settings: Settings, model: str) -> str | None:
+    if os.environ.get("SKILLSEAM_MODEL") and settings.model != model:
+        return "SKILLSEAM_MODEL"
+    return next((name for name in ("SKILLSEAM_BASE_URL", "SKILLSEAM_API_KEY") if os.environ.get(name)), None)
+
+
+async def _describe(runtime: Runtime, model: str) -> dict[str, Any]:
+    from skillseam.llm.embedded.service import EmbeddedService
+    from skillseam.llm.endpoint import check_endpoint
+    from skillseam.llm.prices import Tokens
+    from skillseam.llm.service import ServerService
+    from skillseam.protocol.errors import SkillseamError
+
+    row: dict[str, Any] = {"model": model, "sources": {}, "problem": None}
+    row |= dict.fromkeys(("wire", "host", "tools", "parallelCalls", "vision", "reasoning", "contextTokens", "price"))
+    try:
+        service = _service(runtime, model)
+        traits = await service.traits(model)
+        row |= {"tools": "native" if traits.tools else "none", "vision": traits.vision}
+        row["contextTokens"] = traits.context_tokens
+        if isinstance(service, EmbeddedService):
+            row |= {"tools": "schema", "parallelCalls": False, "reasoning": False}
+        elif isinstance(service, ServerService):
+            served = await service.describe(model)
+            profile, endpoint = served.profile, served.endpoint
+            row |= {"wire": endpoint.wire, "tools": profile.tools, "parallelCalls": profile.parallel_calls}
+            row |= {"vision": profile.vision, "reasoning": profile.reasoning}
+            camel = {"parallel_calls": "parallelCalls", "context_tokens": "contextTokens"}
+            row["sources"] = {camel.get(name, name): source for name, source in profile.sources.items()}
+            if price := profile.price:
+                # Of a short request, since some models charge more for long ones.
+                costs = {"input": price(Tokens(1000, 0)), "output": price(Tokens(0, 1000))}
+                row["price"] = {side: round(cost * 1000, 6) for side, cost in costs.items() if cost is not None} or None
+            check_endpoint(model, endpoint)
+            row["host"] = endpoint.host
+    except SkillseamError as fault:
+        row["problem"] = fault.error.to_json()
+    return row
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    columns = ("tools", "parallelCalls", "vision", "reasoning", "contextTokens", "price")
+    lines = [["", "Model", "Tools", "Parallel", "Vision", "Reasons", "Context", "Price"]]
+    for row in rows:
+        cells = [_cell(row[name]) + _MARKS.get(row["sources"].get(name), "") for name in columns]
+        lines.append([">" if row["current"] else "", common.printable(row["model"]), *cells])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(" ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    print(f"\n{_LEGEND}")
+    for row in rows:
+        if (problem := row["problem"]) and (row["current"] or problem["code"] != "key_missing"):
+            print(common.printable(f"Warning: {problem['message']} Fix: {problem['fix']}"), file=sys.stderr)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        return "/".join(f"{value[side]:g}" if side in value else "?" for side in ("input", "output"))
+    return f"{value:,}" if isinstance(value, int) else str(value or "")

@@ -1,0 +1,126 @@
+"""Reads server-sent events from raw bytes. This is the path of every token, so it builds little."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from skillseam.llm.calls import parse_call
+from skillseam.llm.prices import Pricer, Tokens
+from skillseam.llm.refusals import Refusals
+from skillseam.llm.think_tags import ThinkSplitter
+from skillseam.protocol.model import ModelChunk, Recovered, Replay, Usage
+from skillseam.protocol.shape import JsonObject
+
+MAX_REPLY_BYTES = 128_000_000
+
+Ending = Literal["complete", "length", "filtered", "broken"]
+
+
+@dataclass(slots=True)
+class OpenCall:
+    id: str
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    signed: JsonObject = field(default_factory=dict)
+
+
+class EventReader(ABC):
+    """What the wire formats share. Each fills in the calls, the tokens and the ending from its own events."""
+
+    def __init__(self, refusals: Refusals, price: Pricer | None = None) -> None:
+        self._refusals = refusals
+        self._price = price
+        self._size = 0
+        self._partial_line: list[bytes] = []
+        self._other_lines: list[bytes] = []
+        self._streamed = False
+        self._think = ThinkSplitter()
+        self._calls: list[OpenCall] = []
+        self._ending: Ending | None = None
+        self._tokens: Tokens | None = None
+        self._charged: float | None = None
+        self.done = False
+
+    @abstractmethod
+    def _read_event(self, event: JsonObject, chunks: list[ModelChunk]) -> None: ...
+
+    @abstractmethod
+    def _read_whole(self, reply: JsonObject, chunks: list[ModelChunk]) -> None:
+        """The reply of a server that does not stream."""
+
+    @abstractmethod
+    def _replay(self) -> object:
+        """What the server must get back with this reply, or something false."""
+
+    def feed(self, data: bytes, chunks: list[ModelChunk]) -> None:
+        """Append to `chunks`, which keeps what came before a fault."""
+        self._size += len(data)
+        if self._size > MAX_REPLY_BYTES:
+            raise self._refusals.cut_short()
+        self._partial_line.append(data)
+        if b"\n" not in data:
+            return
+        *lines, rest = b"".join(self._partial_line).split(b"\n")
+        self._partial_line = [rest]
+        try:
+            for line in lines:
+                if line.startswith(b"data:"):
+                    self._streamed = True
+                    if (payload := line[5:].strip()) == b"[DONE]":
+                        self.done = True
+                    elif payload:
+                        self._read_event(_parse(payload), chunks)
+                elif not self._streamed and not line.startswith((b":", b"event:")):
+                    self._other_lines.append(line)
+        except _MALFORMED:
+            raise self._refusals.malformed() from None
+
+    def finish(self) -> list[ModelChunk]:
+        """Calls come only now, so that a reply that broke off never runs one."""
+        chunks: list[ModelChunk] = []
+        self.feed(b"\n", chunks)
+        if not self._streamed and (body := b"\n".join(self._other_lines).strip()):
+            if not body.startswith((b"{", b"[")):
+                raise self._refusals.not_a_model_server("it sent a web page or plain text")
+            try:
+                self._read_whole(_parse(body), chunks)
+            except _MALFORMED:
+                raise self._refusals.malformed() from None
+        if self._ending == "filtered":
+            raise self._refusals.filtered()
+        if self._ending == "broken" or not (self._ending or self.done):
+            raise self._refusals.broken()
+        chunks += self._think.finish()
+        for call in self._calls:
+            cut_short = self._ending == "length" and call is self._calls[-1]
+            chunks.append(parse_call(call.id, call.name, "".join(call.arguments), cut_short=cut_short))
+        if self._ending == "length" and not self._calls:
+            if not self._think.answering:
+                raise self._refusals.cut_short()
+            chunks.append(Recovered(self._refusals.cut_short().error))
+        if replay := self._replay():
+            # Named by its format, so that a model that is moved to another one ignores it.
+            chunks.append(Replay({self._refusals.endpoint.wire: replay}))
+        if tokens := self._tokens:
+            cost = self._price(tokens) if self._price and self._charged is None else self._charged
+            chunks.append(Usage(tokens.input, tokens.output, tokens.cached, cost))
+        return chunks
+
+
+_MALFORMED = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
+
+
+def count(usage: JsonObject | None, name: str) -> int:
+    return max(int((usage or {}).get(name) or 0), 0)
+
+
+def _parse(payload: bytes) -> Any:
+    try:
+        return from_json(payload)
+    except ValueError:
+        # A server may cut a character in two. That costs the character, and not the reply.
+        lenient = json.loads(payload.decode(errors="replace"), strict=False)
+        return from_json(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))

@@ -1,0 +1,136 @@
+"""Finds tool calls that a model writes in its reply's text, and holds them back from the stream."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+
+from skillseam.llm import constrained
+from skillseam.llm.calls import CUT_SHORT
+from skillseam.llm.retry import Chunks
+from skillseam.llm.written_calls import parse_written
+from skillseam.protocol.model import Message, ModelCall, ModelChunk, ModelRequest, Recovered, Text, ToolSchema
+
+LONGEST_OPENING = 200
+
+_INSTRUCTION = """\
+To use a tool, end your reply with exactly this, and wait for the result:
+<tool_call>{"name": TOOL, "arguments": {...}}</tool_call>
+When you need no tool, answer in plain words. The tools:"""
+_MAY_OPEN = re.compile(r"[<{\[`]")
+_TAGS = (
+    "<tool_call>{",
+    "<tool_call>[",
+    "<tool_call>```",
+    "<tool_call><",
+    "<function=",
+    "<function_calls><",
+    "<minimax:tool_call><",
+    '<invokename="',
+    "[TOOL_CALLS][",
+    "<|python_tag|>{",
+)
+_FENCES = ("", "```", "```json", "```xml", "```tool_call")
+_JSON_STARTS = (
+    '{"name":',
+    '{"tool":',
+    '{"function":{"name":',
+    '{"type":"function","name":',
+    '{"type":"function","function":{"name":',
+)
+
+
+def prompted_request(request: ModelRequest) -> ModelRequest:
+    """The tools go in the system prompt, and earlier calls are shown as the model is asked to write them."""
+    tools = "\n".join(_dump(tool["function"]) for tool in request.tools)
+    messages = [
+        replace(message, text="\n".join([message.text, *map(_written, message.calls)]).strip())
+        if message.calls
+        else message
+        for message in request.messages
+    ]
+    position = 1 if messages and messages[0].role == "system" else 0
+    messages.insert(position, Message("system", f"{_INSTRUCTION}\n{tools}"))
+    return constrained.plain_request(replace(request, messages=messages, tools=()))
+
+
+def is_unreadable(call: ModelCall) -> bool:
+    return call.fault not in (None, CUT_SHORT)
+
+
+async def read_calls(chunks: Chunks, tools: Sequence[ToolSchema]) -> Chunks:
+    """Text streams on, but for the few characters that may open a call. From a sure opening on, all is held."""
+    watcher = _Watcher(tuple(tool["function"]["name"] for tool in tools))
+    closing: list[ModelChunk] = []
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            if type(chunk) is Text:
+                if not watcher.held and not _MAY_OPEN.search(chunk.text):
+                    watcher.in_code = False
+                    yield chunk
+                elif text := watcher.feed(chunk.text):
+                    yield Text(text)
+            elif watcher.held or closing or isinstance(chunk, ModelCall):
+                closing.append(chunk)
+            else:
+                yield chunk
+    if held := "".join(watcher.held):
+        cut = [chunk for chunk in closing if isinstance(chunk, Recovered) and chunk.error.code == "reply_cut_short"]
+        calls = parse_written(held, tools, cut_short=bool(cut)) if watcher.opened else []
+        if not calls:
+            yield Text(held)
+        elif not any(isinstance(chunk, ModelCall) for chunk in closing):  # Some servers send a call in both forms.
+            closing = [*calls, *(chunk for chunk in closing if chunk not in cut)]
+    for chunk in closing:
+        yield chunk
+
+
+class _Watcher:
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+        self.held: list[str] = []
+        self.opened = False
+        self.in_code = False
+        """Whether a backtick came last, after which a call is only quoted."""
+
+    def feed(self, piece: str) -> str:
+        """Returns the text that is now sure to be no call."""
+        self.held.append(piece)
+        if self.opened:
+            return ""
+        text = "".join(self.held)
+        openings, beginnings = _openings(self._names)
+        start = len(text)
+        for found in _MAY_OPEN.finditer(text):
+            at = found.start()
+            if text[at - 1] == "`" if at else self.in_code:
+                continue
+            squeezed = "".join(text[at : at + LONGEST_OPENING].split())
+            self.opened = squeezed[:2] in beginnings and squeezed.startswith(openings)
+            if self.opened or (squeezed in beginnings and len(text) - at < LONGEST_OPENING):
+                start = at
+                break
+        self.held = [text[start:]] if start < len(text) else []
+        if start:
+            self.in_code = text[start - 1] == "`"
+        return text[:start]
+
+
+@lru_cache(maxsize=8)
+def _openings(names: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
+    """How a call can start, without white space; and every beginning of those. Bare JSON must name a listed tool."""
+    bare = [f'{array}{start}"{name}"' for array, start, name in product(("", "["), _JSON_STARTS, names)]
+    named = [f"<tool_call>{name}" for name in names]
+    openings = tuple(fence + opening for fence, opening in product(_FENCES, [*_TAGS, *named, *bare]))
+    return openings, frozenset(opening[:length] for opening in openings for length in range(1, len(opening)))
+
+
+def _written(call: ModelCall) -> str:
+    return f"<tool_call>{_dump({'name': call.name, 'arguments': call.arguments})}</tool_call>"
+
+
+def _dump(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
