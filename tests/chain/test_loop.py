@@ -4,7 +4,7 @@ import pytest
 from support.bench import collect
 from support.scripted import call, text_of
 
-from skillseam import CallContext, ModelCall, ModelTraits, Reasoning, SkillseamError, Text, tool
+from skillseam import CallContext, ModelCall, Reasoning, SkillseamError, Text, tool
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.model import Recovered, Usage
 
@@ -200,18 +200,3 @@ async def test_text_that_is_not_valid_unicode_is_stored(bench):
     chat = bench.runtime(tools=[add]).conversation()
     events = await bench.turn(chat, "caf\udce9", call("add", a="\ud83d"), ["\ud83d", "\ude00"])
     assert (events[0].text, events[-1].text) == ("caf\ufffd", "😀")
-
-
-async def test_a_small_model_gets_computed_facts_few_tools_and_the_language(bench):
-    bench.model.model_traits = ModelTraits(small=True, context_tokens=8000)
-    chat = bench.runtime().conversation()
-    await bench.turn(chat, "你好")
-    assert not bench.model.requests[0].tools
-
-    sheet = bench.file("销售.csv", "城市,销售额\n北京,120\n上海,345\n")
-    events = await bench.turn(chat, "帮我分析下", attachments=[sheet])
-    (request,) = bench.model.requests
-    assert events.of("tool_use")[0].started_by == "planner"
-    assert "465" in text_of(request) and request.messages[-1].text.endswith("请用中文回答。")
-    assert {schema["function"]["name"] for schema in request.tools} <= {"table_query", "table_profile"}
-    assert len(text_of(request)) < 2500

@@ -116,4 +116,4 @@ def test_a_small_model_is_offered_the_tool_only_for_documents():
     assert offered("Sum it up", "a.csv", "b.pdf", "c.txt") == [
         {"file": {"type": "string", "enum": ["c.txt", "b.pdf"]}, "search": {"type": "string"}}
     ]
-    assert "pages" in offered("第3页讲了什么", "b.pdf")[0]
+    assert list(offered("第3页讲了什么", "b.pdf")[0]) == ["file", "pages"]

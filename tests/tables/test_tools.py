@@ -9,8 +9,6 @@ import openpyxl
 import pytest
 import pytest_asyncio
 
-from skillseam.protocol.attachment import Attachment
-from skillseam.seams.definitions import Situation
 from skillseam.seams.integration import SeamIntegration
 from skillseam.seams.registry import GLOBAL
 from skillseam.tools.tables import TableToolService
@@ -165,14 +163,5 @@ async def test_charts_keep_their_labels_as_text(call, chart, sql, label, marks):
     assert len(svg.findall(".//{*}title")) == marks
 
 
-async def test_a_small_model_is_offered_only_what_the_conversation_needs(service):
-    def offered(text, *names):
-        files = [Attachment(id=name, name=name, media_type="", size=1, path=name) for name in names]
-        schemas = service.small_schema(GLOBAL, Situation(text, files))
-        return [schema["function"]["parameters"]["properties"] for schema in schemas]
-
-    assert offered("Analyse this", "notes.pdf") == []
-    profile, query = offered("Analyse this", "notes.pdf", "a.csv")
-    assert (list(profile), list(query), query["file"]["enum"]) == (["file"], ["file", "sql"], ["a.csv"])
-    assert "chart" in offered("画个柱状图", "a.xlsx")[1]
+def test_the_schemas_are_short(service):
     assert len(json.dumps(service.schema(GLOBAL))) < 1800

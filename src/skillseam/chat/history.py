@@ -12,6 +12,7 @@ from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Compaction, Failed, Final, StoredEvent
 from skillseam.protocol.model import Message, ModelCall, ModelTraits
+from skillseam.protocol.shape import JsonObject
 
 RESULT_CHARACTERS = 12_000
 SMALL_RESULT_CHARACTERS = 2_000
@@ -141,12 +142,17 @@ class _View:
             said = "\n".join(f"I ran {use.tool_name} {_arguments(use.input)}" for use in uses)
             results = "\n\n".join(f"Result of {call.use.tool_name}:\n{self._result(call)}" for call in step.calls)
             return [Message("assistant", f"{step.remark}\n{said}".strip()), Message("user", results)]
-        calls = [ModelCall(use.tool_call_id, use.tool_name, use.input) for use in uses]
+        calls = [ModelCall(call.use.tool_call_id, call.use.tool_name, self._input(call)) for call in step.calls]
         messages = [Message("assistant", step.remark, calls)]
         messages += [Message("tool", self._result(call), call_id=call.use.tool_call_id) for call in step.calls]
         if pictures := self._pictures(step.calls):
             messages.append(Message("user", "The pictures from the results above.", pictures=pictures))
         return messages
+
+    def _input(self, call: Call) -> JsonObject:
+        """Shown its own bad arguments, a small model sends them again."""
+        error = call.finished.result.error if call.finished else None
+        return {} if self.traits.small and error and error.code == "invalid_input" else call.use.input
 
     def _result(self, call: Call) -> str:
         if call.finished is None:

@@ -98,7 +98,7 @@ class Planner:
     async def _ask_model(self, turn: Turn) -> PlannerDecision:
         reason = self._reason_to_stop(turn)
         note = (
-            f"[{reason.message} Call nothing more. Answer now from what you have, and say what is left undone.]"
+            f"[{reason.message} Call nothing more. Answer briefly from what you have, and say what is undone.]"
             if reason
             else ""
         )

@@ -103,7 +103,7 @@ class ShellTools:
         run = await self._run(context, line.text, timeout, clearance, literal)
         return result_of(context, run, self._environments, self._settings.home)
 
-    async def _run(self, context: CallContext, text: str, timeout: float, clearance: Clearance, literal: bool) -> Run:
+    async def _run(self, context: CallContext, line: str, timeout: float, clearance: Clearance, literal: bool) -> Run:
         workspace, skill, report = context.workspace, context.skill, await self._sandbox.report()
         bash = self._bash()
         environment = await self._environments.prepare(context.user, skill, clearance.installs, context.emit)
@@ -118,8 +118,8 @@ class ShellTools:
         output = Output(workspace.outputs / uuid.uuid4().hex[:8], secrets, context.emit)
         async with track_changes(context, mask=Masker(secrets).mask) as changes:
             access = access_for(context, environment, changes.repositories, self._settings.home)
-            if not report.private_tmp:
-                text = with_tmp_folder(text, workspace.tmp, [*access.read, *access.write], literal=literal)
+            real = [*access.read, *access.write]
+            text = line if report.private_tmp else with_tmp_folder(line, workspace.tmp, real, literal=literal)
             argv = [bash, "--noprofile", "--norc", "-c", text]
             command = Command(
                 argv, workspace.root.resolve(), variables, access, timeout, unconfined=not report.enforced
@@ -131,10 +131,11 @@ class ShellTools:
             finally:
                 changes.warnings += guard.restore()
                 output.close()
+                installs = self._environments.note_attempts(skill, line, workspace.tmp)
             named = named_tmp_files(workspace.tmp, f"{text}\n{output.stdout}")
         written = [path for path, when in named.items() if when >= started and when != earlier.get(path)]
         offered = [artifact_at(path.name, path) for path in written[:MAX_TMP_ARTIFACTS] if path.suffix]
-        return Run(text, timeout, outcome, output, changes, environment.home, list(filter(None, offered)))
+        return Run(timeout, outcome, output, changes, environment.home, list(filter(None, offered)), installs)
 
     def _bash(self) -> str:
         found = (shutil.which("bash", path=folder) for folder in (*self._sandbox.system_path(), Path("/bin")))

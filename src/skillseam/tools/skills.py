@@ -26,7 +26,7 @@ _SCHEMAS = [
             "skill": {"type": "string"},
             "input": {
                 "type": ["object", "string"],
-                "description": "Optional. {file, sheet, pages, search} for a document; {entrypoint, arguments} to run one.",
+                "description": "Optional. A document: {file, sheet, pages, search}. To run: {entrypoint, arguments}.",
             },
         },
         ["skill"],

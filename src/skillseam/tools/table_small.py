@@ -61,9 +61,9 @@ async def small_table_schemas(
         line for name, found in profiles.items() for line in _describe(name, found, len(profiles) > 1)
     )
     properties = file | {"sql": {"type": "string"}} | extras
-    query = function_schema(
-        "table_query", f"Run one SQL SELECT. The tables:\n{described}", properties, list(properties)
-    )
+    # The question again, since such a model writes better SQL right after it.
+    description = f"Run one SQL SELECT. The tables:\n{described}\n-- Question: {one_line(text, 200)}"
+    query = function_schema("table_query", description, properties, list(properties))
     # With no other skill in sight, a short question can only be a follow-up.
     follow_up = len(text) <= FOLLOW_UP_CHARACTERS and all(s.skill_type == "document" for s in situation.candidates)
     latest_is_table = situation.attachments[-1] in tables
@@ -82,6 +82,10 @@ def _describe(file: str, profile: JsonObject, name_the_file: bool) -> Iterator[s
 
 
 def _column(column: JsonObject) -> str:
+    if column["type"].startswith("date"):
+        name = _identifier(column["name"])
+        example = f"'{column['min']}'; " if "min" in column else ""
+        return f"{name} {column['type']} /* {example}use year({name}), month({name}) = 1 to 12 */"
     values = [f"'{one_line(str(value), 20)}'" for value, _ in column.get("top", ())[:VALUES_SHOWN]]
     more = ", ..." if column.get("distinct", 0) > len(values) else ""
     return f"{_identifier(column['name'])} {column['type']}" + (f" /* {', '.join(values)}{more} */" if values else "")

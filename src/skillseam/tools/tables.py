@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillseam.protocol.attachment import Artifact, media_type_of
+from skillseam.protocol.attachment import Artifact, Attachment, media_type_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
@@ -25,6 +25,7 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.workspace import readable_path, writable_path
 from skillseam.settings import settings_token
+from skillseam.tools.table_small import small_table_schemas
 
 if TYPE_CHECKING:
     from skillseam.readers.tables.jobs import Report
@@ -32,8 +33,6 @@ if TYPE_CHECKING:
 TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".csv", ".tsv")
 DEFAULT_ROWS = 100
 CALL_SECONDS = 300
-_CHART_WORDS = ("chart", "plot", "graph", "visuali", "图", "圖", "可视化")
-_SAVE_WORDS = ("save", "export", "保存", "导出", "另存", "存为", "存成", "匯出")
 
 _TEXT: JsonObject = {"type": "string"}
 _SHEET: JsonObject = {"type": ["string", "integer"], "description": "Name, or position from 1"}
@@ -87,22 +86,19 @@ class TableToolService:
             ),
         ]
 
-    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
-        tables = [attachment for attachment in situation.attachments if attachment.suffix in TABLE_SUFFIXES]
-        if not tables:
-            return []
-        file: JsonObject = {"file": {"type": "string", "enum": [table.name for table in reversed(tables)]}}
-        sheet = {"sheet": _TEXT} if any(table.suffix not in (".csv", ".tsv") for table in tables) else {}
-        query = file | {"sql": _TEXT}
-        if any(word in situation.text.lower() for word in _CHART_WORDS):
-            query["chart"] = {"type": "string", "enum": _CHART["enum"]}
-        if any(word in situation.text.lower() for word in _SAVE_WORDS):
-            query["saveAs"] = _SAVE
-        sql = "Run a SQL SELECT on the table, which is named t." + (" Other sheets go by their names." if sheet else "")
-        return [
-            function_schema("table_profile", "Analyse a table: columns, totals, trends.", file | sheet, ["file"]),
-            function_schema("table_query", sql, query, list(query)),
-        ]
+    async def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
+        from skillseam.readers.tables import jobs
+
+        async def profile(table: Attachment) -> JsonObject:
+            path = Path(table.path)
+            if not path.is_file() or path.is_symlink():  # A command may have removed it, or left a link in its place.
+                raise _bad_input(f"{table.name} is gone.", "Attach it again.")
+            return (
+                await self._pool.run(jobs.profile, Source(path, table.name), self._cache, timeout=CALL_SECONDS)
+            ).data
+
+        tables = [attachment for attachment in reversed(situation.attachments) if attachment.suffix in TABLE_SUFFIXES]
+        return await small_table_schemas(situation, tables, profile)
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         from skillseam.readers.tables import jobs

@@ -44,7 +44,11 @@ class DocumentAdapter:
         tool, options = ("table_profile", ["sheet"]) if suffix in _TABLES else ("document_read", ["pages", "search"])
         if suffix not in _TABLES | _DOCUMENTS or not context.tools.get(tool):
             return ToolResult(ok=True, summary=f"Its input is {name}, in the workspace.")
-        return await context.call_tool(tool, {"file": name} | {option: request.input.get(option) for option in options})
+        result = await context.call_tool(tool, {"file": name} | {key: request.input.get(key) for key in options})
+        if tool == "table_profile" and request.input.get("search"):
+            # A question is answered by a query. Other totals beside it would only tempt a small model to pick one.
+            return result.model_copy(update={"digest": ""})
+        return result
 
 
 def _file_for(context: CallContext, request: SkillRequest) -> str | None:

@@ -1,0 +1,122 @@
+import pytest
+from support.scripted import call, text_of
+
+from skillseam import ModelTraits, tool
+from skillseam.chat.wording import is_specific, unsupported_figures
+
+SALES = "城市,销售额\n北京,120\n上海,345\n北京,50\n"
+
+
+@pytest.fixture
+def chat(bench):
+    bench.model.model_traits = ModelTraits(small=True, context_tokens=8000)
+    return bench.runtime().conversation()
+
+
+def offers(bench):
+    return [([schema["function"]["name"] for schema in r.tools], r.must_call) for r in bench.model.requests]
+
+
+async def test_small_talk_gets_no_tools(bench, chat):
+    await bench.turn(chat, "你好")
+    assert offers(bench) == [([], False)]
+
+
+async def test_an_overview_is_worded_from_computed_facts_in_the_users_language(bench, chat):
+    events = await bench.turn(chat, "帮我分析下", attachments=[bench.file("销售.csv", SALES)])
+    (request,) = bench.model.requests
+    assert (events.of("tool_use")[0].started_by, request.tools) == ("planner", [])
+    assert "515" in text_of(request) and "请用中文回答" in request.messages[-1].text
+    assert len(text_of(request)) < 1200
+
+
+async def test_a_figure_must_be_queried_and_a_bad_query_is_not_shown_again(bench, chat):
+    steps = [
+        call("table_query", file="a.csv", sql=f"select sum({name}) from t where 城市 = '北京'")
+        for name in ("金额", "销售额")
+    ]
+    events = await bench.turn(chat, "北京卖了多少？", *steps, "170 元。", attachments=[bench.file("a.csv", SALES)])
+    assert offers(bench) == [(["table_query"], True), (["table_query"], True), ([], False)]
+    first, second, _ = bench.model.requests
+    assert "城市 text /* '北京', '上海' */" in first.tools[0]["function"]["description"] and "515" not in text_of(first)
+    assert second.messages[-2].calls[0].arguments == {}
+    assert not events.of("notice")
+
+    await bench.turn(chat, "画个柱状图")
+    assert "chart" in bench.model.requests[0].tools[0]["function"]["parameters"]["required"]
+
+
+async def test_a_figure_that_no_result_holds_is_flagged(bench, chat):
+    events = await bench.turn(
+        chat, "Analyse this", "It totals 515, up from 480.", attachments=[bench.file("a.csv", SALES)]
+    )
+    (notice,) = events.of("notice")
+    assert (
+        notice.error.code == "figure_unsupported"
+        and "480" in notice.error.message
+        and "515" not in notice.error.message
+    )
+
+
+async def test_a_question_about_a_long_document_starts_from_the_passages_that_match(bench, chat):
+    text = "Nothing of note happens here at all.\n\n" * 300 + "The ferry leaves at noon.\n"
+    await bench.turn(chat, "When does the ferry leave?", attachments=[bench.file("a.txt", text)])
+    assert offers(bench) == [([], False)] and "at noon" in text_of(bench.model.requests[0])
+    await bench.turn(chat, "And how much is it?")
+    assert offers(bench)[0] == (["document_read"], True)
+
+
+async def test_a_script_skill_must_be_run_once_loaded_but_not_when_blocked(bench, chat):
+    usage, script = "```bash\npython3 scripts/main.py PORT\n```", "import sys\nprint('six at', sys.argv[1])"
+    bench.skill("tides", usage, description="Tide tables for harbours.", script=script)
+    bench.skill("keyed", usage, script=script, metadata={"openclaw": {"requires": {"env": ["KEYED_TOKEN"]}}})
+    await bench.turn(chat, "/tides Cork", call("shell_run", command="python3 scripts/main.py Cork"))
+    assert offers(bench)[0] == (["shell_run"], True) and "six at Cork" in text_of(bench.model.requests[-1])
+    assert str(bench.skills) not in text_of(bench.model.requests[0])
+    await bench.turn(chat, "/keyed Cork")
+    assert offers(bench) == [([], False)]
+
+
+async def test_a_programs_own_tools_are_offered_by_shared_words(bench):
+    def named(name):
+        def function():
+            return name
+
+        function.__name__ = name
+        return tool(function)
+
+    bench.model.model_traits = ModelTraits(small=True)
+    tools = [named(f"count_{animal}") for animal in ("ants", "bees", "cats", "dogs", "eels", "yaks")]
+    await bench.turn(bench.runtime(tools=tools).conversation(), "Any yaks?")
+    ((names, _),) = offers(bench)
+    assert (names[0], len(names)) == ("count_yaks", 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "specific"),
+    [
+        ("Which region sold most?", True),
+        ("Analyse it: what is the total?", True),
+        ("华东的销售额是多少", True),
+        ("List the late orders", True),
+        ("Analyse this workbook", False),
+        ("What is this file about?", False),
+        ("帮我分析下", False),
+        ("Thanks!", False),
+    ],
+)
+def test_a_request_for_a_fact_is_told_from_one_for_an_overview(text, specific):
+    assert is_specific(text) == specific
+
+
+@pytest.mark.parametrize(
+    ("answer", "doubtful"),
+    [
+        ("157,081 or 157081", []),
+        ("About 157 thousand, 15.7万", []),
+        ("36.7%, top 3", []),
+        ("157,080 and 4.5", ["157,080", "4.5"]),
+    ],
+)
+def test_a_rounded_figure_is_supported_and_a_changed_one_is_not(answer, doubtful):
+    assert unsupported_figures(answer, ["Total: 157,081. Share: 0.3666."]) == doubtful
