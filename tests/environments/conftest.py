@@ -43,7 +43,9 @@ class Bench:
 
     def __init__(self, root: Path):
         self.root, self.state, self.workspace = root, root / "state", root / "workspace"
+        self.tmp = root / "tmp"
         self.workspace.mkdir()
+        self.tmp.mkdir()
         self.sandbox = NativeSandbox(self.state)
         self.environments = SkillEnvironments(self.state, self.sandbox)
         self.said = []
@@ -60,12 +62,12 @@ class Bench:
         return Capability(skill_key=name, description="", origin=str(folder), path=str(folder), needs=needs)
 
     def missing(self, skill, line=None):
-        return [install.target for install in self.environments.missing(skill, line, self.workspace)]
+        return [install.target for install in self.environments.missing(skill, line, self.workspace, self.tmp)]
 
     async def run(self, skill, line):
         if not (await self.sandbox.report()).enforced:
             pytest.skip("this machine has no sandbox")
-        installs = self.environments.missing(skill, line, self.workspace)
+        installs = self.environments.missing(skill, line, self.workspace, self.tmp)
         environment = await self.environments.prepare("ada", skill, installs, self.said.append)
         own = [Path(skill.path)] if skill else []
         access = Access(read=[*environment.read, *own], write=[self.workspace, environment.home], hidden=[self.state])

@@ -8,7 +8,7 @@ import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 
 def wheel(name, version, files, requires=(), program=None):
@@ -110,7 +110,7 @@ def build_wheel(folder, *_, **__):
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                path = unquote(self.path)
+                path = unquote(urlsplit(self.path).path)  # A whole address comes when this serves as a proxy.
                 owner.requests.append((self.command, path))
                 owner.on_request(path)
                 if owner.is_down:

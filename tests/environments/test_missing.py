@@ -64,7 +64,8 @@ def test_a_command_that_uses_no_package_needs_no_approval(bench, skill, line):
         "cat > new.py <<END\nimport yaml\nEND\npython new.py",
         "echo $(python -m speedy)",
         "python -c 'import comes_with_another'",
-        "python /tmp/written-earlier.py",
+        "python /somewhere/else.py",
+        "printf 'import os\\nimport yaml' > new.py && python new.py",
         "speedy --help",
         "pip install PyYAML",
     ],
@@ -106,6 +107,12 @@ def test_commands_with_no_skill(bench, line, expected):
     assert bench.missing(None, line) == expected
 
 
+@pytest.mark.parametrize("line", ["python /tmp/x.py", "cd /tmp && python x.py", 'python "$TMPDIR/x.py"'])
+def test_a_script_in_the_conversations_tmp_is_read(bench, line):
+    (bench.tmp / "x.py").write_text("import pandas")
+    assert bench.missing(None, line) == GENERAL
+
+
 def test_the_package_that_starts_an_entrypoint_is_on_the_skills_list(bench):
     entrypoint = Entrypoint(name="run", command=("npx", "-y", "tsx", "{skillDir}/run.ts"))
     skill = bench.skill("npm:docx").model_copy(update={"entrypoints": (entrypoint,)})
@@ -125,6 +132,8 @@ def test_files_outside_the_workspace_and_the_skill_are_never_read(bench, tmp_pat
     os.mkfifo(bench.workspace / "pipe.txt")
     line = "pip install -r ../private.txt -r link.txt -r nested.txt -r pipe.txt; cd ..; pip install -r private.txt"
     assert bench.missing(None, line) == ["pypi:alpha"]
+    (bench.tmp / "link.txt").symlink_to(tmp_path / "private.txt")
+    assert bench.missing(None, "pip install -r /tmp/link.txt -r /tmp/../private.txt") == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

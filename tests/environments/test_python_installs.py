@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+import socket
 import threading
 
 import pytest
@@ -71,6 +72,41 @@ async def test_the_environment_follows_the_skills_needs_and_keeps_additions(benc
 
     shutil.rmtree(bench.state / "cache")
     assert await bench.output(after, VERSION) == "2.0"
+
+
+async def test_a_dropped_package_goes_at_the_next_command_and_what_is_still_listed_stays(bench, registry):
+    registry.python("alpha")
+    registry.python("beta", requires=["gamma"])
+    registry.python("gamma")
+    await bench.output(bench.skill("pypi:alpha==1.0", "pypi:beta"), VERSION)
+    ran = await bench.run(bench.skill("pypi:alpha>=1", "pypi:gamma"), "pip freeze 2>/dev/null")
+    assert (ran.asked, ran.output) == ([], "alpha==1.0\ngamma==1.0\n")
+    assert await bench.output(bench.skill(), "pip freeze 2>/dev/null") == ""
+
+
+async def test_a_registry_that_is_down_leaves_a_dropped_package_in_place(bench, registry, monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    registry.python("alpha")
+    registry.python("beta")
+    await bench.output(bench.skill("pypi:alpha", "pypi:beta"), VERSION)
+    registry.is_down = True
+    assert await bench.output(bench.skill("pypi:alpha"), VERSION) == "1.0"
+    registry.requests.clear()
+    assert await bench.output(bench.skill("pypi:alpha"), VERSION) == "1.0" and registry.requests == []
+
+
+async def test_a_proxy_that_only_pips_settings_name_carries_the_install(bench, registry, monkeypatch):
+    def resolve(host, *rest, real=socket.getaddrinfo, **options):
+        if host != "127.0.0.1":
+            raise socket.gaierror(socket.EAI_NONAME, "known only to the proxy")
+        return real(host, *rest, **options)
+
+    registry.python("alpha")
+    (bench.root / "pip.conf").write_text(f"[global]\nproxy = {registry.address}\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(bench.root / "pip.conf"))
+    monkeypatch.setenv("PIP_INDEX_URL", "http://index.test/simple")
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    assert await bench.output(bench.skill("pypi:alpha"), VERSION) == "1.0"
 
 
 async def test_set_up_steps_succeed_without_a_network(bench, registry):

@@ -2,6 +2,7 @@ import pytest
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.environments.registries import npm_registry, python_registry
+from skillseam.settings import load_settings
 
 
 @pytest.fixture
@@ -61,6 +62,19 @@ def test_only_npms_registry_settings_are_passed_on(save):
     assert registry.hosts == ["one.test", "two.test"]
     assert "//two.test/:_authToken=abc" in registry.options and "odd" not in str(registry)
     assert "abc" not in str(npm_registry("", credentials=False).options)
+
+
+def test_a_proxy_is_read_from_uvs_and_npms_settings(save):
+    expected = {"http": "http://gate.test:3128", "https": "http://gate.test:3128", "no": "one.test"}
+    save(".config/uv/uv.toml", 'https-proxy = "http://gate.test:3128"\nno-proxy = ["one.test"]\n')
+    save(".npmrc", "https-proxy=http://gate.test:3128\nnoproxy=one.test\n")
+    assert python_registry(credentials=True).proxies == npm_registry("", credentials=True).proxies == expected
+
+
+def test_further_hosts_are_named_in_a_variable_that_the_settings_accept(monkeypatch):
+    monkeypatch.setenv("SKILLSEAM_REGISTRY_HOSTS", "cdn.test, *.files.test")
+    load_settings()
+    assert npm_registry("", credentials=True).hosts[-2:] == ["cdn.test", "*.files.test"]
 
 
 @pytest.mark.parametrize("text", ["index-url = [", "index = 3", "[[index]]\nname = 'no-url'"])

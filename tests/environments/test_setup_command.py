@@ -67,6 +67,15 @@ def test_a_login_is_asked_for_its_host_reads_the_terminal_and_lasts(add_skill, r
     assert done.returncode == 1 and "4711" in done.stdout and "skills grant mail" in done.stderr
 
 
+def test_a_login_gets_the_variables_that_were_granted_and_no_others(add_skill, scratch_home, monkeypatch):
+    add_skill("mail", "Log in first.")
+    (scratch_home / "skillseam").mkdir()
+    (scratch_home / "skillseam/config.toml").write_text('[grants]\nmail = ["env:MAIL_REGION"]')
+    monkeypatch.setenv("MAIL_REGION", "eu")
+    monkeypatch.setenv("MAIL_OTHER", "x")
+    assert setup("mail", "--run", "env | grep ^MAIL_").stdout.endswith("missing.\nMAIL_REGION=eu\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [(["ghost"], 1, "ghost"), (["--package=--pre"], 1, "is not a package"), (["tides", "--all"], 2, "--all")],

@@ -201,6 +201,13 @@ async def test_no_proxy_is_honoured(bench, upstream, public, monkeypatch):
     assert [line for line, _ in upstream.seen] == ["GET / HTTP/1.1"]
 
 
+async def test_an_installers_own_proxy_setting_has_its_own_exceptions(bench, server, public):
+    code = fetch("http://far.test/") + fetch(f"http://api.service.test:{server.port}/")
+    proxies = {"http": f"http://{server.address}", "no": "service.test"}
+    await bench.python(code, hosts=["far.test", "api.service.test"], proxies=proxies)
+    assert [line for line, _ in server.seen] == ["GET http://far.test/ HTTP/1.1", "GET / HTTP/1.1"]
+
+
 async def test_a_command_reaches_its_own_server_with_no_grant(bench):
     await bench.needs_namespaces()
     start = (

@@ -31,7 +31,11 @@ async def test_a_failure_keeps_its_output_and_names_the_cause(bench):
 
 
 async def test_a_slow_command_times_out_with_what_it_printed(bench):
-    result = await bench.run("echo begun; sleep 60", timeout=1)
+    # On a busy machine the time can run out before the command has printed.
+    for timeout in (0.5, 5, 30):
+        result = await bench.run("echo begun; sleep 300", timeout=timeout)
+        if result.structured_data["stdout"]:
+            break
     assert (result.error.code, result.structured_data["stdout"]) == ("timeout", "begun\n")
 
 

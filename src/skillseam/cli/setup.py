@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import tempfile
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,12 +15,8 @@ if TYPE_CHECKING:
     from skillseam.protocol.capability import Capability
     from skillseam.protocol.permission import Permission
     from skillseam.runtime import Runtime
-    from skillseam.sandbox.protocol import Environment, Outcome
-    from skillseam.seams.context import CallContext
 
     Plan = list[tuple[Capability | None, list[Permission]]]
-
-LOGIN_TIMEOUT_SECONDS = 1800
 
 
 def setup(
@@ -53,7 +45,9 @@ def setup(
         for one in skills:
             work.suggest_programs(one)
         if command is not None:
-            return await work.run(skill, command)
+            from skillseam.cli.login import Login
+
+            return await Login(runtime, skill, yes).run(command)
         return 0 if complete else common.EXIT_FAILED
 
     common.run(job)
@@ -62,16 +56,12 @@ def setup(
 class _Setup:
     def __init__(self, runtime: Runtime, yes: bool) -> None:
         from skillseam.app.parts import parts_token
-        from skillseam.sandbox.protocol import environments_token, sandbox_token
+        from skillseam.sandbox.protocol import environments_token
         from skillseam.seams.context import DEFAULT_USER
-        from skillseam.seams.grants import PassingGrants
 
         self._yes, self._user = yes, DEFAULT_USER
-        self._parts = runtime.resources.use(parts_token)
-        self._sandbox = runtime.resources.use(sandbox_token)
         self._environments = runtime.resources.use(environments_token)
-        self._lasting = self._parts.choices(self._user)
-        self._grants = PassingGrants(self._lasting)
+        self._grants = runtime.resources.use(parts_token).choices(self._user)
 
     def lacking(self, skill: Capability | None, specs: Sequence[str], command: str | None) -> list[Permission]:
         from skillseam.sandbox.environments.manager import install_of
@@ -97,9 +87,8 @@ class _Setup:
                 complete = False
                 continue
             left = [one.target for one in self._environments.missing(skill) if one in installs]
-            print(
-                common.printable(f"{_name(skill)}: {'could not install ' + ', '.join(left) if left else 'installed'}.")
-            )
+            outcome = f"could not install {', '.join(left)}" if left else "installed"
+            print(common.printable(f"{_name(skill)}: {outcome}."))
             complete = complete and not left
         return complete
 
@@ -111,57 +100,6 @@ class _Setup:
             if not need.optional and not any(self._environments.which(skill, name) for name in names):
                 fix = program_fix(need.name, need.spec)
                 print(common.printable(f"{_name(skill)} also uses the program {need.name}. {fix}"))
-
-    async def run(self, skill: Capability | None, line: str) -> int:
-        from skillseam.protocol.errors import SkillseamError
-        from skillseam.protocol.permission import Permission
-        from skillseam.seams.context import CallContext
-
-        settings = self._parts.settings
-        if settings.shell == "deny":
-            fix = f'Set shell = "ask" or "allow" in {settings.config_file}.'
-            raise SkillseamError("tool", "permission_denied", "Commands are switched off in the settings.", fix)
-        if not (await self._sandbox.report()).enforced:
-            await self._ask(skill, [Permission(kind="unsandboxed", target=line)], listed=False)
-        environment = await self._environments.prepare(self._user, skill, [], _show)
-        with tempfile.TemporaryDirectory(prefix="setup-", dir=settings.cache, ignore_cleanup_errors=True) as private:
-            workspace = self._parts.workspace(Path(private), None)
-            workspace.root.mkdir()
-            context = CallContext(user=self._user, workspace=workspace, skill=skill, grants=self._grants)
-            while True:
-                outcome = await self._run_once(context, environment, line)
-                hosts = [Permission(kind="network", target=host) for host in outcome.refused_hosts]
-                if outcome.exit_code == 0 or all(self._grants.allows(skill, host) for host in hosts):
-                    return outcome.exit_code
-                await self._ask(skill, hosts, listed=_lists_hosts(skill, outcome.refused_hosts))
-
-    async def _run_once(self, context: CallContext, environment: Environment, line: str) -> Outcome:
-        from skillseam.sandbox.protocol import Command, Stream
-        from skillseam.tools.shell_access import access_for, link_granted_folders
-        from skillseam.tools.shell_paths import with_skill_paths
-
-        def relay(stream: Stream, data: bytes) -> None:
-            target = sys.stdout if stream == "stdout" else sys.stderr
-            target.buffer.write(data)
-            target.flush()
-
-        skill, folder = context.skill, context.workspace.root
-        # The user typed this line, so it holds the skill's keys without a question.
-        keys = self._parts.secrets.for_skill(self._user, skill) if skill else {}
-        variables = {**keys, **environment.variables} | ({"SKILL_DIR": skill.path} if skill and skill.path else {})
-        link_granted_folders(context, environment.home)
-        bash = str(self._environments.which(None, "bash") or "/bin/bash")
-        command = Command(
-            [bash, "--noprofile", "--norc", "-c", with_skill_paths(line, skill, folder, literal=False).text],
-            folder,
-            variables | _terminal_variables(),
-            access_for(context, environment, (), self._parts.settings.home),
-            LOGIN_TIMEOUT_SECONDS,
-            interactive=common.at_terminal(),
-            unconfined=not (await self._sandbox.report()).enforced,
-        )
-        sys.stdout.flush()
-        return await self._sandbox.run(command, relay)
 
     def _approve(self, plan: Plan) -> None:
         from skillseam.protocol.errors import SkillseamError
@@ -175,34 +113,7 @@ class _Setup:
             fix = "Run again at a terminal and approve it, or add --yes."
             raise SkillseamError("skill", "permission_denied", "Nothing was installed without your approval.", fix)
         for skill, installs in plan:
-            self._lasting.grant(skill, installs)
-
-    async def _ask(self, skill: Capability | None, permissions: list[Permission], *, listed: bool) -> None:
-        from skillseam.cli.questions import put_question
-        from skillseam.protocol.errors import SkillseamError
-        from skillseam.protocol.result import ToolResult
-
-        why = "If you approve, the command runs from its start."
-        refusal = ToolResult.needs_approval(skill.skill_key if skill else None, permissions, listed=listed, why=why)
-        assert refusal.ask and refusal.error
-        answer = "once" if self._yes and listed else "no"
-        if answer == "no" and common.at_terminal():
-            try:
-                answer = await put_question(refusal.ask)
-            except EOFError:
-                raise typer.Exit(common.EXIT_INTERRUPTED) from None
-        if answer == "no":
-            raise SkillseamError("skill", "permission_denied", refusal.error.message, refusal.error.fix)
-        (self._lasting if answer == "always" else self._grants).grant(skill, permissions)
-
-
-def _lists_hosts(skill: Capability | None, hosts: Sequence[str]) -> bool:
-    patterns = [need.name.lower() for need in skill.needs_of("host")] if skill else []
-    return all(any(fnmatchcase(host, pattern) for pattern in patterns) for host in hosts)
-
-
-def _terminal_variables() -> dict[str, str]:
-    return {name: os.environ[name] for name in ("TERM", "COLORTERM") if name in os.environ}
+            self._grants.grant(skill, installs)
 
 
 def _name(skill: Capability | None) -> str:

@@ -85,7 +85,7 @@ class NativeSandbox:
         return layout.Planner(system.survey(self._state), self._state)
 
     async def _run(self, mode: Mode, command: Command, on_output: Callable[[Stream, bytes], None]) -> Outcome:
-        output, proxy = Output(on_output, self._limits.output), Proxy(command.access.hosts, private=mode in ISOLATED)
+        output, proxy = Output(on_output, self._limits.output), Proxy(command.access, private=mode in ISOLATED)
         with contextlib.ExitStack() as stack:
             try:
                 access = _with_tmp(command.access, mode, stack)

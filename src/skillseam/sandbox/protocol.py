@@ -27,6 +27,8 @@ class Access:
     """The folder that the command sees as /tmp."""
     hosts: Sequence[str] = ()
     """Reachable through the proxy: `name`, `*.name` or `name:port`."""
+    proxies: Mapping[str, str] = field(default_factory=dict)
+    """The user's own way to those hosts, where it outranks our variables: under `http`, `https` and `no`."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,15 @@ class Environments(Protocol):
         """Find a program as the skill's commands would. Quick, and builds nothing."""
 
     def missing(
-        self, skill: Capability | None, command: str | None = None, cwd: Path | None = None
+        self, skill: Capability | None, command: str | None = None, cwd: Path | None = None, tmp: Path | None = None
     ) -> list[Permission]:
         """The installs that this shell line needs and lacks, or with no line, all that the skill lacks."""
+
+    def note_attempts(self, skill: Capability | None, command: str, tmp: Path) -> list[Permission]:
+        """After a line has run, the installs that its scripts tried by themselves. `missing` then names them for it."""
+
+    def failure(self, skill: Capability | None, install: Permission) -> str | None:
+        """Why this install failed, the last time that it was tried."""
 
     async def prepare(
         self, user: str, skill: Capability | None, installs: Sequence[Permission], emit: Callable[[str], None]

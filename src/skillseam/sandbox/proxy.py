@@ -7,10 +7,11 @@ import hmac
 import secrets
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 from skillseam.sandbox.hosts import Target, is_granted
+from skillseam.sandbox.protocol import Access
 from skillseam.sandbox.routes import Refusal, Route, open_route
 
 _MOST_CONNECTIONS = 128
@@ -24,9 +25,10 @@ Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]
 
 
 class Proxy:
-    def __init__(self, hosts: Sequence[str], private: bool) -> None:
+    def __init__(self, access: Access, private: bool) -> None:
         """A proxy that is not `private` listens where other programs can connect, and so demands a password."""
-        self.hosts = hosts
+        self.hosts = access.hosts
+        self._upstream = access.proxies
         self._refused: list[str] = []
         self._looked_up: list[str] = []
         self._login = "" if private else f"sandbox:{secrets.token_hex(16)}"
@@ -150,7 +152,7 @@ class Proxy:
         if borrow and target.is_loopback and (own := await _own_server(target, borrow)):
             return own
         if is_granted(target, self.hosts):
-            return await open_route(target, scheme)
+            return await open_route(target, scheme, self._upstream)
         _note(self._refused, target.grant)
         raise Refusal("403 Forbidden", f"The sandbox has no grant to connect to {target.grant}.")
 

@@ -6,6 +6,7 @@ import contextlib
 import socket
 import ssl
 import urllib.request
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -26,8 +27,8 @@ class Route:
     """Set when the other end is the user's proxy, and not the host."""
 
 
-async def open_route(target: Target, scheme: str) -> Route:
-    if not (upstream := _upstream(target, scheme)):
+async def open_route(target: Target, scheme: str, configured: Mapping[str, str]) -> Route:
+    if not (upstream := _upstream(target, scheme, configured)):
         return await _connect(await _addresses(target), target.port)
     with contextlib.suppress(OSError):  # Behind a proxy, outside names often resolve only there.
         await asyncio.wait_for(_addresses(target), 2)
@@ -41,10 +42,12 @@ async def open_route(target: Target, scheme: str) -> Route:
     return Route(reader, writer, headers)
 
 
-def _upstream(target: Target, scheme: str) -> SplitResult | None:
-    proxies = urllib.request.getproxies()
+def _upstream(target: Target, scheme: str, configured: Mapping[str, str]) -> SplitResult | None:
+    proxies = {**urllib.request.getproxies(), **configured}
     address = proxies.get(scheme) or proxies.get("all")
     if not address or target.is_loopback or urllib.request.proxy_bypass(target.authority):
+        return None
+    if urllib.request.proxy_bypass_environment(target.authority, configured):  # type: ignore[attr-defined]
         return None
     upstream = urlsplit(address if "://" in address else f"http://{address}")
     if upstream.scheme not in ("http", "https"):

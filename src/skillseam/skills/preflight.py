@@ -21,6 +21,7 @@ _CODES: dict[BlockedStatus, str] = {
     "blocked_missing_env": "env_missing",
     "blocked_missing_permission": "permission_denied",
 }
+_REGISTRIES = {"python_package": "pypi", "npm_package": "npm"}
 
 
 class NeedChecker:
@@ -73,17 +74,26 @@ class NeedChecker:
         return _problem("blocked_missing_env", message, fix, need, blocking=True, mended_by=anyway)
 
     def _packages(self, context: CallContext, skill: Capability, needs: list[Need]) -> Iterator[Problem]:
-        packages = [need for need in needs if need.kind in ("python_package", "npm_package")]
-        wanted = self._environments.missing(skill) if packages else []
-        lacking = [install for install in wanted if not context.grants.allows(skill, install)]
-        targets = {install.target.partition(":")[2] for install in lacking}
-        absent = [need for need in packages if (need.spec or need.name) in targets] or packages
-        blocking = any(need.declared for need in absent)
-        for install in lacking:
+        """A declared one brings the rest into its question, so that the whole list is approved at once."""
+        required = {
+            f"{_REGISTRIES[need.kind]}:{(need.spec or need.name).strip()}": need
+            for need in sorted(needs, key=lambda need: need.declared)
+            if need.kind in _REGISTRIES
+        }
+        setup, unapproved = f"`skillseam skills setup {shlex.quote(skill.skill_key)}`", []
+        for install in self._environments.missing(skill) if required else []:
             registry, _, spec = install.target.partition(":")
-            message = f"{skill.skill_key} needs the {'npm' if registry == 'npm' else 'Python'} package {spec}."
-            fix = f"Run `skillseam skills setup {shlex.quote(skill.skill_key)}`, or add --yes."
-            need = next((need for need in packages if spec == (need.spec or need.name)), None)
+            message = f"{skill.skill_key} needs the {'npm' if registry == 'npm' else 'Python'} package {spec}"
+            need = required.get(install.target)
+            if (reason := self._environments.failure(skill, install)) and need:
+                # Approving it again would mend nothing, and the commands that do without it still work.
+                message, fix = f"{message}, which could not be installed: {reason}", f"Mend that, and run {setup}."
+                yield _problem("blocked_missing_dependency", message, fix, need, blocking=False)
+            elif not reason and not context.grants.allows(skill, install):
+                unapproved.append((install, f"{message}.", need))
+        blocking = any(need and need.declared for _, _, need in unapproved)
+        for install, message, need in unapproved:
+            fix = f"Run {setup}, or add --yes."
             yield _problem("blocked_missing_dependency", message, fix, need, blocking=blocking, mended_by=install)
 
     def _shell(self, skill: Capability) -> Iterator[Problem]:

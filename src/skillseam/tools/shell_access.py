@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
@@ -51,6 +52,15 @@ def is_granted(context: CallContext, permission: Permission) -> bool:
         return context.grants.allows(context.skill, permission)
     folders = granted_folders(context, permission.kind, "folder_write")
     return any(map(Path(permission.target).is_relative_to, folders))
+
+
+def is_listed(skill: Capability | None, permission: Permission, state: Path) -> bool:
+    """The skill names this host or folder, so `--yes` may grant it."""
+    if permission.kind != "network":
+        return permission.kind == "folder" and Path(permission.target) in listed_folders(skill, state)
+    names = (permission.target.lower(), permission.target.lower().rpartition(":")[0])
+    hosts = skill.needs_of("host") if skill else []
+    return any(fnmatchcase(name, need.name.lower()) for need in hosts for name in names)
 
 
 def protects_paths(report: SandboxReport) -> bool:

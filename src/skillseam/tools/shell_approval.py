@@ -36,13 +36,13 @@ class Gate:
 
     async def clear(self, context: CallContext, line: ShellLine, report: SandboxReport) -> Clearance | ToolResult:
         """Give what the command runs with, or the result that blocks it and asks for all that it lacks at once."""
-        skill = context.skill
-        clearance = Clearance(self.environments.missing(skill, line.text, context.workspace.root))
+        skill, workspace = context.skill, context.workspace
+        clearance = Clearance(self.environments.missing(skill, line.text, workspace.root, workspace.tmp))
         wanted = list(clearance.installs)
         if not report.enforced:
             wanted.append(Permission(kind="unsandboxed", target=line.text))
         if skill:
-            command = SkillCommand(line, skill, context.workspace, protected=protects_paths(report))
+            command = SkillCommand(line, skill, workspace, protected=protects_paths(report))
             if missing := command.missing_scripts():
                 return _no_script(skill, missing[0])
             wanted += self._declared_places(skill, command) + self._keys(context, skill, command, line, clearance)

@@ -4,19 +4,17 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from skillseam.protocol.attachment import Artifact
-from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, ErrorKind
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.sandbox.protocol import Environments, Outcome
 from skillseam.seams.context import CallContext
 from skillseam.tools.changes.tracking import Changes, artifact_at
-from skillseam.tools.shell_access import is_granted, listed_folders, refused_folders
+from skillseam.tools.shell_access import is_granted, is_listed, listed_folders, refused_folders
 from skillseam.tools.shell_output import Output
 
 MAX_TIMEOUT = 3600
@@ -28,13 +26,14 @@ _HOST = re.compile(r"[\w.-]+(:\d+)?|\[[\da-fA-F:]+\](:\d+)?")
 
 @dataclass(frozen=True)
 class Run:
-    command: str
     timeout: float
     outcome: Outcome
     output: Output
     changes: Changes
     home: Path
-    tmp_artifacts: Sequence[Artifact] = ()
+    tmp_artifacts: Sequence[Artifact]
+    installs: Sequence[Permission]
+    """What its scripts tried to install by themselves."""
 
 
 def result_of(context: CallContext, run: Run, environments: Environments, state: Path) -> ToolResult:
@@ -49,18 +48,25 @@ def result_of(context: CallContext, run: Run, environments: Environments, state:
         "digest": _digest(run, artifacts),
     }
     hosts = [host for host in dict.fromkeys(outcome.refused_hosts) if _HOST.fullmatch(host)][:MAX_OFFERED_HOSTS]
-    if outcome.exit_code == 0 and not outcome.stopped_by and not hosts:
+    if outcome.exit_code == 0 and not outcome.stopped_by and not hosts and not run.installs:
         return ToolResult(ok=True, summary=f"The command succeeded.{_files_sentence(artifacts)}", **fields)
 
     text = f"{output.stdout}\n{output.stderr}"
-    wanted = [Permission(kind="network", target=host) for host in hosts]
+    wanted = [*(Permission(kind="network", target=host) for host in hosts), *run.installs]
     error = _stopped(run) or (environments.diagnose(skill, outcome.exit_code, text) if outcome.exit_code else None)
     if not error and outcome.exit_code:
         wanted += refused_folders(context, text, run.home, state)
     if wanted := [permission for permission in wanted if not is_granted(context, permission)]:
-        listed = all(_is_listed(skill, permission, state) for permission in wanted)
+        own_packages = environments.missing(skill) if run.installs else []
+        listed = all(permission in own_packages or is_listed(skill, permission, state) for permission in wanted)
         why = "The sandbox refused that. If you approve, the command runs again from its start."
         return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed, why=why, **fields)
+    if run.installs and not outcome.stopped_by:
+        message = f"The command went without {', '.join(install.target for install in run.installs)}."
+        fix = "Run the same command again: that is approved, and is now installed first."
+        return ToolResult.failure(
+            "skill" if skill else "tool", "dependency_missing", message, fix, retryable=True, **fields
+        )
     error = error or (_unreachable(hosts) if hosts else _failed(context, run, state))
     return ToolResult(ok=False, summary=error.message, error=error, retryable=error.code == "timeout", **fields)
 
@@ -112,14 +118,6 @@ def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:
     kind: ErrorKind = "skill" if skill else "tool"
     message = f"The command exited with code {run.outcome.exit_code}{detail}"
     return ErrorInfo(kind=kind, code="runtime_failed", message=message, fix=fix)
-
-
-def _is_listed(skill: Capability | None, permission: Permission, state: Path) -> bool:
-    if permission.kind != "network":
-        return permission.kind == "folder" and Path(permission.target) in listed_folders(skill, state)
-    names = (permission.target.lower(), permission.target.lower().rpartition(":")[0])
-    hosts = skill.needs_of("host") if skill else []
-    return any(fnmatchcase(name, need.name.lower()) for need in hosts for name in names)
 
 
 def _files_sentence(artifacts: Sequence[Artifact]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.environments.inside.packages import Package
 from skillseam.sandbox.environments.registries import HOSTS_VARIABLE, Registry, hide_credentials
-from skillseam.sandbox.environments.variables import plain_variables
+from skillseam.sandbox.environments.variables import plain_variables, proxy_variables
 from skillseam.sandbox.protocol import Access, Command, Sandbox, Stream
 
 TIMEOUT_SECONDS = 1800
@@ -83,8 +83,10 @@ class Build:
             hidden=[self.state],
             tmp=side / "tmp",
             hosts=[*registry.hosts, *self._redirected_to] if registry else (),
+            proxies=registry.proxies if registry else {},
         )
         variables |= registry.variables if registry else {}
+        variables |= {} if self.confined else proxy_variables(access.proxies)
         words = [str(word) for word in argv]
         command = Command(words, self.folder, variables, access, TIMEOUT_SECONDS, unconfined=not self.confined)
         outcome = await self.sandbox.run(command, collect)

@@ -6,12 +6,14 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission
+from skillseam.sandbox.environments import attempts
 from skillseam.sandbox.environments.inside.layout import PACKAGES_VARIABLE, modules_folder, programs_folder
 from skillseam.sandbox.environments.inside.packages import ECOSYSTEMS, Package, parse_target
 from skillseam.sandbox.environments.inside.steps import NODE_INSTALLERS
@@ -30,6 +32,7 @@ class SkillEnvironments:
         self._sandbox = sandbox
         # A virtual environment holds the paths of its own folder and of its Python.
         self._root = home / "cache" / "environments" / digest(home, BASE_PYTHON, sys.version_info[:2])
+        self._tidied: set[tuple[Path | None, ...]] = set()
 
     def which(self, skill: Capability | None, program: str) -> Path | None:
         """A program that comes with a listed package counts, since a command that uses it installs that first."""
@@ -40,15 +43,23 @@ class SkillEnvironments:
         return programs_folder(packages.folder, coming[0].ecosystem) / program if coming else None
 
     def missing(
-        self, skill: Capability | None, command: str | None = None, cwd: Path | None = None
+        self, skill: Capability | None, command: str | None = None, cwd: Path | None = None, tmp: Path | None = None
     ) -> list[Permission]:
         packages = self._packages(skill)
         if command is None:
             wanted = packages.lacking()
         else:
-            usage = usage_of(command, cwd, Path(skill.path) if skill and skill.path else None)
-            wanted = packages.needed_by(usage, partial(self._find, packages))
-        return [Permission(kind="install", target=package.target) for package in wanted]
+            usage = usage_of(command, cwd, Path(skill.path) if skill and skill.path else None, tmp)
+            wanted = packages.needed_by(usage, partial(self._find, packages)) + attempts.recall(packages, command)
+        return _permissions(wanted)
+
+    def note_attempts(self, skill: Capability | None, command: str, tmp: Path) -> list[Permission]:
+        tried = attempts.collect(tmp)
+        return _permissions(attempts.remember(self._packages(skill), command, tried)) if tried else []
+
+    def failure(self, skill: Capability | None, install: Permission) -> str | None:
+        package = _parsed([install])[0]
+        return self._packages(skill).installed[package.ecosystem].failed.get(package.spec)
 
     async def prepare(
         self, user: str, skill: Capability | None, installs: Sequence[Permission], emit: Callable[[str], None]
@@ -58,6 +69,7 @@ class SkillEnvironments:
             self._toolkit.ensure()
             if installs:
                 await self._install(skill, _parsed(installs), emit)
+            await self._remove_dropped(skill, emit)
             home = self._home / "homes" / digest(user) / _folder_name(skill)
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
         except OSError as fault:
@@ -122,7 +134,7 @@ class SkillEnvironments:
                 packages = self._packages(skill)
                 if new := [one for one in approved if one.ecosystem == ecosystem and not packages.has(one)]:
                     emit(f"Installing {', '.join(package.spec for package in new)}")
-                    failed |= await rebuild(packages, new, self._sandbox, self._home, emit)
+                    failed |= await rebuild(packages, ecosystem, new, self._sandbox, self._home, emit)
         faults = {package: f"{package.spec} could not be installed: {reason}" for package, reason in failed.items()}
         for fault in faults.values():
             emit(fault)
@@ -130,11 +142,31 @@ class SkillEnvironments:
             fix = "Check the name and the version, and that your package index has it."
             raise SkillseamError("skill" if skill else "tool", "dependency_missing", " ".join(fatal), fix)
 
+    async def _remove_dropped(self, skill: Capability | None, emit: Callable[[str], None]) -> None:
+        """Tried once for each build. The one in use still serves, so a registry that is down stops no command."""
+        packages = self._packages(skill)
+        builds = tuple(map(packages.build, ECOSYSTEMS))
+        if builds in self._tidied or not any(map(packages.dropped, ECOSYSTEMS)):
+            return
+        from skillseam.sandbox.environments.rebuild import locked, rebuild
+
+        self._tidied.add(builds)
+        async with locked(packages.folder, emit):
+            packages = self._packages(skill)
+            for ecosystem in filter(packages.dropped, ECOSYSTEMS):
+                emit(f"Removing {', '.join(packages.dropped(ecosystem))}, which the skill no longer lists")
+                with suppress(SkillseamError):
+                    await rebuild(packages, ecosystem, [], self._sandbox, self._home, emit)
+
 
 def install_of(spec: str) -> Permission:
     """Read a package as a user writes it: `pypi:SPEC`, `npm:SPEC`, or a Python requirement alone."""
     install = Permission(kind="install", target=spec if spec.startswith(("pypi:", "npm:")) else f"pypi:{spec}")
     return Permission(kind="install", target=_parsed([install])[0].target)
+
+
+def _permissions(packages: Sequence[Package]) -> list[Permission]:
+    return [Permission(kind="install", target=package.target) for package in dict.fromkeys(packages)]
 
 
 def _folder_name(skill: Capability | None) -> str:

@@ -18,7 +18,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from skillseam.sandbox.environments.build import Build
-from skillseam.sandbox.environments.inside.packages import Ecosystem, Installed, Package, parse_package
+from skillseam.sandbox.environments.inside.packages import Ecosystem, Installed, Package
 from skillseam.sandbox.environments.node_install import install_node
 from skillseam.sandbox.environments.python_install import install_python
 from skillseam.sandbox.environments.skill_packages import SkillPackages
@@ -48,13 +48,16 @@ async def locked(folder: Path, emit: Callable[[str], None]) -> AsyncIterator[Non
 
 
 async def rebuild(
-    packages: SkillPackages, new: Sequence[Package], sandbox: Sandbox, state: Path, emit: Callable[[str], None]
+    packages: SkillPackages,
+    ecosystem: Ecosystem,
+    new: Sequence[Package],
+    sandbox: Sandbox,
+    state: Path,
+    emit: Callable[[str], None],
 ) -> dict[Package, str]:
-    """Add packages of one ecosystem, under the lock. Gives those that failed, each with the reason."""
-    ecosystem = new[0].ecosystem
+    """Under the lock, add these and leave out what the skill dropped. Gives those that failed, each with the reason."""
     old, listed = packages.installed[ecosystem], {package.spec for package in packages.listed}
-    still_wanted = [parse_package(ecosystem, spec) for spec in old.specs if spec in listed or spec in old.additions]
-    wanted = list(dict.fromkeys([*new, *filter(None, still_wanted)]))
+    wanted = list(dict.fromkeys([*new, *packages.retained(ecosystem)]))
     await asyncio.to_thread(_sweep, packages, ecosystem)
     confined = (await sandbox.report()).enforced
     folder = Path(tempfile.mkdtemp(prefix=f"{ecosystem}-", dir=packages.folder))
@@ -64,10 +67,12 @@ async def rebuild(
     build = Build(sandbox, folder, scratch, state / "cache" / "packages" / ecosystem, state, emit, confined)
     record = old
     try:
-        await (install_python if ecosystem == "pypi" else install_node)(build, wanted)
+        if wanted:
+            await (install_python if ecosystem == "pypi" else install_node)(build, wanted)
         failed = {package: reason for package, reason in build.failed.items() if package in new}
-        if any(package in build.kept for package in new):
-            record = _record_of(build, old, listed)
+        # Tidying alone must never cost the skill a package that it still needs.
+        if any(package in build.kept for package in new) or not build.failed:
+            record = _record_of(build, old, listed) if wanted else Installed()
         kept_failures = {spec: reason for spec, reason in old.failed.items() if spec not in record.specs}
         record = replace(record, failed=kept_failures | {package.spec: reason for package, reason in failed.items()})
         if retired := packages.build(ecosystem):

@@ -45,6 +45,8 @@ class Registry:
     read: list[Path]
     options: list[str]
     """For uv its command-line options, and for npm the lines of its .npmrc."""
+    proxies: dict[str, str]
+    """As `Access` takes them."""
 
 
 def hide_credentials(text: str) -> str:
@@ -90,10 +92,11 @@ def python_registry(*, credentials: bool) -> Registry:
     folders = [folder for source in sources if (folder := _local(source))]
     return Registry(
         address=hide_credentials(sources[0] if sources else index),
-        variables={name: str(value) for name, value in variables.items() if value} | _proxy(settings.get("proxy")),
+        variables={name: str(value) for name, value in variables.items() if value},
         hosts=_hosts(sources) + ([] if no_index else [_PYPI_FILES]),
         read=_existing([*folders, *_linked_from(folders), certificates, identity]),
         options=["--no-index"] if no_index else [],
+        proxies=_proxies(settings.get("proxy"), settings.get("no-proxy")),
     )
 
 
@@ -115,13 +118,14 @@ def npm_registry(search_path: str, *, credentials: bool) -> Registry:
     settings = {"registry": NPM_REGISTRY} | dict(kept)
     extra = Path(name) if (name := os.environ.get("NODE_EXTRA_CA_CERTS")) else certificate_bundle()
     paths = [Path(value).expanduser() for key, value in kept if key.endswith("file")]
-    proxy = dict(pairs).get("https-proxy") or dict(pairs).get("proxy")
+    every = dict(pairs)
     return Registry(
         address=hide_credentials(settings["registry"]),
-        variables=({"NODE_EXTRA_CA_CERTS": str(extra)} if extra else {}) | _proxy(proxy),
+        variables={"NODE_EXTRA_CA_CERTS": str(extra)} if extra else {},
         hosts=_hosts([value for key, value in settings.items() if key.endswith("registry")]),
         read=_existing([*paths, extra]),
         options=[f"{key}={Path(value).expanduser() if key.endswith('file') else value}" for key, value in kept],
+        proxies=_proxies(every.get("https-proxy") or every.get("proxy"), every.get("noproxy")),
     )
 
 
@@ -177,6 +181,7 @@ def _uv_settings(table: dict[str, Any]) -> dict[str, str]:
         "find-links": " ".join(table.get("find-links", ())),
         "trusted-host": " ".join(table.get("allow-insecure-host", ())),
         "proxy": table.get("https-proxy") or table.get("http-proxy"),
+        "no-proxy": ",".join(table.get("no-proxy", ())),
     } | {key: table.get(key) for key in ("no-index", "index-strategy", "exclude-newer")}
     return {key: str(value) for key, value in settings.items() if value}
 
@@ -218,11 +223,9 @@ def _npmrc(path: Path) -> list[tuple[str, str]]:
     return [(key, value if key.startswith("ca") and "CERT" in value else value.strip("\"'")) for key, value in lines]
 
 
-def _proxy(configured: str | None) -> dict[str, str]:
-    """The way out, for the sandbox's own proxy to take."""
-    names = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
-    found = {name: value for name in names if (value := os.environ.get(name.lower()) or os.environ.get(name))}
-    return found | (dict.fromkeys(names[:2], configured) if configured and configured != "null" else {})
+def _proxies(address: str | None, exceptions: str | None) -> dict[str, str]:
+    named = {"http": address, "https": address, "no": exceptions}
+    return {key: value for key, value in named.items() if value and value not in ("null", "false")}
 
 
 def _local(source: str) -> Path | None:

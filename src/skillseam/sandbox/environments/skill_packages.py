@@ -58,9 +58,26 @@ class SkillPackages:
     def untried(self) -> list[Package]:
         return [package for package in self.lacking() if package.spec not in self.installed[package.ecosystem].failed]
 
+    def dropped(self, ecosystem: Ecosystem) -> list[str]:
+        """The specs that were installed from the skill's list, and have since left it."""
+        record, listed = self.installed[ecosystem], {package.spec for package in self.listed}
+        gone = (parse_package(ecosystem, spec) for spec in record.specs if spec not in (*listed, *record.additions))
+        return [one.spec for one in gone if one and not any(map(self.has, self.named(ecosystem, one.name)))]
+
+    def retained(self, ecosystem: Ecosystem) -> list[Package]:
+        """What a new build holds without a question: the additions, and all of the list that is here already."""
+        record = self.installed[ecosystem]
+        held = [package for package in self.listed if package.ecosystem == ecosystem and self.has(package)]
+        earlier = filter(None, (parse_package(ecosystem, spec) for spec in record.specs))
+        return list(dict.fromkeys([*(one for one in earlier if one in held or one.spec in record.additions), *held]))
+
     def named(self, ecosystem: Ecosystem, *names: str | None) -> list[Package]:
         wanted = {python_name(name) if ecosystem == "pypi" else name for name in names if name}
         return [package for package in self.listed if package.ecosystem == ecosystem and package.name in wanted]
+
+    def as_stated(self, package: Package) -> Package:
+        """A bare name stands for the versions that the skill states."""
+        return next((one for one in self.named(package.ecosystem, package.name) if _covers(one, package)), package)
 
     def providers_of(self, ecosystem: Ecosystem, module: str) -> list[Package]:
         """The listed packages that an import is known to come from."""
@@ -103,9 +120,7 @@ class SkillPackages:
             for package in filter(None, named):
                 if in_script and self.installed[step.ecosystem].failure_of(package):
                     continue
-                # A bare name stands for the versions that the skill states.
-                listed = [one for one in self.named(package.ecosystem, package.name) if _covers(one, package)]
-                packages += [package] if self.has(package) else listed[:1] or [package]
+                packages.append(package if self.has(package) else self.as_stated(package))
         return packages
 
     def _possibly_used(self, usage: Usage, absent_programs: list[str]) -> set[Ecosystem]:

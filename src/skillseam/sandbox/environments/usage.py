@@ -41,19 +41,20 @@ class Usage:
     """Code of these kinds runs, and cannot be read from here."""
 
 
-def usage_of(line: str, cwd: Path | None, skill_folder: Path | None) -> Usage:
-    reader = _Reader(cwd, skill_folder)
+def usage_of(line: str, cwd: Path | None, skill_folder: Path | None, tmp: Path | None = None) -> Usage:
+    reader = _Reader(cwd, skill_folder, tmp)
     reader.shell(line, 0)
     return reader.usage
 
 
 class _Reader:
-    """Runs outside the sandbox, so it reads only what the command could: the workspace and the skill."""
+    """Runs outside the sandbox, so it reads only what the command could: the workspace, the skill and its /tmp."""
 
-    def __init__(self, cwd: Path | None, skill_folder: Path | None) -> None:
+    def __init__(self, cwd: Path | None, skill_folder: Path | None, tmp: Path | None) -> None:
         self.usage = Usage()
         self._skill = skill_folder.resolve() if skill_folder else None
-        self._roots = [root.resolve() for root in (cwd, skill_folder) if root]
+        self._tmp = tmp
+        self._roots = [root.resolve() for root in (cwd, skill_folder, tmp) if root]
         self._cwd = self._roots[0] if self._roots else Path(os.sep)
         self._written: dict[Path, str] = {}
         self._seen: set[Path] = set()
@@ -62,6 +63,7 @@ class _Reader:
 
     def shell(self, line: str, depth: int, script: Path | None = None) -> None:
         variables = {"PWD": str(self._cwd)} | ({"SKILL_DIR": str(self._skill)} if self._skill else {})
+        variables |= {"TMPDIR": str(self._tmp)} if self._tmp else {}
         if script:
             line = re.sub(r'\$\((?:cd "?\$\()?dirname [^()]*\)(?:"? *&& *pwd\))?', lambda _: str(script.parent), line)
         for command in simple_commands(line, variables):
@@ -91,6 +93,9 @@ class _Reader:
             self._subshell(command, arguments, depth)
         elif "/" in argv[0]:
             self._executable(command, argv, depth)
+        elif program in ("echo", "printf") and command.output_file:
+            words = (word for word in arguments if word not in ("-e", "-n"))
+            self._written[self._locate(command.output_file)] = " ".join(words).replace("\\n", "\n")
         elif command.input_text is not None and (name := command.output_file or (arguments or [""])[-1]):
             self._written[self._locate(name)] = command.input_text
 
@@ -188,6 +193,9 @@ class _Reader:
     def _locate(self, name: str) -> Path:
         """A relative name that the working folder lacks may be one of the skill's files."""
         path = _real(self._cwd / name)
+        # The workspace or the skill may itself lie under the machine's /tmp.
+        if self._tmp and Path(name).is_relative_to("/tmp") and not self._may_read(path):
+            return _real(self._tmp / Path(name).relative_to("/tmp"))
         if self._skill and path not in self._written and not os.path.exists(path):  # noqa: PTH110
             own = _real(self._skill / name)
             return own if os.path.exists(own) else path  # noqa: PTH110

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from skillseam.sandbox.environments.registries import certificate_bundle
@@ -20,6 +21,13 @@ def plain_variables(home: Path) -> dict[str, str]:
         "MPLBACKEND": "Agg",
         "NPM_CONFIG_UPDATE_NOTIFIER": "false",
     }
+
+
+def proxy_variables(configured: Mapping[str, str]) -> dict[str, str]:
+    """For an installer that runs with no sandbox, and so must find the user's proxy by itself."""
+    from urllib.request import getproxies
+
+    return {f"{scheme}_proxy": address for scheme, address in {**getproxies(), **configured}.items()}
 
 
 def certificate_files() -> dict[str, Path]:

@@ -8,6 +8,8 @@ from .packages import Ecosystem
 
 PACKAGES_VARIABLE = "SKILL_PACKAGES"
 """Tells the stand-ins which folder holds the skill's builds and their records."""
+ATTEMPTS_FILE = ".skillseam-installs"
+"""In a command's TMPDIR, where the stand-ins list what they were asked for and lacked."""
 
 
 def programs_folder(build: Path, ecosystem: Ecosystem) -> Path:

@@ -8,10 +8,11 @@ import os
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from .layout import PACKAGES_VARIABLE, programs_folder
+from .layout import ATTEMPTS_FILE, PACKAGES_VARIABLE, programs_folder
 from .manifests import read_text, toml_table
 from .packages import Installed, Package, parse_package
 from .steps import NODE_INSTALLERS, Step, parse_step
@@ -36,7 +37,8 @@ def main(uv: str, program: str, *arguments: str) -> int:
         if package is None:
             faults.append(f"{NOT_FROM_REGISTRY} {spec}")
         elif not installed.satisfies(package):
-            # The script that called us may carry on, and then this is all that anyone learns.
+            if "--no-install" not in arguments:
+                _record_attempt(package)
             install = f"{'pip' if step.ecosystem == 'pypi' else 'npm'} install {shlex.quote(package.spec)}"
             faults.append(f"{NOT_INSTALLED} {package.target}\nRun `{install}` as a command of its own, and retry.")
         elif not step.then:
@@ -58,6 +60,12 @@ def tool_at_hand(step: Step, programs: Path | None, cwd: Path) -> Path | None:
     folders = [cwd / "node_modules" / ".bin"] if step.ecosystem == "npm" else []
     found = shutil.which(step.tool, path=os.pathsep.join(str(folder) for folder in [*folders, programs] if folder))
     return Path(found) if found else None
+
+
+def _record_attempt(package: Package) -> None:
+    """The script that called us may swallow our failure, and our output with it."""
+    with suppress(OSError), Path(os.environ.get("TMPDIR", "/tmp"), ATTEMPTS_FILE).open("a", encoding="utf-8") as file:
+        print(package.target, file=file)
 
 
 def _locate(name: str) -> Path:

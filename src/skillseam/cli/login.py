@@ -1,0 +1,103 @@
+"""`skills setup --run`: one command of a skill's, in the sandbox and on the user's own terminal."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import typer
+
+from skillseam.app.parts import parts_token
+from skillseam.cli import common
+from skillseam.cli.questions import put_question
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.result import ToolResult
+from skillseam.runtime import Runtime
+from skillseam.sandbox.protocol import Command, Environment, Outcome, Stream, environments_token, sandbox_token
+from skillseam.seams.context import DEFAULT_USER, CallContext
+from skillseam.seams.grants import PassingGrants
+from skillseam.tools.shell_access import access_for, is_listed, link_granted_folders
+from skillseam.tools.shell_paths import with_skill_paths, with_tmp_folder
+
+TIMEOUT_SECONDS = 1800
+
+
+class Login:
+    def __init__(self, runtime: Runtime, skill: Capability | None, yes: bool) -> None:
+        self._skill, self._yes = skill, yes
+        self._parts = runtime.resources.use(parts_token)
+        self._sandbox = runtime.resources.use(sandbox_token)
+        self._environments = runtime.resources.use(environments_token)
+        self._lasting = self._parts.choices(DEFAULT_USER)
+        self._grants = PassingGrants(self._lasting)
+
+    async def run(self, line: str) -> int:
+        skill, settings = self._skill, self._parts.settings
+        if settings.shell == "deny":
+            fix = f'Set shell = "ask" or "allow" in {settings.config_file}.'
+            raise SkillseamError("tool", "permission_denied", "Commands are switched off in the settings.", fix)
+        if not (await self._sandbox.report()).enforced:
+            await self._ask([Permission(kind="unsandboxed", target=line)])
+        environment = await self._environments.prepare(DEFAULT_USER, skill, [], lambda _: None)
+        with tempfile.TemporaryDirectory(prefix="setup-", dir=settings.cache, ignore_cleanup_errors=True) as private:
+            workspace = self._parts.workspace(Path(private), None)
+            workspace.root.mkdir()
+            context = CallContext(workspace=workspace, skill=skill, grants=self._grants)
+            while True:
+                outcome = await self._run_once(context, environment, line)
+                refused = (Permission(kind="network", target=host) for host in outcome.refused_hosts)
+                hosts = [host for host in refused if not self._grants.allows(skill, host)]
+                if outcome.exit_code == 0 or not hosts:
+                    return outcome.exit_code
+                await self._ask(hosts)
+
+    async def _run_once(self, context: CallContext, environment: Environment, line: str) -> Outcome:
+        skill, workspace, report = self._skill, context.workspace, await self._sandbox.report()
+        # The user typed this line, so it holds the skill's keys without a question.
+        keys = self._parts.secrets.for_skill(DEFAULT_USER, skill) if skill else {}
+        passed = ("TERM", "COLORTERM", *self._grants.targets(skill, "env"))
+        from_host = {
+            name: os.environ[name] for name in passed if name in os.environ and not name.startswith("SKILLSEAM_")
+        }
+        variables = {**from_host, **keys, **environment.variables}
+        variables |= {"SKILL_DIR": skill.path} if skill and skill.path else {}
+        link_granted_folders(context, environment.home)
+        access = access_for(context, environment, (), self._parts.settings.home)
+        text = with_skill_paths(line, skill, workspace.root, literal=False).text
+        if not report.private_tmp:
+            text = with_tmp_folder(text, workspace.tmp, [*access.read, *access.write], literal=False)
+        argv = [str(self._environments.which(None, "bash") or "/bin/bash"), "--noprofile", "--norc", "-c", text]
+        command = Command(
+            argv,
+            workspace.root,
+            variables,
+            access,
+            TIMEOUT_SECONDS,
+            interactive=common.at_terminal(),
+            unconfined=not report.enforced,
+        )
+        sys.stdout.flush()
+        return await self._sandbox.run(command, _relay)
+
+    async def _ask(self, permissions: list[Permission]) -> None:
+        skill, why = self._skill, "If you approve, the command runs from its start."
+        listed = all(is_listed(skill, permission, self._parts.settings.home) for permission in permissions)
+        refusal = ToolResult.needs_approval(skill.skill_key if skill else None, permissions, listed=listed, why=why)
+        assert refusal.ask and refusal.error
+        answer = "once" if self._yes and listed else "no"
+        if answer == "no" and common.at_terminal():
+            try:
+                answer = await put_question(refusal.ask)
+            except EOFError:
+                raise typer.Exit(common.EXIT_INTERRUPTED) from None
+        if answer == "no":
+            raise SkillseamError("skill", "permission_denied", refusal.error.message, refusal.error.fix)
+        (self._lasting if answer == "always" else self._grants).grant(skill, permissions)
+
+
+def _relay(stream: Stream, data: bytes) -> None:
+    target = sys.stdout if stream == "stdout" else sys.stderr
+    target.buffer.write(data)
+    target.flush()
