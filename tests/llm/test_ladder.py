@@ -127,6 +127,8 @@ async def test_a_call_in_the_text_is_a_call(written, size):
         f"Write `{TAGGED}` to add.",
         f"```json\n{JSON}\n```\nis how a call looks.",
         f"```\n{TAGGED}\n```\nis how a call looks.",
+        'Send {"name": "add", ...} to add.',
+        json.dumps(TOOL["function"]),
         "The <tool_call> tag opens a call. [1] {x} <",
     ],
 )

@@ -131,6 +131,24 @@ def test_switching_models_keeps_each_key_with_its_own_server(bench):
     assert text.startswith("# Mine") and tomllib.loads(text)["models"]["compatible:a"]["vision"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "tables",
+    [
+        'providers = {zhipu = {api_key = "theirs"}}',
+        'providers.zhipu.api_key = "theirs"',
+        '[providers.zhipu]\napi_key = "theirs"\n[agents.a]\n[providers.qwen]',
+        '[providers.zhipu]\napi_key = "theirs"\n[models."kimi:a"]\n[providers.kimi]\n[models."a:b"]',
+    ],
+)
+def test_a_choice_is_saved_however_the_file_is_written(bench, tables, encoding):
+    bench.config("")
+    text = f'model = "kimi:a"\napi_key = "mine" # 密钥\n{tables}'
+    (bench.home / "config.toml").write_text(text, encoding=encoding, newline="\r\n")
+    assert models("use", "zhipu:b").exit_code == 0
+    assert (load_settings().model, route("zhipu:b")[1], route("kimi:a")[1]) == ("zhipu:b", "theirs", "mine")
+
+
 @pytest.mark.parametrize(
     "arguments", [["gpt-5"], ["openai:"], ["compatible:x"], ["ollama:x", "--base-url", "nowhere"], ["local:no such"]]
 )

@@ -62,14 +62,19 @@ def _has_address(document: Table, model: str) -> bool:
 
 
 def _move(document: Table, names: tuple[str, ...], group: str, entry: str) -> None:
-    if not (values := {name: document.pop(name) for name in names if name in document}):
+    if not (values := {name: tomlkit.item(document.pop(name)).unwrap() for name in names if name in document}):
         return
-    tables = document.setdefault(group, tomlkit.table(is_super_table=True))
-    table = tables.setdefault(entry, {})
+    if group not in document:
+        document[group] = tomlkit.table(is_super_table=True)
+    if entry not in document[group]:
+        # Whole, because tomlkit loses later changes to a table that is added among scattered ones.
+        document[group][entry] = values
+        return
+    table = document[group][entry]
     if values.get("base_url", table.get("base_url")) != table.get("base_url"):
         for name in ("api_key", "api_key_variable"):  # These were for the address that is replaced.
             table.pop(name, None)
-    table.update({name: value.unwrap() if hasattr(value, "unwrap") else value for name, value in values.items()})
+    table.update(values)
 
 
 def _check(choice: dict[str, str], saved: dict[str, Any]) -> ErrorInfo | None:

@@ -85,7 +85,7 @@ def check_endpoint(model: str, endpoint: Endpoint) -> None:
 
 def known_keys(settings: Settings) -> set[str]:
     """Every key that some model could be called with."""
-    places = [*settings.providers.values(), *settings.models.values()]
+    places = [ProviderSettings(api_key=settings.api_key), *settings.providers.values(), *settings.models.values()]
     names = [place.api_key_variable for place in places]
     names += [name for preset in PRESETS.values() for name in (preset.key_variable, *preset.other_key_variables)]
     keys = [os.environ.get(name, "") for name in names if name]

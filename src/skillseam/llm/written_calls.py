@@ -27,13 +27,16 @@ _PARAMETER = re.compile(
 )
 _NAME = re.compile(r'(?:"(?:name|tool)"\s*:\s*"|<function=|<invoke name="|<tool_call>\s*)([\w.-]+)')
 _NEXT_CALL = re.compile(r'[{\[]|<function=|<invoke name="|[\w.-]+\s*<arg_key>')
+_DEFINITION = re.compile(r'"parameters"\s*:\s*\{\s*"(type"\s*:\s*"object|properties)"')
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def parse_written(text: str, tools: Sequence[ToolSchema], *, cut_short: bool = False) -> list[ModelCall]:
-    """The calls that `text` opens with. None if it only shows one: bare or fenced, with words after it."""
+    """The calls that `text` opens with. Empty if it shows a tool's schema, or a call with words after it."""
     shapes = {tool["function"]["name"]: (tool["function"].get("parameters") or {}) for tool in tools}
     tagged = text.startswith(("<", "[TOOL_CALLS]"))
+    if not tagged and _DEFINITION.search(text):
+        return []
     calls: list[ModelCall] = []
     at = 0
     while (start := _skip_wrapping(text, at)) < len(text):
@@ -41,10 +44,8 @@ def parse_written(text: str, tools: Sequence[ToolSchema], *, cut_short: bool = F
             calls += found[0]
             at = found[1]
         elif not calls or (cut_short and _NEXT_CALL.match(text, start)) or "<tool_call>" in text[at:start]:
-            closed_and_explained = (
-                text.startswith("```") and text.count("```") > 1 and not text.rstrip().endswith("```")
-            )
-            return [] if closed_and_explained else [*calls, _unreadable(text[at:], cut_short)]
+            explained = not (tagged or cut_short or text.rstrip().endswith(("}", "]", ">", "```")))
+            return [] if explained else [*calls, _unreadable(text[at:], cut_short)]
         else:
             return calls if tagged else []  # After a tagged call, words are the model's guess at its result.
     return calls or [_unreadable(text, cut_short)]
