@@ -13,6 +13,7 @@ import duckdb
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers.tables.engine import Connection, connect, literal, one_row, quoted, sheet_data
+from skillseam.readers.tables.misnamed import misnamed
 from skillseam.readers.tables.model import Book, Sheet
 from skillseam.readers.tables.phrases import listed
 
@@ -102,7 +103,9 @@ def _explained(fault: duckdb.Error, tables: Tables) -> SkillseamError:
         reason = "it reads only the named tables, not files"
     else:
         reason = str(fault).splitlines()[0][:300].rstrip("!.")
-    return SkillseamError("tool", "invalid_input", f"The query failed: {reason}.", _what_exists(tables))
+    columns = {alias: [column.name for column in sheet.columns] for alias, (_, sheet) in tables.items()}
+    message = misnamed(reason, columns) or f"The query failed: {reason}."
+    return SkillseamError("tool", "invalid_input", message, _what_exists(tables))
 
 
 def _what_exists(tables: Tables) -> str:
