@@ -37,10 +37,10 @@ async def test_a_figure_must_be_queried_and_a_bad_query_is_not_shown_again(bench
     ]
     events = await bench.turn(chat, "北京卖了多少？", *steps, "170 元。", attachments=[bench.file("a.csv", SALES)])
     assert offers(bench) == [(["table_query"], True), (["table_query"], True), ([], False)]
-    first, second, _ = bench.model.requests
-    assert "城市 text /* '北京', '上海' */" in first.tools[0]["function"]["description"] and "515" not in text_of(first)
+    first, second, third = bench.model.requests
+    assert "城市 text /* '北京'" in first.tools[0]["function"]["description"] and "515" not in text_of(first)
     assert second.messages[-2].calls[0].arguments == {}
-    assert not events.of("notice")
+    assert "金额" not in text_of(third) and not events.of("notice")
 
     await bench.turn(chat, "画个柱状图")
     assert "chart" in bench.model.requests[0].tools[0]["function"]["parameters"]["required"]

@@ -71,6 +71,11 @@ def _cost(messages: Iterable[Message]) -> int:
     )
 
 
+def _was_refused(call: Call) -> bool:
+    error = call.finished.result.error if call.finished else None
+    return error is not None and error.code == "invalid_input"
+
+
 def _arguments(arguments: object) -> str:
     return json.dumps(arguments, ensure_ascii=False)
 
@@ -96,8 +101,10 @@ class _View:
 
     def turn(self, turn: Turn, seen: dict[str, str]) -> list[Message]:
         messages = [self._user(turn, seen)]
-        for step in turn.steps:
-            if not step.by_planner:
+        steps = [step for step in turn.steps if not step.by_planner]
+        for step in steps:
+            # A small model would dwell on a bad call that it has since mended.
+            if not (self.traits.small and step is not steps[-1] and all(map(_was_refused, step.calls))):
                 messages += self._step(step)
         if isinstance(turn.ending, Final):
             messages.append(Message("assistant", turn.ending.text))
@@ -151,8 +158,7 @@ class _View:
 
     def _input(self, call: Call) -> JsonObject:
         """Shown its own bad arguments, a small model sends them again."""
-        error = call.finished.result.error if call.finished else None
-        return {} if self.traits.small and error and error.code == "invalid_input" else call.use.input
+        return {} if self.traits.small and _was_refused(call) else call.use.input
 
     def _result(self, call: Call) -> str:
         if call.finished is None:
