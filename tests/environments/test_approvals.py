@@ -5,11 +5,11 @@ import pytest
 from skillseam import Runtime
 
 SWALLOWS = """\
-import subprocess
-ran = subprocess.run(["uvx", "alpha", "x"], capture_output=True, text=True)
+import subprocess, sys
+ran = subprocess.run(sys.argv[1:], capture_output=True, text=True)
 print(ran.stdout.strip() or "skipped")
 """
-RUN = {"skill": "demo", "command": "python scripts/run.py"}
+RUN = {"skill": "demo", "command": "python scripts/run.py uvx alpha x"}
 
 
 @pytest.fixture

@@ -68,3 +68,20 @@ def test_other_failures_are_not_taken_for_a_missing_dependency(diagnose, output)
 
 def test_a_command_that_succeeded_lacks_nothing(diagnose):
     assert diagnose("No module named 'yaml'", code=0) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "step"),
+    [
+        (
+            "sudo apt-get install -y pandoc 2>&1",
+            "bash: line 1: sudo: command not found",
+            "sudo apt-get install -y pandoc",
+        ),
+        ("apt update && apt install a b && a", "E: Could not open lock file", "apt install a b"),
+        ("brew install poppler", "bash: line 1: brew: command not found", "brew install poppler"),
+    ],
+)
+def test_a_system_install_is_left_to_the_user(bench, line, output, step):
+    assert f"run `{step}` in their own terminal" in bench.environments.diagnose(None, 1, output, line).fix
+    assert bench.environments.diagnose(None, 1, "ValueError: another step failed", line) is None

@@ -166,6 +166,25 @@ async def test_a_named_result_in_tmp_is_offered_and_scratch_is_not(bench):
     assert not (await bench.run("cat /tmp/chart.svg")).artifacts
 
 
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+async def test_a_login_shell_keeps_the_python_that_was_checked(bench, shell):
+    assert await bench.stdout(f"{shell} -lc 'command -v python3'") == await bench.stdout("command -v python3")
+
+
+@pytest.mark.parametrize("step", ["chmod +x scripts/run.sh", "chmod 755 scripts/*.sh", "chmod u+x {baseDir}/scripts/*"])
+async def test_making_a_skills_script_executable_is_a_step_that_succeeds(bench, step):
+    bench.skill(files={"scripts/run.sh": "echo ran"})
+    assert await bench.stdout(f"{step} && ./scripts/run.sh") == "ran\n"
+    assert await bench.stdout("echo 'echo mine' > own.sh; chmod +x own.sh && ./own.sh") == "mine\n"
+
+
+@with_sandbox("best", "weak")
+async def test_a_write_in_the_skills_folder_is_a_refusal_that_says_where_to_write(bench):
+    bench.skill(files={"scripts/run.py": "open(__file__ + '.log', 'w')"})
+    result = await bench.run("python3 scripts/run.py")
+    assert result.status == "blocked_missing_permission" and "workspace" in result.error.fix
+
+
 async def test_commands_in_one_workspace_take_turns(bench):
     line = "echo in >> log; sleep 0.1; echo out >> log"
     await asyncio.gather(bench.stdout(line), bench.stdout(line))

@@ -108,7 +108,7 @@ class Environments(Protocol):
     ) -> Environment:
         """Make the approved installs, if any. Raises `dependency_missing` when one fails."""
 
-    def diagnose(self, skill: Capability | None, exit_code: int, output: str) -> ErrorInfo | None:
+    def diagnose(self, skill: Capability | None, exit_code: int, output: str, command: str = "") -> ErrorInfo | None:
         """Recognise a missing import or program in a failed command's output, and give the exact fix."""
 
 

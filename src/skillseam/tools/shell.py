@@ -135,7 +135,7 @@ class ShellTools:
             named = named_tmp_files(workspace.tmp, f"{text}\n{output.stdout}")
         written = [path for path, when in named.items() if when >= started and when != earlier.get(path)]
         offered = [artifact_at(path.name, path) for path in written[:MAX_TMP_ARTIFACTS] if path.suffix]
-        return Run(timeout, outcome, output, changes, environment.home, list(filter(None, offered)), installs)
+        return Run(line, timeout, outcome, output, changes, environment.home, list(filter(None, offered)), installs)
 
     def _bash(self) -> str:
         found = (shutil.which("bash", path=folder) for folder in (*self._sandbox.system_path(), Path("/bin")))

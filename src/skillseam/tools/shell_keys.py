@@ -183,7 +183,7 @@ class SkillCommand:
 def with_keys(variables: Mapping[str, str], keys: Mapping[str, str], shared: Collection[Path]) -> dict[str, str]:
     """The environment of a command that holds keys. No folder in `shared` is searched for code."""
     hardened = {**variables, **keys}
-    for name in ("PATH", "PYTHONPATH", "NODE_PATH"):
+    for name in ("PATH", "SKILL_LOGIN_PATH", "PYTHONPATH", "NODE_PATH"):
         entries = [entry for entry in hardened.pop(name, "").split(os.pathsep) if Path(entry).is_absolute()]
         entries = [entry for entry in entries if not any(_real(entry).is_relative_to(_real(f)) for f in shared)]
         if entries := [str(PYTHON_STARTUP), *entries] if name == "PYTHONPATH" else entries:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.skills.paths import resolve_skill_paths
-from skillseam.tools.shell_line import ShellLine, Step, parse_line
+from skillseam.tools.shell_line import ShellLine, Step, Word, parse_line
 from skillseam.tools.shell_programs import target_of
 
 # These only read what they name, so even a bare name may be one of the skill's files.
 _READERS = frozenset({"cat", "head", "tail", "ls", "wc", "cd", "cp", "source", "."})
 _WRITERS = frozenset({"echo", "printf", "mkdir", "touch", "tee", "rm", "rmdir", "mv", "ln", "git", "test", "["})
 _OUTPUT_OPTION = re.compile(r"-o|-O|--(out|dest|save|target).*")
+_RUNNABLE = re.compile(r"[ugoa]*\+r?x|0?7[0-7]{2}")
 _INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby"}
 _TMP_PATH = re.compile(r"""(?:(?<![\w.~/)}*\]$-])(?<![\w)}/]["'])|(?<=file://)|(?<=\s-\w))/tmp(?![\w.-])""")
 
@@ -104,6 +105,17 @@ def _bundled_files(step: Step, made: set[str | None], folder: Path, literal: boo
         return found if os.path.lexists(found) and not os.path.lexists(step.cwd / name) else None
 
     target, program = target_of(step), step.words[0].value
+
+    def is_own(word: Word) -> bool:
+        name = (os.path.dirname(word.value or "") if word.is_pattern else word.value) or ""  # noqa: PTH120
+        inside = step.cwd and name and Path(os.path.normpath(step.cwd / name)).is_relative_to(folder)
+        return bool(inside or bundled(name))
+
+    # This common set-up step would fail on the read-only folder, whose scripts run without it.
+    makes_runnable = program == "chmod" and step.words[2:] and _RUNNABLE.fullmatch(step.words[1].text)
+    if makes_runnable and all(map(is_own, step.words[2:])):
+        yield (step.words[0].span[0], step.words[-1].span[1]), "true"
+        return
     if target and target.kind == "script" and (name := target.word.value):
         script = bundled(name) or bundled(name, "scripts")
         if script is None and step.cwd and ("/" in name or target.launchers):

@@ -21,11 +21,13 @@ MAX_TIMEOUT = 3600
 DIGEST_CHARS = 600
 MAX_OFFERED_HOSTS = 10
 MAX_TMP_ARTIFACTS = 5
+_CANNOT_RUN = 126
 _HOST = re.compile(r"[\w.-]+(:\d+)?|\[[\da-fA-F:]+\](:\d+)?")
 
 
 @dataclass(frozen=True)
 class Run:
+    command: str
     timeout: float
     outcome: Outcome
     output: Output
@@ -53,7 +55,7 @@ def result_of(context: CallContext, run: Run, environments: Environments, state:
 
     text = f"{output.stdout}\n{output.stderr}"
     wanted = [*(Permission(kind="network", target=host) for host in hosts), *run.installs]
-    error = _stopped(run) or (environments.diagnose(skill, outcome.exit_code, text) if outcome.exit_code else None)
+    error = _stopped(run) or environments.diagnose(skill, outcome.exit_code, text, run.command)
     if not error and outcome.exit_code:
         wanted += refused_folders(context, text, run.home, state)
     if wanted := [permission for permission in wanted if not is_granted(context, permission)]:
@@ -67,7 +69,7 @@ def result_of(context: CallContext, run: Run, environments: Environments, state:
         return ToolResult.failure(
             "skill" if skill else "tool", "dependency_missing", message, fix, retryable=True, **fields
         )
-    error = error or (_unreachable(hosts) if hosts else _failed(context, run, state))
+    error = error or (_unreachable(hosts) if hosts else _read_only(context, run) or _failed(context, run, state))
     return ToolResult(ok=False, summary=error.message, error=error, retryable=error.code == "timeout", **fields)
 
 
@@ -104,6 +106,17 @@ def _unreachable(hosts: Sequence[str]) -> ErrorInfo:
     return ErrorInfo(
         kind="tool", code="permission_denied", message=message, fix="Use the address itself, or localhost."
     )
+
+
+def _read_only(context: CallContext, run: Run) -> ErrorInfo | None:
+    """A last write that failed where no grant would help. Landlock says only that permission was denied."""
+    last, folder = run.output.stderr.strip().rpartition("\n")[2], context.skill and context.skill.path
+    in_skill = folder and f"{folder}/" in last and "Permission denied" in last and run.outcome.exit_code != _CANNOT_RUN
+    if not (in_skill or "Read-only file system" in last):
+        return None
+    message = f"The sandbox refused a write: {last[-200:]}"
+    fix = "Work from the workspace, and write there or in /tmp. Skills, git's settings and the system are read-only."
+    return ErrorInfo(kind="skill" if context.skill else "tool", code="permission_denied", message=message, fix=fix)
 
 
 def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:

@@ -32,6 +32,10 @@ _INSTALL_HINT = re.compile(
     r"\b(pip3? install|uv add|npm (?:install|i)) ((?:(?![`()&;#]|\. |\.$| or | to ).){1,200})", re.M
 )
 _SYSTEM_HINT = re.compile(r"\b(?:apt|apt-get|dnf|brew) install (?:-y |--cask )?(\w[\w+@-]{0,80}(?:\.\w+)?)")
+_SYSTEM_STEP = re.compile(
+    r"\b(?:sudo )?(?:(?:apt|apt-get|dnf|yum|brew) (?:-y )?install|apk add) [\w .+@/=-]{1,200}?(?= \d>|$|[^\w .+@/=-])"
+)
+_SYSTEM_REFUSAL = re.compile(r"\b(?:sudo|apt|apt-get|dnf|yum|brew|apk): |^E: |Homebrew|superuser privileges", re.M)
 _FRAME = re.compile(r'(?m)^ *File "(/.+)", line \d+')
 _CHANGED_INTERFACE = re.compile(
     r"(?:AttributeError: module '([\w.]+)' has no attribute|ImportError: cannot import name '\w+' from '([\w.]+)'"
@@ -47,8 +51,11 @@ class Diagnosis:
         self._which = which
         self._setup = "skillseam skills setup" + (f" {shlex.quote(self._skill.skill_key)}" if self._skill else "")
 
-    def of(self, output: str) -> ErrorInfo | None:
+    def of(self, output: str, command: str = "") -> ErrorInfo | None:
         text = output[-_EXAMINED_CHARACTERS:]
+        if (step := _SYSTEM_STEP.search(command)) and _SYSTEM_REFUSAL.search(text):
+            fix = f"If it is needed, the user can run `{step[0].strip()}` in their own terminal."
+            return self._error("A command cannot install system packages.", fix)
         if refused := re.search(rf"{NOT_FROM_REGISTRY} (.{{1,200}})", text):
             message = f"{refused[1]} is not a registry's package, and only those are installed."
             return self._error(message, "Install its release by name, or put its wheel or tarball in your own index.")

@@ -20,7 +20,7 @@ from skillseam.sandbox.environments.inside.steps import NODE_INSTALLERS
 from skillseam.sandbox.environments.skill_packages import SkillPackages
 from skillseam.sandbox.environments.toolkit import BASE_PYTHON, PYTHON_PROGRAMS, SITE_VARIABLE, Toolkit, digest
 from skillseam.sandbox.environments.usage import usage_of
-from skillseam.sandbox.environments.variables import certificate_files, plain_variables
+from skillseam.sandbox.environments.variables import certificate_files, keep_path_in_login_shells, plain_variables
 from skillseam.sandbox.protocol import Environment, Sandbox
 
 MAX_INSTALLS = 300
@@ -72,6 +72,7 @@ class SkillEnvironments:
             await self._remove_dropped(skill, emit)
             home = self._home / "homes" / digest(user) / _folder_name(skill)
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
+            keep_path_in_login_shells(home)
         except OSError as fault:
             message = f"The environment cannot be written in {self._home}: {fault.strerror}."
             raise SkillseamError(
@@ -79,13 +80,13 @@ class SkillEnvironments:
             ) from None
         return self._environment(self._packages(skill), home)
 
-    def diagnose(self, skill: Capability | None, exit_code: int, output: str) -> ErrorInfo | None:
+    def diagnose(self, skill: Capability | None, exit_code: int, output: str, command: str = "") -> ErrorInfo | None:
         from skillseam.sandbox.environments.diagnosis import Diagnosis
 
         if exit_code == 0:
             return None
         packages = self._packages(skill)
-        return Diagnosis(packages, partial(self._find, packages)).of(output)
+        return Diagnosis(packages, partial(self._find, packages)).of(output, command)
 
     @cached_property
     def _toolkit(self) -> Toolkit:
@@ -111,10 +112,11 @@ class SkillEnvironments:
         return os.pathsep.join(map(str, dict.fromkeys([*own, *self._sandbox.system_path()])))
 
     def _environment(self, packages: SkillPackages, home: Path) -> Environment:
-        certificates, python = certificate_files(), self._python(packages)
+        certificates, python, path = certificate_files(), self._python(packages), self._search_path(packages)
         variables = plain_variables(home) | {name: str(path) for name, path in certificates.items()}
         variables |= {
-            "PATH": self._search_path(packages),
+            "PATH": path,
+            "SKILL_LOGIN_PATH": path,
             "PYTHONPATH": str(self._toolkit.python_startup),
             SITE_VARIABLE: str(modules_folder(python, "pypi")),
             PACKAGES_VARIABLE: str(packages.folder),

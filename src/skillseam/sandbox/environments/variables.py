@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from skillseam.sandbox.environments.registries import certificate_bundle
@@ -21,6 +22,13 @@ def plain_variables(home: Path) -> dict[str, str]:
         "MPLBACKEND": "Agg",
         "NPM_CONFIG_UPDATE_NOTIFIER": "false",
     }
+
+
+def keep_path_in_login_shells(home: Path) -> None:
+    """The system's profile resets PATH, and `python3` would then be another than the one with the skill's packages."""
+    for name in (".profile", ".zprofile"):
+        with suppress(FileExistsError), (home / name).open("x", encoding="utf-8") as profile:
+            profile.write('PATH="${SKILL_LOGIN_PATH:-$PATH}"\n')
 
 
 def proxy_variables(configured: Mapping[str, str]) -> dict[str, str]:
