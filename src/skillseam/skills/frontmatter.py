@@ -15,6 +15,7 @@ _FENCE = re.compile(r"[-–—]{3,}[ \t]*$|—[ \t]*$")
 _KEY = re.compile(r"""["']?([A-Za-z_][\w.-]*)["']?[ \t]*[:：][ \t]*(.*)""")
 _LEADING_KEY = re.compile(r"(?:#+ +)?(name|description|summary|metadata|version|license|slug)[ \t]*:", re.I)
 _HEADING = re.compile(r"#{1,6} +\S")
+_PREAMBLE = re.compile(r"# +\S|`{3,}(?:markdown|md|ya?ml)? *$")
 _MERGE_MARKER = re.compile(r"(<{7}|>{7}|\|{7})( |$)|={7}$")
 _CONTROL = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff\ufeff]")
 _ODD_SPACE = re.compile("[\u00a0\u2007\u202f\u3000]")
@@ -49,8 +50,11 @@ def _body(lines: list[str], start: int) -> str:
 def _bounds(lines: list[str], warnings: list[str]) -> tuple[int, int, int]:
     """Where the frontmatter starts and ends, and where the body starts."""
     first = _first_content(lines)
+    if (fence := _fence_after_preamble(lines, first)) is not None:
+        warnings.append(f"The frontmatter starts on line {fence + 1}, and what stands before it is skipped.")
+        first = fence
     opened = first < len(lines) and bool(_FENCE.match(lines[first].strip()))
-    if not opened and not (first < len(lines) and _LEADING_KEY.match(lines[first]) and lines[first][0] != "#"):
+    if not opened and not _starts_with_keys(lines[first : first + 2]):
         warnings.append("SKILL.md has no frontmatter, so its name and description come from the folder and the text.")
         return 0, 0, 0
     if not opened:
@@ -67,19 +71,38 @@ def _bounds(lines: list[str], warnings: list[str]) -> tuple[int, int, int]:
             warnings.append(f"The frontmatter's closing `---` on line {close + 1} is indented.")
             body = None
     if close is not None and body is None:
-        return start, close, close + 1
+        ends_code_block = fence is not None and lines[close + 1 : close + 2] == ["```"]
+        return start, close, close + 1 + ends_code_block
     end = limit if body is None else body
     warnings.append(f"The frontmatter lacks its closing `---` line; it is read up to line {end}.")
     return start, end, end
 
 
 def _first_content(lines: list[str]) -> int:
-    """Past blank lines, and a one-line comment such as a licence notice."""
+    """Past blank lines, and comments such as a licence notice."""
+    in_comment = False
     for number, line in enumerate(lines):
         text = line.strip().strip("\u200b")
-        if text and not (text.startswith("<!--") and text.endswith("-->")):
+        if in_comment or text.startswith("<!--"):
+            in_comment = "-->" not in text
+        elif text:
             return number
     return len(lines)
+
+
+def _fence_after_preamble(lines: list[str], first: int) -> int | None:
+    """A title, a merge marker, or the code fence of a chat reply may stand before the opening line."""
+    if first == len(lines) or not (_PREAMBLE.match(lines[first]) or _MERGE_MARKER.match(lines[first])):
+        return None
+    start = first + 1 + _first_content(lines[first + 1 : first + 10])
+    if not _starts_with_keys(lines[start + 1 : start + 3]) or not _FENCE.match(lines[start]):
+        return start if lines[first][0] != "#" and _starts_with_keys(lines[start : start + 2]) else None
+    return start
+
+
+def _starts_with_keys(lines: list[str]) -> bool:
+    """`## Name: x` alone is a heading, but not with a key on the next line."""
+    return bool(lines and _LEADING_KEY.match(lines[0]) and (lines[0][0] != "#" or _KEY.match("".join(lines[1:]))))
 
 
 def _closes(line: str) -> bool:
@@ -97,6 +120,8 @@ def _first_body_line(lines: list[str], start: int, end: int, *, closed: bool) ->
             if not closed:
                 return number
             heading = number if heading is None else heading
+        elif heading is not None and heading < number - 1 and not lines[heading + 1].strip() and _is_remark(line):
+            return heading
         elif not _KEY.match(line) and line[0] not in "-#{}[]\"'":
             if heading is not None:
                 return heading
@@ -105,6 +130,11 @@ def _first_body_line(lines: list[str], start: int, end: int, *, closed: bool) ->
     return (
         heading if heading is not None and lines[start].startswith("#") and _LEADING_KEY.match(lines[start]) else None
     )
+
+
+def _is_remark(line: str) -> bool:
+    """Such as `Note: read this first.`, which is a sentence though it has the form of a key."""
+    return bool(re.match(r"[A-Z][a-z]+: .* .*[.!]$", line))
 
 
 def _parse(lines: list[str], first_line: int, warnings: list[str]) -> dict[str, Any]:
@@ -200,7 +230,7 @@ def _repair_json(written: str) -> Any:
 
     closers: list[str] = []
     end = len(written)
-    for token in re.finditer(r""""(?:[^"\\]|\\.)*"|'[^'\n]*'|//.*|[{}\[\]]""", written):
+    for token in re.finditer(r""""(?:[^"\\]|\\.)*+"?|'[^'\n]*'|//.*|[{}\[\]]""", written):
         if token[0] in "{[":
             closers.append("}" if token[0] == "{" else "]")
         elif token[0] in "}]" and closers and closers.pop() and not closers:

@@ -9,7 +9,7 @@ from typing import Literal
 MAX_LOOK_BACK = 10_000
 SHELLS = frozenset({"bash", "sh", "shell", "zsh", "console", "terminal", "shell-session", "fish", "cli"})
 _DATA = frozenset({"json", "jsonc", "json5", "yaml", "yml", "toml", "markdown", "md", "xml", "html", "ini"})
-_FENCE = re.compile(r"[ \t>]*(?:[-*] +|\d+\. +)?(`{3,}|~{3,})[ \t]*([^\s`]*)([^`]*)$")
+_FENCE = re.compile(r"[ \t>]*+(?:[-*] +|\d+\. +)?(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)([^`]*+)$")
 INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _INLINE_OR_LINK = re.compile(r"`([^`\n]+)`|\]\(([^()\n]+)\)")
 _SPECIAL = re.compile(r"""['"\\()#<\n]|\$(?=\()""")

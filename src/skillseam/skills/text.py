@@ -24,7 +24,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_TEXT_BYTES:
         message = f"{path} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB."
         raise SkillseamError("skill", "skill_too_large", message, "Move the long parts to files in references/.")
-    text = _decode(data).rstrip("\0\x1a").lstrip("\ufeff")
+    text = _decode(data).rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
     if "\0" in text:
         raise SkillseamError("skill", "skill_unreadable", f"{path} is not a text file.", "Save it as UTF-8 text.")
     return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text

@@ -41,6 +41,7 @@ def test_a_description_is_read_as_it_was_meant(shelf, front, description):
         "name: harbour\ndescription: Tides.\n---\n# Title\n\nBody.",
         "name: harbour\ndescription: Tides.\n\n# Title\n\nBody.",
         "---\n\n## name: harbour\ndescription: Tides.\n\n# Title\n\nBody.\n\n---\nMore.",
+        "## name: harbour\ndescription: Tides.\n---\n# Title\n\nBody.",
         "---\nname: harbour\ndescription: |\n  Tides.\n    ---\n\n    # Title\n\n    Body.",
     ],
 )
@@ -49,6 +50,33 @@ def test_a_flawed_fence_loses_neither_keys_nor_body(shelf, text):
     assert (skill.skill_key, skill.description) == ("harbour", "Tides.")
     assert load_instructions(skill).startswith("# Title\n\nBody.")
     assert any("`---`" in warning for warning in skill.warnings)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("<!--\nA licence\n-->\n", ""),
+        ("\u200b", ""),
+        ("# Tides\n\n", ""),
+        ("<<<<<<< HEAD\n", ""),
+        ("```yaml\n", "```\n"),
+    ],
+)
+def test_frontmatter_is_found_behind_what_stands_before_it(shelf, before, after):
+    skill = shelf.load(text=f"{before}---\nname: harbour\ndescription: Tides.\n---\n{after}Body.")
+    assert (skill.skill_key, skill.description, load_instructions(skill)) == ("harbour", "Tides.", "Body.")
+
+
+def test_a_remark_before_a_rule_is_body_and_not_a_key(shelf):
+    skill = shelf.load(text="---\ndescription: Tides.\n# Title\n\nNote: read this first.\n\n---\nMore.")
+    assert "Note: read this first." in load_instructions(skill)
+
+
+def test_long_runs_of_one_character_do_not_stall_loading(shelf):
+    """A pattern that backtracks takes hours on these."""
+    files = {"a.js": "import" + " " * 190_000, "b.py": '\\"' * 90_000, "c.py": "# /// script\n" * 15_000}
+    skill = shelf.load(front="metadata: {" + '\\"' * 150_000, body="```" + "a" * 500_000 + "`", files=files)
+    assert skill.description == "Tide tables."
 
 
 def test_a_comment_in_the_frontmatter_is_not_a_heading(shelf):

@@ -17,7 +17,7 @@ from skillseam.skills.infer.names import npm_name, python_name, words
 from skillseam.skills.infer.scripts import NOT_RUN, Import, imports_in, without_comments
 from skillseam.skills.infer.source import SkillSource, cite
 
-_PEP_723 = re.compile(r"(?m)^# /// script *\n((?:#(?: .*)?\n)+?)# /// *$")
+_PEP_723 = re.compile(r"(?m)^# /// script *\n((?:#(?! /// script)(?: .*)?\n)+?)# /// *$")
 _REQUIREMENTS_FILE = re.compile(r"(?i)(?:^|/)requirements(?:/[\w.-]+|[\w.-]*)\.txt$")
 _NODE_BUILTINS = words(
     """assert async_hooks buffer bun child_process cluster console constants crypto dgram dns events fs http http2 https

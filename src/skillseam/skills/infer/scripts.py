@@ -37,13 +37,14 @@ NOT_RUN = re.compile(
     r"(^|/)(\.[^/]+|tests?|__tests__|examples?|samples?|templates?|assets|references?|docs?|fixtures|evals?|vendor"
     r"|static|public)/|(^|/)test_[^/]*$|[._-](test|spec|d|min|config)\.\w+$"
 )
-_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+# An unclosed one runs to the line's end, or it would be read again from each quote within it.
+_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _COMMENT_OR_STRING = {
     "python": re.compile(rf'''(?P<drop>#.*)|(?P<long>"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\')|{_STRING}'''),
     "javascript": re.compile(rf"(?P<drop>(?<![:\\])//.*|/\*[\s\S]*?(?:\*/|\Z))|(?P<long>`[^`]*`)|{_STRING}"),
 }
 _PYTHON_IMPORT = re.compile(r"^([ \t]*)(try: *)?(?:from +([\w.]+) +import +\(?([\w, ]*)|import +([\w., ]+))", re.M)
-_NODE_IMPORT = re.compile(r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*["']([@\w./:^~-]+)["']""")
+_NODE_IMPORT = re.compile(r"""(?:\bfrom|\bimport|\brequire)\s*+\(?\s*+["']([@\w./:^~-]+)["']""")
 _GIVES_UP = re.compile(r"\b(raise|exit|quit|return|install|die|fail)")
 _CONNECTS = re.compile(r"requests\.|httpx|aiohttp|urllib\.request|http\.client|axios|fetch\(|curl |wget ")
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]+\.(?:py|sh|js|mjs|cjs|ts)\b")
