@@ -21,6 +21,7 @@ _RULES = (
     "skills/*.py",
     "skills/infer/*.py",
     "sandbox/environments/known_packages.py",
+    "sandbox/environments/inside/*.py",
     "protocol/capability.py",
     "readers/encoding.py",
 )

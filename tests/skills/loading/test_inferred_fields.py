@@ -38,6 +38,9 @@ def test_the_type_carries_through_to_kinds_and_card(shelf, description, body, sk
         ("A Node.js client that returns JSON, from https://a.sh/x.pdf", "Call `.json()`; edit config.yaml.", set()),
         ("Edit slides. Do not use for PDF files.", "", set()),
         ("Transcribe audio.", "## Supported formats\n- mp3, wav\n\n## Output formats\n- srt", {".mp3", ".wav"}),
+        ("Speech by OpenAI, with output formats such as mp3.", "", set()),
+        ("Draw a cover.", "```bash\n/tides post.md --ref style.webp -o cover.gif\n```", {".md", ".webp"}),
+        ("Tide tables.", "```bash\ntides download chart today.pdf\n```", set()),
         ("Trim videos.", "```bash\nffmpeg -i input.mov -o clip.gif\n```", {".mov"}),
     ],
 )

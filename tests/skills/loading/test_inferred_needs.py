@@ -23,6 +23,7 @@ def names(skill, kind, optional=False):
         bash('curl -H "Authorization: Bearer $TIDES_API_KEY" https://api.tides.org'),
         "## Environment\n|Name|Required|\n|---|---|\n|`TIDES_API_KEY`|Yes|\n|`MAPS_API_KEY`|No|",
         '```json\n{"env": {\n"TIDES_API_KEY": "your-key"\n}}\n```',
+        "## Setup\n" + bash("export TIDES_API_KEY=your-key") + "\nIt is also read from `~/.config/tides/config.json`.",
         "Set `TIDES_API_KEY` (or `TIDES_TOKEN`) in the environment.",
     ],
 )
@@ -45,6 +46,9 @@ def test_a_key_that_the_text_asks_for_is_required(shelf, body):
         "Optionally set `TIDES_API_KEY` for higher limits.",
         "## Setup\n" + bash("# optional", "export TIDES_API_KEY=your-key"),
         "## Setup\n" + bash("tidectl login", "export TIDES_TOKEN=your-token"),
+        "Auth: `tidectl auth` or set `TIDES_TOKEN`",
+        "## Setup\n" + bash("tidectl configure", "# Or use a variable", "export TIDES_TOKEN=your-token"),
+        bash("#!/bin/bash", 'API_KEY="your-key"', 'curl -H "Key: $API_KEY" https://api.tides.org'),
         "## Environment\n- `TIDES_PORT`: the port (default 80)",
         "## Environment\n- `OPENAI_API_KEY`\n- `GEMINI_API_KEY`",
         "It uses the service when `TIDES_API_KEY` is set, otherwise a local table.",
@@ -111,6 +115,21 @@ def test_programs_of_the_main_use_are_required(shelf):
     assert skill.needs_of("program")[0].spec == "brew install harbour/tap/tidectl"
 
 
+@pytest.mark.parametrize(
+    ("body", "programs"),
+    [
+        ("Example:\ncurl -s https://api.tides.org/a\n\ncurl -s https://api.tides.org/b", ("curl",)),
+        ("- Today: `tides show`\n- All: `tides list`", ("tides",)),
+        ("## Requirements\n- jq (there by default)\n- Python 3 (no pip packages)", ("jq", "python3")),
+        ("## Requirements\n- A player, one of:\n  - sox\n  - ffmpeg", ()),
+        ("## Use\n" + bash("rsync a b", "rsync b c") + "\n## Notes\n- **rsync** (optional): for backups", ()),
+        (bash("tides v1.2.0", "> Signed in"), ()),
+    ],
+)
+def test_programs_are_read_as_a_person_would(shelf, body, programs):
+    assert shelf.load(body=body).requires_runtime == programs
+
+
 def test_listed_requirements_and_interpreters_are_required(shelf):
     body = "## Requirements\n- LibreOffice\n- pandoc (optional)\n\n## Use\nRun `scripts/run.py`."
     skill = shelf.load(body=body, files={"scripts/run.py": "import subprocess\nsubprocess.run(['ffmpeg', '-i'])"})
@@ -162,6 +181,27 @@ def test_any_shell_text_splits_within_its_lines(text):
 def test_packages_come_from_wherever_they_are_stated(shelf, files, body, specs):
     needs = shelf.load(body=body, files=files).needs_of("python_package", "npm_package")
     assert sorted(need.spec.removesuffix("" if "headless" in body else "-headless") for need in needs) == specs
+
+
+@pytest.mark.parametrize(
+    ("files", "body", "specs"),
+    [
+        ({}, bash("npx -y @sea/tides@2 show"), ["@sea/tides@2"]),
+        ({}, bash("uvx gauge@1.2 read", "uvx gauge@1.2 list"), ["gauge==1.2"]),
+        ({}, bash("uvx --from 'sea-tools[all]' gauge a", "uvx --from 'sea-tools[all]' gauge b"), ["sea-tools[all]"]),
+        ({"scripts/run.ts": ""}, bash("npx -y bun scripts/run.ts"), ["bun"]),
+        ({"run.sh": 'npx -y gauge "$1"\nnpx "$TOOL"'}, "", ["gauge"]),
+        ({"run.py": 'subprocess.run(["uvx", "gauge", path])\nsubprocess.run(["npx", "-y", tool])'}, "", ["gauge"]),
+        ({"run.js": "spawn('npx', ['-y', 'gauge']); log('Try npx other')"}, "", ["gauge"]),
+        ({}, bash("npx tsc", "npx tsc --watch"), []),
+        ({}, bash("npm install -D @sea/gauge-cli", "npx sg init", "npx sg start"), ["@sea/gauge-cli"]),
+        ({}, bash("git pull", "npx migrate", "make test"), []),
+        ({}, bash("npx --registry https://private.host tides"), []),
+        ({}, "## Related\n" + bash("npx other add a", "npx other add b"), []),
+    ],
+)
+def test_a_launched_package_is_listed_only_where_it_does_the_skills_work(shelf, files, body, specs):
+    assert [need.spec for need in shelf.load(body=body, files=files).needs_of("python_package", "npm_package")] == specs
 
 
 def test_an_unknown_import_is_never_guessed(shelf):

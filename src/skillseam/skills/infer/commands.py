@@ -10,9 +10,11 @@ from skillseam.skills.infer.names import words
 from skillseam.skills.infer.shell import MAX_COMMANDS, split_commands
 from skillseam.skills.markdown import INLINE_CODE, SHELLS
 
-# An indented block, or a list item that holds nothing but a command with a flag or a pipe.
-_BARE = re.compile(r"^(?: {4}|\t|[-*] (?=[a-z].* (?:--?[a-z]|\| )))(.+)")
+# An indented block, a list item that holds nothing but a command with a flag or a pipe, or a line whose fence is lost.
+_BARE = re.compile(r"^(?: {4}|\t|[-*] (?=[a-z].* (?:--?[a-z]|\| ))|(?=[a-z][\w-]* (?:--?[a-z]|\S*/)))(.+)")
 _PROMPT = re.compile(r"^\s*[$%❯] ")
+# What a program prints, shown in the same block.
+_OUTPUT = re.compile(r"\s*(?:> [A-Z]|[\w-]+ v\d+\.\d)")
 _STARTS_AS_COMMAND = re.compile(r"\s*(?:[$%❯] )?(?:[A-Z_]+=\S+ +)*([\w${}<>~./\"-]+)(?: +(\S+))?")
 # Outside a block marked as shell, a line is taken for a command only if it starts in a familiar way.
 _FAMILIAR = words(
@@ -37,8 +39,8 @@ class Command(NamedTuple):
         return self.words[0]
 
 
-def commands_in_text(lines: list[Line], files: Collection[str]) -> list[Command]:
-    names = {path.rpartition("/")[2] for path in files}
+def commands_in_text(lines: list[Line], files: Collection[str], own_names: Collection[str]) -> list[Command]:
+    names, familiar = {path.rpartition("/")[2] for path in files}, _FAMILIAR.union(own_names)
     commands: list[Command] = []
     for (language, _, _), group in groupby(lines, lambda line: (line.language, line.section, line.lead)):
         block = list(group)
@@ -46,23 +48,24 @@ def commands_in_text(lines: list[Line], files: Collection[str]) -> list[Command]
             prompted = [line for line in block if _PROMPT.match(line.text)]
             commands += _in_lines(_continued(block, prompted) if language == "console" and prompted else block)
         elif language in ("", "text"):
-            commands += _in_lines(_continued(block, [line for line in block if _is_command(line.text, names)]))
+            starts = [line for line in block if _is_command(line.text, names, familiar)]
+            commands += _in_lines(_continued(block, starts))
         elif language is None:
             for line in block:
                 spans = INLINE_CODE.findall(line.text) if "`" in line.text else _BARE.findall(line.text)
                 for span in spans:
-                    if " " in span.strip() and _is_command(span, names):
+                    if " " in span.strip() and _is_command(span, names, familiar):
                         commands += [c._replace(number=line.number, text=line.text, line=line) for c in parse(span)]
     return commands[:MAX_COMMANDS]
 
 
-def _is_command(text: str, names: Collection[str]) -> bool:
+def _is_command(text: str, names: Collection[str], familiar: Collection[str]) -> bool:
     start = _STARTS_AS_COMMAND.match(text)
     if not start:
         return False
     has_flag = start[1][0].islower() and bool(re.search(r" --[a-z]", text))
     is_own = start[1].strip('"').rpartition("/")[2] in names and not start[1].endswith(".md") and "/" in start[1]
-    return (start[1] in _FAMILIAR and bool(start[2])) or has_flag or is_own or bool(_PROMPT.match(text))
+    return (start[1] in familiar and bool(start[2])) or has_flag or is_own or bool(_PROMPT.match(text))
 
 
 def _continued(block: list[Line], starts: list[Line]) -> list[Line]:
@@ -77,7 +80,8 @@ def _continued(block: list[Line], starts: list[Line]) -> list[Line]:
 def _in_lines(block: list[Line]) -> Iterator[Command]:
     for command in parse("\n".join(_PROMPT.sub("", line.text) for line in block)) if block else ():
         line = block[min(command.number, len(block)) - 1]
-        yield command._replace(number=line.number, text=line.text, line=line)
+        if not _OUTPUT.match(line.text):
+            yield command._replace(number=line.number, text=line.text, line=line)
 
 
 def parse(text: str) -> list[Command]:

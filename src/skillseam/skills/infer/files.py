@@ -16,8 +16,11 @@ _TOKEN = re.compile(
 )
 _READS = (
     r"\b(?:read|pars|extract|analy[sz]|edit|modif|convert|process|open|upload|merg|split|combin|compress|summari[sz]|fill"
-    r"|transcrib|translat|validat|review|inspect|manipulat|import|accept|load|resiz|trim|crop|clean|format|compar|ocr"
-    r"|annotat|watermark|redact|optimi[sz]|input|from\b|given\b|takes?\b|existing\b|about\b|work(?:s|ing)? with)\w*"
+    r"|transcrib|translat|validat|review|inspect|manipulat|import|accept|submit|load|resiz|trim|crop|clean|format"
+    r"|compar|ocr|annotat|watermark|redact|optimi[sz]|input)"
+    r"(?:[mpt]?(?:e[sd]?|ing|[eo]rs?)|s|is|y(?:ing)?|ie[sd]|(?:ic)?(?:at)?ions?)?\b"
+    r"(?<!output format)(?<!output formats)"
+    r"|\b(?:from|given|takes?|existing|about|work(?:s|ing)? with)\b"
     r"|读取|解析|提取|分析|编辑|处理|上传|合并|拆分|压缩|识别|翻译|输入|转录|将|把|从"
 )
 _WRITES = (
@@ -26,11 +29,13 @@ _WRITES = (
 )
 _DIRECTION = re.compile(rf"(?P<reads>{_READS})|(?P<writes>{_WRITES})")
 _FOLLOWS_INPUT = re.compile(
-    r"(?: files?)?[ -]?(?:to[ -]|into |→|->|转"
+    r"(?:,? (?:or |and )?\w+){0,4} input\b|(?: files?)?[ -]?(?:to[ -]|into |→|->|转"
     r"|(?:/\w+ )?(?:process|manipulat|edit|analy[sz]|pars|transcri|extract|conver))"
 )
 _FOLLOWS_OUTPUT = re.compile(r" (?:output|export|report|generat|creat)")
-_NAMES_FILES = re.compile(r"(?:[ ,/]+(?:or |and )?\w+)?? (?:files?|documents?|articles?)\b|\s*文[件档]| (?:to|into) ")
+_NAMES_FILES = re.compile(
+    r"(?:[ ,/]+(?:or |and )?\w+)?? (?:files?|documents?|articles?)\b|(?:,? \w+){0,4} input\b|\s*文[件档]| (?:to|into) "
+)
 _LISTS_INPUTS = re.compile(
     r"support(?:s|ed)? (?:\w+ ){0,2}(?:formats?|types|files|inputs?)|input (?:formats?|files?|types)"
     r"|(?:formats?|types) supported|accept(?:s|ed) |支持的?(?:文件|输入)?(?:格式|类型)|输入格式"
@@ -38,9 +43,11 @@ _LISTS_INPUTS = re.compile(
 _FILE = re.compile(r"(?<![\w*-])([\w*-]+)(\.[a-z0-9]{2,10})$")
 _NOT_THE_WORK = EVERYWHERE | {"git"}
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".xml", ".md", ".html")
-_OUTPUT_FLAG = re.compile(r"-o|-O|--?(?:out|save|dest|export|to|config|log|env|filename)[\w-]*")
+_OUTPUT_FLAG = re.compile(r"-o|-O|--?(?:out|save|dest|export|download|to|config|log|env|filename)[\w-]*")
 _INPUT_NAME = re.compile(r"\binput|=@|/path/to/")
 _INPUT_FLAG = re.compile(r"-i|--(?:in|input|file|image|audio|video|pdf|source|src|ingest|import|upload)(?:[-_]\w+)?")
+_MATERIAL_FLAG = re.compile(r"--(?:refs?|reference[\w-]*|batch|data|attach\w*|(?:voice|audio|text|input|data)[-_]file)")
+_WRITING_STEP = re.compile(r"\b(?:screenshot|capture|record|export|download|save|creat|generat|init|new|render)")
 _CREATES = re.compile(r"\b(?:creat|generat|build|mak|produc|writ|draft|design|url|web ?page|text\b)|生成|创建|制作")
 _FAMILY_PATTERNS = {family: re.compile(pattern) for family, pattern in FAMILY_WORDS.items()}
 
@@ -129,7 +136,7 @@ def _listed_inputs(skill: SkillSource, families: set[str]) -> Iterator[tuple[str
     for line in skill.prose if families else ():
         context = f"{line.section.rpartition(' > ')[2]} {line.lead[:80]} {line.lower}"
         if _LISTS_INPUTS.search(context) and not re.search("output|export|输出|导出", context):
-            named = list(_formats(re.sub(r"https?://\S+", "", line.lower)))
+            named = list(_formats(re.sub(r"https?://\S+|\b(?:but not|except)\b.*", "", line.lower)))
             if len(named) > 1 or len(line.text) < 100:  # Not one word in a long sentence.
                 yield from ((extension, skill.cite(line, match[0])) for extension, match in named)
 
@@ -141,6 +148,8 @@ def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, 
         if command.program in _NOT_THE_WORK and not skill.script_run_by(command):
             continue
         is_first = command.program not in ("curl", "wget")
+        writes = any(_WRITING_STEP.match(word) for word in command.words[1:4] if word.isalpha())
+        is_own = command.program in skill.own_names or bool(skill.script_run_by(command))
         for flag, word in pairwise(command.words):
             match = (
                 _FILE.search(word.lower().rstrip(">]"))
@@ -157,6 +166,10 @@ def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, 
             is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or _INPUT_NAME.search(word))
             is_subject = family in families or (extension not in _SETTINGS and f" {extension[1:]} " in skill.head)
             is_plain = is_subject and is_first and (flag[0] != "-" or is_named_so)
-            if is_plain or (is_named_so and (family in families or family in ("table", "document"))):
+            # The skill's own command needs no word of the format in the description.
+            is_operand = is_first and flag[0] != "-" and not writes and not _WRITING_STEP.search(flag)
+            is_given = is_own and family != "data" and bool(is_operand or _MATERIAL_FLAG.fullmatch(flag))
+            is_given |= is_first and match[1] == "input" and extension not in _SETTINGS
+            if is_plain or is_given or (is_named_so and (family in families or family in ("table", "document"))):
                 yield extension, skill.cite(command, word), True
             is_first = False

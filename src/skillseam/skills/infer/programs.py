@@ -26,6 +26,8 @@ _LISTS_NEEDS = re.compile(
     r"|\W*(?:系统|环境)?(?:依赖|前置|前提|要求)"
 )
 _NEEDS = re.compile(r"\b(?:requires?|needs?|depends on)\b|依赖|需要安装")
+_WORKS_WITH = re.compile(r"(?:\b(?:using|uses|via|through|powered by)\b|基于|通过|使用)(?=([^.,;:。，]{1,30}))")
+_A_CHOICE = re.compile(r"\b(?:recommended|or|one of)\b|任[一选]")
 _STARTED = re.compile(
     r"\b(?:run|call|check_call|check_output|Popen|system|which|exec|execSync|execFile|execFileSync|spawn|spawnSync)"
     r"""\(\s*\[?\s*f?["'`]([a-z][\w+-]*)["'` ]|\b(?:cmd|command|args)\s*=\s*\[\s*["']([a-z][\w+-]*)["']"""
@@ -81,8 +83,10 @@ def _shown(skill: SkillSource, own: set[str], installs: dict[str, Install]) -> I
         if name := _program(command.program, own):
             by_name.setdefault(name, []).append(command)
     work = {name: list(filter(_is_work, commands)) for name, commands in by_name.items()}
-    total = sum(map(len, work.values())) or 1
+    direct = [c for c in skill.commands if skill.script_run_by(c) and not _program(c.program, own)]
+    total = sum(map(len, work.values())) + len(direct) or 1
     head = set(re.findall(r"[\w+-]+", f"{skill.head} {skill.name.lower()} {skill.folder.name.lower()}"))
+    called_optional = skill.lines_with("optional", "可选")
     for name, commands in by_name.items():
         count, share = len(work[name]), len(work[name]) / total
         launches = [command for command in work[name] if name in known.KNOWN and skill.script_run_by(command)]
@@ -97,17 +101,27 @@ def _shown(skill: SkillSource, own: set[str], installs: dict[str, Install]) -> I
             )
         if is_main or name in known.KNOWN or name in installs:
             example = (launches or work[name] or commands)[0]
-            is_certain = bool(launches) or (share >= 0.5 and name in known.KNOWN)
+            is_certain = bool(launches) or (share >= 0.5 and (name in known.KNOWN or name in head or count >= 3))
+            is_main &= not any(_is_called_optional(name, line.lower) for line in called_optional)
             yield _Use(name, skill.cite(example, example.program), is_main, is_certain)
     # The model is to write Python for a library that the skill has it install.
     code = list(skill.code_blocks("python", "py"))
-    if len(code) >= 10 and any(install.tool == "python" for install in installs.values()):
+    if len(code) >= 10 and any(
+        each.tool == "python" and not ASIDE.search(line.section) for line, each in skill.installs
+    ):
         other = sum(1 for _ in skill.code_blocks("javascript", "js", "typescript", "ts"))
         yield _Use("python3", skill.cite(code[0]), is_main=len(code) > 2 * other and len(code) > 2 * total)
     for name in head & {"git", "docker", "ffmpeg", "pandoc"} if skill.commands else ():
         yield _Use(name, skill.cite_head(name), is_main=True)
-    if skill.scripts and (match := re.search(r"\b(?:real chrome|chrome (?:cdp|devtools protocol))", skill.head)):
-        yield _Use("chrome", skill.cite_head(match[0]), is_main=True)
+    # What the description says that the scripts work with.
+    for clause in _WORKS_WITH.finditer(skill.head) if skill.scripts else ():
+        for word in re.findall(r"[\w+-]+", clause[1]):
+            if word in known.IN_PROSE:
+                yield _Use(known.IN_PROSE[word], skill.cite_head(word), is_main=True)
+
+
+def _is_called_optional(name: str, text: str) -> bool:
+    return bool(re.match(rf"\W*{re.escape(name)}\W+(?:optional|可选)", text))
 
 
 def _listed(skill: SkillSource, own: set[str]) -> Iterator[_Use]:
@@ -118,16 +132,23 @@ def _listed(skill: SkillSource, own: set[str]) -> Iterator[_Use]:
     if sentence := _NEEDS.search(skill.head):
         texts.append((skill.head[sentence.start() :].partition(". ")[0], skill.cite_head(sentence[0])))
     listing = {context for context in {(line.section, line.lead) for line in skill.lines} if _is_list(*context)}
+    parent = ""
     for line in skill.lines:
+        is_nested = line.text[0].isspace()
+        parent = parent if is_nested else line.lower
         is_sentence = "requir" in line.lower and re.match(r"\W*require(?:s|ments?:)", line.lower)
         if ((line.section, line.lead) in listing or is_sentence) and not line.lower.startswith("#"):
             installed = " ".join(install.name for install in installs_in(line.text) if install.is_program)
-            texts.append((line.lower if line.language is None else installed, skill.cite(line)))
-    for text, evidence in texts:
-        is_main = not OPTIONAL.search(text) and not re.search(r"\b(?:no|without|recommended|or)\b", text)
-        for word in re.findall(r"(?<![\w./-])[a-z][\w+-]*(?:\.js)?(?![\w/-]|\.\w)", text, re.ASCII):
-            if word in known.IN_PROSE:
-                yield _Use(known.IN_PROSE[word], evidence, is_main)
+            choice = " (one of)" * (is_nested and bool(re.search("one of|optional", parent)))
+            texts.append((line.lower + choice if line.language is None else installed, skill.cite(line)))
+    for written, evidence in texts:
+        text = re.sub(r"`(?:curl|wget) [^`]*`", "", written)  # It only fetches an installer.
+        # A program that a system has "by default" is needed all the same.
+        is_main = not OPTIONAL.search(text.replace("default", "")) and not _A_CHOICE.search(text)
+        for word in re.finditer(r"(?<![\w./-])[a-z][\w+-]*(?:\.js)?(?![\w/-]|\.\w)", text, re.ASCII):
+            if word[0] in known.IN_PROSE:
+                is_denied = re.search(r"\b(?:no|without)\b[^.;()]*$", text[max(0, word.start() - 80) : word.start()])
+                yield _Use(known.IN_PROSE[word[0]], evidence, is_main and not is_denied)
         for match in _CALLED_A_PROGRAM.finditer(text):
             if name := _program(match[1] or match[2], own):
                 yield _Use(name, evidence, is_main)

@@ -49,6 +49,7 @@ BUILTIN_EXTRACTORS: tuple[Extractor, ...] = tuple(
             "variables",
             "programs",
             "packages",
+            "launched",
             "entrypoints",
             "reach",
             "files",

@@ -40,7 +40,7 @@ _BODY = [
     for skill_type, triggers, pattern, each, most in (
         ("api", ("/", "base url", "bearer"), _HTTP_LINE, 0.7, 2.5),
         ("api", ("_key", "_token", "_id"), r"_(?:API_KEY|TOKEN|CLIENT_ID)\b", 1, 1),
-        ("api", ("mcp",), r"mcp add|mcpServers|https://\S*mcp\b|MCP ?(?:is not connected|call|服务)", 2.5, 2.5),
+        ("api", ("mcp",), r"mcp add|mcpServers|https://\S*mcp\b|MCP ?(?:server|call|tool|服务)", 2.5, 2.5),
         ("browser", ("browser", "page.", "cdp"), _BROWSER_STEP, 0.9, 3.5),
     )
 ]

@@ -108,7 +108,13 @@ class SkillSource:
     @cached_property
     def commands(self) -> list[Command]:
         """The shell commands that the text shows."""
-        return commands_in_text(self.lines, self.files)
+        return commands_in_text(self.lines, self.files, self.own_names)
+
+    @cached_property
+    def own_names(self) -> frozenset[str]:
+        """What its own program or slash command would be called."""
+        names = {name.lower() for name in (self.name, self.folder.name)}
+        return frozenset(form for name in names for form in (name, f"/{name}", re.sub(r"-(?:cli|skill)$", "", name)))
 
     @cached_property
     def scripts(self) -> dict[str, Script]:

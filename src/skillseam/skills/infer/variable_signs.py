@@ -23,7 +23,9 @@ _SET = re.compile(r"\b(?:set|export|add|store|save|provide|configure|put)\b|设�
 # "X set → use ...", "when X is set", "for one provider: X": the variable picks one of several ways.
 _CHOOSES = re.compile(
     r"\bset\W*(?:→|->|=>)|\bwhen\W+is set|\b(?:otherwise|preferred)\b|\bone of\b|\beither\b|^\W*for [\w ]{1,20}:"
+    r"|\b(?:auth|login|signin)`,? or\b"
 )
+_OTHER_WAY = re.compile(r"^\W*or\b|self-host")
 _OR = re.compile(r"[`*\s(（,]*(?:or|或者?|\|\||alias:?)[`*\s$]*")
 _BLANK = re.compile(r"""["']?(?:$|["'<]|.*(?:your|xxx|\.\.\.|example|here|你的|您的|\*\*\*))""", re.I)
 _PLAIN_VALUE = re.compile(r"""localhost|127\.0|^["']?(?:\d{1,5}|true|false)\b""")
@@ -145,7 +147,7 @@ def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) 
     is_secret, is_settings = bool(SECRET.search(match[0])), line.language in _SETTINGS_LANGUAGES
     comments = [other.lower for other in before if other.lead == line.lead and re.match(r"\s*(#|//)", other.text)]
     remark = " ".join([*comments[-1:], behind.partition(" #")[2].lower()])
-    is_optional = bool(OPTIONAL.search(remark) or _EXTRAS.search(line.lead + line.section))
+    is_optional = bool(OPTIONAL.search(remark) or _OTHER_WAY.search(remark) or _EXTRAS.search(line.lead + line.section))
     counts = not is_optional and not ASIDE.search(line.section)
 
     if is_settings and behind[:1] == "=" and re.search(r"(?:^|\bexport |\bset |\$env:|-e |[\"'])\s*$", ahead):
@@ -153,7 +155,8 @@ def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) 
         is_exported = re.search(r"export|\$env:", ahead) or line.language in ("env", "dotenv")
         is_setting = is_exported or is_secret or _ENVIRONMENT.search(f"{line.lead} {remark} {line.section}")
         is_blank = bool(_BLANK.match(value))
-        if re.match(r'"?[$`]', value) or not (is_setting or (is_blank and ACCOUNT.search(match[0]))):
+        is_in_script = not is_exported and any(comment.startswith("#!") for comment in comments)
+        if is_in_script or re.match(r'"?[$`]', value) or not (is_setting or (is_blank and ACCOUNT.search(match[0]))):
             sign.local = True
             return _NO_SIGN
         if not is_blank and re.search(r"-e [\"']?$", ahead):  # A container's own setting.

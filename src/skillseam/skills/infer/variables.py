@@ -14,13 +14,13 @@ from skillseam.skills.infer.variable_signs import ACCOUNT, NAME, Signs, signs_in
 _OF_AN_APPLICATION = re.compile(r"(?:AUTH|SECRET|JWT|SESSION|WEBHOOK|DB|DATABASE|APP)_[A-Z]+")
 # These are often a mere stand-in for a key.
 _GENERIC = re.compile(r"(?:API|ACCESS|PRIVATE|CLIENT|BEARER)_[A-Z]+")
+# Only whoever runs the service has these.
+_FOR_OPERATORS = re.compile(r"_(?:ADMIN|MASTER|ROOT)_")
 _MODEL_VENDOR = re.compile(
     r"(?:OPENAI|ANTHROPIC|GEMINI|GOOGLE|XAI|GROQ|MISTRAL|OPENROUTER|DEEPSEEK|DASHSCOPE|MINIMAX|MOONSHOT)_API_KEY"
 )
-_OWN_LOGIN = re.compile(
-    r"(?:^|`)\s*[\w./-]+ (?:auth\b|login\b|signin\b|config (?:set|init))|keychain"
-    r"|\.config/(?!claw|molt|openclaw)[\w-]+/\w+\.(?:ya?ml|toml|json)"
-)
+# A settings file does not count as another way in: the user's own is outside the sandbox.
+_OWN_LOGIN = re.compile(r"(?:^\s*|`)[\w./-]+ (?:auth|login|signin)\b|keychain")
 # With more keys than this and no word on any, each serves one feature.
 MAX_UNSTATED_KEYS = 3
 
@@ -82,7 +82,7 @@ def _required(signs: dict[str, Signs], reads: dict[str, Read], skill: SkillSourc
 
 
 def _text_requires(name: str, sign: Signs, has_login: bool) -> bool:
-    if sign.excused or sign.fixed_value or (sign.choice and not sign.alternatives) or "_ADMIN_" in name:
+    if sign.excused or sign.fixed_value or (sign.choice and not sign.alternatives) or _FOR_OPERATORS.search(name):
         return False
     if sign.demanded:
         return True
