@@ -29,7 +29,8 @@ class RecipeSkills:
     description = "Skills for recipes"
 
     async def catalog(self, scope: str) -> list[Capability]:
-        return [Capability(skill_key="metric-recipe", description="Rewrite a recipe's cups and spoons in millilitres.")]
+        description = "Rewrite a recipe's cups and spoons in millilitres."
+        return [Capability(skill_key="metric-recipe", description=description, result_shape="table")]
 
     async def describe(self, scope: str, skill_id: str) -> str:
         return "Rewrite each volume in millilitres, using the table. For other amounts, call convert_volume."
@@ -41,9 +42,8 @@ class RecipeSkills:
             if not result.ok:
                 return result
             rows.append([unit, result.structured_data["amount"]])
-        instructions = await self.describe(context.scope, request.skill_id)
-        data = {"columns": ["Unit", "ml"], "rows": rows, "instructions": instructions}
-        return ToolResult(ok=True, summary="Kitchen volumes.", structured_data=data, render_hints={"card": "table"})
+        data = {"columns": ["Unit", "ml"], "rows": rows}
+        return ToolResult(ok=True, summary="Kitchen volumes.", structured_data=data)
 
 
 def plugin(resources: Resources) -> None:

@@ -3,16 +3,18 @@
 from skillseam.app.conversation import Conversation
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.capability import Capability
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Event
 from skillseam.protocol.model import ModelCall, ModelRequest, ModelTraits, Reasoning, Text
+from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight, Problem
-from skillseam.protocol.result import ToolResult
+from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.runtime import Runtime
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import LLMService, SeamProvider, SkillRequest, SkillService, ToolService
 from skillseam.seams.function_tools import tool
 from skillseam.seams.integration import PromptSection, SeamIntegration, seam_integration_token
+from skillseam.seams.ports import secrets_token
 from skillseam.seams.registry import SeamProviderRegistry
 from skillseam.seams.resources import Resources, Token
 from skillseam.skills.adapters.definition import adapters_token
@@ -27,15 +29,18 @@ __all__ = [
     "CallContext",
     "Capability",
     "Conversation",
+    "ErrorInfo",
     "Event",
     "LLMService",
     "ModelCall",
     "ModelRequest",
     "ModelTraits",
+    "Permission",
     "Preflight",
     "Problem",
     "PromptSection",
     "Reasoning",
+    "RenderHints",
     "Resources",
     "Runtime",
     "SeamIntegration",
@@ -52,5 +57,6 @@ __all__ = [
     "adapters_token",
     "extractors_token",
     "seam_integration_token",
+    "secrets_token",
     "tool",
 ]

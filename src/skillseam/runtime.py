@@ -28,10 +28,11 @@ from skillseam.settings import Settings, load_settings, settings_token
 from skillseam.skills.context_files import context_sections
 from skillseam.skills.infer.registry import builtin_extractors, extractors_token
 from skillseam.skills.library import SkillLibrary
+from skillseam.skills.preflight import NeedChecker
 from skillseam.skills.ranking.ranker import SkillRanker
 from skillseam.skills.roots import skill_roots
 from skillseam.skills.service import library_token
-from skillseam.store.attachments import FileName
+from skillseam.store.attachments import FileName, user_path
 from skillseam.store.conversations import ConversationInfo
 from skillseam.store.database import Database
 from skillseam.store.secrets import SecretFile
@@ -56,17 +57,18 @@ class Runtime:
         settings = load_settings(model=model, base_url=base_url, api_key=api_key, home=home)
         grants = {key: [parse_permission(text) for text in texts] for key, texts in settings.grants.items()}
         _make_home(settings.home)
-        self.seams = SeamIntegration()
         self.resources = Resources()
         self._sandbox = NativeSandbox(settings.home)
         self._ranker = SkillRanker(settings.cache)
         secrets = SecretFile(settings.home / "keys.json")
         if settings.api_key and len(key := settings.api_key.get_secret_value().strip()) >= SHORTEST_PROVIDER_KEY:
             secrets.also_mask(key)
+        self._environments = SkillEnvironments(settings.home, self._sandbox)
+        self.seams = SeamIntegration(NeedChecker(self._environments, secrets, settings).problems)
         database = Database(settings.home / "skillseam.db")
         self._parts = Parts(settings, self.seams, database, secrets, self._ranker, grants, model)
 
-        project_folder = Path(project or Path.cwd()).expanduser().absolute()
+        project_folder = user_path(project or Path.cwd()).absolute()
         self._provide(settings, secrets, project_folder, [skills] if isinstance(skills, str | os.PathLike) else skills)
         for section in context_sections(settings.home, project_folder):
             self.seams.register_prompt_section(GLOBAL, section)
@@ -127,7 +129,7 @@ class Runtime:
         self, settings: Settings, secrets: SecretFile, project: Path, skills: Sequence[FileName] | None
     ) -> None:
         extractors = builtin_extractors()
-        explicit = None if skills is None else [Path(folder).expanduser().absolute() for folder in skills]
+        explicit = None if skills is None else [user_path(folder).absolute() for folder in skills]
         roots = skill_roots(settings, project, explicit)
         library = SkillLibrary(roots, settings.cache, settings.home / "overlays", lambda: extractors.get_for(GLOBAL))
         provide = self.resources.provide
@@ -137,7 +139,7 @@ class Runtime:
         provide(secrets_token, secrets)
         provide(ranker_token, self._ranker)
         provide(sandbox_token, self._sandbox)
-        provide(environments_token, SkillEnvironments(settings.home, self._sandbox))
+        provide(environments_token, self._environments)
         provide(extractors_token, extractors)
         provide(library_token, library)
 

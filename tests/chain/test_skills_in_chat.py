@@ -154,3 +154,38 @@ async def test_a_saved_key_is_masked_in_all_that_is_stored_streamed_or_sent(benc
     assert secret not in (await runtime.run_tool("leak", {})).model_dump_json()
     holders = [path.name for path in bench.home.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
     assert holders == ["keys.json"] and (bench.home / "keys.json").stat().st_mode & 0o077 == 0
+
+
+class Almanac:
+    id = "tests:almanac"
+    description = "Skills with no folder"
+
+    async def catalog(self, scope):
+        return [
+            {"skillKey": "moon", "description": "Phases.", "resultShape": "table"},
+            {"skillKey": "stars", "description": "Charts.", "requiresEnv": ["STARS_KEY"]},
+        ]
+
+    async def describe(self, scope, skill_id):
+        return "Name the phase in Latin."
+
+    async def invoke(self, context, request):
+        return {"ok": True, "summary": "Tonight.", "structuredData": {"columns": ["phase"], "rows": [["full"]]}}
+
+
+async def test_a_plugins_skill_gets_its_instructions_card_and_preflight_as_a_folder_does(bench):
+    runtime = bench.runtime()
+    runtime.seams.register_skill_service("global", Almanac())
+    events = await bench.turn(runtime.conversation(), "/moon", call("skill_use", skill="stars"))
+    assert events.statuses == ["ok", "blocked_missing_env"] and events.results[0].render_hints.card == "table"
+    shown = text_of(bench.model.requests[0])
+    assert "Name the phase in Latin." in shown and "[blocked: stars needs the variable STARS_KEY" in shown
+
+
+async def test_a_change_of_skills_is_reported_to_a_conversation_that_is_opened_anew_for_each_turn(bench):
+    runtime = bench.runtime()
+    await bench.turn(runtime.conversation("c"), "Hello")
+    bench.skill("tides")
+    assert [event.added for event in (await bench.turn(runtime.conversation("c"), "Hi")).of("skills_changed")] == [
+        ("tides",)
+    ]

@@ -86,7 +86,7 @@ async def test_a_call_goes_to_the_provider_that_listed_the_name(seams):
     assert await said(seams, "near") == "right"
 
 
-@pytest.mark.parametrize("args", [{}, {"to": 3}, {"to": None}, {"to": "Ada", "extra": 1}])
+@pytest.mark.parametrize("args", [None, {}, {"to": 3}, {"to": None}, {"to": "Ada", "extra": 1}])
 async def test_bad_arguments_fail_with_the_signature(seams, args):
     seams.register_tool_service("global", Says("hi"))
     error = (await seams.execute_tool("global", "say", args)).error
@@ -111,6 +111,64 @@ async def test_availability_and_policy_hold_for_nested_calls_too(seams):
     inner.is_available = lambda scope: False
     assert (await seams.execute_tool("global", "relay", {"to": "A"})).error.code == "tool_unknown"
     assert [schema["function"]["name"] for schema in seams.get_tool_schemas("global")] == ["relay"]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "outcome"), [(None, "hi"), (True, "hi"), (False, "permission_denied"), (0, "runtime_failed")]
+)
+async def test_a_policy_lets_a_call_run_only_by_saying_so(seams, verdict, outcome):
+    service = Says("hi")
+    service.apply_policy = lambda *_: verdict
+    seams.register_tool_service("global", service)
+    assert await said(seams, "global") == outcome
+
+
+async def _async_no(scope):
+    return False
+
+
+@pytest.mark.parametrize(
+    ("is_available", "outcome"),
+    [
+        (lambda: True, "hi"),
+        (True, "hi"),
+        (lambda: False, "tool_unknown"),
+        (False, "tool_unknown"),
+        (_async_no, "tool_unknown"),
+    ],
+)
+async def test_availability_may_be_stated_without_a_scope_and_doubt_counts_against_it(seams, is_available, outcome):
+    service = Says("hi")
+    service.is_available = is_available
+    seams.register_tool_service("global", service)
+    assert await said(seams, "global") == outcome
+
+
+async def test_members_may_be_plain_functions_that_give_dicts(seams, caplog):
+    listed = [{"skillKey": "a", "skillType": "api"}, {"skillKey": "bad", "skillType": "magic"}, {"skill_key": "b"}]
+    service = SimpleNamespace(
+        id="a:b",
+        schema=Says("x").schema,
+        execute=lambda *_: {"ok": True, "summary": "plain"},
+        catalog=lambda scope: listed,
+        invoke=lambda *_: {"ok": True, "summary": "ran", "structuredData": {"n": 1}},
+    )
+    seams.register_tool_service("global", service)
+    seams.register_skill_service("global", service)
+    assert await said(seams, "global") == "plain"
+    assert [skill.skill_key for skill in await seams.get_skill_catalog("global")] == ["a", "b"]
+    assert "bad skillType" in caplog.text
+    result = await seams.invoke_skill("global", "a")
+    assert (result.structured_data, result.skill_type) == ({"n": 1}, "api")
+
+
+@pytest.mark.parametrize("problems", [[], ["No key."], [{"message": "No key.", "fix": "Get one."}]])
+async def test_a_preflight_given_as_a_dict_blocks(seams, problems):
+    service = Teaches("x")
+    service.preflight = lambda *_: {"status": "blocked_missing_env", "problems": problems}
+    seams.register_skill_service("global", service)
+    result = await seams.invoke_skill("global", "lesson")
+    assert (result.status, result.error.code) == ("blocked_missing_env", "env_missing")
 
 
 async def _raises(context, tool_name, args):

@@ -85,6 +85,8 @@ def _as_result(value: object) -> ToolResult:
         return value
     if value is None or isinstance(value, str):
         return ToolResult(ok=True, summary=value or "Done.")
-    text = to_json(value).decode()
+    # The call has taken effect, so a value with no JSON form is shown as text and is not a failure.
+    data = to_jsonable_python(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
+    text = to_json(data).decode()
     summary = text if len(text) <= SUMMARY_LENGTH else f"Returned a {type(value).__name__}."
-    return ToolResult(ok=True, summary=summary, structured_data=to_jsonable_python(value))
+    return ToolResult(ok=True, summary=summary, structured_data=data)

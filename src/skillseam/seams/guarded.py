@@ -4,27 +4,53 @@ from __future__ import annotations
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
     from skillseam.seams.context import CallContext
     from skillseam.seams.definitions import SeamProvider
 
+T = TypeVar("T")
+
 log = logging.getLogger(__name__)
 
 
+async def settled(value: T | Awaitable[T]) -> T:
+    """What a provider's member gave, whether it was written plain or async."""
+    return await value if inspect.isawaitable(value) else value
+
+
 def is_available(provider: SeamProvider, scope: str) -> bool:
-    check = getattr(provider, "is_available", None)
+    """A provider that cannot say is taken to be away."""
     try:
-        return check is None or bool(check(scope))
-    except Exception:
-        log.warning("%s failed to say whether it is available", provider.id, exc_info=True)
+        answer = getattr(provider, "is_available", True)
+        if inspect.iscoroutinefunction(answer):
+            raise TypeError("is_available must be a plain function, not an async one")
+        if callable(answer):
+            answer = answer(scope) if inspect.signature(answer).parameters else answer()
+        return bool(answer)
+    except Exception as fault:
+        log.warning("%s is left out, since it cannot say whether it is available: %r", provider.id, fault)
         return False
+
+
+def as_result(value: object, provider: SeamProvider, kind: ErrorKind, name: str) -> ToolResult:
+    if isinstance(value, ToolResult):
+        return value
+    if isinstance(value, Mapping) and "ok" in value:
+        return ToolResult.model_validate(value)
+    message = f"{name} returned a {type(value).__name__}, not a ToolResult."
+    return ToolResult.failure(kind, "runtime_failed", message, report_to(provider))
+
+
+def report_to(provider: SeamProvider) -> str:
+    return f"Report it to the author of {provider.id}."
 
 
 async def run_guarded(
@@ -36,25 +62,32 @@ async def run_guarded(
     run: Callable[[], Awaitable[ToolResult]],
 ) -> ToolResult:
     """Whatever the provider does, give a result that can be stored, with an error if it is not ok."""
-    report = f"Report it to the author of {provider.id}."
     try:
-        result: object = None
-        if policy := getattr(provider, "apply_policy", None):
-            result = policy(context, name, args)
-            if inspect.isawaitable(result):
-                result = await result
+        result = await _verdict(provider, kind, context, name, args)
         if result is None:
-            result = await run()
-        if not isinstance(result, ToolResult):
-            message = f"{name} returned a {type(result).__name__}, not a ToolResult."
-            return ToolResult.failure(kind, "runtime_failed", message, report)
+            result = as_result(await settled(run()), provider, kind, name)
         result = ToolResult.model_validate_json(result.model_dump_json())
     except SkillseamError as fault:
         return ToolResult.from_error(fault)
     except (Exception, SystemExit) as fault:
         log.debug("%s failed", name, exc_info=True)
-        message = f"{name} failed: {type(fault).__name__}: {fault}".encode(errors="replace").decode()
-        return ToolResult.failure(kind, "runtime_failed", message, f"Check its input. If that is right: {report}")
+        message = well_formed(f"{name} failed: {type(fault).__name__}: {fault}")
+        fix = f"Check its input. If that is right: {report_to(provider)}"
+        return ToolResult.failure(kind, "runtime_failed", message, fix)
     if not result.ok and result.error is None:
         return result.model_copy(update={"error": ErrorInfo(kind=kind, code="runtime_failed", message=result.summary)})
     return result
+
+
+async def _verdict(
+    provider: SeamProvider, kind: ErrorKind, context: CallContext, name: str, args: JsonObject
+) -> ToolResult | None:
+    """What the provider's policy puts in the call's place, or None to let it run."""
+    policy = getattr(provider, "apply_policy", None)
+    verdict = await settled(policy(context, name, args)) if policy else None
+    if verdict is None or verdict is True:
+        return None
+    if verdict is False:
+        message = f"The policy of {provider.id} does not allow this call to {name}."
+        return ToolResult.failure(kind, "permission_denied", message, "Go on without it.")
+    return as_result(verdict, provider, kind, "apply_policy")

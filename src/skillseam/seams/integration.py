@@ -2,9 +2,11 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+
+from pydantic import ValidationError
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
@@ -13,7 +15,8 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import LLMService, SeamProvider, SkillService, ToolService
-from skillseam.seams.guarded import is_available
+from skillseam.seams.guarded import is_available, settled
+from skillseam.seams.readiness import NeedCheck
 from skillseam.seams.registry import SeamProviderRegistry
 from skillseam.seams.resources import Dispose, Token
 from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
@@ -48,7 +51,9 @@ def _selected(name: str, pattern_sets: Sequence[Sequence[str] | None]) -> bool:
 
 
 class SeamIntegration:
-    def __init__(self) -> None:
+    def __init__(self, check_needs: NeedCheck | None = None) -> None:
+        """`check_needs` is the preflight for the skills of a service that has none of its own."""
+        self._check_needs = check_needs
         self._tools = SeamProviderRegistry[ToolService]()
         self._skills = SeamProviderRegistry[SkillService]()
         self._models = SeamProviderRegistry[LLMService]()
@@ -95,7 +100,7 @@ class SeamIntegration:
         self, scope: str, skill_key: str, skill_input: JsonObject | None = None, context: CallContext | None = None
     ) -> ToolResult:
         context = await self._complete(scope, context)
-        return await context.skills.invoke(context, skill_key, skill_input)
+        return await context.skills.invoke(context, skill_key, skill_input, for_model=False)
 
     def freeze_tools(self, scope: str) -> ToolCatalog:
         patterns = [selection.tools for selection in self._selections.get_for(scope)]
@@ -119,19 +124,12 @@ class SeamIntegration:
         patterns = [selection.skills for selection in self._selections.get_for(scope)]
         skills: dict[str, ListedSkill] = {}
         for service in self._skills.get_for(scope):
-            if not is_available(service, scope):
-                continue
-            try:
-                capabilities = [Capability.model_validate(listed) for listed in await service.catalog(scope)]
-            except Exception as fault:
-                log.warning("%s could not list its skills: %r", service.id, fault)
-                continue
-            for listed in capabilities:
+            for listed in await _skills_of(service, scope):
                 skill = _completed(listed, service, skills)
                 if _selected(skill.skill_key, patterns):
                     enabled = skill.origin not in disabled_origins
                     skills[skill.skill_key] = ListedSkill(skill, service, listed.skill_key, enabled)
-        return SkillCatalog(skills)
+        return SkillCatalog(skills, self._check_needs)
 
     async def aclose(self) -> None:
         """Close every provider that can be closed, newest first, and carry on past a failure."""
@@ -139,13 +137,33 @@ class SeamIntegration:
         for service in reversed(services + list(self._tools.everywhere())):
             if close := getattr(service, "aclose", None):
                 try:
-                    await close()
+                    await settled(close())
                 except Exception as fault:
                     log.warning("%s failed to close: %r", service.id, fault)
 
     async def _complete(self, scope: str, context: CallContext | None) -> CallContext:
         tools, skills = self.freeze_tools(scope), await self.freeze_skills(scope)
         return replace(context or CallContext(), scope=scope, tools=tools, skills=skills)
+
+
+async def _skills_of(service: SkillService, scope: str) -> list[Capability]:
+    """One bad entry harms no other."""
+    try:
+        entries: list[object] = list(await settled(service.catalog(scope))) if is_available(service, scope) else []
+    except Exception as fault:
+        log.warning("%s could not list its skills: %r", service.id, fault)
+        return []
+    skills = []
+    for entry in entries:
+        try:
+            fields = {"description": "", **entry} if isinstance(entry, Mapping) else entry
+            skills.append(Capability.model_validate(fields, from_attributes=True))
+        except ValidationError as faults:
+            first = faults.errors()[0]
+            log.warning(
+                "%s lists a skill with a bad %s: %s", service.id, ".".join(map(str, first["loc"])), first["msg"]
+            )
+    return skills
 
 
 def _completed(skill: Capability, service: SkillService, taken: Collection[str]) -> Capability:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +11,17 @@ from typing import TYPE_CHECKING
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.preflight import Preflight, Problem
-from skillseam.protocol.result import ToolResult
+from skillseam.protocol.preflight import Preflight
+from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.definitions import SkillRequest, SkillService
-from skillseam.seams.guarded import is_available, run_guarded
+from skillseam.seams.guarded import as_result, is_available, run_guarded, settled
+from skillseam.seams.readiness import NeedCheck, preflight_of
 
 if TYPE_CHECKING:
     from skillseam.seams.context import CallContext
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +35,9 @@ class ListedSkill:
 class SkillCatalog:
     """Iterating gives the enabled skills; `listed` has the disabled ones too."""
 
-    def __init__(self, listed: Mapping[str, ListedSkill] | None = None) -> None:
+    def __init__(self, listed: Mapping[str, ListedSkill] | None = None, check_needs: NeedCheck | None = None) -> None:
         self.listed = dict(listed or {})
+        self._check_needs = check_needs
 
     def __iter__(self) -> Iterator[Capability]:
         return (entry.capability for entry in self.listed.values() if entry.enabled)
@@ -69,11 +74,18 @@ class SkillCatalog:
     async def preflight(self, context: CallContext, name: str, skill_input: JsonObject | None = None) -> Preflight:
         entry = self.require(name, even_disabled=True)
         request = SkillRequest(entry.skill_id, entry.capability, skill_input or {})
-        return await _preflight(entry, replace(context, skill=entry.capability), request)
+        return await preflight_of(entry.service, replace(context, skill=entry.capability), request, self._check_needs)
 
     async def invoke(
-        self, context: CallContext, name: str, skill_input: JsonObject | None = None, *, named_only: bool = False
+        self,
+        context: CallContext,
+        name: str,
+        skill_input: JsonObject | None = None,
+        *,
+        named_only: bool = False,
+        for_model: bool = True,
     ) -> ToolResult:
+        """Without `for_model`, the result holds only what the service's `invoke` gave."""
         try:
             entry = self.require(name)
         except SkillseamError as fault:
@@ -86,27 +98,33 @@ class SkillCatalog:
         request = SkillRequest(entry.skill_id, skill, skill_input or {}, named_only)
 
         async def run() -> ToolResult:
-            preflight = await _preflight(entry, acting, request)
+            preflight = await preflight_of(entry.service, acting, request, self._check_needs)
             if preflight.status != "ready":
                 return ToolResult.blocked(skill.skill_key, preflight)
-            result = await entry.service.invoke(acting, request)
+            given = await settled(entry.service.invoke(acting, request))
+            result = as_result(given, entry.service, "skill", skill.skill_key)
+            if for_model:
+                result = await _with_instructions(result, entry, context.scope)
             return result.model_copy(update={"preflight": result.preflight or preflight})
 
         result = await run_guarded(entry.service, "skill", acting, entry.skill_id, request.input, run)
         return result.model_copy(update={"skill_type": result.skill_type or skill.skill_type})
 
 
-async def _preflight(entry: ListedSkill, context: CallContext, request: SkillRequest) -> Preflight:
-    check = getattr(entry.service, "preflight", None)
+async def _with_instructions(result: ToolResult, entry: ListedSkill, scope: str) -> ToolResult:
+    """Make any service's result read as a folder's does: with its instructions, on the card that it declares."""
+    own = result.structured_data
+    data = own if isinstance(own, dict) else {} if own is None else {"result": own}
+    if not result.ok or "instructions" in data:
+        return result
+    fields: JsonObject = {}
+    if data and "render_hints" not in result.model_fields_set:
+        fields["render_hints"] = RenderHints(card=entry.capability.result_shape)
     try:
-        preflight: Preflight = await check(context, request) if check else Preflight()
-    except Exception as fault:
-        problem = Problem(
-            status="blocked_missing_dependency",
-            kind="skill",
-            code="runtime_failed",
-            message=f"The checks for {request.capability.skill_key} failed: {fault}",
-            fix=f"Report it to the author of {entry.service.id}.",
-        )
-        return Preflight.of([problem])
-    return preflight
+        instructions = await settled(entry.service.describe(scope, entry.skill_id))
+    except Exception as fault:  # The skill has run, and its result stands.
+        log.warning("%s could not describe %s: %r", entry.service.id, entry.skill_id, fault)
+        instructions = None
+    if instructions and isinstance(instructions, str):
+        fields["structured_data"] = data | {"instructions": instructions}
+    return result.model_copy(update=fields)

@@ -31,6 +31,12 @@ class ListedTool:
         return parameters
 
     @property
+    def parameter_names(self) -> list[str]:
+        """An optional one ends in a question mark."""
+        required = self.parameters.get("required", ())
+        return [name if name in required else f"{name}?" for name in self.parameters.get("properties", ())]
+
+    @property
     def runs_alone(self) -> bool:
         check = getattr(self.service, "runs_alone", None)
         return bool(check and check(self.name))
@@ -52,13 +58,12 @@ class ToolCatalog:
         if tool is None or not is_available(tool.service, context.scope):
             return self._unknown(context, name)
 
+        if not isinstance(args, Mapping):
+            return _bad_arguments(tool, ["they are not an object"])
         # Models often send null for a parameter that they mean to leave out.
         given = {key: value for key, value in args.items() if value is not None or _takes_null(tool, key)}
         if faults := _argument_faults(tool, given):
-            required = tool.parameters.get("required", [])
-            names = [key if key in required else f"{key}?" for key in tool.parameters.get("properties", {})]
-            message = f"Bad arguments for {name}: {'; '.join(faults)}."
-            return ToolResult.failure("tool", "invalid_input", message, f"Call {name}({', '.join(names)}).")
+            return _bad_arguments(tool, faults)
         service = tool.service
         return await run_guarded(service, "tool", context, name, given, lambda: service.execute(context, name, given))
 
@@ -69,6 +74,11 @@ class ToolCatalog:
             others = [other for other in self._tools if other != name]
             fix = f"Use one of: {', '.join(difflib.get_close_matches(name, others) or others) or 'none'}."
         return ToolResult.failure("tool", "tool_unknown", f"There is no tool named {name!r} here.", fix)
+
+
+def _bad_arguments(tool: ListedTool, faults: list[str]) -> ToolResult:
+    message = f"Bad arguments for {tool.name}: {'; '.join(faults)}."
+    return ToolResult.failure("tool", "invalid_input", message, f"Call {tool.name}({', '.join(tool.parameter_names)}).")
 
 
 def _takes_null(tool: ListedTool, key: str) -> bool:

@@ -23,12 +23,18 @@ MAX_STEM_BYTES = 200
 FileName = str | os.PathLike[str]
 
 
-def check_files(files: Sequence[FileName]) -> list[Path]:
+def user_path(name: FileName) -> Path:
+    """`Path.expanduser` raises for a name such as `~$budget.xlsx`, where this leaves it as it is."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+def check_files(files: FileName | Sequence[FileName]) -> list[Path]:
     """Refuse before anything is copied or stored."""
+    files = [files] if isinstance(files, str | os.PathLike) else files
     if len(files) > MAX_FILES:
         message = f"{len(files)} files are attached; the limit is {MAX_FILES} a message."
         raise SkillseamError("attachment", "too_large", message, "Bind their folder with --workspace instead.")
-    return [_checked(Path(file).expanduser()) for file in files]
+    return [_checked(user_path(file)) for file in files]
 
 
 def copy_into(workspace: Workspace, sources: Sequence[Path]) -> list[Attachment]:
