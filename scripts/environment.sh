@@ -21,6 +21,8 @@ sync_environment() {
         set -- --quiet "$@"
     else
         echo "Setting up skillseam's environment in $root/.venv (once)." >&2
+        # Where Python may not cache bytecode, each start would otherwise compile every library again.
+        set -- --compile-bytecode "$@"
     fi
     VIRTUAL_ENV='' UV_PROJECT_ENVIRONMENT="$root/.venv" "$uv" sync --project "$root" --frozen --inexact "$@" >&2
 }

@@ -69,3 +69,9 @@ def test_a_folder_that_holds_the_users_keys_cannot_be_a_workspace(bench, scratch
     for folder in (scratch_home, bench.home, "/"):
         with pytest.raises(SkillseamError, match="cannot be a workspace"):
             runtime.conversation(workspace=folder)
+
+
+async def test_a_name_that_starts_with_a_tilde_is_an_ordinary_name(bench, monkeypatch):
+    monkeypatch.chdir(bench.file("~$budget.txt", "x").parent)
+    events = await bench.ask("Look", attachments=["~$budget.txt"])
+    assert [file.name for file in events[0].attachments] == ["~$budget.txt"]

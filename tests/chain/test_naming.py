@@ -1,8 +1,8 @@
 import pytest
 
 from skillseam import Capability
-from skillseam.chat.wording import language_of
 from skillseam.chat.naming import Naming, named_skills
+from skillseam.chat.wording import language_of
 from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
 
 NAMES = {"acme-xlsx": "", "pdf": "", "weather": "", "tide-tables": "Tide Tables", "weekly": "周报"}

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from support.bench import collect
 from support.scripted import call, text_of
@@ -149,3 +151,20 @@ async def test_a_turn_left_by_a_crash_is_taken_up_without_running_a_started_call
     await runtime.resources.use(parts_token).conversations.transcript(ConversationSpec("local", "c")).append(left)
     events = await collect(runtime.conversation("c").resume())
     assert (runs, events.codes, events[-1].type) == (["b"], ["interrupted"], "final")
+
+
+async def test_cancel_leaves_another_runtimes_turn_to_it(bench):
+    asked, go_on = asyncio.Event(), asyncio.Event()
+
+    async def slow(request):
+        asked.set()
+        await go_on.wait()
+        yield call("ask_user", question="Port?")
+
+    ours, theirs = (bench.runtime().conversation("c") for _ in range(2))
+    turn = asyncio.create_task(bench.turn(theirs, "Go", slow))
+    await asked.wait()
+    await asyncio.wait_for(ours.cancel(), 30)
+    go_on.set()
+    await turn
+    assert (await theirs.question()).text == "Port?"

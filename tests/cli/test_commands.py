@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 import uv
+from support.bench import COMMAND
 from support.scripted import call
+
+from skillseam.skills.ranking.encoder import MODEL, MODEL_FILES
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -125,6 +128,37 @@ def test_route_answers_each_line_and_names_a_bad_one(bench):
     assert done.returncode == 1 and "Line 3" in done.stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_route_reads_lines_that_windows_tools_wrote(bench, encoding):
+    bench.skill("owls", description="识别猫头鹰的叫声")
+    data = ('{"text": "这是哪种猫头鹰"}\r\n' * 2).encode(encoding)
+    done = subprocess.run([*COMMAND, "skills", "route", "--json"], cwd=bench.root, input=data, capture_output=True)
+    assert [answer["candidates"][0]["skillKey"] for answer in lines(done)] == ["owls", "owls"]
+
+
+def test_a_bound_folders_skills_are_still_there_in_the_next_turn(bench, server, monkeypatch):
+    monkeypatch.delenv("SKILLSEAM_SKILLS_PATH")
+    bench.file("project/.agents/skills/tides/SKILL.md", "---\nname: tides\ndescription: Tides.\n---\nHigh water.")
+    bench.command("ask", "Hello", "-c", "c", "--workspace", "project")
+    assert bench.command("ask", "/tides", "-c", "c").returncode == 0 and "High water." in server.shown()
+
+
+def test_doctor_speaks_of_the_routing_model_only_once_the_skills_need_it(bench, server, monkeypatch):
+    def routing():
+        return [found["state"] for found in lines(bench.command("doctor", "--json"))[0] if found["area"] == "Routing"]
+
+    monkeypatch.setenv("HF_HOME", str(bench.root / "hub"))
+    assert routing() == []
+    for number in range(10):
+        bench.skill(f"wordy-{number}", description="Says a great deal. " * 50)
+    assert routing() == ["limited"]
+    cached = f"hub/hub/models--{MODEL.replace('/', '--')}"
+    bench.file(f"{cached}/refs/main", "a" * 40)
+    for name in MODEL_FILES:
+        bench.file(f"{cached}/snapshots/{'a' * 40}/{name}", "")
+    assert routing() == ["ok"]
+
+
 def test_the_example_plugin_installs_and_its_skill_is_treated_as_a_folder_is(bench, server, monkeypatch):
     site = bench.root / "site"
     install = [uv.find_uv_bin(), "pip", "install", "--no-deps", "--no-build-isolation", "--offline", "--target", site]
@@ -134,7 +168,7 @@ def test_the_example_plugin_installs_and_its_skill_is_treated_as_a_folder_is(ben
     done = bench.command("ask", "Use the metric-recipe skill")
     assert "metric-recipe (command): Rewrite a recipe" in server.shown(0) and "236.6" in server.shown(0)
     assert "2 cup is 473.2 ml." in server.shown(1)
-    assert "Starting metric-recipe" in done.stderr and "done skill_use · metric-recipe" in done.stderr
+    assert "Starting metric-recipe" in done.stderr and "skill_use · metric-recipe: done" in done.stderr
     assert "tbsp" in done.stderr
 
     (site / "skillseam_units.py").write_text("raise ImportError('half installed')")

@@ -7,6 +7,8 @@ import pytest
 from support.bench import COMMAND
 from support.scripted import call
 
+PROMPT_IS_UP = "\x1b[?2004h"  # prompt_toolkit turns on bracketed paste.
+
 
 @pytest.fixture
 def terminal(bench):
@@ -32,6 +34,12 @@ def type_at(child, prompt, text):
     child.send(f"{text}\r")
 
 
+def type_message(child, keys):
+    """Keys typed before the prompt is up would meet a terminal that is still in line mode."""
+    child.expect_exact(PROMPT_IS_UP)
+    child.send(keys)
+
+
 def exit_code(child):
     child.expect(pexpect.EOF)
     child.close()
@@ -42,15 +50,16 @@ def test_chat_attaches_cancels_on_ctrl_c_and_goes_on(bench, server, terminal):
     bench.file("my notes.txt", "x")
     server.steps = [call("shell_run", command="echo $((40 + 2))nd; sleep 600"), "Still here."]
     child = terminal("chat", "-c", "c")
-    type_at(child, ">", "/attach my notes.txt")
+    type_message(child, "/attach my notes.txt\r")
     child.expect_exact("carries: my notes.txt")
-    type_at(child, ">", "Wait a while")
+    type_message(child, "Wait a while\r")
     child.expect_exact("42nd")
     child.sendintr()
     child.expect_exact("Cancelled.")
-    type_at(child, ">", "\x1b[A")
+    type_message(child, "\x1b[A")
+    type_at(child, "while", "")
     child.expect_exact("Still here.")
-    type_at(child, ">", "/exit")
+    type_message(child, "/exit\r")
     assert exit_code(child) == 0
     events = [json.loads(line) for line in bench.command("conversations", "export", "c").stdout.splitlines()]
     sent = [(event["text"], len(event["attachments"])) for event in events if event["type"] == "user"]
@@ -76,6 +85,13 @@ def test_an_approval_shows_what_is_asked_and_takes_only_a_clear_answer(bench, se
     type_at(child, "[n]o:", "maybe\ra")
     assert exit_code(child) == 0
     assert "network:tides.example" in bench.command("skills", "grants").stdout
+
+
+def test_ctrl_c_at_the_hidden_prompt_leaves_at_once_and_saves_nothing(bench, terminal):
+    child = terminal("skills", "set", "spreadsheet", "SOME_KEY")
+    child.expect_exact("(hidden):")
+    child.sendintr()
+    assert exit_code(child) == 130 and not (bench.home / "keys.json").exists()
 
 
 def test_the_first_run_offers_a_choice_and_saves_it_privately(bench, server, terminal, monkeypatch):

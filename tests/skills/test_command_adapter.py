@@ -37,8 +37,17 @@ async def test_an_argument_stays_one_argument(use, port):
     assert argv(await use(entrypoint="forecast", arguments={"port": port})) == [port, "--days=1"]
 
 
-async def test_arguments_go_by_position_or_by_name(use):
-    assert argv(await use(arguments=["Cork", "metric=true", "3"])) == ["Cork", "--days=3", "--metric"]
+@pytest.mark.parametrize(
+    "arguments",
+    [["Cork", "metric=true", "3"], ["--days", "3", "--metric", "Cork"], {"port": "Cork", "days": 3.0, "metric": True}],
+)
+async def test_arguments_go_by_position_or_by_name(use, arguments):
+    assert argv(await use(arguments=arguments)) == ["Cork", "--days=3", "--metric"]
+
+
+@pytest.mark.parametrize(("arguments", "said"), [(["--dayz"], "no parameter --dayz"), (["Cork", "--days"], "no value")])
+async def test_a_mistyped_option_is_never_taken_for_a_value(use, arguments, said):
+    assert said in (await use(arguments=arguments)).error.message
 
 
 async def test_every_bad_argument_is_reported_before_anything_runs(use):

@@ -55,6 +55,15 @@ class Conversation:
         return self._workspace.root
 
     @property
+    def bound_folder(self) -> Path | None:
+        """The workspace, if it is a folder of the user's own."""
+        return self._workspace.root if self._workspace.bound else None
+
+    @property
+    def agent(self) -> str | None:
+        return self._spec.agent
+
+    @property
     def scope(self) -> str:
         """Register a provider here for this conversation alone."""
         return self._turns.scope
@@ -71,7 +80,7 @@ class Conversation:
         While `ask_user` waits, a message without files is its answer. `yes` approves what a skill's capability lists.
         """
         text = _checked_text(text, may_be_empty=bool(attachments))
-        sources = check_files([attachments] if isinstance(attachments, str | os.PathLike) else attachments)
+        sources = check_files(attachments)
 
         async def begin(journal: Journal) -> None:
             question = journal.turn.question if journal.turn else None
@@ -109,7 +118,10 @@ class Conversation:
             yield event
 
     async def cancel(self) -> None:
-        """Stop the turn, be it running in this runtime or waiting for an answer, and its commands with it."""
+        """Stop the turn, be it running in this runtime or waiting for an answer, and its commands with it.
+
+        A turn that another process is running goes on.
+        """
         await self._turns.cancel()
 
     async def events(self) -> list[StoredEvent]:

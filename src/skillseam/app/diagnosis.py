@@ -7,9 +7,10 @@ from typing import Literal
 
 from skillseam.app.parts import DEFAULT_SCOPE, Parts, parts_token
 from skillseam.app.skill_admin import SkillAdmin
+from skillseam.chat.shortlist import all_fit, offer_budget
 from skillseam.llm.embedded.location import is_downloaded
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.model import Message, ModelRequest, Recovered
+from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Recovered
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import counted
 from skillseam.sandbox.protocol import environments_token, sandbox_token
@@ -98,7 +99,7 @@ async def _skills(resources: Resources, parts: Parts) -> AsyncIterator[Finding]:
     yield Finding(area="Skills", state="ok", message=f"{len(statuses) - len(blocked)} of {len(statuses)} are ready.")
     for status in blocked[:BLOCKED_SHOWN]:
         problem = status.preflight.blockers[0]
-        yield Finding(area="Skills", state="limited", message=problem.message, fix=problem.fix)
+        yield Finding(area="Skills", state="limited", message=problem.message, fix=status.fix_for(problem))
     if len(blocked) > BLOCKED_SHOWN:
         message = f"Also blocked: {counted(len(blocked) - BLOCKED_SHOWN, 'other skill')}."
         yield Finding(area="Skills", state="limited", message=message, fix="`skillseam skills list` shows them all.")
@@ -106,3 +107,26 @@ async def _skills(resources: Resources, parts: Parts) -> AsyncIterator[Finding]:
         yield Finding(
             area="Skills", state="limited", message=f"{failure.path}: {failure.error.message}", fix=failure.error.fix
         )
+    offered = [status.capability for status in statuses if status.capability.model_invocable]
+    if not all_fit(offered, offer_budget(await _traits(parts))):
+        yield _routing_model()
+
+
+async def _traits(parts: Parts) -> ModelTraits | None:
+    model = parts.model_of(None)
+    try:
+        return await parts.seams.get_llm_service(DEFAULT_SCOPE, model).traits(model)
+    except SkillseamError:
+        return None
+
+
+def _routing_model() -> Finding:
+    from huggingface_hub import try_to_load_from_cache
+
+    from skillseam.skills.ranking.encoder import MODEL, MODEL_FILES
+
+    if all(isinstance(try_to_load_from_cache(MODEL, name), str) for name in MODEL_FILES):
+        return Finding(area="Routing", state="ok", message=f"{MODEL} is on this machine, so skills match by meaning.")
+    message = f"There are too many skills to offer all. Without {MODEL}, they match by words alone."
+    fix = "The next turn starts to download it. `skillseam skills route hello` does so now, and waits."
+    return Finding(area="Routing", state="limited", message=message, fix=fix)

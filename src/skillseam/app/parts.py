@@ -4,9 +4,11 @@ import asyncio
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Permission
@@ -15,6 +17,7 @@ from skillseam.seams.ports import Ranker
 from skillseam.seams.resources import Token
 from skillseam.seams.workspace import Workspace
 from skillseam.settings import EMBEDDED_MODEL, Settings
+from skillseam.store.attachments import user_path
 from skillseam.store.choices import SkillChoices
 from skillseam.store.conversations import ConversationStore
 from skillseam.store.database import Database
@@ -37,6 +40,8 @@ class Parts:
     plugin_faults: list[ErrorInfo] = field(default_factory=list)
     running: dict[asyncio.Task[None], str] = field(default_factory=dict)
     """Turns in progress, each with its conversation's key."""
+    last_skills: dict[str, dict[str, Capability]] = field(default_factory=dict)
+    """By conversation's key, least recent first: the skills that its last turn saw."""
 
     @property
     def conversations(self) -> ConversationStore:
@@ -66,7 +71,7 @@ class Parts:
         return Workspace(root, private, bound=bound is not None, state=self.settings.home)
 
     def checked_folder(self, folder: str | Path) -> str:
-        path, home = Path(folder).expanduser().resolve(), self.settings.home
+        path, home = user_path(folder).resolve(), self.settings.home
         if not path.is_dir():
             fix = "Create it, or give another folder with --workspace."
             raise SkillseamError("attachment", "file_missing", f"The workspace {folder} is not a folder.", fix)
@@ -91,5 +96,6 @@ def remove_folder(folder: Path) -> None:
     for parent, below, _ in os.walk(folder):
         for path in (Path(parent, name) for name in below):
             if not path.is_symlink():
-                path.chmod(0o700)
+                with suppress(OSError):
+                    path.chmod(0o700)
     shutil.rmtree(folder, ignore_errors=True)

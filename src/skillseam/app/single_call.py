@@ -1,6 +1,7 @@
 """One call outside chat: the same executor, with no model and no transcript."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class CallOptions:
 
 async def run_single_call(parts: Parts, name: str, args: JsonObject, options: CallOptions) -> ToolResult:
     scope, sources = parts.scope_of(options.agent), check_files(options.attachments)
-    bound = None if options.workspace is None else parts.checked_folder(str(options.workspace))
+    bound = None if options.workspace is None else parts.checked_folder(os.fspath(options.workspace))
     workspace = parts.workspace(parts.settings.home / "runs" / secrets.token_hex(6), bound)
     make_folders(workspace)
     keep = False

@@ -11,7 +11,8 @@ from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.planning import Candidate
-from skillseam.protocol.preflight import Preflight
+from skillseam.protocol.preflight import Preflight, Problem
+from skillseam.protocol.result import approval_fix
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import CallContext
 from skillseam.seams.skill_catalog import ListedSkill
@@ -27,6 +28,12 @@ class SkillStatus:
     capability: Capability
     enabled: bool
     preflight: Preflight
+
+    def fix_for(self, problem: Problem) -> str:
+        """Outside a turn there is nothing to run again, so a missing permission is mended by a grant."""
+        if problem.code == "permission_denied" and problem.mended_by and problem.mended_by.kind != "env":
+            return approval_fix(self.capability.skill_key, [problem.mended_by], listed=False)
+        return problem.fix
 
     def to_json(self) -> JsonObject:
         return self.capability.to_json() | {"enabled": self.enabled, "preflight": self.preflight.to_json()}

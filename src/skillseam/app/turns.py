@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +27,9 @@ from skillseam.seams.workspace import Workspace
 from skillseam.store.conversations import ConversationSpec
 
 LOCK_POLL_SECONDS = 0.05
+CONVERSATIONS_WATCHED = 100
+
+_STOPPED = Cancelled(reason="The user stopped it.")
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +39,6 @@ class TurnRunner:
         self._parts = parts
         self._spec = spec
         self._workspace = workspace
-        self._last_skills: dict[str, Capability] | None = None
 
     @property
     def scope(self) -> str:
@@ -63,15 +65,15 @@ class TurnRunner:
         journal = self._journal(lambda _: None)
         await journal.load()
         if journal.turn:
-            async with self.alone():
+            # A turn whose lock is held is another process's, and is left to it.
+            with suppress(Timeout), self._lock().acquire(blocking=False):
                 await journal.load()
-                await close_turn(journal, Cancelled(reason="The user stopped it."), after_crash=True)
+                await close_turn(journal, _STOPPED, after_crash=True)
 
     @asynccontextmanager
     async def alone(self, show: Callable[[Event], None] | None = None) -> AsyncIterator[None]:
         """The lock dies with its process, so whoever holds it knows that an open turn is nobody's."""
-        make_folders(self._workspace)
-        lock = FileLock(self._workspace.private / "turn.lock", thread_local=False)
+        lock = self._lock()
         while True:
             try:
                 lock.acquire(blocking=False)
@@ -82,9 +84,14 @@ class TurnRunner:
                     show = None
                 await asyncio.sleep(LOCK_POLL_SECONDS)
         try:
+            make_folders(self._workspace)
             yield
         finally:
             lock.release()
+
+    def _lock(self) -> FileLock:
+        self._workspace.private.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._workspace.private / "turn.lock", thread_local=False)
 
     def _journal(self, show: Callable[[Event], None]) -> Journal:
         return Journal(self._parts.conversations.transcript(self._spec), show, self._parts.secrets.to_mask)
@@ -99,7 +106,7 @@ class TurnRunner:
             try:
                 await self._advance(journal, asking)
             except asyncio.CancelledError:
-                await close_turn(journal, Cancelled(reason="The user stopped it."))
+                await close_turn(journal, _STOPPED)
                 raise
             except Exception as fault:
                 await close_turn(journal, Failed(error=_explained(fault)))
@@ -128,7 +135,11 @@ class TurnRunner:
         await advance(journal, planner, Executor(snapshot.context, asking))
 
     def _report_changes(self, journal: Journal, skills: dict[str, Capability]) -> None:
-        before, self._last_skills = self._last_skills, skills
+        watched = self._parts.last_skills
+        before = watched.pop(self._spec.key, None)
+        watched[self._spec.key] = skills
+        if len(watched) > CONVERSATIONS_WATCHED:
+            del watched[next(iter(watched))]
         if before is not None and before != skills:
             journal.announce(
                 SkillsChanged(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from skillseam.chat.turn import skills_in_use
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import Thinking, User
+from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.planning import Candidate
 from skillseam.protocol.text import counted, one_line
 from skillseam.seams.context import CallContext
@@ -23,8 +24,8 @@ REASONS_SHOWN = 3
 async def shortlist(context: CallContext, message: User, named: Sequence[str], ranker: Ranker) -> Thinking:
     skills = [skill for skill in context.skills if skill.model_invocable]
     small = bool(context.model and context.model.small)
-    budget = min(OFFER_BYTES, context.model.context_tokens // 3) if context.model else OFFER_BYTES
-    fits = _fit(skills, budget)
+    budget = offer_budget(context.model)
+    fits = all_fit(skills, budget)
     reasons = dict.fromkeys(skills_in_use(context.events)[:KEPT_IN_VIEW], "in use") | dict.fromkeys(named, "named")
     candidates = {
         key: Candidate(skill_key=key, path=skill.path, why=why)
@@ -72,7 +73,11 @@ def _describe(skill: Capability, description_length: int) -> str:
     return f"{skill.skill_key} ({kind}): {one_line(skill.description, description_length)}"
 
 
-def _fit(skills: Sequence[Capability], budget: int) -> bool:
+def offer_budget(model: ModelTraits | None) -> int:
+    return min(OFFER_BYTES, model.context_tokens // 3) if model else OFFER_BYTES
+
+
+def all_fit(skills: Sequence[Capability], budget: int) -> bool:
     for skill in skills:
         budget -= len(_describe(skill, FULL_DESCRIPTION).encode())
         if budget < 0:

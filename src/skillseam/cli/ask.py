@@ -38,4 +38,5 @@ def ask(
 
     if not as_json:
         offer_choice_of_model(model, agent)
-    common.run(job, on_error=print_error_event if as_json else common.print_error, model=model, project=workspace)
+    on_error = print_error_event if as_json else common.print_error
+    common.run(job, on_error=on_error, conversation=conversation, model=model, project=workspace)

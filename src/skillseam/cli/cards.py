@@ -1,16 +1,20 @@
 """Draws any result from the common fields, then adds by card. No card knows any skill."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
 from skillseam.cli.common import printable
+from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.result import CallStatus, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
@@ -18,15 +22,16 @@ from skillseam.protocol.text import counted, one_line
 ROWS_SHOWN = 12
 COLUMNS_SHOWN = 8
 LINES_SHOWN = 12
+CELL_CHARACTERS = 120
 
-STATUS_LOOKS: dict[CallStatus, tuple[str, str]] = {
-    "ok": ("✓ done", "green"),
-    "failed": ("✗ failed", "red"),
-    "cancelled": ("■ cancelled", "bright_black"),
-    "blocked_missing_dependency": ("⊘ blocked: something is not installed", "yellow"),
-    "blocked_missing_env": ("⊘ blocked: a key is missing", "yellow"),
-    "blocked_missing_permission": ("⊘ blocked: not permitted", "yellow"),
-    "blocked_invalid_input": ("⊘ blocked: the input does not fit", "yellow"),
+STATUS_LOOKS: dict[CallStatus, tuple[str, str, str]] = {
+    "ok": ("✓", "done", "green"),
+    "failed": ("✗", "failed", "red"),
+    "cancelled": ("■", "cancelled", "bright_black"),
+    "blocked_missing_dependency": ("⊘", "blocked, a dependency is missing", "yellow"),
+    "blocked_missing_env": ("⊘", "blocked, a key is missing", "yellow"),
+    "blocked_missing_permission": ("⊘", "blocked, not permitted", "yellow"),
+    "blocked_invalid_input": ("⊘", "blocked, the input does not fit", "yellow"),
 }
 
 
@@ -34,18 +39,62 @@ def plain(text: object, style: str = "") -> Text:
     return Text(printable(str(text)), style=style)
 
 
-def result_card(name: str, result: ToolResult, duration_ms: int | None = None, *, whole: bool = False) -> Panel:
-    """`whole` shows every row and line, for a call that the user made directly."""
-    word, colour = STATUS_LOOKS[result.status]
-    title = Text.assemble((word, f"bold {colour}"), " ", plain(name))
-    if duration_ms:
-        title.append(f" {duration_ms / 1000:.1f} s" if duration_ms >= 1000 else f" {duration_ms} ms", "dim")
-    return Panel(Group(*_body(result, whole)), title=title, title_align="left", border_style=colour)
+def unbroken(text: str, style: str = "") -> Text:
+    """Such as a path, left for the terminal to wrap so that it can be copied. Print it with `crop=False`."""
+    return Text(printable(text), style=style, no_wrap=True, overflow="ignore")
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Wraps at words, but never inside a `command`. Print it with `crop=False`."""
+
+    text: str
+    indent: int = 2
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        margin = " " * (self.indent + len("Fix:"))
+        line = f"{'':{self.indent}}Fix:"
+        for position, word in enumerate(re.findall(r"(?:`[^`\n]*`|\S)+", printable(self.text))):
+            if position and cell_len(f"{line} {word}") > options.max_width:
+                yield unbroken(line, "cyan")
+                line = margin
+            line += f" {word}"
+        yield unbroken(line, "cyan")
+
+
+def hanging(label: Text, text: Text) -> Table:
+    table = Table.grid()
+    table.add_column(no_wrap=True, width=label.cell_len)
+    table.add_column(overflow="fold")
+    table.add_row(label, text)
+    return table
+
+
+def result_card(name: str, result: ToolResult, duration_ms: int | None = None, *, whole: bool = False) -> Group:
+    """`whole` shows every row and line, for a call that the user made directly. Print it with `crop=False`."""
+    mark, word, colour = STATUS_LOOKS[result.status]
+    title = Text.assemble((f"{mark} ", colour), plain(name, "bold"), ": ", (word, colour))
+    if duration_ms and result.status in ("ok", "failed"):
+        title.append(f" in {duration_ms / 1000:.1f} s" if duration_ms >= 1000 else f" in {duration_ms} ms", "dim")
+    panel = Panel(Group(*_body(result, whole)), title=title, title_align="left", border_style=colour)
+    files = [unbroken(f"  File: {file.path or file.url or file.name}", "cyan") for file in result.artifacts]
+    if not whole and len(files) > ROWS_SHOWN + 1:
+        files[ROWS_SHOWN:] = [Text(f"  … {counted(len(files) - ROWS_SHOWN, 'more file')}", "dim")]
+    faults = _blockers(result) or ([result.error] if result.error else [])
+    fixes = dict.fromkeys(fault.fix for fault in faults if fault.fix)
+    return Group(panel, *files, *map(Fix, fixes))
+
+
+def _blockers(result: ToolResult) -> Sequence[ErrorInfo]:
+    return result.preflight.blockers if result.preflight else ()
 
 
 def _body(result: ToolResult, whole: bool) -> Iterator[RenderableType]:
     data = result.structured_data if isinstance(result.structured_data, dict) else {}
-    yield _excerpt(result.summary, whole)
+    if len(blockers := _blockers(result)) > 1:
+        yield from (hanging(Text("• "), plain(problem.message)) for problem in blockers)
+    else:
+        yield _excerpt(result.summary, whole)
     if result.error and result.error.message != result.summary:
         yield plain(result.error.message)
     try:
@@ -62,17 +111,13 @@ def _body(result: ToolResult, whole: bool) -> Iterator[RenderableType]:
         yield plain(f"! {warning}", "yellow")
     if result.logs and (whole or not result.ok):
         yield _excerpt("\n".join(result.logs), whole, "dim")
-    for artifact in result.artifacts:
-        yield Text.assemble(("File: ", "bold"), plain(artifact.path or artifact.url or artifact.name, "cyan"))
-    if result.error and result.error.fix:
-        yield Text.assemble(("Fix: ", "bold"), plain(result.error.fix))
 
 
 def _table(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[RenderableType]:
     if "rows" in data:
         rows = data["rows"] if whole else data["rows"][:ROWS_SHOWN]
         columns = data["columns"][: None if whole else COLUMNS_SHOWN]
-        yield grid(columns, [row[: len(columns)] for row in rows])
+        yield grid(columns, [[_cell(cell, whole) for cell in row[: len(columns)]] for row in rows])
         more = [(len(data["rows"]) - len(rows), "more row"), (len(data["columns"]) - len(columns), "more column")]
         if unseen := [counted(number, noun) for number, noun in more if number]:
             yield Text(f"… {' and '.join(unseen)}", "dim")
@@ -100,11 +145,29 @@ def _command(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[Rend
 def _generic(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[RenderableType]:
     drawn_elsewhere = ("instructions", "skillDir", "changes", "warnings")
     for key, value in data.items():
-        if key not in drawn_elsewhere and value not in (None, "", []):
+        if key in drawn_elsewhere or value in (None, "", []):
+            continue
+        if _are_records(value):
+            shown = value if whole else value[:ROWS_SHOWN]
+            yield grid(list(value[0]), [[_cell(cell, whole) for cell in record.values()] for record in shown])
+            if len(shown) < len(value):
+                yield Text(f"… {counted(len(value) - len(shown), 'more row')}", "dim")
+        else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield Text.assemble(plain(f"{key}: ", "dim"), _excerpt(text, whole))
     if whole and not data and result.structured_data is not None:
         yield plain(json.dumps(result.structured_data, ensure_ascii=False))
+
+
+def _are_records(value: Any) -> bool:
+    if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+        return False
+    return 0 < len(value[0]) <= COLUMNS_SHOWN and all(list(item) == list(value[0]) for item in value)
+
+
+def _cell(value: Any, whole: bool) -> Any:
+    value = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+    return one_line(value, CELL_CHARACTERS) if isinstance(value, str) and not whole else value
 
 
 _DETAILS: dict[str, Callable[[ToolResult, JsonObject, bool], Iterator[RenderableType]]] = {

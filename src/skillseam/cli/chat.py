@@ -27,4 +27,4 @@ def chat(
         await ChatShell(runtime, conversation, workspace, agent, yes).run(attachments or [])
 
     offer_choice_of_model(model, agent)
-    common.run(job, model=model, project=workspace)
+    common.run(job, conversation=conversation, model=model, project=workspace)

@@ -1,9 +1,7 @@
 """The prompt of `skillseam chat`, and its own few commands."""
 
-import asyncio
 import os
 import shlex
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,14 +14,14 @@ from rich.console import Console
 from skillseam.cli import common
 from skillseam.cli.cards import grid, plain
 from skillseam.cli.driving import drive
-from skillseam.cli.skill_views import skills_table
+from skillseam.cli.skill_views import print_skills
 from skillseam.cli.turn_view import TurnView
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import User
 from skillseam.protocol.text import one_line
 from skillseam.runtime import Runtime
-from skillseam.store.attachments import check_files
+from skillseam.store.attachments import check_files, user_path
 
 RECALLED_CONVERSATIONS = 5
 COMMANDS = {
@@ -42,11 +40,12 @@ class ChatShell:
         self, runtime: Runtime, conversation_id: str | None, workspace: Path | None, agent: str | None, yes: bool
     ) -> None:
         self._runtime = runtime
-        self._workspace, self._agent, self._yes = workspace, agent, yes
+        self._yes = yes
         self._chat = runtime.conversation(conversation_id, workspace=workspace, agent=agent)
         self._console = Console()
         self._files: list[Path] = []
         self._completer = _Completer()
+        self._piped_lines = common.input_lines()
 
     async def run(self, files: list[Path]) -> None:
         self._files = check_files(files)
@@ -66,7 +65,8 @@ class ChatShell:
                 if line:
                     await self._handle(line)
             except KeyboardInterrupt:
-                continue
+                if reader is None:
+                    raise
             except EOFError:
                 break
             except SkillseamError as fault:
@@ -78,7 +78,7 @@ class ChatShell:
         if reader:
             self._completer.skills = await self._runtime.seams.get_skill_catalog(self._chat.scope)
             return await reader.prompt_async("> ")
-        if line := await asyncio.to_thread(sys.stdin.readline):
+        if line := next(self._piped_lines, ""):
             return line
         raise EOFError
 
@@ -90,18 +90,26 @@ class ChatShell:
         elif command == "/history":
             await self._replay()
         elif command == "/skills":
-            self._console.print(skills_table(await common.skill_admin(self._runtime, self._agent).statuses()))
+            print_skills(await common.skill_admin(self._runtime, self._chat.agent).statuses())
         elif command == "/undo":
             self._console.print(plain(await self._chat.undo()))
         elif command == "/new":
-            self._chat = self._runtime.conversation(workspace=self._workspace, agent=self._agent)
+            self._chat = self._runtime.conversation(workspace=self._chat.bound_folder, agent=self._chat.agent)
             self._note(f"Conversation {self._chat.id}.")
         elif command == "/help":
             self._console.print(grid(["Type", "To"], list(COMMANDS.items())))
         else:
-            files, self._files = self._files, []
-            events = self._chat.send(line, files, can_ask=common.at_terminal(), yes=self._yes)
+            await self._send(line)
+
+    async def _send(self, text: str) -> None:
+        """A message that is refused leaves its files for the next, but for any that are gone."""
+        events = self._chat.send(text, self._files, can_ask=common.at_terminal(), yes=self._yes)
+        try:
             await drive(self._chat, events, yes=self._yes)
+        except SkillseamError:
+            self._files = [file for file in self._files if os.access(file, os.R_OK)]
+            raise
+        self._files = []
 
     async def _replay(self) -> bool:
         view, events = TurnView(replay=True), await self._chat.events()
@@ -118,7 +126,7 @@ class ChatShell:
         return InMemoryHistory([e.text for chat in chats for e in await chat.events() if isinstance(e, User)])
 
     def _note(self, text: str) -> None:
-        self._console.print(plain(text, "dim"))
+        self._console.print(plain(text, "dim"), soft_wrap=True)
 
 
 def _paths_in(text: str) -> list[str]:
@@ -126,7 +134,7 @@ def _paths_in(text: str) -> list[str]:
     if not text.strip():
         raise SkillseamError("attachment", "invalid_input", "No file is named.", "Type /attach FILE.")
     try:
-        return [text.strip()] if os.path.lexists(Path(text.strip()).expanduser()) else shlex.split(text)
+        return [text.strip()] if os.path.lexists(user_path(text.strip())) else shlex.split(text)
     except ValueError:
         return [text.strip()]
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import json
 import logging
 import re
+import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
     from skillseam.app.skill_admin import SkillAdmin
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
+    from skillseam.store.conversations import ConversationInfo
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
@@ -49,6 +54,41 @@ def at_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
+@contextmanager
+def blocking_read() -> Iterator[None]:
+    """asyncio takes Ctrl-C as a cancel, which a read that blocks its thread would never notice."""
+    import asyncio
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise KeyboardInterrupt
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def input_lines() -> Iterator[str]:
+    """Standard input, a line as soon as it comes, in UTF-8 or in the UTF-16 that Windows tools write."""
+    from skillseam.protocol.errors import SkillseamError
+
+    if sys.stdin is None:
+        return
+    source = cast("io.BufferedReader", sys.stdin.buffer)
+    with blocking_read():
+        encoding = "utf-16" if source.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    reader = io.TextIOWrapper(source, encoding, errors="replace")
+    for number in count(1):
+        with blocking_read():
+            line = reader.readline()
+        if not line:
+            return
+        if "\ufffd" in line or "\0" in line:
+            message = f"Line {number} of the input is not UTF-8 text."
+            raise SkillseamError("config", "invalid_input", message, "Save the input as UTF-8.")
+        yield line
+
+
 def print_json(value: Any, *, indent: int | None = None) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=indent)
     # Some readers split lines at these too.
@@ -63,9 +103,13 @@ def run(
     job: Callable[[Runtime], Awaitable[int | None]],
     *,
     on_error: Callable[[ErrorInfo], None] = print_error,
+    conversation: str | None = None,
     **runtime_options: Any,
 ) -> None:
-    """Run a command's work in a Runtime, and exit with its code. A known fault is one line, never a traceback."""
+    """Run a command's work in a Runtime, and exit with its code. A known fault is one line, never a traceback.
+
+    If `conversation` is bound to a folder, that folder is the project, as it was in the first turn.
+    """
     import asyncio
 
     from skillseam.protocol.errors import ErrorInfo, SkillseamError
@@ -73,6 +117,10 @@ def run(
 
     async def in_runtime() -> int | None:
         async with Runtime(**runtime_options) as runtime:
+            folder = _bound_folder(runtime, conversation)
+            if folder is None or runtime_options.get("project"):
+                return await job(runtime)
+        async with Runtime(**runtime_options | {"project": folder}) as runtime:
             return await job(runtime)
 
     try:
@@ -90,6 +138,19 @@ def run(
     except KeyboardInterrupt:
         code = EXIT_INTERRUPTED
     raise typer.Exit(code or 0)
+
+
+def stored_conversation(runtime: Runtime, conversation_id: str) -> ConversationInfo | None:
+    from skillseam.app.parts import parts_token
+    from skillseam.protocol.text import well_formed
+    from skillseam.seams.context import DEFAULT_USER
+
+    return runtime.resources.use(parts_token).conversations.get(DEFAULT_USER, well_formed(conversation_id))
+
+
+def _bound_folder(runtime: Runtime, conversation_id: str | None) -> str | None:
+    stored = stored_conversation(runtime, conversation_id) if conversation_id else None
+    return stored.workspace if stored else None
 
 
 def skill_admin(runtime: Runtime, agent: str | None = None) -> SkillAdmin:

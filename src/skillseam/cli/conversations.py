@@ -69,7 +69,7 @@ def undo(
     conversation_id: Id,
     force: Annotated[bool, typer.Option("--force", help="Also undo files that were changed since.")] = False,
 ) -> None:
-    """Take back its latest turn's changes to a folder bound with --workspace."""
+    """Take back its latest turn's changes to a bound folder."""
 
     async def job(runtime: Runtime) -> int:
         report = await _stored(runtime, conversation_id).undo(force=force)
@@ -81,7 +81,7 @@ def undo(
 
 @app.command()
 def delete(conversation_id: Id) -> None:
-    """Delete one, with its attachments and the files made in it. A bound folder is left as it is."""
+    """Delete one, with its attachments and outputs. A bound folder is left as it is."""
 
     async def job(runtime: Runtime) -> None:
         await _stored(runtime, conversation_id).delete()
@@ -93,7 +93,7 @@ def delete(conversation_id: Id) -> None:
 def _stored(runtime: Runtime, conversation_id: str) -> Conversation:
     from skillseam.protocol.errors import SkillseamError
 
-    if all(info.id != conversation_id for info in runtime.conversations()):
+    if not common.stored_conversation(runtime, conversation_id):
         message, fix = f"There is no conversation {conversation_id!r}.", "`skillseam conversations list` shows them."
         raise SkillseamError("conversation", "conversation_missing", message, fix)
     return runtime.conversation(conversation_id)

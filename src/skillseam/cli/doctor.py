@@ -10,6 +10,7 @@ from skillseam.cli.common import AsJson
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
 
+_INDENT = 11
 _LOOKS = {"ok": ("✓", "green"), "limited": ("!", "yellow"), "broken": ("✗", "red")}
 
 
@@ -18,23 +19,21 @@ def doctor(as_json: AsJson = False) -> None:
 
     async def job(runtime: Runtime) -> int:
         from rich.console import Console
-        from rich.table import Table
         from rich.text import Text
 
         from skillseam.app.diagnosis import diagnose
-        from skillseam.cli.cards import plain
+        from skillseam.cli.cards import Fix, hanging, plain
 
         findings = [finding async for finding in diagnose(runtime.resources)]
         if as_json:
             common.print_json([finding.to_json() for finding in findings])
         else:
-            table = Table.grid(padding=(0, 1))
-            for no_wrap in (True, True, False):
-                table.add_column(no_wrap=no_wrap, overflow="fold")
+            console = Console()
             for finding in findings:
-                fix = plain(f"\nFix: {finding.fix}" if finding.fix else "", "cyan")
-                table.add_row(Text(*_LOOKS[finding.state]), Text(finding.area, "bold"), plain(finding.message) + fix)
-            Console().print(table)
+                label = Text.assemble(_LOOKS[finding.state], (f" {finding.area:{_INDENT - 2}}", "bold"))
+                console.print(hanging(label, plain(finding.message)))
+                if finding.fix:
+                    console.print(Fix(finding.fix, _INDENT), crop=False)
         return common.EXIT_FAILED if any(finding.state == "broken" for finding in findings) else 0
 
     common.run(job)

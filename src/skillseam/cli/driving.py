@@ -1,14 +1,19 @@
 """Takes a turn to its end at the command line: shows its events, puts its questions, and cancels it on Ctrl-C."""
 
 import asyncio
+import os
 import shlex
 import signal
+import sys
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
 from skillseam.app.conversation import Conversation
-from skillseam.cli.common import EXIT_FAILED, EXIT_INTERRUPTED, at_terminal, print_json
-from skillseam.protocol.events import Ending, Event, Failed, Final
+from skillseam.cli.common import EXIT_FAILED, EXIT_INTERRUPTED, at_terminal, print_json, printable
+from skillseam.protocol.events import Ending, Event, Failed, Final, Progress, Stored
+
+PATIENCE_SECONDS = 3
 
 
 async def drive(
@@ -25,17 +30,21 @@ async def drive(
         from skillseam.cli.turn_view import TurnView
 
         view = TurnView()
+    show = view.show if view else _JsonLines().show
     while True:
         ending = None
         try:
             with _cancelled_by_signals(chat):
                 async for event in events:
-                    view.show(event) if view else print_json(event.to_json())
+                    show(event)
                     ending = event if isinstance(event, Ending) else None
         finally:
             if view:
                 view.pause()
-        if ending or not at_terminal() or not (question := await chat.question()):
+        if ending or not (question := await chat.question()):
+            break
+        if not at_terminal():
+            print(printable(f"A question is waiting: {question.text}"), file=sys.stderr)
             break
         from skillseam.cli.questions import put_question
 
@@ -52,6 +61,18 @@ async def drive(
     return 0 if isinstance(ending, Final) else EXIT_FAILED if isinstance(ending, Failed) else EXIT_INTERRUPTED
 
 
+class _JsonLines:
+    def __init__(self) -> None:
+        self._begun = False
+
+    def show(self, event: Event) -> None:
+        self._begun = self._begun or isinstance(event, Stored)
+        if self._begun:
+            print_json(event.to_json())
+        elif isinstance(event, Progress):
+            print(event.text, file=sys.stderr)
+
+
 async def _since(chat: Conversation, seq: int) -> AsyncIterator[Event]:
     for event in await chat.events():
         if event.seq > seq:
@@ -60,11 +81,21 @@ async def _since(chat: Conversation, seq: int) -> AsyncIterator[Event]:
 
 @contextmanager
 def _cancelled_by_signals(chat: Conversation) -> Iterator[None]:
-    """The turn is cancelled and not the reader, so that its closing events are still shown."""
+    """The turn is cancelled and not the reader, so that its closing events are still shown.
+
+    If a tool will not stop, a later signal ends the process, and the next one to open the conversation closes the turn.
+    """
     loop = asyncio.get_running_loop()
     cancelling: list[asyncio.Task[None]] = []
+    first_signal: float | None = None
 
-    def cancel(*_: object) -> None:
+    def cancel(number: int, _frame: object) -> None:
+        nonlocal first_signal
+        first_signal = first_signal or time.monotonic()
+        if time.monotonic() - first_signal > PATIENCE_SECONDS:
+            if sys.stderr.isatty():
+                os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # The spinner hid the cursor.
+            os._exit(128 + number)
         loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel())))
 
     before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}

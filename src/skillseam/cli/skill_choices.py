@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from getpass import getpass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,11 +50,15 @@ def set_variable(key: SkillKey, name: Variable) -> None:
         admin = common.skill_admin(runtime)
         skill = await admin.find(key)
         check_variable_name(name)
-        if sys.stdin.isatty():
-            value = typer.prompt(f"{name} for {skill.skill_key}", hide_input=True, err=True)
-        else:
-            value = decode_text(sys.stdin.buffer.read(4 * MAX_VALUE_CHARACTERS + 8))[0]
-        await admin.set_variable(key, name, value.strip())
+        with common.blocking_read():
+            if sys.stdin and not sys.stdin.isatty():
+                value = decode_text(sys.stdin.buffer.read(4 * MAX_VALUE_CHARACTERS + 8))[0]
+            else:
+                try:
+                    value = getpass(f"{name} for {skill.skill_key} (hidden): ") if sys.stdin else ""
+                except EOFError:
+                    value = ""
+        await admin.set_variable(key, name, value.replace("\r\n", "\n").replace("\r", "\n").strip())
         print(f"Saved {name} for {skill.skill_key}.")
 
     common.run(job)
@@ -93,7 +98,7 @@ def waive(
 
 
 def grant(key: Holder, permissions: Annotated[list[str], _PERMISSIONS]) -> None:
-    """Allow a skill something, until it is revoked or the skill's code changes."""
+    """Allow a skill something. That holds until it is revoked, or the skill's code changes."""
 
     async def job(runtime: Runtime) -> None:
         from skillseam.protocol.permission import parse_permission

@@ -1,18 +1,21 @@
 """How skills look in the terminal: the list, and one skill with the evidence behind it."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
-from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from skillseam.app.skill_admin import SkillStatus
-from skillseam.cli.cards import grid, plain
-from skillseam.protocol.capability import Need
+from skillseam.cli.cards import Fix, hanging, plain, unbroken
+from skillseam.protocol.capability import Capability, Evidence, Need
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.text import one_line
 from skillseam.skills.adapters.command import signature
 from skillseam.skills.preflight import all_needs
+
+EVIDENCE_SHOWN = 3
+NARROWEST_DESCRIPTION = 20
 
 _READINESS = {
     "ready": ("ready", "green"),
@@ -21,6 +24,7 @@ _READINESS = {
     "blocked_missing_permission": ("needs approval", "yellow"),
     "blocked_invalid_input": ("needs input", "yellow"),
 }
+_SYSTEMS = {"darwin": "macOS", "linux": "Linux", "win32": "Windows"}
 _FIELDS = (
     "skillType",
     "inputKinds",
@@ -35,71 +39,104 @@ _FIELDS = (
 )
 
 
-def skills_table(statuses: Sequence[SkillStatus]) -> Table:
-    rows = [
-        [
-            plain(s.capability.skill_key, "bold"),
-            s.capability.skill_type,
-            _readiness(s),
-            one_line(s.capability.description, 90),
-        ]
-        for s in statuses
-    ]
-    return grid(["Skill", "Type", "State", "What it does"], rows)
+def print_skills(statuses: Sequence[SkillStatus]) -> None:
+    """One line for each, so that hundreds can be scanned or searched."""
+    console = Console()
+    heading = [Text(title, "bold") for title in ("Skill", "Type", "State", "What it does")]
+    rows = [heading, *map(_list_row, statuses)]
+    widths = [max(row[column].cell_len for row in rows) + 2 for column in range(3)]
+    widths[0] = min(widths[0], console.width * 2 // 5)
+    for *cells, description in rows:
+        line = Text().join(
+            cell + " " * max(width - cell.cell_len, 2) for cell, width in zip(cells, widths, strict=True)
+        )
+        if console.is_terminal:
+            description.truncate(max(console.width - line.cell_len, NARROWEST_DESCRIPTION), overflow="ellipsis")
+        console.print(line + description, soft_wrap=True)
+
+
+def _list_row(status: SkillStatus) -> list[Text]:
+    skill = status.capability
+    about = one_line(f"{_other_name(skill)} {skill.description}", 200)
+    return [plain(skill.skill_key, "bold"), Text(skill.skill_type), _readiness(status), plain(about)]
+
+
+def _other_name(skill: Capability) -> str:
+    """A name that its key cannot spell, such as one in Chinese."""
+    return "" if skill.display_name.isascii() or skill.display_name == skill.skill_key else f"({skill.display_name})"
 
 
 def skill_page(status: SkillStatus, variables: Sequence[str], granted: Sequence[Permission]) -> Group:
+    """Print it with `crop=False`."""
     return Group(*_sections(status, variables, granted))
 
 
 def _sections(status: SkillStatus, variables: Sequence[str], granted: Sequence[Permission]) -> Iterator[RenderableType]:
     skill = status.capability
-    yield Text.assemble(plain(skill.skill_key, "bold"), "  ", _readiness(status))
-    yield plain(skill.path or skill.origin, "dim")
-    yield plain(f"\n{skill.description}\n")
-    values = skill.to_json()
-    rows = [
-        [
-            name,
-            _value(values[name]),
-            plain("\n".join(one_line(str(e), 140) for e in skill.evidence.get(name, ())[:3]), "dim"),
-        ]
-        for name in _FIELDS
-        if values[name] not in (None, [])
-    ]
-    yield grid(["Field", "Value", "From"], rows)
-    if needs := all_needs(skill):
-        yield Text()
-        yield grid(["Needs", "Name", "How known", "From"], [_need_row(need) for need in needs])
-    problems = [f"{'Blocks' if p.blocking else 'May stop a command'}: {p}" for p in status.preflight.problems]
-    lists = {
-        "Entrypoints": [signature(entrypoint) for entrypoint in skill.entrypoints],
-        "Saved variables": variables,
-        "Allowed to": [str(permission) for permission in granted],
-        "Problems": problems,
-        "Warnings": skill.warnings,
+    yield Text.assemble(plain(f"{skill.skill_key} {_other_name(skill)}".strip(), "bold"), "  ", _readiness(status))
+    yield unbroken(skill.path or skill.origin, "dim")
+    yield plain(f"\n{skill.description}")
+    sections = {
+        "Problems": list(_problems(status)),
+        "Warnings": [_item(warning, "yellow") for warning in skill.warnings],
+        "Capability": list(_fields(skill)),
+        "Needs": [line for need in all_needs(skill) for line in _need(need)],
+        "Entrypoints": [_item(signature(entrypoint)) for entrypoint in skill.entrypoints],
+        "Saved variables": [_item(name) for name in variables],
+        "Allowed to": [_item(str(permission)) for permission in granted],
     }
-    for title, lines in lists.items():
+    for title, lines in sections.items():
         if lines:
             yield Text(f"\n{title}", "bold")
-            yield plain("\n".join(f"  {line}" for line in lines), "yellow" if title in ("Problems", "Warnings") else "")
+            yield from lines
+
+
+def _problems(status: SkillStatus) -> Iterator[RenderableType]:
+    for problem in status.preflight.problems:
+        yield _item(f"{'Blocks' if problem.blocking else 'May stop a command'}: {problem.message}", "yellow")
+        if fix := status.fix_for(problem):
+            yield Fix(fix, indent=4)
+
+
+def _fields(skill: Capability) -> Iterator[RenderableType]:
+    values, width = skill.to_json(), max(map(len, _FIELDS))
+    quoted: set[tuple[str, int]] = set()
+    for name in _FIELDS:
+        if values[name] in (None, []):
+            continue
+        yield hanging(Text(f"  {name:{width}}  "), plain(_value(values[name])))
+        for evidence in skill.evidence.get(name, ())[:EVIDENCE_SHOWN]:
+            place = (evidence.file, evidence.line)
+            yield _source(evidence, again=place in quoted)
+            quoted.add(place)
+
+
+def _need(need: Need) -> Iterator[RenderableType]:
+    how = ("declared" if need.declared else "inferred") + (", optional" if need.optional else "")
+    yield _item(f"{need.kind.replace('_', ' ')} {' or '.join((need.name, *need.alternatives))} ({how})")
+    if need.evidence:
+        yield _source(need.evidence)
+
+
+def _source(evidence: Evidence, *, again: bool = False) -> RenderableType:
+    text = f"{evidence.file}:{evidence.line}, as above" if again else one_line(str(evidence), 160)
+    return hanging(Text("    from ", "dim"), plain(text, "dim"))
+
+
+def _item(text: str, style: str = "") -> RenderableType:
+    return hanging(Text("  "), plain(text, style))
 
 
 def _readiness(status: SkillStatus) -> Text:
-    return Text(*_READINESS[status.preflight.status]) if status.enabled else Text("disabled", "dim")
+    if not status.enabled:
+        return Text("disabled", "dim")
+    systems = [name for need in status.capability.needs_of("os") for name in (need.name, *need.alternatives)]
+    if status.preflight.status == "blocked_missing_dependency" and systems and sys.platform not in systems:
+        return plain(f"needs {_SYSTEMS.get(systems[0], systems[0])}", "yellow")
+    return Text(*_READINESS[status.preflight.status])
 
 
 def _value(value: object) -> str:
-    return (
-        ", ".join(value)
-        if isinstance(value, list)
-        else ("yes" if value else "no")
-        if isinstance(value, bool)
-        else str(value)
-    )
-
-
-def _need_row(need: Need) -> list[object]:
-    how = ("declared" if need.declared else "inferred") + (", optional" if need.optional else "")
-    source = plain(one_line(str(need.evidence or ""), 140), "dim")
-    return [need.kind.replace("_", " "), " or ".join((need.name, *need.alternatives)), how, source]
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(value) if isinstance(value, list) else str(value)

@@ -29,11 +29,9 @@ def list_skills(agent: Agent = None, as_json: AsJson = False) -> None:
         if as_json:
             common.print_json([status.to_json() for status in statuses])
         else:
-            from rich.console import Console
+            from skillseam.cli.skill_views import print_skills
 
-            from skillseam.cli.skill_views import skills_table
-
-            Console().print(skills_table(statuses))
+            print_skills(statuses)
             print("\n`skillseam skills show KEY` gives a skill's needs, problems and warnings.")
         for failure in runtime.resources.use(library_token).scan().failures:
             print(common.printable(f"Not loaded: {failure.path}: {failure.error}"), file=sys.stderr)
@@ -43,7 +41,7 @@ def list_skills(agent: Agent = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def show(key: SkillKey, as_json: AsJson = False) -> None:
-    """Show what a skill does and needs, with the line that each conclusion came from."""
+    """Show what a skill does and needs. Each conclusion has the line that it came from."""
 
     async def job(runtime: Runtime) -> None:
         admin = common.skill_admin(runtime)
@@ -55,7 +53,7 @@ def show(key: SkillKey, as_json: AsJson = False) -> None:
         from skillseam.cli.skill_views import skill_page
 
         granted = [permission for held in (await admin.grants(key)).values() for permission, _ in held]
-        return Console().print(skill_page(status, admin.variables(status.capability), granted))
+        return Console().print(skill_page(status, admin.variables(status.capability), granted), crop=False)
 
     common.run(job)
 
@@ -93,7 +91,8 @@ def route(
         if text is not None:
             requests: Iterable[tuple[str, list[str]]] = [(text, [path.name for path in attachments or ()])]
         else:
-            requests = (_request(number, line) for number, line in enumerate(sys.stdin.buffer, 1) if line.strip())
+            lines = enumerate(common.input_lines(), 1)
+            requests = (_request(number, line) for number, line in lines if line.strip())
         async for candidates in common.skill_admin(runtime, agent).route(requests):
             if as_json:
                 common.print_json({"candidates": [candidate.to_json() for candidate in candidates]})
@@ -102,24 +101,24 @@ def route(
 
             from skillseam.cli.cards import grid
 
-            Console().print(
-                grid(["Skill", "Score", "Why"], [[c.skill_key, round(c.score, 2), c.why] for c in candidates])
-            )
+            rows = [[candidate.skill_key, round(candidate.score, 2), candidate.why] for candidate in candidates]
+            Console().print(grid(["Skill", "Score", "Why"], rows) if rows else "No skill matches.")
 
     common.run(job)
 
 
-def _request(number: int, line: bytes) -> tuple[str, list[str]]:
+def _request(number: int, line: str) -> tuple[str, list[str]]:
     from skillseam.protocol.errors import SkillseamError
+    from skillseam.protocol.text import well_formed
 
     try:
         request = json.loads(line)
         text, names = request["text"], request.get("attachments") or []
         if isinstance(text, str) and isinstance(names, list) and all(isinstance(name, str) for name in names):
-            return text, names
+            return well_formed(text), [well_formed(name) for name in names]
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
-    fix = 'Write each line as UTF-8 JSON, like {"text": "Sum it", "attachments": ["a.xlsx"]}.'
+    fix = 'Write each line as JSON, like {"text": "Sum it", "attachments": ["a.xlsx"]}.'
     raise SkillseamError("config", "invalid_input", f"Line {number} of the input is not a request.", fix)
 
 

@@ -38,18 +38,14 @@ def list_tools(agent: Agent = None, as_json: AsJson = False) -> None:
     """List the tools and their arguments."""
 
     async def job(runtime: Runtime) -> None:
-        schemas = runtime.seams.get_tool_schemas(runtime.conversation(agent=agent).scope)
+        tools = runtime.seams.freeze_tools(runtime.conversation(agent=agent).scope)
         if as_json:
-            return common.print_json(schemas)
+            return common.print_json([tool.schema for tool in tools])
         from rich.console import Console
 
         from skillseam.cli.cards import grid
 
-        rows = []
-        for function in (schema["function"] for schema in schemas):
-            parameters = function.get("parameters", {})
-            names = [n if n in parameters.get("required", ()) else f"{n}?" for n in parameters.get("properties", ())]
-            rows.append([function["name"], ", ".join(names), function.get("description", "")])
+        rows = [[t.name, ", ".join(t.parameter_names), t.schema["function"].get("description", "")] for t in tools]
         return Console().print(grid(["Tool", "Input", "What it does"], rows))
 
     common.run(job)
@@ -114,7 +110,7 @@ def call(
 
             from skillseam.cli.cards import result_card
 
-            Console().print(result_card(name, result, whole=True))
+            Console().print(result_card(name, result, whole=True), crop=False)
         return 0 if result.ok else common.EXIT_FAILED
 
     common.run(job, on_error=print_failed_result if as_json else common.print_error, project=workspace)

@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.text import Text
 
-from skillseam.cli.cards import plain, result_card
+from skillseam.cli.cards import hanging, plain, result_card
 from skillseam.cli.common import print_error, printable
 from skillseam.protocol import events as kinds
 from skillseam.protocol.text import one_line
@@ -27,6 +27,7 @@ class TurnView:
         self._replay = replay
         self._answers = Console()
         self._console = self._answers if replay else Console(stderr=True)
+        self._animated = self._console.is_terminal and not replay
         self._live: Live | None = None
         self._spinner = Spinner("dots", style="cyan")
         self._doing = "Thinking"
@@ -51,12 +52,7 @@ class TurnView:
             if not isinstance(event, kinds.Notice) or event.restart:
                 self._streamed = []
             self._show_lasting(event)
-        if (
-            self._live is None
-            and self._console.is_terminal
-            and not self._replay
-            and not isinstance(event, kinds.Ending)
-        ):
+        if self._animated and self._live is None and not isinstance(event, kinds.Ending):
             self._live = Live(console=self._console, get_renderable=self._now, transient=True, refresh_per_second=6)
             self._live.start()
 
@@ -66,7 +62,7 @@ class TurnView:
             self._live = None
 
     def note(self, text: str) -> None:
-        self._console.print(plain(text, "dim"))
+        self._console.print(plain(text, "dim"), soft_wrap=True)
 
     def _show_lasting(self, event: kinds.Event) -> None:
         say = self._console.print
@@ -76,23 +72,23 @@ class TurnView:
                 say(plain(f"\n> {event.text}{files}", "bold"))
             case kinds.Thinking():
                 label = "Plan" if event.source == "planner" else "Thinking"
-                say(Text.assemble((f"{label}: ", "dim bold"), plain(one_line(event.text, 500), "dim")))
+                say(hanging(Text(f"{label}: ", "dim bold"), plain(one_line(event.text, 500), "dim")))
             case kinds.Assistant():
                 say(_markdown(event.text))
             case kinds.ToolUse():
                 self._skill_of_call[event.tool_call_id] = event.skill_key
-                say(Text.assemble(("→ ", "cyan"), plain(event.tool_name, "bold cyan"), " ", plain(_arguments(event))))
+                call = Text.assemble(plain(event.tool_name, "bold cyan"), " ", plain(_arguments(event)))
+                say(hanging(Text("→ ", "cyan"), call))
             case kinds.ToolStarted():
                 self._doing = f"Running {event.tool_name}"
             case kinds.ToolFinished():
                 self._doing = "Thinking"
                 self._status.clear()
-                name = " · ".join(filter(None, (event.tool_name, self._skill_of_call.get(event.tool_call_id))))
-                say(result_card(name, event.result, event.duration_ms))
+                say(result_card(self._name_of(event), event.result, event.duration_ms), crop=False)
             case kinds.Question() | kinds.Answer() if self._replay:
                 say(plain(f"{'?' if event.type == 'question' else '>'} {event.text}", "yellow"))
             case kinds.Notice():
-                say(plain(f"! {event.error}", "yellow"))
+                say(plain(f"! {event.error}", "yellow"), soft_wrap=True)
             case kinds.ModelUsage():
                 self._usage.append(event)
             case kinds.Compaction():
@@ -108,11 +104,20 @@ class TurnView:
                     self.note(_usage_line(self._usage))
                 self._usage = []
 
+    def _name_of(self, finished: kinds.ToolFinished) -> str:
+        """Every call acts as a skill, but that tells the user something only where its packages or keys count."""
+        result, skill = finished.result, self._skill_of_call.pop(finished.tool_call_id, None)
+        matters = result.skill_type or result.render_hints.card == "command" or result.status.startswith("blocked")
+        return f"{finished.tool_name} · {skill}" if skill and matters else finished.tool_name
+
     def _show_ending(self, ending: kinds.Ending) -> None:
         if isinstance(ending, kinds.Cancelled):
             self.note(f"Cancelled. {ending.reason}")
         elif isinstance(ending, kinds.Failed):
-            self._console.print(plain(f"Error: {ending.error}", "red")) if self._replay else print_error(ending.error)
+            if self._replay:
+                self._console.print(plain(f"Error: {ending.error}", "red"), soft_wrap=True)
+            else:
+                print_error(ending.error)
         elif sys.stdout.isatty():
             self._answers.print()
             self._answers.print(_markdown(ending.text))

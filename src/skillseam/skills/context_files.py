@@ -11,8 +11,8 @@ from skillseam.seams.context import CallContext
 from skillseam.seams.integration import PromptSection
 
 FILE_NAMES = ("AGENTS.md", "TOOLS.md")
-FILE_CHARACTERS = 8_000
-SMALL_FILE_CHARACTERS = 400
+FILE_BYTES = 8_000
+SMALL_FILE_BYTES = 400
 MAX_BYTES_READ = 2**20
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,8 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
 
 def _read_all(context: CallContext, whose: str, paths: list[Path]) -> str:
     traits = context.model or ModelTraits()
-    # A quarter of a character for each token of the window: about a twelfth of it for each file.
-    limit = SMALL_FILE_CHARACTERS if traits.small else min(FILE_CHARACTERS, traits.context_tokens // 4)
+    # Bytes, since a token is about three of them in any language: each file gets a twelfth of the window at most.
+    limit = SMALL_FILE_BYTES if traits.small else min(FILE_BYTES, traits.context_tokens // 4)
     texts = {path.name: _read(path, limit) for path in paths if path.is_file()}
     return "\n\n".join(f"The {whose} {name}:\n\n{text}" for name, text in texts.items() if text)
 
@@ -54,7 +54,8 @@ def _read(path: Path, limit: int) -> str:
     except (OSError, SkillseamError) as fault:
         log.warning("%s is left out of the prompt: %s", path, fault)
         return ""
-    if len(text) <= limit:
+    kept = text.encode()[:limit].decode(errors="ignore")
+    if kept == text:
         return text
-    log.warning("Only the first %d characters of %s fit in the prompt.", limit, path)
-    return f"{text[:limit]}\n[Cut here, to fit the prompt.]"
+    log.warning("Only the first %d characters of %s fit in the prompt.", len(kept), path)
+    return f"{kept}\n[Cut here, to fit the prompt.]"

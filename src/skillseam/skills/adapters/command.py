@@ -1,6 +1,7 @@
 """The command adapter: runs a manifest's template or a script. Arguments stay arguments."""
 
 import json
+import math
 import re
 import shlex
 from typing import Any
@@ -16,6 +17,7 @@ from skillseam.seams.workspace import readable_path
 from skillseam.skills.adapters.definition import as_problem, bad_input
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+_OPTION = re.compile(r"--[A-Za-z][\w-]*")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -100,18 +102,33 @@ def _by_name(entrypoint: Entrypoint, arguments: Any) -> tuple[JsonObject, list[s
     words = words if isinstance(words, list) else [words]
     if not names:
         return {}, [_as_text(word) for word in words]
-    given: JsonObject = {}
-    positional = []
-    for word in words:
-        name, equals, value = word.lstrip("-").partition("=") if isinstance(word, str) else ("", "", "")
-        if equals and name in names:
-            given[name] = value
-        else:
-            positional.append(word)
+    given, positional = _options(entrypoint, words)
     free = [name for name in names if name not in given]
     if len(positional) > len(free):
         raise ValueError(f"it takes at most {len(names)}")
     return given | dict(zip(free, positional, strict=False)), []
+
+
+def _options(entrypoint: Entrypoint, words: list[Any]) -> tuple[JsonObject, list[Any]]:
+    """Reads `name=value`, `--name=value`, `--name value` and a boolean's `--name`. Other words go by position."""
+    parameters = {parameter.name.replace("_", "-"): parameter for parameter in entrypoint.parameters}
+    given: JsonObject = {}
+    positional = []
+    rest = iter(words)
+    for word in rest:
+        label, equals, value = _as_text(word).partition("=")
+        parameter = parameters.get(label.removeprefix("--").replace("_", "-"))
+        if parameter and equals:
+            given[parameter.name] = value
+        elif parameter and label.startswith("--"):
+            given[parameter.name] = True if parameter.type == "boolean" else next(rest, None)
+            if given[parameter.name] is None:
+                raise ValueError(f"{label} has no value")
+        elif _OPTION.fullmatch(label):
+            raise ValueError(f"it has no parameter {label}")
+        else:
+            positional.append(word)
+    return given, positional
 
 
 def _converted(context: CallContext, parameter: Parameter, value: Any) -> Any:
@@ -124,9 +141,9 @@ def _converted(context: CallContext, parameter: Parameter, value: Any) -> Any:
         if parameter.type == "boolean":
             return _TRUTH[text.lower()]
         if parameter.type == "integer":
-            text = str(int(text))
-        elif parameter.type == "number":
-            float(text)
+            text = str(int(text.removesuffix(".0")))
+        elif parameter.type == "number" and not math.isfinite(float(text)):
+            raise ValueError
     except (KeyError, ValueError):
         raise ValueError(f"must be of type {parameter.type}, not {text!r}") from None
     if parameter.choices and text not in map(_as_text, parameter.choices):
