@@ -2,6 +2,7 @@ import csv
 import datetime
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ import pytest_asyncio
 
 from skillseam.seams.integration import SeamIntegration
 from skillseam.seams.registry import GLOBAL
+from skillseam.tools.changes.undo import undo_turn
 from skillseam.tools.tables import TableToolService
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "sales.xlsx"
@@ -165,3 +167,21 @@ async def test_charts_keep_their_labels_as_text(call, chart, sql, label, marks):
 
 def test_the_schemas_are_short(service):
     assert len(json.dumps(service.schema(GLOBAL))) < 1800
+
+
+async def test_saved_rows_and_charts_can_be_undone(service, context):
+    bound = replace(context, workspace=replace(context.workspace, bound=True), turn=1)
+    (bound.workspace.root / "orders.csv").write_text(ORDERS, encoding="utf-8")
+    args = {"file": "orders.csv", "sql": "SELECT 地区, 金额 FROM t", "saveAs": "out/sums.csv", "chart": "bar"}
+    assert len((await service.execute(bound, "table_query", args)).artifacts) == 2
+    assert {"out/sums.csv", "out/sums.svg"} <= set(undo_turn(bound.workspace).removed)
+    assert [path.name for path in bound.workspace.root.iterdir()] == ["orders.csv"]
+
+
+async def test_a_parsed_copy_goes_with_the_last_file_that_had_its_content(files):
+    first, second = files.write(ORDERS, "a.csv"), files.write(ORDERS, "b.csv")
+    assert files.read(first) == files.read(second)
+    for deleted, copies in ((first, 1), (second, 0)):
+        deleted.unlink()
+        await TableToolService(files.cache).aclose()
+        assert len(list(files.cache.rglob("*.parquet"))) == copies

@@ -16,6 +16,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
+from skillseam.readers.tables.cache import sweep
 from skillseam.readers.tables.model import Source
 from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
@@ -25,6 +26,7 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.workspace import readable_path, writable_path
 from skillseam.settings import settings_token
+from skillseam.tools.changes.tracking import run_to_end, track_changes
 from skillseam.tools.table_small import small_table_schemas
 
 if TYPE_CHECKING:
@@ -121,11 +123,12 @@ class TableToolService:
                 title=args.get("title", ""),
             )
             report = await self._pool.run(jobs.query, request, self._cache, timeout=CALL_SECONDS)
-            paths = [await asyncio.to_thread(_publish, Path(drafts, p.name), p) for p in (saved, chart) if p]
-        return _result(report, paths)
+            made = [path for path in (saved, chart) if path]
+            return await _publish(context, report, Path(drafts), made) if made else _result(report)
 
     async def aclose(self) -> None:
         await self._pool.aclose()
+        await asyncio.to_thread(sweep, self._cache)
 
 
 def _source(context: CallContext, args: JsonObject) -> Source:
@@ -173,20 +176,26 @@ def _unused(context: CallContext, wanted: Path) -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def _publish(draft: Path, wanted: Path) -> Path:
-    path = wanted
-    try:
-        wanted.parent.mkdir(parents=True, exist_ok=True)
-        for n in itertools.count(2):
-            try:
-                with draft.open("rb") as content, path.open("xb") as file:
-                    shutil.copyfileobj(content, file)
-                break
-            except FileExistsError:  # A call beside this one took the name.
-                path = wanted.with_stem(f"{wanted.stem}-{n}")
-    except OSError as fault:
-        raise _bad_input(f"{wanted.name} cannot be written: {fault.strerror}.", "Choose another saveAs.") from None
-    return path
+async def _publish(context: CallContext, report: Report, drafts: Path, paths: Sequence[Path]) -> ToolResult:
+    """Move the drafts into the workspace, as changes that can be undone."""
+    async with track_changes(context, paths) as changes:
+        # Another call may have taken a name, or put a link in the way, while the query ran.
+        if taken := [path.name for path in paths if _unused(context, path) != path]:
+            message = f"Something else made {taken[0]} just now."
+            raise SkillseamError("tool", "invalid_input", message, "Call again.", retryable=True)
+        await run_to_end(lambda: _copy(drafts, paths))
+    report.data["warnings"] += changes.warnings
+    return _result(report, paths)
+
+
+def _copy(drafts: Path, paths: Sequence[Path]) -> None:
+    for path in paths:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with (drafts / path.name).open("rb") as content, path.open("xb") as file:
+                shutil.copyfileobj(content, file)
+        except OSError as fault:
+            raise _bad_input(f"{path.name} cannot be written: {fault.strerror}.", "Choose another saveAs.") from None
 
 
 def _result(report: Report, made: Sequence[Path] = ()) -> ToolResult:

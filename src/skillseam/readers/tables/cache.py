@@ -1,4 +1,4 @@
-"""Parses a file once per content, and keeps the result as Parquet."""
+"""Parses a file once per content, and keeps the result as Parquet for as long as the file itself is kept."""
 
 import contextlib
 import hashlib
@@ -25,6 +25,7 @@ def open_book(source: Source, cache_folder: Path) -> Book:
     header = None if source.header_row is None else (source.sheet, source.header_row)
     overrides = header, source.encoding, source.date_order, source.decimal
     folder = cache_folder / _short_hash((_content_hash(source.path, cache_folder), overrides, _reader_version()))
+    _note_original(folder, source.path)
     if book := _stored(folder, source.name):
         return book
 
@@ -36,13 +37,27 @@ def open_book(source: Source, cache_folder: Path) -> Book:
         book = load(source, made, Path(scratch))
         record = {"sheets": [asdict(sheet) for sheet in book.sheets], "warnings": book.warnings}
         (made / "book.json").write_text(json.dumps(record), encoding="ascii")
+        _note_original(made, source.path)
         if not _stored(folder, source.name):
             shutil.rmtree(folder, ignore_errors=True)
             with contextlib.suppress(OSError):  # Another process has just stored the same.
                 made.rename(folder)
-    _evict(cache_folder)
+    _note_original(folder, source.path)
+    sweep(cache_folder)
     book.folder = folder
     return book
+
+
+def _note_original(folder: Path, path: Path) -> None:
+    note = folder / f"original-{_short_hash(path)}"
+    with contextlib.suppress(OSError), note.open("xb") as file:
+        file.write(os.fsencode(path.absolute()))
+
+
+def _is_orphan(folder: Path) -> bool:
+    """Every file that had this content is gone, as an attachment is with its conversation."""
+    originals = [Path(os.fsdecode(note.read_bytes())) for note in folder.glob("original-*")]
+    return bool(originals) and not any(path.exists() for path in originals)
 
 
 def _stored(folder: Path, name: str) -> Book | None:
@@ -84,11 +99,14 @@ def _short_hash(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def _evict(cache_folder: Path) -> None:
-    """Remove what has lain idle, then the least recently used past the size limit."""
+def sweep(cache_folder: Path) -> None:
+    """Remove the copies of deleted files, what has lain idle, then the least recently used past the size limit."""
     entries = []
-    for entry in cache_folder.iterdir():
+    for entry in cache_folder.glob("*"):
         with contextlib.suppress(OSError):
+            if _is_orphan(entry):
+                shutil.rmtree(entry)
+                continue
             size = sum(file.stat().st_size for file in entry.rglob("*"))
             entries.append((time.time() - entry.stat().st_mtime, size, entry))
     kept = 0
