@@ -117,3 +117,9 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit, value, wor
     (tmp_path / "big.xlsx").write_bytes(zipped({"xl/workbook.xml": "", "xl/sheet.xml": bytes(2 * limits.MB)}))
     with pytest.raises(SkillseamError, match=words):
         sniff(tmp_path / "big.xlsx")
+
+
+def test_the_marker_of_an_open_office_file_is_refused(tmp_path):
+    (tmp_path / "~$report.xlsx").write_bytes(b"\x03Ann".ljust(165))
+    with pytest.raises(SkillseamError, match="marker that Office keeps"):
+        sniff(tmp_path / "~$report.xlsx")

@@ -88,3 +88,35 @@ def test_a_query_is_stopped_at_its_limits(files, monkeypatch, limit, value, sql,
     monkeypatch.setattr(query, limit, value)
     with pytest.raises(SkillseamError, match=cause):
         files.read("n\n1\n", sql)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "measured"),
+    [
+        ("ticket", range(5000, 5020), False),
+        ("ticket", range(5000, 5140, 7), False),
+        ("case", [5000 + 7 * n % 20 for n in range(20)], False),
+        ("Sales order", range(5000, 5020), False),
+        ("Revenue", range(5000, 5020), True),
+        ("Population", range(5000, 25_000, 1000), True),
+        ("minutes", [n * n % 17 for n in range(20)], True),
+    ],
+)
+def test_serial_numbers_are_told_by_their_values(files, name, values, measured):
+    report = files.profile([["Team", name], *(["xy"[n % 2], value] for n, value in enumerate(values))])
+    assert (report.data["sheets"][0]["measure"]["column"] == name) == measured
+    assert (f"Average {name}" in report.digest or f"Total {name}" in report.digest) == measured
+
+
+@pytest.mark.parametrize(
+    ("text", "totalled"),
+    [
+        ("Item,Amount\na,$10\nb,€20\n", False),
+        ("Currency,Amount\nUSD,10\nJPY,20\n", False),
+        ("Currency,Amount\nUSD,10\nUSD,20\n", True),
+        ("Currency,Amount USD\nEUR,10\nJPY,20\n", True),
+    ],
+)
+def test_several_currencies_are_never_added_up(files, text, totalled):
+    report = files.profile(text)
+    assert ("Total Amount" in report.digest, "Warning" in report.digest) == (totalled, not totalled)

@@ -165,7 +165,7 @@ async def test_charts_keep_their_labels_as_text(call, chart, sql, label, marks):
     assert len(svg.findall(".//{*}title")) == marks
 
 
-def test_the_schemas_are_short(service):
+async def test_the_schemas_are_short(service):
     assert len(json.dumps(service.schema(GLOBAL))) < 1800
 
 

@@ -113,6 +113,9 @@ def _text_kind(head: bytes, name: str) -> FileKind:
         raise empty(name)
     if not head.strip(b"\0"):
         raise damaged(name, "it begins with nothing but zero bytes")
+    if Path(name).name.startswith("~$") and len(head) < 512:
+        message = f"{name} is the marker that Office keeps beside an open file, and has none of its content."
+        raise SkillseamError("attachment", "file_unsupported", message, "Attach the file whose name has no ~$.")
     text = opening_text(head)
     if text is None:
         raise _unsupported(name, "a binary file of an unknown kind")

@@ -1,6 +1,7 @@
 """Rows inside a table that are not data: totals, repeated headers and section headings."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from skillseam.readers.tables.body import Body, among_rows
@@ -10,9 +11,10 @@ from skillseam.readers.tables.extent import is_note
 from skillseam.readers.tables.grid import Grid, Stage, blank_sql
 from skillseam.readers.tables.header import Header
 from skillseam.readers.tables.totals import HINT, Label, Suspect, Verdict, judge, total_label
+from skillseam.readers.tables.unlabelled import Unlabelled
 
 MAX_SUSPECTS = 100_000
-_STRENGTH: tuple[Label, ...] = ("exact", "ending", "loose", "statistic")
+_STRENGTH: tuple[Label, ...] = ("exact", "ending", "loose", "whole", "statistic")
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Asides:
     headings: dict[int, Row] = field(default_factory=dict)
     suspects: dict[int, Row] = field(default_factory=dict)
     """Those that may be totals."""
+    unlabelled: Unlabelled = field(default_factory=Unlabelled)
     too_many: bool = False
 
 
@@ -69,11 +72,40 @@ def find_asides(
         len(lone) > 1 and len(used) > 2 and min(lone) == header.body + 1 and not any(n + 1 in lone for n in lone)
     )
     asides.headings = {n: row for n, row in lone.items() if sections or used[0] in typed or n in merged or is_note(row)}
+    asides.headings |= dict(_page_titles(grid, header, asides.repeats))
+    if header.rows and _describes_columns(usual[0], usual[1:], typed):
+        n = grid.head.index(usual[0], header.body) + 1
+        asides.headings[n] = usual[0]
+        asides.suspects.pop(n, None)
     return asides
 
 
-def find_totals(stage: Stage, body: Body, suspects: Mapping[int, Row]) -> Mapping[int, Verdict]:
+def _page_titles(grid: Grid, header: Header, repeats: Mapping[int, Row]) -> Iterator[tuple[int, Row]]:
+    """The titles above the header, where they come again above a repeat of it."""
+    top = header.rows[0] if header.rows else 0
+    titles = {row[filled(row)[0]] for row in grid.head[:top] if any(row)}
+    for repeat in repeats:
+        for n in range(max(header.body + 1, repeat - top), min(repeat, len(grid.head))):
+            if any(row := grid.head[n - 1]) and row[filled(row)[0]] in titles:
+                yield n, row
+
+
+def _describes_columns(row: Row, below: list[list[str]], typed: set[int]) -> bool:
+    """Under the header, a form numbers its columns, and a survey gives their internal names."""
+    if len(typed) > 2 and below and all(row) and all(kind_of(cell) == "text" for cell in row):
+        return True
+    numbered = {k: found for k in filled(row) if (found := re.fullmatch(r"([(（]?)(\d+)[)）]?", row[k]))}
+    if len(numbered) < 2 or [int(found[2]) for found in numbered.values()] != list(range(1, len(numbered) + 1)):
+        return False
+    bracketed = all(found[1] for found in numbered.values())
+    worded = len(below) > 2 and any(all(kind_of(other[k]) != "number" for other in below) for k in numbered)
+    over_text = len(numbered) == len(filled(row)) > 2 and worded and not set(numbered) <= typed
+    return bracketed or over_text or any(re.fullmatch(r"[栏欄]\s*[次目]", cell) for cell in row)
+
+
+def find_totals(stage: Stage, body: Body, asides: Asides) -> Mapping[int, Verdict]:
     """`body` leaves the suspects out. A verdict's `adds_up` holds column numbers."""
+    suspects = asides.suspects
     numeric = [k for k, reading in body.readings.items() if reading.type in ("integer", "number")][:60]
     sums = "".join(f", fsum({body.value(k)})" for k in numeric)
     stage.connection.execute(f"CREATE OR REPLACE TABLE suspects AS SELECT unnest({sorted(suspects)}) AS below")
@@ -87,7 +119,8 @@ def find_totals(stage: Stage, body: Body, suspects: Mapping[int, Row]) -> Mappin
         count, before = spans.get(n, nothing)
         values = [body.readings[k].number(row[k]) for k in numeric]
         others = [k for k in texts if kind_of(row[k]) not in ("empty", "missing") and not total_label(row[k])]
-        judged.append(Suspect(n, _label(row), values, before, count, bool(others) and len(others) >= len(texts) - 1))
+        label = "arithmetic" if n in asides.unlabelled.totals else _label(row)
+        judged.append(Suspect(n, label, values, before, count, bool(others) and len(others) >= len(texts) - 1))
     count, after = spans.get(None, nothing)
     verdicts = judge(judged, after, count)
     return {n: Verdict([numeric[k] for k in verdict.adds_up], verdict.differs) for n, verdict in verdicts.items()}

@@ -44,7 +44,7 @@ class Body:
         readings = [read_column(name, sample, habits) for name, sample in zip(names, samples, strict=True)]
         shared = _with_neighbours(habits, readings)
         for k, (name, sample, reading) in enumerate(zip(names, samples, readings, strict=True)):
-            if shared != habits and reading.type != "text":
+            if _is_open_to(reading, habits, shared):
                 reading = read_column(name, sample, shared)
             undecided = sum(count for text, count in sample.items() if text.strip() and not is_missing(text)) < 20
             if self._step > 1 and (reading.type != "text" or undecided):
@@ -112,6 +112,13 @@ def among_rows(numbers: Collection[int]) -> str:
 def _list(values: Collection[object]) -> str:
     """As one JSON string, which parses far faster than as many literals."""
     return f"""from_json({literal(json.dumps(list(values)))}, '["VARCHAR"]')"""
+
+
+def _is_open_to(reading: Reading, habits: Habits, shared: Habits) -> bool:
+    """Whether what the other columns prove could change this one."""
+    if reading.type in ("integer", "number"):
+        return shared.mark != habits.mark and not reading.mark
+    return reading.type != "text" and shared.order != habits.order
 
 
 def _with_neighbours(habits: Habits, readings: list[Reading]) -> Habits:

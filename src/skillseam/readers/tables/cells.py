@@ -11,7 +11,11 @@ Kind = Literal["empty", "missing", "text", "number", "date"]
 Row = Sequence[str]
 
 ERROR = re.compile(r"#(?:[A-ZÜÉ¡/0]{3,14}[!?]|N/A|NV|#+)|Err:\d{3}")
-_MISSING = re.compile(r"n/?a|n\.a\.?|nan|nat|null|none|nil|\\n|[-—―.…/\\?*]+|(?:[$€£¥] ?-+)|无|無|暂无|空", re.I)
+_MISSING = re.compile(
+    r"n/?a|n\.a\.?|nan|nat|null|none|nil|\\n|[-—―.…/\\?*]+|(?:[$€£¥] ?-+)|无|無|暂无|空"
+    r"|:|\[[cuwxz]\]|(?-i:\((?:[DXZ]|NA)\))",  # Statistics offices' marks for a figure that is withheld.
+    re.I,
+)
 
 
 def is_missing(text: str) -> bool:

@@ -13,13 +13,30 @@ from skillseam.readers.tables.dates import Moment, parse_day_number, parse_momen
 from skillseam.readers.tables.model import ColumnType, DateOrder
 from skillseam.readers.tables.numbers import Number, parse_number, plain, scale_of
 from skillseam.readers.tables.phrases import clipped, listed
-from skillseam.readers.tables.roles import names_a_code, names_a_date, names_a_phone, names_a_quantity, names_money
+from skillseam.readers.tables.roles import (
+    names_a_code,
+    names_a_date,
+    names_a_period,
+    names_a_phone,
+    names_a_quantity,
+    names_money,
+)
 
 T = TypeVar("T")
 Counts = Mapping[str, int]
 MAJORITY = 0.6
 _ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
 _BARE_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
+_YEAR_AND_MONTH = re.compile(r"(19|20)\d\d\.(0?[1-9]|1[0-2])")
+_SHORTENED = re.compile(r"\d([.,]\d{1,5})?E\+1[1-9]")
+_AMOUNT_AND_WORD = re.compile(r"-?\d[\d,. ]*[.,]\d\d ?[^\W\d]{1,3}")
+_ONE_CURRENCY = (
+    {"¥", "元", "RMB", "CNY", "人民币", "块"},
+    {"¥", "円", "JPY"},
+    {"$", "US$", "USD", "美元"},
+    {"€", "EUR"},
+    {"£", "GBP"},
+)
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9_/-]+")
 
 
@@ -54,6 +71,7 @@ class Reading:
     """The decimal mark and the date order, where the values prove them."""
     lane: lanes.Lane | None = None
     applied_mark: str = "."
+    mixed_units: bool = False
 
     def number(self, text: str) -> float | None:
         """A cell from outside the data, such as a total, read as this column's cells are."""
@@ -71,6 +89,9 @@ def read_column(name: str, counts: Counts, habits: Habits) -> Reading:
         reading.misfits = [text for text in real if text not in reading.values]
     elif errors := [text for text in missing if ERROR.fullmatch(plain(text))]:
         reading.warnings.append(f"Column {name} has error cells, such as {errors[0]}.")
+    if not names_a_quantity(name) and (shortened := next(filter(_SHORTENED.fullmatch, real), None)):
+        cause = "if they are codes, a spreadsheet has dropped their last digits"
+        reading.warnings.append(f"Column {name} has values such as {shortened}: {cause}.")
     return reading
 
 
@@ -79,6 +100,8 @@ def _typed(name: str, counts: Counts, habits: Habits) -> Reading:
         return Reading("boolean", {text: text.strip().lower() for text in counts})
     if names_a_code(name) or (names_a_phone(name) and all(re.search(r"\d{7}|\d[ -]\d", text) for text in counts)):
         return Reading()
+    if (names_a_period(name) or names_a_date(name)) and all(map(_YEAR_AND_MONTH.fullmatch, counts)):
+        return Reading()  # As numbers, 2024.1 and 2024.10 would be the same month.
     total = sum(counts.values())
     numbers = _parsed(counts, parse_number)
     moments = _parsed({text: count for text, count in counts.items() if text not in numbers}, parse_moment)
@@ -94,8 +117,8 @@ def _typed(name: str, counts: Counts, habits: Habits) -> Reading:
     codes = not quantity and any(_CODE.fullmatch(text) for text in counts if text not in numbers)
     if share >= (0.5 if quantity else MAJORITY) and not codes:
         return _as_codes(name, numbers) or _as_numbers(name, numbers, counts, habits)
-    if share >= 0.4:
-        other = next(text for text in counts if text not in numbers)
+    other = next(text for text in counts if text not in numbers)
+    if share >= 0.4 or _AMOUNT_AND_WORD.fullmatch(other) or (share and (quantity or name.isdigit())):
         return Reading(warnings=[f"Column {name} mixes numbers with text such as {clipped(other)!r}, and stays text."])
     return Reading()
 
@@ -120,13 +143,18 @@ def _as_codes(name: str, numbers: Mapping[str, Number]) -> Reading | None:
 
 def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits: Habits) -> Reading:
     units = sorted({number.unit for number in numbers.values()} - {""})
-    if len(units) > 1 and not set(units) <= {"¥", "元", "RMB", "CNY", "人民币", "块"}:
+    if len(units) > 1 and not any(set(units) <= spellings for spellings in _ONE_CURRENCY):
         mixed = f"Column {name} mixes units ({listed(units)}), so a plain total of it means nothing."
     elif units == ["%"] and any(not number.unit and number.value(".") > 1 for number in numbers.values()):
         mixed = f"Column {name} mixes percentages, read as fractions, with plain numbers, read as they are."
     else:
         mixed = ""
     reading = Reading("number", unit=units[0] if units and not mixed else "", warnings=[mixed] if mixed else [])
+    reading.mixed_units = bool(mixed)
+    if noted := next((text for text, number in numbers.items() if number.footnoted), None):
+        reading.warnings.append(
+            f"Column {name} has figures such as {noted.strip()}, read without their footnote marks."
+        )
 
     # An exponent proves nothing: it is how a workbook's true numbers are told from its text.
     votes = Counter(number.marks for text, number in numbers.items() if len(number.marks) == 1 and "e0" not in text)

@@ -30,6 +30,8 @@ MONTHS = {
     if spelling != "jui"
 }
 _ERAS = {"民国": 1911, "民國": 1911, "令和": 2018, "平成": 1988, "昭和": 1925}
+_ERA_LETTERS = {"r": "令和", "h": "平成", "s": "昭和"}
+_SHORT_ERA = re.compile(r"([rhs])(\d\d?)[./年](\d\d?)[./月](\d\d?)日?|()(1[01]\d)/(\d\d)/(\d\d)")
 _NUMERALS = str.maketrans("〇○零一二三四五六七八九元", "0001234567891")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周|週)[一二三四五六日天]\)?|\(.\)")
 _CLOCK = re.compile(
@@ -96,6 +98,9 @@ def parse_day_number(text: str) -> Moment | None:
 
 def _spellings(text: str) -> dict[str, tuple[str, str, str]]:
     """Year, month and day, by date order."""
+    if found := _SHORT_ERA.fullmatch(text):
+        letter, year, month, day = (part for part in found.groups() if part is not None)
+        return {"": (str(int(year) + _ERAS[_ERA_LETTERS.get(letter, "民國")]), month, day)}
     if found := _NUMERIC.fullmatch(text):
         first, mark, middle, last = found.groups()
         if len(first) == 4:

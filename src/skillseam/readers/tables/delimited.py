@@ -28,7 +28,8 @@ DIRECT_BYTES = 4 * limits.MB
 _SEPARATORS = "\t;|,"
 _RARE_SEPARATORS = "\x1f\x01，；^~: "
 _NONE = "\x1e"
-_RULE = re.compile(r"[-: ]*[|+][-:|+ ]*\n")  # Under the header, in Markdown and in a database's output.
+_RULE = re.compile(r"[-:|+ ,;\t]*\n")  # A line of dashes, in Markdown, a database's output or a printed report.
+_ALIGNMENT = re.compile(r"(?<=\S) {2,}(?=\S)")
 _OPENING = 256 * 1024
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[ \t,;]*\n', re.I)
 _CUT_SHORT = "The last row has too few fields, so the file may be cut short (truncated)."
@@ -61,15 +62,23 @@ def _read_by_line(source: Source, encoding: str, stage: Stage, *, strict: bool =
         opening = file.read(_OPENING)
     declared = _DECLARATION.match(opening)
     separator = declared[1] if declared else _separator(opening)
+    aligned = separator in (_NONE, " ") and _is_aligned(opening)
     grid = Grid("Sheet1", continental=separator == ";")
     with _opened(source.path, encoding) as file, contextlib.suppress(_StrayQuoteError):
         backslashed = not strict and '\\"' in opening
         lines = (re.sub(r'\\(["\\])', _unescaped, line) for line in file) if backslashed else file
-        rows = _records(lines, separator, grid, source.name, strict=strict)
+        lines = (_ALIGNMENT.sub("\t", line) for line in lines) if aligned else lines
+        rows = _records(lines, "\t" if aligned else separator, grid, source.name, strict=strict)
         # The declaration stays as an empty row, so that rows keep the numbers of their lines.
         stage.put_rows(grid, itertools.chain([[]], itertools.islice(rows, 1, None)) if declared else rows)
         return grid
     return _read_by_line(source, encoding, stage, strict=False)
+
+
+def _is_aligned(opening: str) -> bool:
+    """Columns lined up with spaces. Every line must have them all, or an empty cell would shift the rest."""
+    gaps = [len(_ALIGNMENT.findall(line)) for line in opening.split("\n")[:-1] if line.strip("- ")]
+    return len(gaps) > 2 and len(set(gaps)) == 1 and gaps[0] > 0 and len(opening) < _OPENING
 
 
 class _StrayQuoteError(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from skillseam.readers.tables.cells import Row, filled, kind_of, row_text
 from skillseam.readers.tables.grid import Grid
-from skillseam.readers.tables.header import Header, is_labels, names_columns
+from skillseam.readers.tables.header import Header, find_header, is_labels, names_columns
 from skillseam.readers.tables.numbers import plain
 from skillseam.readers.tables.totals import total_label
 
@@ -41,6 +41,18 @@ def next_table(grid: Grid, header: Header) -> tuple[int, int] | None:
     return None
 
 
+def main_header(grid: Grid) -> Header:
+    """That of the first table, unless it is only a few labelled figures above a wider one, as on a statement."""
+    header = find_header(grid, None)
+    if other := next_table(grid, header):
+        gap, found = other
+        summary = grid.head[header.body : gap]
+        narrow = all(len(filled(row)) <= 2 for row in summary) and len(filled(grid.head[found])) > 2
+        if narrow and len(summary) <= min(8, sum(map(any, grid.head[found + 1 :]))):
+            return find_header(grid, None, gap)
+    return header
+
+
 def trailing_notes(grid: Grid, tail: Mapping[int, Row], typed: set[int], usual: Sequence[Row]) -> list[int]:
     """Among the last rows that are not empty, by number from 1, those that are notes."""
     width = max((len(filled(row)) for row in usual), default=0)
@@ -72,6 +84,7 @@ def _holds_data(row: Row, typed: set[int], width: int) -> bool:
     marked = _NOTE.match(plain(row_text(row))) or plain(row[cells[0]]).endswith(":")
     if marked and (len(cells) < width or values < len(typed)):
         return False
-    if typed and not values and is_note(row):
+    narrow_and_misplaced = 2 * len(cells) <= width and cells[0] in typed and kind_of(row[cells[0]]) == "text"
+    if typed and (narrow_and_misplaced or not values) and is_note(row):
         return False
     return values > 0 or len(cells) >= max(min(2, width), 0.6 * width)

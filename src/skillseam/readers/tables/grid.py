@@ -4,7 +4,7 @@ import csv
 import datetime
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,7 @@ class Stage:
     def __init__(self, connection: Connection, scratch: Path, file_name: str) -> None:
         self.connection, self.scratch, self.file_name = connection, scratch, file_name
         self._cells = 0
+        self._whole = ""
 
     def put_rows(self, grid: Grid, rows: Iterable[Sequence[object]]) -> None:
         path = self.scratch / "rows.csv"
@@ -69,6 +70,25 @@ class Stage:
         grid.height = one_row(self.connection, f"SELECT max(n) FROM ({query})")[0]
         self.check_size(grid.height, grid.width)
         self._finish(grid, query)
+
+    def narrow(self, grid: Grid, name: str, start: int, stop: int) -> Grid:
+        """Hold only these columns of the sheet that was put last, as if they were all of it."""
+        columns = ", ".join(f"c{k} AS c{k - start}" for k in range(start, stop))
+        self.connection.execute(f"CREATE OR REPLACE VIEW raw AS SELECT n, {columns} FROM ({self._whole})")
+        merges = [
+            ((top, left - start), (bottom, min(right, stop - 1) - start))
+            for (top, left), (bottom, right) in grid.merges
+            if start <= left < stop
+        ]
+        return replace(
+            grid,
+            name=name,
+            width=stop - start,
+            head=[row[start:stop] for row in grid.head],
+            merges=merges,
+            warnings=list(grid.warnings),
+            digits_as_text={k - start for k in grid.digits_as_text},
+        )
 
     def scan(self, path: Path, width: int, dialect: str, leading: str = "") -> str:
         columns = leading + ", ".join(f"'c{n}': 'VARCHAR'" for n in range(width))
@@ -109,6 +129,7 @@ class Stage:
 
     def _finish(self, grid: Grid, query: str) -> None:
         self.connection.execute(f"CREATE OR REPLACE VIEW raw AS {query}")
+        self._whole = query
         self._cells += grid.height * grid.width
         first = self.rows("true", f"LIMIT {HEAD_ROWS}")
         if not any(map(any, first.values())):

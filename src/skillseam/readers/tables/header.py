@@ -37,9 +37,9 @@ class Header:
     unit: str = ""
 
 
-def find_header(grid: Grid, given: int | None) -> Header:
-    """`given` counts from 1, and is 0 for no header."""
-    numbers = [n for n, row in enumerate(grid.head) if any(row)][:SEARCHED_ROWS]
+def find_header(grid: Grid, given: int | None, start: int = 0) -> Header:
+    """`given` counts from 1, and is 0 for no header. A guess passes over the rows before `start`."""
+    numbers = [n for n, row in enumerate(grid.head) if n >= start and any(row)][:SEARCHED_ROWS]
     if given is None:
         found = _guess([grid.head[n] for n in numbers], numbers)
         rows = [] if found is None else _extended(grid, found)
@@ -110,9 +110,8 @@ def _guess(rows: list[list[str]], numbers: list[int]) -> int | None:
         typed = typed_columns(block)
         # The last such row, unless text runs on so far down that those columns are not really typed.
         headers = [n for n in above if names_columns(rows[n], typed)]
-        if not headers or len([n for n in headers if len(filled(rows[n])) >= width]) > MAX_HEADER_ROWS + 2 * (
-            width < 3
-        ):
+        most = MAX_HEADER_ROWS + 2 * (width < 3)
+        if not headers or sum(len(filled(rows[n])) >= width for n in headers) > most:
             break
         last = headers[-1]
         full = next(n for n in headers if len(filled(rows[n])) == max(len(filled(rows[k])) for k in headers))
@@ -133,10 +132,12 @@ def _guess(rows: list[list[str]], numbers: list[int]) -> int | None:
 
 def _reads_as_data(row: Row, above: Row, below: Sequence[Row], typed: set[int]) -> bool:
     """A first data row with words for numbers: its labels come again, or only the row above sounds like names."""
-    if any(row[n] == other[n] for n in filled(row) if n not in typed for other in below):
+    if any(row[n] == other[n] for n in filled(row) for other in below):
+        return True
+    if all(re.match(r"[<>~≈≤≥] ?\d", row[n]) and not re.search(r"\d", above[n]) and above[n] for n in typed):
         return True
     familiar = [sum(map(is_familiar, filter(None, cells))) for cells in (above, row)]
-    return all(above[n] and row[n] for n in typed) and len(set(above)) == len(above) and familiar[0] > familiar[1] + 1
+    return all(above[n] and row[n] for n in typed) and len(set(above)) == len(above) and familiar[0] > 2 * familiar[1]
 
 
 def _heads_its_columns(row: Row, below: Sequence[Row]) -> bool:
@@ -172,7 +173,8 @@ def _belongs_below(grid: Grid, n: int) -> bool:
     typed = typed_columns(grid.head[n + 1 : n + 30])
     cells = [k for k in filled(row) if kind_of(row[k]) != "missing"]
     unnamed = [k for k in cells if not grid.head[n - 1][k]]
-    if len(cells) > 1 and unnamed == cells:
+    indented = not row[0] and all(other[0] for other in grid.head[n - 1 : n + 2 : 2])
+    if len(unnamed) > 1 and (unnamed == cells or indented):
         return True
     unlabelled = len(cells) > 1 and any(k not in typed for k in filled(grid.head[n + 1]))
     return set(cells) <= typed and (_is_units(row) or unlabelled or bool(set(unnamed) & set(cells[1:])))
@@ -205,9 +207,8 @@ def _names(grid: Grid, rows: list[int]) -> list[str]:
         for left, right in spans:
             for k in range(left + 1, min(right + 1, grid.width)):
                 level[k] = level[left] if depth + 1 < len(rows) else level[k]
-        if not spans and depth + 1 < len(
-            rows
-        ):  # Saved without its merges, a group's name stands over its first column.
+        # Saved without its merges, a group's name stands over its first column.
+        if not spans and depth + 1 < len(rows):
             for k in range(1, grid.width):
                 same_parent = depth == 0 or levels[depth - 1][k] == levels[depth - 1][k - 1]
                 if not level[k] and levels[depth + 1][k] and levels[depth + 1][k - 1] and same_parent:

@@ -29,7 +29,12 @@ def for_numbers(
     spellings: Counter[tuple[str, str, int]] = Counter()
     for text, number in itertools.islice(numbers.items(), 2000):
         before, found, after = re.sub("[\u00a0\u202f]", " ", text).partition(number.digits)
-        if found and number.negative == ("-" in before) and not re.search("[0-9.,]", before + after):
+        if (
+            found
+            and not number.footnoted
+            and number.negative == ("-" in before)
+            and not re.search("[0-9.,]", before + after)
+        ):
             power = number.power + (number.scale - unit_scale if number.scale else 0)
             spellings[text[: len(before)].replace("-", ""), text[len(text) - len(after) :], power] += counts[text]
     if not spellings:

@@ -1,5 +1,6 @@
 """Reads every sheet of a file, whatever its name says that it is."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -7,11 +8,13 @@ from pathlib import Path
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers import limits
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
+from skillseam.readers.tables.beside import table_starts
 from skillseam.readers.tables.cache import open_book
 from skillseam.readers.tables.engine import connect
 from skillseam.readers.tables.grid import Grid, Stage
+from skillseam.readers.tables.header import find_header
 from skillseam.readers.tables.model import Book, Sheet, Source
-from skillseam.readers.tables.phrases import listed
+from skillseam.readers.tables.phrases import column_letters, listed
 from skillseam.readers.tables.sheet import read_sheet
 
 MAX_SHEETS = 1000
@@ -37,11 +40,27 @@ def _sheets(source: Source, folder: Path, scratch: Path, overridden: str | None)
     sheets: list[Sheet] = []
     with connect(scratch / "spill") as connection:
         stage = Stage(connection, scratch, source.name)
-        for n, grid in enumerate(_grids(source, stage), 1):
+        grids = (part for grid in _grids(source, stage) for part in _side_by_side(stage, grid, overridden))
+        for n, grid in enumerate(grids, 1):
             limits.check_count(source.name, n, MAX_SHEETS, "sheets or more")
             header_row = source.header_row if grid.name == overridden else None
             sheets.append(read_sheet(stage, grid, source, header_row, folder / f"{n}.parquet"))
     return sheets
+
+
+def _side_by_side(stage: Stage, grid: Grid, overridden: str | None) -> Iterator[Grid]:
+    """Each table of a sheet as a sheet of its own, unless the caller gave its header. The stage holds each in turn."""
+    guessing = grid.name != overridden and any(map(any, grid.head))
+    starts = table_starts(grid, find_header(grid, None))[0] if guessing else []
+    if not starts:
+        yield grid
+        return
+    # No workbook allows a colon in a sheet's name, so these are never taken.
+    edges = list(itertools.pairwise([0, *starts, grid.width]))
+    others = [f"{grid.name} {column_letters(start)}:{column_letters(stop - 1)}" for start, stop in edges[1:]]
+    grid.warnings.append(f"Tables side by side were read apart, as the sheets {listed([grid.name, *others])}.")
+    for name, (start, stop) in zip([grid.name, *others], edges, strict=True):
+        yield stage.narrow(grid, name, start, stop)
 
 
 def _grids(source: Source, stage: Stage) -> Iterator[Grid]:

@@ -32,6 +32,8 @@ class Column:
     unit: str = ""
     totalled: bool = False
     """The file's own total row adds this column up."""
+    measurable: bool = True
+    """False for serial numbers and for amounts in several units."""
 
 
 @dataclass

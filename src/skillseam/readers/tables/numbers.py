@@ -14,6 +14,7 @@ SCALES = {
 _MONEY_SCALES = {"M": 6, "m": 6, "B": 9}
 _CURRENCY = (
     r"(?:US|HK|NT|CN|JP|AU|CA|NZ|[ACRS])?[$¥]|[€£₹₩₽₺₫฿₪₱]|Rs\.?|kr\.?|zł|Kč|Fr\.|人民币|美元|欧元|港元|港币|日元|[元円块圓]"
+    r"|руб\.?|Ft|lei|TL|[원₴\\]"  # Shift-JIS stores the yen sign as a backslash.
     r"|USD|EUR|GBP|CNY|RMB|JPY|CHF|HKD|TWD|CAD|AUD|NZD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|RUB"
 )
 UNITS = (
@@ -32,6 +33,7 @@ _BY_MARK = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?"),
 }
+_FOOTNOTE = re.compile(r"(?<=[\d%])(?: ?[*†‡]{1,3}|[⁰¹²³⁴-⁹]+\)?| ?[(\[][epr][)\]]| [epr])\s*$")
 _DIGIT = re.compile(r"\d")
 _LOOKALIKES = str.maketrans({"−": "-", "–": "-", "‐": "-", "’": "'", "\u200b": "", "\ufeff": "", "\u200e": ""})
 
@@ -46,6 +48,7 @@ class Number(NamedTuple):
     scale: int
     """The power of ten of a word such as 万."""
     unit: str
+    footnoted: bool
 
     @property
     def ambiguous(self) -> bool:
@@ -70,6 +73,7 @@ def plain(text: str) -> str:
 def parse_number(text: str) -> Number | None:
     if len(text) > 80 or not _DIGIT.search(text):
         return None
+    text, footnotes = _FOOTNOTE.subn("", text)  # First, or 560¹ would become 5601.
     text = plain(text)
     if compound := _COMPOUND.fullmatch(text):
         sign, high, low, money = compound.groups()[:4] if compound[2] else compound.groups()[4:]
@@ -91,7 +95,8 @@ def parse_number(text: str) -> Number | None:
         marks = "." if "." in found["digits"] else ","
     power += {"%": -2, "‰": -3}.get(unit, 0)
     unit = "%" if unit == "‰" else unit or currency or ""
-    return Number(found["digits"], marks, signs not in ("", "+"), power, (SCALES | _MONEY_SCALES).get(scale, 0), unit)
+    unit, scale = unit.replace("\\", "¥"), (SCALES | _MONEY_SCALES).get(scale, 0)
+    return Number(found["digits"], marks, signs not in ("", "+"), power, scale, unit, bool(footnotes))
 
 
 def scale_of(unit: str) -> int:

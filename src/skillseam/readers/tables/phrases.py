@@ -33,9 +33,13 @@ def figure(value: float) -> str:
 
 def cell_name(row: int, column: int) -> str:
     """B3 for row 2 and column 1, which count from 0."""
+    return f"{column_letters(column)}{row + 1}"
+
+
+def column_letters(column: int) -> str:
     letters = ""
     column += 1
     while column:
         column, letter = divmod(column - 1, 26)
         letters = chr(ord("A") + letter) + letters
-    return f"{letters}{row + 1}"
+    return letters

@@ -6,7 +6,7 @@ from typing import Literal
 
 from skillseam.readers.tables.model import Column
 
-Role = Literal["amount", "measure", "label", "time"]
+Role = Literal["amount", "measure", "label", "time", "other"]
 """An amount is totalled. A measure, such as a price or a score, is only averaged."""
 
 
@@ -18,6 +18,13 @@ _CODE = re.compile(
     r"(?<![a-z])(?:id|uuid|code|sku|ean|upc|isbn|gtin|zip|postcode|zipcode|barcode|plz|iban|ssn|ref)$|^id "
     r"|^(?:order|invoice|account|customer|part|serial|card|phone|mobile|employee|item|tracking|po)"
     r" ?(?:no\.?|nr\.?|num|number|#)$|nummer$|(?<!序)[号號]$|[编編代号號条條][码碼]$|身份证$|邮编$|コード$"
+)
+_DOCUMENT = re.compile(r"(?<!per)(?:^| )(?:order|invoice|ticket|receipt|voucher|doc|document)$")
+_CURRENCY_NAME = re.compile(
+    r"(?:^| )(?:currency(?: code)?|curr|ccy|währung|whg|devise|moneda|valuta)$|^(?:币种|币别|幣別|幣種|货币|通貨)$"
+)
+_CONVERTED = re.compile(
+    r"(?<![a-z])(?:usd|eur|gbp|cny|rmb|jpy|chf|base|home|local|converted)(?![a-z])|[$€£¥元円]|本位?币|人民币"
 )
 _PHONE = re.compile(r"(?<![a-z])(?:phone|tel|telephone|mobile|fax)$|电话$|電話$|手机$")
 _LABEL = re.compile(
@@ -82,6 +89,23 @@ def names_a_quantity(name: str) -> bool:
     return any(pattern.search(_words(name)) for pattern in _AMOUNTS[:-1])
 
 
+def names_a_period(name: str) -> bool:
+    return bool(_PERIOD.search(_words(name)))
+
+
+def names_a_currency(name: str) -> bool:
+    return bool(_CURRENCY_NAME.search(_words(name)))
+
+
+def names_unconverted_money(name: str) -> bool:
+    return names_money(name) and not _CONVERTED.search(_words(name))
+
+
+def may_identify(name: str) -> bool:
+    """The name does not rule out serial numbers."""
+    return not is_familiar(name) or bool(_DOCUMENT.search(_words(name)))
+
+
 def is_familiar(name: str) -> bool:
     return any(pattern.search(_words(name)) for pattern in (_CODE, _PERIOD, _DATE, _NOT_ADDITIVE, *_AMOUNTS))
 
@@ -93,6 +117,8 @@ def role_of(column: Column) -> Role:
         return "time"
     if column.type not in ("integer", "number") or (column.type == "integer" and _LABEL.search(words)):
         return "label"
+    if not column.measurable:
+        return "other"
     if column.unit == "%" or (_NOT_ADDITIVE.search(words) and not re.search("^total price|^总价", words)):
         return "measure"
     known = column.totalled or _CURRENCY.search(column.unit) or any(amount.search(words) for amount in _AMOUNTS)

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers.tables.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
+from skillseam.readers.tables.beside import table_starts
 from skillseam.readers.tables.body import Body
 from skillseam.readers.tables.cells import ERROR, Row, filled, row_text, typed_columns
-from skillseam.readers.tables.columns import Habits
-from skillseam.readers.tables.extent import next_table, trailing_notes
+from skillseam.readers.tables.columns import Habits, Reading
+from skillseam.readers.tables.extent import main_header, next_table, trailing_notes
 from skillseam.readers.tables.grid import Grid, Stage, write_parquet
 from skillseam.readers.tables.header import Header, find_header
+from skillseam.readers.tables.measurable import mark_unmeasurable
 from skillseam.readers.tables.model import Column, Sheet, Source
 from skillseam.readers.tables.phrases import clipped, counted, listed, rows_named
 from skillseam.readers.tables.totals import Verdict, total_label
+from skillseam.readers.tables.unlabelled import find_unlabelled
 
 TAIL_ROWS = 200
 
@@ -29,7 +32,7 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
     if header_row and not any(map(any, grid.head[header_row - 1 : header_row])):
         message = f"Row {header_row} of {source.name} is empty, so it cannot be the header."
         raise SkillseamError("tool", "invalid_input", message, "Count rows from 1, as the spreadsheet shows them.")
-    header = find_header(grid, header_row)
+    header = main_header(grid) if header_row is None else find_header(grid, header_row)
     sheet.unit = header.unit
     last, typed, tail, ending = _extent(stage, grid, header)
     asides = find_asides(stage, grid, header, last, typed, tail) if last > header.body else Asides()
@@ -49,26 +52,35 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
         return body
 
     body = body_without(asides.suspects)
-    totals = find_totals(stage, body, asides.suspects) if asides.suspects else {}
+    complete = last <= len(grid.head)
+    known = dict(enumerate(grid.head[header.body : last if complete else header.body + TAIL_ROWS], header.body + 1))
+    apart = {*asides.repeats, *asides.headings, *asides.suspects}
+    rows = {n: row for n, row in (known | tail).items() if n <= last and n not in apart and any(row)}
+    asides.unlabelled = find_unlabelled(rows, body.readings, complete=complete)
+    if asides.unlabelled.totals:
+        asides.suspects |= {n: rows[n] for n in asides.unlabelled.totals}
+        body = body_without(asides.suspects)
+    totals = find_totals(stage, body, asides) if asides.suspects else {}
     if len(totals) < len(asides.suspects):
         body = body_without(totals)
 
     kept = [k for k in range(grid.width) if header.names[k] or k in body.readings]
     totalled = {k for verdict in totals.values() for k in verdict.adds_up}
     for k, name in zip(kept, _distinct([names[k] for k in kept]), strict=True):
-        reading = body.readings.get(k)
-        sheet.columns.append(
-            Column(name, reading.type, reading.unit, k in totalled) if reading else Column(name, "text")
-        )
+        reading = body.readings.get(k, Reading())
+        sheet.columns.append(Column(name, reading.type, reading.unit, k in totalled, not reading.mixed_units))
     if kept:
         values = ", ".join(f"{body.value(k)} AS c{n}" for n, k in enumerate(kept))
         sheet.rows = write_parquet(stage.connection, f"SELECT {values} FROM raw WHERE {body.where}", target)
         sheet.data = target.name
+        sheet.warnings += mark_unmeasurable(stage.connection, sheet, target)
     # What could make a figure wrong comes first, since a short digest keeps only the first few.
+    if doubts := {n: rows[n] for n in asides.unlabelled.doubts}:
+        sheet.warnings.append(f"Rows that may be totals of the others were kept as data, in {_quoting(doubts)}.")
     sheet.warnings += _about_values(body, names)
     sheet.warnings += _about_asides(asides, totals)
     sheet.warnings += ending
-    sheet.warnings += _about_neighbours(grid.head[header.body : last], kept, names)
+    sheet.warnings += _about_neighbours(grid, header, names)
     sheet.warnings += _about_header(grid, header, sheet, [header.names[k] for k in kept], header_row)
     sheet.warnings += _about_retyping(grid, body, names)
     return sheet
@@ -147,14 +159,9 @@ def _about_asides(asides: Asides, totals: Mapping[int, Verdict]) -> Iterator[str
         yield f"Skipped repeats of the header, in {rows_named(sorted(asides.repeats))}."
 
 
-def _about_neighbours(rows: list[list[str]], kept: list[int], names: list[str]) -> Iterator[str]:
-    """An empty column between two blocks that end on different rows."""
-    for left, right in itertools.pairwise(kept):
-        if right > left + 1:
-            sides = slice(right), slice(right, None)
-            ends = {max((n for n, row in enumerate(rows) if any(row[side])), default=-1) for side in sides}
-            if len(ends - {-1}) == 2:
-                yield f"The columns from {names[right]} on may be a second table, side by side with the first."
+def _about_neighbours(grid: Grid, header: Header, names: list[str]) -> Iterator[str]:
+    for start in itertools.chain(*table_starts(grid, header)):
+        yield f"The columns from {names[start]} on may be a second table, side by side with the first."
 
 
 def _about_header(grid: Grid, header: Header, sheet: Sheet, written: list[str], given: int | None) -> Iterator[str]:

@@ -8,25 +8,31 @@ from typing import Literal
 
 from skillseam.readers.tables.numbers import plain
 
-_CHINESE = "[合总總小共累] ?[计計]|汇 ?总|匯總|总和|総計|総合計|합계|소계"
-_WESTERN = (
-    "(?:grand|sub|sous|zwischen|gesamt|end)?[ -]?(?:totals?|totale|totaal|summe)|sum|summa|gesamt|insgesamt|итого|всего"
+_CHINESE = "[合总總小共累] ?[计計]|汇 ?总|匯總|总和|総計|総合計|集計|합계|소계"
+_OTHER_WORDS = (
+    "gesamt(?:ergebnis|betrag)?|insgesamt|(?:netto|brutto|rechnungs)betrag|razem|ogółem|celkem|toplam|итого|всего"
 )
-_WHOLE = "all|overall|all [a-z]+|world|全部|全国|全國|全省|全市|全公司|总体|整体|全体"
+_CARRIED = "übertrag|(?:carried|brought) forward|[过過]次[页頁]|承前[页頁]|[次前]頁繰越"
+_WESTERN = f"(?:grand|sub|sous|zwischen|gesamt|end)?[ -]?(?:total[set]?|totaal|summe)|sum|summa|{_OTHER_WORDS}"
+_ALONE = "[总總総] ?[额額数數]|^[计計]$"
+_WHOLE = "all|overall|all [a-z]+|both sexes|world|全 ?[部国國省市县区体年]|全公司|总体|整体"
 _AFTER_A_TOTAL = re.compile(
     r"average|avg|mean|median|max(imum)?|min(imum)?|count|durchschnitt|平均[值数分]?|均值|最[大小高低][值分]?"
-    r"|((sales)?tax|vat|gst|mwst\.?|discount|shipping|(amount|balance)due|税[额金]|运费|折扣)[\d.,%]*",
+    r"|(zzgl\.)?[\d.,%]*((sales)?tax|vat|gst|tva|iva|mwst|ust|discount|shipping|(amount|balance)due"
+    r"|税[额額金]|消費税|增值税|运费|送料|折扣|値引き?)[\d.,%]*",
     re.I,
 )
-HINT = "(?i)" + _CHINESE.replace(" ?", r"[\s\pZ]*") + f"|tota|sum|gesamt|итого|всего|总[额数]|^(?:{_WHOLE})$"
+HINT = f"(?i){_CHINESE}|{_ALONE}|tota|sum|{_OTHER_WORDS}|{_CARRIED}|ergebnis|^(?:{_WHOLE})$".replace(" ?", r"[\s\pZ]*")
 """Any cell that could be a total's label matches this, in DuckDB."""
 _EXACT = re.compile(
-    rf"(?:本[页月年期表]|全年|总|金额)?(?:{_CHINESE}|总[额数])(?:金额|数)?|(?:{_WESTERN})(?: général| general| geral)?",
+    rf"(?:本[页月年期表]|全年|总|金额)?(?:{_CHINESE}|{_ALONE})(?:金额|金額|数)?"
+    rf"|(?:{_WESTERN})(?: (?:général|general|geral|due|payable|ttc|netto|brutto))?",
     re.I,
 )
 _ENDING = re.compile(rf".+(?:{_CHINESE}|sub-?total)|(?:{_CHINESE}|sub-?total|grand total)[ :-].+", re.I)
-_LOOSE = re.compile(rf".+[ -](?:{_WESTERN})|(?:{_WESTERN})[ :].+|(?:{_CHINESE}).+|{_WHOLE}", re.I)
-Label = Literal["exact", "ending", "loose", "statistic"]
+_LOOSE = re.compile(rf".+[ -](?:{_WESTERN})|(?:{_WESTERN})[ :].+|(?:{_CHINESE}).+|.*(?:{_CARRIED}| ergebnis)", re.I)
+Label = Literal["exact", "ending", "loose", "whole", "statistic", "arithmetic"]
+"""The last is for a row that only its figures mark out."""
 Sums = Sequence[float | None]
 
 
@@ -59,6 +65,8 @@ def total_label(cell: str) -> Label | None:
         return "exact"
     if _AFTER_A_TOTAL.fullmatch(text.replace(" ", "")):
         return "statistic"
+    if re.fullmatch(_WHOLE, text, re.I):
+        return "loose" if re.match("all (?:other|[a-z]*[^s]$)", text, re.I) else "whole"
     return "ending" if _ENDING.fullmatch(text) else "loose" if _LOOSE.fullmatch(text) else None
 
 
@@ -79,14 +87,17 @@ def judge(suspects: Sequence[Suspect], after: Sums, rows_after: int) -> Mapping[
             ([a - b for a, b in zip(running, mark, strict=True)], count - k) for mark, k in marks[:1] + marks[-40:]
         ]
         spans += [([value or 0 for value in below], rows_below), (whole, plain_rows)]
-        least = 1 if suspect.label in ("exact", "ending") or verdicts else 2
+        least = 1 if suspect.label in ("exact", "ending", "arithmetic") or verdicts else 2
         matches = [_matching(suspect.values, sums, rows) for sums, rows in spans if rows >= least]
         adds_up = max(matches, key=len, default=[])
         stated = sum(value is not None for value in suspect.values)
         last = rows_after == 0 and not any(later.rows_before for later in suspects[n + 1 : n + 20])
         # With no rows to cover, or where the label has turned out to be a category, only adding up is proof.
         doubted = suspect.label in categories or not (plain_rows or count)
-        if (adds_up or not doubted) and _is_total(suspect, len(adds_up), stated, last=last, others=bool(verdicts)):
+        # A country's own figure is seldom exactly the sum of its regions'.
+        roughly = suspect.label == "whole" and plain_rows > 2 and _roughly(suspect.values, whole)
+        proven = _is_total(suspect, len(adds_up), stated, last=last, others=bool(verdicts))
+        if roughly or (proven and (adds_up or not doubted)):
             adjusted = any(other.label == "statistic" for other in suspects[max(0, n - 1) : n + 1])
             verdicts[suspect.row] = Verdict(adds_up, bool(stated) and not adds_up and not adjusted)
             marks.append((running, count))
@@ -105,7 +116,16 @@ def _is_total(suspect: Suspect, adding_up: int, stated: int, *, last: bool, othe
             return adding_up > 0 or not suspect.described
         case "statistic":
             return last and not suspect.described and (others or _is_mean(suspect))
+        case "arithmetic":
+            return adding_up > 0
+        case "loose" if last and others and not suspect.rows_before:
+            return not suspect.described
     return convincing and not suspect.described
+
+
+def _roughly(values: Sums, sums: Sequence[float]) -> bool:
+    near = [math.isclose(value, total, rel_tol=0.1) for value, total in zip(values, sums, strict=True) if value]
+    return 2 * sum(near) >= len(near) > 0
 
 
 def _is_mean(suspect: Suspect) -> bool:
@@ -119,10 +139,12 @@ def _added(sums: Sequence[float], more: Sums) -> list[float]:
 
 
 def _matching(values: Sums, sums: Sequence[float], rows: int) -> list[int]:
+    return [k for k, (value, total) in enumerate(zip(values, sums, strict=True)) if is_sum(value, total, rows)]
+
+
+def is_sum(value: float | None, total: float, rows: int) -> bool:
     """Each row may have been rounded to the cent after the total was taken."""
+    if not value:
+        return False
     slack = 0.005 * math.sqrt(rows) + 0.005
-    return [
-        k
-        for k, (value, total) in enumerate(zip(values, sums, strict=True))
-        if value and math.isclose(value, total, rel_tol=1e-9, abs_tol=min(slack, abs(value) / 1000))
-    ]
+    return math.isclose(value, total, rel_tol=1e-9, abs_tol=min(slack, abs(value) / 1000))

@@ -18,7 +18,7 @@ from skillseam.readers.sniff import FileKind, damaged, encrypted
 from skillseam.readers.tables.cells import kind_of
 from skillseam.readers.tables.grid import Grid, Stage, fill_down
 from skillseam.readers.tables.model import Source
-from skillseam.readers.tables.phrases import cell_name, counted, listed
+from skillseam.readers.tables.phrases import column_letters, counted, listed
 from skillseam.readers.tables.recalculate import find_libreoffice, recalculate
 from skillseam.readers.tables.unseen import Unseen, find_unseen
 
@@ -90,7 +90,7 @@ def _spelled(cells: Sequence[Any], k: int, grid: Grid, unseen: Unseen) -> Sequen
         grid.digits_as_text.add(k)
     if float in kinds and all(1e15 <= cell < 1e20 for cell in cells if type(cell) is float):
         cells = [f"{Decimal(f'{cell:.15g}'):f}" if type(cell) is float else cell for cell in cells]
-        place = cell_name(0, k).removesuffix("1")
+        place = column_letters(k)
         grid.warnings.append(f"Column {place} holds long codes as numbers, of which the file kept only 15 digits.")
     elif float in kinds:
         cells = [

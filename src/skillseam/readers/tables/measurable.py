@@ -1,0 +1,42 @@
+"""Finds the numeric columns in which neither a total nor an average would mean anything."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from skillseam.readers.tables.engine import Connection, parquet
+from skillseam.readers.tables.model import Sheet
+from skillseam.readers.tables.phrases import clipped, listed
+from skillseam.readers.tables.roles import may_identify, names_a_currency, names_unconverted_money
+
+SAMPLE_ROWS = 2000
+
+
+def mark_unmeasurable(connection: Connection, sheet: Sheet, data: Path) -> list[str]:
+    """Gives the warnings."""
+    for n, column in enumerate(sheet.columns):
+        if column.type == "integer" and not column.unit and not column.totalled and may_identify(column.name):
+            values = connection.execute(f"SELECT c{n} FROM {parquet(data)} LIMIT {SAMPLE_ROWS}").fetchall()
+            column.measurable &= not _is_serial([value for (value,) in values if value is not None])
+    money = [c for c in sheet.columns if c.type in ("integer", "number") and names_unconverted_money(c.name)]
+    for n, column in enumerate(sheet.columns):
+        if money and column.type == "text" and names_a_currency(column.name):
+            sql = f"SELECT DISTINCT upper(c{n}) FROM {parquet(data)} WHERE c{n} NOTNULL ORDER BY 1 LIMIT 200"
+            currencies = [clipped(name, 12) for (name,) in connection.execute(sql).fetchall()]
+            if len(currencies) > 1:
+                for amount in money:
+                    amount.measurable = False
+                mixed = f"The rows are in several currencies ({listed(currencies)})"
+                return [f"{mixed}, so total {listed([c.name for c in money], 3)} only by {column.name}."]
+    return []
+
+
+def _is_serial(values: Sequence[int]) -> bool:
+    """Numbers that were handed out in turn: all different, and too close together for that to be chance."""
+    if len(values) < 3 or len(set(values)) < len(values) or min(values) < 0:
+        return False
+    spread = (max(values) - min(values) + 1) / len(values)
+    steps = {after > before for before, after in itertools.pairwise(values)}
+    if len(steps) == 1:
+        return spread == 1 or (len(values) >= 8 and spread <= 20 and min(values) >= 1000)
+    return (len(values) >= 8 and spread == 1) or (len(values) >= 100 and spread <= 10)
