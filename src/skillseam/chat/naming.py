@@ -10,13 +10,17 @@ from skillseam.seams.skill_catalog import SkillCatalog
 MAX_NAMED = 3
 MAX_NAME_WORDS = 4
 
-_SYSTEM_FOLDERS = frozenset(("tmp", "etc", "usr", "var", "home", "opt", "bin", "dev", "proc", "mnt", "root"))
+_SYSTEM_FOLDERS = re.compile(r"tmp|etc|usr|var|home|opt|s?bin|dev|proc|sys|mnt|media|root|boot|lib|srv|data|Users")
 _SLASH = re.compile(r"\s*[/／]([\w@.:-]+)(?:\s+(.*))?", re.DOTALL)
 _SLASH_BEFORE_CJK = re.compile(r"\s*[/／]([A-Za-z0-9@_.:-]+)([^\x00-\x7f].*)", re.DOTALL)
-# A message that opens with `$name`, `@name` or `two-words:` speaks to that skill.
-_ADDRESSED = re.compile(r"\A\s*(?:[$@]([\w-]+)\s|(\w+-[\w-]+)(?: skill)?:\s*\S)", re.ASCII)
+# A message that opens with `$name`, `@name`, `two-words:` or `name skill, please` speaks to that skill.
+_ADDRESSED = re.compile(
+    r"\A\s*(?:[$@]([\w-]+)\s|(\w+-[\w-]+)(?: skill)?:\s*\S"
+    r"|[请让]?\s*(\w+-[\w-]+|\w+(?=\s*(?:这个)?\s*(?:skill|技能)))\s*(?:这个)?\s*(?:skill|技能)?[,\s]*(?:please\b|请|帮))",
+    re.ASCII | re.IGNORECASE,
+)
 _QUOTED_BLOCKS = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
-_CLAUSE_END = re.compile(r"[,;!?。\n]|\.\s|\bbut\b|但是?|而是")
+_CLAUSE_END = re.compile(r"[,;!?。\n]|\.\s|\b(?:but|so)\b|但是?|而是|所以")
 _QUOTE = r"""["'`“”‘’「」『』《》*]*"""
 _VERB = re.compile(
     r"(?:\b(?P<strong>use|using|run|invoke|apply|launch)\b|\b(?:with|via|through|try|load|call|ask|have|let)\b"
@@ -29,7 +33,8 @@ _NOUN_AFTER = re.compile(rf"{_QUOTE}\s*(?:这个|那个|的)?\s*(?:skill(?![a-z]
 _PURPOSE_AFTER = re.compile(rf"{_QUOTE}\s*(?:$|[.:]|(?:to|for|on|and|please)\b|来|帮|给|把|去)", re.IGNORECASE)
 _NOT_A_REQUEST = re.compile(
     r"\b(?:don['’]?t|not|never|without|avoid|stop|no need|instead of|rather than|(?:won|can|shouldn|didn)['’]t"
-    r"|how|why|what|when|whether|should i|did you|wrong|problems?|issues?)\b"
+    r"|except|ever|how|why|what|when|whether|should i|did you|wrong|problems?|issues?)\b"
+    r"|(?<!can )(?<!could )(?<!may )(?<!shall )\b(?:i|we|they)(?:['’]m|['’]re| am| are| was| were| often| usually)?$"
     r"|不要|不用|不必|不想|不能|不需|无需|(?<![分特区类级性识个])别|勿|没有|不$|没$|如何|怎么|怎样|为什么|为何",
     re.IGNORECASE | re.ASCII,
 )
@@ -47,7 +52,7 @@ def named_skills(text: str, skills: SkillCatalog) -> list[Naming]:
     if slash := _slash_command(text, skills):
         return [slash]
     prose = _QUOTED_BLOCKS.sub("\n", unicodedata.normalize("NFKC", text))
-    addressed = [skill.skill_key for m in _ADDRESSED.finditer(prose) if (skill := skills.find(m[1] or m[2]))]
+    addressed = [skill.skill_key for m in _ADDRESSED.finditer(prose) if (skill := skills.find(m[1] or m[2] or m[3]))]
     names = addressed + [name for clause in _CLAUSE_END.split(prose) for name in _requests_in(clause, skills)]
     return [Naming(name) for name in dict.fromkeys(names)][:MAX_NAMED]
 
@@ -57,7 +62,7 @@ def _slash_command(text: str, skills: SkillCatalog) -> Naming | None:
     for match in matches:
         if entry := skills.entry(match[1]):
             return Naming(entry.capability.skill_key, (match[2] or "").strip(), by_slash=True)
-    if matches and "." not in matches[-1][1] and matches[-1][1] not in _SYSTEM_FOLDERS:
+    if matches and "." not in matches[-1][1] and not _SYSTEM_FOLDERS.fullmatch(matches[-1][1]):
         return Naming(matches[-1][1], by_slash=True)
     return None
 
