@@ -87,6 +87,14 @@ def test_an_approval_shows_what_is_asked_and_takes_only_a_clear_answer(bench, se
     assert "network:tides.example" in bench.command("skills", "grants").stdout
 
 
+def test_keys_typed_before_an_approval_is_shown_do_not_answer_it(bench, server, terminal):
+    bench.skill("tides", metadata={"skillseam": {"requires": {"hosts": ["tides.example"]}}})
+    child = terminal("ask", "/tides")
+    child.send("a\r")
+    type_at(child, "[n]o:", "n")
+    assert exit_code(child) == 0 and "declined" in server.shown()
+
+
 def test_ctrl_c_at_the_hidden_prompt_leaves_at_once_and_saves_nothing(bench, terminal):
     child = terminal("skills", "set", "spreadsheet", "SOME_KEY")
     child.expect_exact("(hidden):")

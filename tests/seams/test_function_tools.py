@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import date
 from typing import Annotated, Literal
 
@@ -67,3 +69,35 @@ def test_a_signature_that_cannot_be_offered_is_refused_at_once():
 
     with pytest.raises(TypeError, match="by name"):
         tool(spread)
+
+
+STUCK = """
+import asyncio, threading
+from skillseam import CallContext, tool
+
+@tool
+def stuck():
+    started.set()
+    threading.Event().wait()
+
+async def main():
+    asyncio.create_task(stuck.execute(CallContext(), "stuck", {}))
+    await asyncio.to_thread(started.wait)
+
+started = threading.Event()
+asyncio.run(main())
+"""
+
+
+def test_a_cancelled_function_that_never_returns_does_not_keep_the_program_alive():
+    assert subprocess.run([sys.executable, "-c", STUCK], timeout=120).returncode == 0
+
+
+async def test_a_function_that_runs_out_of_an_iterator_fails_and_does_not_hang():
+    @tool
+    def first() -> str:
+        return next(iter([]))
+
+    seams = SeamIntegration()
+    seams.register_tool_service("global", first)
+    assert "StopIteration" in (await seams.execute_tool("global", "first", {})).error.message

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -62,12 +63,23 @@ class Fix:
         yield unbroken(line, "cyan")
 
 
-def hanging(label: Text, text: Text) -> Table:
-    table = Table.grid()
-    table.add_column(no_wrap=True, width=label.cell_len)
-    table.add_column(overflow="fold")
-    table.add_row(label, text)
-    return table
+@dataclass(frozen=True)
+class Hanging:
+    """A text whose later lines are indented past its label."""
+
+    label: Text
+    text: Text
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        margin = Text(" " * self.label.cell_len)
+        for position, line in enumerate(self.text.wrap(console, max(options.max_width - margin.cell_len, 10))):
+            line.rstrip()
+            yield Text.assemble(margin if position else self.label, line)
+
+
+def page_console() -> Console:
+    """For a page with no frames. In a pipe no line is wrapped, so that it can be searched."""
+    return Console(width=None if sys.stdout.isatty() else 100_000)
 
 
 def result_card(name: str, result: ToolResult, duration_ms: int | None = None, *, whole: bool = False) -> Group:
@@ -92,7 +104,7 @@ def _blockers(result: ToolResult) -> Sequence[ErrorInfo]:
 def _body(result: ToolResult, whole: bool) -> Iterator[RenderableType]:
     data = result.structured_data if isinstance(result.structured_data, dict) else {}
     if len(blockers := _blockers(result)) > 1:
-        yield from (hanging(Text("• "), plain(problem.message)) for problem in blockers)
+        yield from (Hanging(Text("• "), plain(problem.message)) for problem in blockers)
     else:
         yield _excerpt(result.summary, whole)
     if result.error and result.error.message != result.summary:

@@ -25,7 +25,7 @@ from skillseam.store.attachments import check_files, user_path
 
 RECALLED_CONVERSATIONS = 5
 COMMANDS = {
-    "/attach": "FILE...  send files with your next message",
+    "/attach": "send the files that follow with your next message",
     "/history": "show this conversation again",
     "/skills": "list the skills; /KEY runs one",
     "/undo": "take back the last turn's changes to your folder",

@@ -120,7 +120,8 @@ def run(
             folder = _bound_folder(runtime, conversation)
             if folder is None or runtime_options.get("project"):
                 return await job(runtime)
-        async with Runtime(**runtime_options | {"project": folder}) as runtime:
+        runtime_options["project"] = folder
+        async with Runtime(**runtime_options) as runtime:
             return await job(runtime)
 
     try:

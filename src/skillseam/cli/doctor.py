@@ -18,20 +18,19 @@ def doctor(as_json: AsJson = False) -> None:
     """Say what works on this machine, and how to mend the rest."""
 
     async def job(runtime: Runtime) -> int:
-        from rich.console import Console
         from rich.text import Text
 
         from skillseam.app.diagnosis import diagnose
-        from skillseam.cli.cards import Fix, hanging, plain
+        from skillseam.cli.cards import Fix, Hanging, page_console, plain
 
         findings = [finding async for finding in diagnose(runtime.resources)]
         if as_json:
             common.print_json([finding.to_json() for finding in findings])
         else:
-            console = Console()
+            console = page_console()
             for finding in findings:
                 label = Text.assemble(_LOOKS[finding.state], (f" {finding.area:{_INDENT - 2}}", "bold"))
-                console.print(hanging(label, plain(finding.message)))
+                console.print(Hanging(label, plain(finding.message)))
                 if finding.fix:
                     console.print(Fix(finding.fix, _INDENT), crop=False)
         return common.EXIT_FAILED if any(finding.state == "broken" for finding in findings) else 0

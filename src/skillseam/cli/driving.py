@@ -34,7 +34,7 @@ async def drive(
     while True:
         ending = None
         try:
-            with _cancelled_by_signals(chat):
+            with _cancelled_by_signals(chat), _typing_hidden():
                 async for event in events:
                     show(event)
                     ending = event if isinstance(event, Ending) else None
@@ -80,6 +80,32 @@ async def _since(chat: Conversation, seq: int) -> AsyncIterator[Event]:
 
 
 @contextmanager
+def _typing_hidden() -> Iterator[None]:
+    """Echoed keys would push the redrawn lines out of place. What is typed is kept for the next prompt."""
+    # A pager or the shell may own the terminal's settings, and then they are left alone.
+    if sys.platform == "win32" or not (at_terminal() and sys.stdout.isatty() and _in_foreground()):
+        yield
+        return
+    import termios
+
+    before, hidden = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+    hidden[3] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, hidden)
+    try:
+        yield
+    finally:
+        if _in_foreground():
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+def _in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+@contextmanager
 def _cancelled_by_signals(chat: Conversation) -> Iterator[None]:
     """The turn is cancelled and not the reader, so that its closing events are still shown.
 
@@ -95,7 +121,8 @@ def _cancelled_by_signals(chat: Conversation) -> Iterator[None]:
         if time.monotonic() - first_signal > PATIENCE_SECONDS:
             if sys.stderr.isatty():
                 os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # The spinner hid the cursor.
-            os._exit(128 + number)
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
         loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel())))
 
     before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}

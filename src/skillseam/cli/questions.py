@@ -3,6 +3,7 @@
 import sys
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 from rich.console import Console
 from rich.panel import Panel
@@ -24,9 +25,10 @@ async def put_question(ask: Ask) -> str:
     for number, option in enumerate(ask.options, 1):
         body.append(f"\n  {number}. {printable(option)}")
     title = "Approval needed" if ask.permissions else "Question"
-    console.print(Panel(body, title=title, title_align="left", border_style="yellow"))
-
     reader: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
+    if ask.permissions:
+        _drop_typing(reader)
+    console.print(Panel(body, title=title, title_align="left", border_style="yellow"))
     while True:
         reply = (
             await reader.prompt_async("Allow? [o]nce, [a]lways, [n]o: " if ask.permissions else "Answer: ")
@@ -40,3 +42,12 @@ async def put_question(ask: Ask) -> str:
             return ask.options[int(reply) - 1]
         if reply:
             return reply
+
+
+def _drop_typing(reader: PromptSession[str]) -> None:
+    """A `y` that was typed before the question was shown must not approve it."""
+    clear_typeahead(reader.input)
+    if sys.platform != "win32":
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)

@@ -7,7 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from skillseam.app.skill_admin import SkillStatus
-from skillseam.cli.cards import Fix, hanging, plain, unbroken
+from skillseam.cli.cards import Fix, Hanging, plain, unbroken
 from skillseam.protocol.capability import Capability, Evidence, Need
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.text import one_line
@@ -104,7 +104,7 @@ def _fields(skill: Capability) -> Iterator[RenderableType]:
     for name in _FIELDS:
         if values[name] in (None, []):
             continue
-        yield hanging(Text(f"  {name:{width}}  "), plain(_value(values[name])))
+        yield Hanging(Text(f"  {name:{width}}  "), plain(_value(values[name])))
         for evidence in skill.evidence.get(name, ())[:EVIDENCE_SHOWN]:
             place = (evidence.file, evidence.line)
             yield _source(evidence, again=place in quoted)
@@ -120,11 +120,11 @@ def _need(need: Need) -> Iterator[RenderableType]:
 
 def _source(evidence: Evidence, *, again: bool = False) -> RenderableType:
     text = f"{evidence.file}:{evidence.line}, as above" if again else one_line(str(evidence), 160)
-    return hanging(Text("    from ", "dim"), plain(text, "dim"))
+    return Hanging(Text("    from ", "dim"), plain(text, "dim"))
 
 
 def _item(text: str, style: str = "") -> RenderableType:
-    return hanging(Text("  "), plain(text, style))
+    return Hanging(Text("  "), plain(text, style))
 
 
 def _readiness(status: SkillStatus) -> Text:

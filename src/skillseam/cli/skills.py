@@ -48,12 +48,11 @@ def show(key: SkillKey, as_json: AsJson = False) -> None:
         status = await admin.status(key)
         if as_json:
             return common.print_json(status.to_json())
-        from rich.console import Console
-
+        from skillseam.cli.cards import page_console
         from skillseam.cli.skill_views import skill_page
 
         granted = [permission for held in (await admin.grants(key)).values() for permission, _ in held]
-        return Console().print(skill_page(status, admin.variables(status.capability), granted), crop=False)
+        return page_console().print(skill_page(status, admin.variables(status.capability), granted), crop=False)
 
     common.run(job)
 

@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.text import Text
 
-from skillseam.cli.cards import hanging, plain, result_card
+from skillseam.cli.cards import Hanging, plain, result_card
 from skillseam.cli.common import print_error, printable
 from skillseam.protocol import events as kinds
 from skillseam.protocol.text import one_line
@@ -72,13 +72,13 @@ class TurnView:
                 say(plain(f"\n> {event.text}{files}", "bold"))
             case kinds.Thinking():
                 label = "Plan" if event.source == "planner" else "Thinking"
-                say(hanging(Text(f"{label}: ", "dim bold"), plain(one_line(event.text, 500), "dim")))
+                say(Hanging(Text(f"{label}: ", "dim bold"), plain(one_line(event.text, 500), "dim")))
             case kinds.Assistant():
                 say(_markdown(event.text))
             case kinds.ToolUse():
                 self._skill_of_call[event.tool_call_id] = event.skill_key
                 call = Text.assemble(plain(event.tool_name, "bold cyan"), " ", plain(_arguments(event)))
-                say(hanging(Text("→ ", "cyan"), call))
+                say(Hanging(Text("→ ", "cyan"), call))
             case kinds.ToolStarted():
                 self._doing = f"Running {event.tool_name}"
             case kinds.ToolFinished():

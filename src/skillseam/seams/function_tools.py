@@ -3,9 +3,12 @@
 import asyncio
 import inspect
 import re
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import replace
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
@@ -72,12 +75,29 @@ class FunctionTool(Generic[P, R]):
             loop.call_soon_threadsafe(context.emit, text)
 
         contexts = dict.fromkeys(self._context_names, replace(context, on_status=emit_from_thread))
-        return _as_result(await asyncio.to_thread(function, **values, **contexts))
+        return _as_result(await _in_own_thread(partial(function, **values, **contexts)))
 
 
 def tool(function: Callable[P, R]) -> FunctionTool[P, R]:
     """Make a tool of a plain or async function. A parameter typed `CallContext` is filled in, not offered."""
     return FunctionTool(function)
+
+
+async def _in_own_thread(function: Callable[[], R]) -> R:
+    """Not in asyncio's pool: a cancelled call would hold one of its few threads, and keep the process from ending."""
+    outcome: Future[R] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(function())
+            except StopIteration as fault:  # An asyncio future cannot carry it, and would never finish.
+                outcome.set_exception(RuntimeError(repr(fault)))
+            except BaseException as fault:
+                outcome.set_exception(fault)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 def _as_result(value: object) -> ToolResult:

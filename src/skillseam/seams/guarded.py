@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError
 from skillseam.protocol.result import ToolResult
@@ -21,9 +21,9 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-async def settled(value: T | Awaitable[T]) -> T:
-    """What a provider's member gave, whether it was written plain or async."""
-    return await value if inspect.isawaitable(value) else value
+async def settled(value: Awaitable[T]) -> T:
+    """What an async member gave, also where its author wrote it as a plain function."""
+    return await value if inspect.isawaitable(value) else cast("T", value)
 
 
 def is_available(provider: SeamProvider, scope: str) -> bool:
