@@ -122,23 +122,27 @@ SKILLS = {
 
 
 def write_all(folder: Path) -> None:
-    _workbook(folder / "shop.xlsx", {"Sales": SALES, "Staff": STAFF})
-    _workbook(folder / "茶行.xlsx", {"订单": ORDERS, "费用": COSTS})
-    _csv(folder / "tickets.csv", TICKETS, "utf-8")
-    _csv(folder / "库存.csv", STOCK, "gb18030")
-    _document(
+    write_workbook(folder / "shop.xlsx", {"Sales": SALES, "Staff": STAFF})
+    write_workbook(folder / "茶行.xlsx", {"订单": ORDERS, "费用": COSTS})
+    write_csv(folder / "tickets.csv", TICKETS, "utf-8")
+    write_csv(folder / "库存.csv", STOCK, "gb18030")
+    write_document(
         folder / "handbook.docx", HANDBOOK, "This section applies to everyone, and is reviewed from time to time. "
     )
-    _document(folder / "制度.docx", RULES, "本条适用于全体员工，由行政部负责解释，并将根据实际情况适时修订。")
-    for name, (front, body, script) in SKILLS.items():
-        skill = folder / "skills" / name
-        (skill / "scripts").mkdir(parents=True)
-        (skill / "SKILL.md").write_text(f"---\nname: {name}\n{front}\n---\n\n{body}\n", encoding="utf-8")
-        if script:
-            (skill / "scripts" / "run.py").write_text(script, encoding="utf-8")
+    write_document(folder / "制度.docx", RULES, "本条适用于全体员工，由行政部负责解释，并将根据实际情况适时修订。")
+    for name, parts in SKILLS.items():
+        write_skill(folder, name, *parts)
 
 
-def _workbook(path: Path, sheets: dict[str, list[Row]]) -> None:
+def write_skill(folder: Path, name: str, front: str, body: str, script: str) -> None:
+    skill = folder / "skills" / name
+    (skill / "scripts").mkdir(parents=True)
+    (skill / "SKILL.md").write_text(f"---\nname: {name}\n{front}\n---\n\n{body}\n", encoding="utf-8")
+    if script:
+        (skill / "scripts" / "run.py").write_text(script, encoding="utf-8")
+
+
+def write_workbook(path: Path, sheets: dict[str, list[Row]]) -> None:
     with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
@@ -146,14 +150,14 @@ def _workbook(path: Path, sheets: dict[str, list[Row]]) -> None:
                 sheet.write_row(position, 0, values)
 
 
-def _csv(path: Path, rows: list[Row], encoding: str) -> None:
+def write_csv(path: Path, rows: list[Row], encoding: str) -> None:
     with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
 
 
-def _document(path: Path, sections: dict[str, str], padding: str) -> None:
+def write_document(path: Path, sections: dict[str, str], padding: str) -> None:
     """Padded, so that a small model cannot be shown the whole."""
     document = docx.Document()
     for heading, fact in sections.items():

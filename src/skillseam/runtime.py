@@ -37,8 +37,6 @@ from skillseam.store.conversations import ConversationInfo
 from skillseam.store.database import Database
 from skillseam.store.secrets import SecretFile
 
-SHORTEST_PROVIDER_KEY = 12  # Shorter ones are placeholders, such as `ollama` or `not-needed`.
-
 
 class Runtime:
     """Skills, tools and a model, ready to chat. An argument that is left out comes from the settings."""
@@ -61,8 +59,6 @@ class Runtime:
         self._sandbox = NativeSandbox(settings.home)
         self._ranker = SkillRanker(settings.cache)
         secrets = SecretFile(settings.home / "keys.json")
-        if settings.api_key and len(key := settings.api_key.get_secret_value().strip()) >= SHORTEST_PROVIDER_KEY:
-            secrets.also_mask(key)
         self._environments = SkillEnvironments(settings.home, self._sandbox)
         self.seams = SeamIntegration(NeedChecker(self._environments, secrets, settings).problems)
         database = Database(settings.home / "skillseam.db")

@@ -82,11 +82,11 @@ def test_a_slash_command_carries_its_arguments(text, name, arguments):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("使用 acme-xlsx 这个 skill，帮我分析下", "中文"),
-        ("これを分析して", "日本語"),
-        ("What is the total of 销售额 by region?", None),
-        ("请用英文总结这个文件", None),
+        ("使用 acme-xlsx 这个 skill，帮我分析下", "zh"),
+        ("これを分析して", "ja"),
+        ("What is the total of 销售额 by region?", ""),
+        ("请用英文总结这个文件", ""),
     ],
 )
-def test_a_small_model_is_told_the_messages_language(text, expected):
-    assert expected in language_of(text) if expected else not language_of(text)
+def test_the_language_to_answer_in_is_the_messages_own(text, expected):
+    assert language_of(text) == expected

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from support.scripted import call, text_of
 
@@ -26,7 +29,7 @@ async def test_an_overview_is_worded_from_computed_facts_in_the_users_language(b
     events = await bench.turn(chat, "帮我分析下", attachments=[bench.file("销售.csv", SALES)])
     (request,) = bench.model.requests
     assert (events.of("tool_use")[0].started_by, request.tools) == ("planner", [])
-    assert "515" in text_of(request) and "请用中文回答" in request.messages[-1].text
+    assert "515" in text_of(request) and "请用中文" in request.messages[-1].text
     assert len(text_of(request)) < 1200
 
 
@@ -58,6 +61,26 @@ async def test_a_figure_that_no_result_holds_is_flagged(bench, chat):
     )
 
 
+async def test_a_line_with_such_a_figure_is_left_out_when_the_rest_stands(bench, chat):
+    answer = "- Total: 515\n- Elsewhere: 4,074\n- No gaps"
+    events = await bench.turn(chat, "Analyse this", answer, attachments=[bench.file("a.csv", SALES)])
+    assert events[-1].text == "- Total: 515\n- No gaps" and "4,074" in events.of("notice")[0].error.message
+
+
+@pytest.mark.parametrize(
+    ("question", "tables"),
+    [
+        ("What is the total on the second sheet?", ["Targets"]),
+        ("第 2 个 sheet 合计多少", ["Targets"]),
+        ("How many units?", ["Orders"]),
+        ("Which product is above its target?", ["Orders", "Targets"]),
+    ],
+)
+async def test_only_the_sheets_that_the_question_points_to_are_described(bench, chat, question, tables):
+    await bench.turn(chat, question, attachments=[Path(__file__).parents[2] / "examples/sales.xlsx"])
+    assert re.findall(r"CREATE TABLE (\w+)", bench.model.requests[0].tools[0]["function"]["description"]) == tables
+
+
 async def test_a_question_about_a_long_document_starts_from_the_passages_that_match(bench, chat):
     text = "Nothing of note happens here at all.\n\n" * 300 + "The ferry leaves at noon.\n"
     await bench.turn(chat, "When does the ferry leave?", attachments=[bench.file("a.txt", text)])
@@ -71,7 +94,7 @@ async def test_a_script_skill_must_be_run_once_loaded_but_not_when_blocked(bench
     bench.skill("tides", usage, description="Tide tables for harbours.", script=script)
     bench.skill("keyed", usage, script=script, metadata={"openclaw": {"requires": {"env": ["KEYED_TOKEN"]}}})
     await bench.turn(chat, "/tides Cork", call("shell_run", command="python3 scripts/main.py Cork"))
-    assert offers(bench)[0] == (["shell_run"], True) and "six at Cork" in text_of(bench.model.requests[-1])
+    assert offers(bench) == [(["shell_run"], True), ([], False)] and "six at Cork" in text_of(bench.model.requests[-1])
     assert str(bench.skills) not in text_of(bench.model.requests[0])
     await bench.turn(chat, "/keyed Cork")
     assert offers(bench) == [([], False)]

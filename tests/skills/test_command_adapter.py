@@ -70,6 +70,14 @@ async def test_naming_runs_a_lone_script_only_if_its_risk_is_low(bench, risk, ru
     assert result.structured_data.get("stdout") == ("4\n" if runs else None)
 
 
+@pytest.mark.parametrize(("printed", "card"), [('[{"port": "Cork", "metres": 4}]', "table"), ("no tides", "command")])
+async def test_output_goes_on_the_manifests_card_when_it_can_be_drawn_there(bench, printed, card):
+    bench.skill("tides", script=f"print({printed!r})", metadata={"skillseam": {"render": "table"}})
+    result = await bench.runtime().run_tool("skill_use", {"skill": "tides", "input": {"run": True}})
+    assert result.render_hints.card == card
+    assert result.structured_data.get("rows") == ([["Cork", 4]] if card == "table" else None)
+
+
 def test_a_scheduler_can_run_a_skill_and_learns_when_nothing_ran(bench):
     bench.skill("echo", "```bash\npython3 scripts/main.py WORD\n```", script=ECHO)
     bench.skill("advice")

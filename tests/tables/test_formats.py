@@ -141,6 +141,11 @@ def test_legacy_encodings_are_recognised(files, encoding, name, value):
     assert (table.columns, table.rows) == ([name, "n"], [[value, 1]])
 
 
+def test_lines_that_no_separator_fits_are_not_read_as_one_column_silently(files):
+    table = files.read('"mpg" "cyl"\n"Mazda RX4" 21 6\n"Datsun 710" 22.8 4\n"Valiant" 18.1 6\n')
+    assert "No separator fits" in table.warnings
+
+
 def test_the_caller_overrides_the_encoding(files):
     assert files.read(files.write("x,n\nΑθήνα,1\n", encoding="cp1253"), encoding="cp1253")["x"] == ["Αθήνα"]
 

@@ -46,16 +46,16 @@ class ModelAsker:
         """What the service says, corrected by what it has refused."""
         return self._learned.get(self.model, self._snapshot.traits)
 
-    async def ask(self, tools: list[ToolSchema], closing_note: str = "", *, must_call: bool = False) -> Reply:
-        """With a closing note, the model is told to answer now, and may call nothing."""
+    async def ask(self, tools: list[ToolSchema], note: str, *, must_call: bool, answer_only: bool) -> Reply:
+        """The note ends this one request, and is no part of history."""
         snapshot, traits, events = self._snapshot, self.traits, self._journal.events
         fixed = estimate_tokens(snapshot.system_prompt) + estimate_tokens(json.dumps(tools, ensure_ascii=False))
         budget = traits.context_tokens - min(REPLY_TOKENS, traits.context_tokens // 8) - fixed
         await self._compact(budget)
         messages = [Message("system", snapshot.system_prompt), *build_history(events, traits, budget)]
-        if closing_note:
-            messages[-1].text += f"\n\n{closing_note}"
-        request = ModelRequest(self.model, messages, tools, answer_only=bool(closing_note), must_call=must_call)
+        if note:
+            messages[-1].text += f"\n\n{note}"
+        request = ModelRequest(self.model, messages, tools, answer_only=answer_only, must_call=must_call)
         attach_replays(request, events)
         try:
             return await stream_reply(snapshot.llm, request, self._journal)

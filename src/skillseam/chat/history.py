@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from skillseam.chat.compaction import INSTRUCTION_CHARACTERS, recap
 from skillseam.chat.result_view import budgeted_view
 from skillseam.chat.turn import Call, Step, Turn, last_compaction, turns_in
-from skillseam.chat.wording import language_of
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Compaction, Failed, Final, StoredEvent
@@ -126,8 +125,6 @@ class _View:
             parts.append(f"The skill {call.use.input.get('skill')} was run for this message:\n{self._result(call)}")
         context = "\n\n".join(filter(None, parts))
         text = f"<context>\n{context}\n</context>\n\n{turn.user.text}" if context else turn.user.text
-        if self.traits.small and (language := language_of(turn.user.text)):
-            text += f"\n\n{language}"
         return Message("user", text, pictures=self._pictures(started))
 
     def _offer(self, turn: Turn, seen: dict[str, str]) -> str:

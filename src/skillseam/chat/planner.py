@@ -11,7 +11,7 @@ from skillseam.chat.executor import acting_skill_key
 from skillseam.chat.journal import Journal
 from skillseam.chat.naming import Naming, named_skills
 from skillseam.chat.shortlist import shortlist
-from skillseam.chat.small_model import files_to_open, tools_for
+from skillseam.chat.small_model import files_to_open, how_to_answer, tools_for, without_doubtful_lines
 from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import Turn, skills_in_use
 from skillseam.chat.wording import is_specific, unsupported_figures
@@ -97,15 +97,15 @@ class Planner:
 
     async def _ask_model(self, turn: Turn) -> PlannerDecision:
         reason = self._reason_to_stop(turn)
-        note = (
-            f"[{reason.message} Call nothing more. Answer briefly from what you have, and say what is undone.]"
-            if reason
-            else ""
-        )
         tools, must_call = await self._tools(turn)
-        reply = await self._asker.ask(tools, note, must_call=must_call and not reason)
+        must_call = must_call and not reason
+        if not self._asker.traits.small:
+            note = f"[{reason.message} Call nothing more. Answer now, and say what is left undone.]" if reason else ""
+        else:
+            note = "" if must_call else how_to_answer(turn, may_call=bool(tools) and not reason)
+        reply = await self._asker.ask(tools, note, must_call=must_call, answer_only=bool(reason))
         if not reply.calls:
-            await self._check_figures(reply)
+            reply.text = await self._checked(reply)
         if reason:
             await self._journal.record(Notice(error=reason))
             return PlannerDecision(reasoning=reply.reasoning, answer=reply.text or _account_of(turn, reason))
@@ -122,15 +122,20 @@ class Planner:
             return await tools_for(self._context, turn)
         return [tool.schema for tool in self._context.tools if traits.tools], False
 
-    async def _check_figures(self, reply: Reply) -> None:
+    async def _checked(self, reply: Reply) -> str:
         """A wrong total is worse than none, and a small model cannot calculate."""
         context = self._context
         has_data = context.attachments or any(isinstance(event, ToolFinished) for event in context.events)
-        if self._asker.traits.small and has_data and (figures := unsupported_figures(reply.text, reply.sources)):
-            message = f"No result holds {', '.join(figures[:5])}, so the model may have made that up."
-            fix = "Ask for each such figure on its own, so that it is computed."
-            error = ErrorInfo(kind="provider", code="figure_unsupported", message=message, fix=fix)
-            await self._journal.record(Notice(error=error))
+        figures = unsupported_figures(reply.text, reply.sources) if self._asker.traits.small and has_data else []
+        if not figures:
+            return reply.text
+        kept = without_doubtful_lines(reply.text, figures)
+        outcome = "it may be made up" if kept == reply.text else "that is left out of the answer"
+        message = f"The model stated {', '.join(figures[:5])}, which no result holds, so {outcome}."
+        fix = "Ask for such a figure on its own, and it is computed."
+        error = ErrorInfo(kind="provider", code="figure_unsupported", message=message, fix=fix)
+        await self._journal.record(Notice(error=error, restart=kept != reply.text))
+        return kept
 
     def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
         limit = min(self._max_steps, SMALL_MODEL_STEPS) if self._asker.traits.small else self._max_steps
@@ -156,7 +161,8 @@ class Planner:
         planned = []
         for number, call in enumerate(reply.calls, 1):
             arguments = _storable(call)
-            acting = acting_skill_key(context, call.name, arguments, acting)
+            skill_key = acting_skill_key(context, call.name, arguments, acting)
+            acting = skill_key if skill_key and context.skills.find(skill_key) else acting
             too_many = f"Only {MAX_CALLS_A_STEP} calls are run at a time." if number > MAX_CALLS_A_STEP else None
             planned.append(
                 PlannedCall(
@@ -164,7 +170,7 @@ class Planner:
                     # A hosted API would refuse every later request that repeats an ill-formed name.
                     tool_name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed",
                     input=arguments,
-                    skill_key=acting,
+                    skill_key=skill_key,
                     fault=call.fault or too_many,
                 )
             )

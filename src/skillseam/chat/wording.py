@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 
 # Kana before Han, since Japanese uses both.
-_INSTRUCTION_BY_SCRIPT = (
-    (re.compile(r"[\u3040-\u30ff]"), "日本語で答えてください。"),
-    (re.compile(r"[\uac00-\ud7af]"), "한국어로 답변해 주세요."),
-    (re.compile(r"[\u4e00-\u9fff]"), "请用中文回答。数据里的英文名称照抄，不要翻译。"),
-    (re.compile(r"[\u0400-\u04ff]{2,}"), "Ответьте на языке вопроса."),
-    (re.compile(r"[\u0600-\u06ff]{2,}"), "أجب بلغة السؤال."),
-)
+_SCRIPTS = {
+    "ja": re.compile(r"[\u3040-\u30ff]"),
+    "ko": re.compile(r"[\uac00-\ud7af]"),
+    "zh": re.compile(r"[\u4e00-\u9fff]"),
+    "ru": re.compile(r"[\u0400-\u04ff]{2,}"),
+    "ar": re.compile(r"[\u0600-\u06ff]{2,}"),
+}
 _LATIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 _NAMES_A_LANGUAGE = re.compile(
     r"\b(?:in|into|to) (?:English|Chinese|Japanese|French|German|Spanish)\b|[英中日法德][文语]"
@@ -36,14 +36,14 @@ _SCALES = {"万": 1e4, "亿": 1e8, "k": 1e3, "thousand": 1e3, "million": 1e6, "b
 
 
 def language_of(text: str) -> str:
-    """The instruction to answer in the text's language, in that language; empty for Latin script."""
+    """The language to answer in, by the text's script. Empty for Latin script, or if the text names a language."""
     if _NAMES_A_LANGUAGE.search(text):
         return ""
     latin_words = len(_LATIN_WORD.findall(text))
-    for script, instruction in _INSTRUCTION_BY_SCRIPT:
+    for language, script in _SCRIPTS.items():
         # An English question about a column named 销售额 is still English.
         if len(script.findall(text)) > latin_words:
-            return instruction
+            return language
     return ""
 
 
@@ -52,6 +52,10 @@ def is_specific(text: str) -> bool:
     if _PINPOINTS.search(text):
         return True
     return bool(_ASKS.search(text)) and not _OPEN_ENDED.search(text)
+
+
+def figures_in(text: str) -> list[str]:
+    return [match[0].strip() for match in _FIGURE.finditer(text)]
 
 
 def unsupported_figures(answer: str, sources: Iterable[str]) -> list[str]:

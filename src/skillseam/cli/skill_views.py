@@ -10,7 +10,7 @@ from skillseam.app.skill_admin import SkillStatus
 from skillseam.cli.cards import Fix, Hanging, plain, unbroken
 from skillseam.protocol.capability import Capability, Evidence, Need
 from skillseam.protocol.permission import Permission
-from skillseam.protocol.text import one_line
+from skillseam.protocol.text import counted, one_line
 from skillseam.skills.adapters.command import signature
 from skillseam.skills.preflight import all_needs
 
@@ -57,7 +57,8 @@ def print_skills(statuses: Sequence[SkillStatus]) -> None:
 
 def _list_row(status: SkillStatus) -> list[Text]:
     skill = status.capability
-    about = one_line(f"{_other_name(skill)} {skill.description}", 200)
+    warnings = f"[{counted(len(skill.warnings), 'warning')}]" if skill.warnings else ""
+    about = one_line(f"{warnings} {_other_name(skill)} {skill.description}", 200)
     return [plain(skill.skill_key, "bold"), Text(skill.skill_type), _readiness(status), plain(about)]
 
 
@@ -76,6 +77,10 @@ def _sections(status: SkillStatus, variables: Sequence[str], granted: Sequence[P
     yield Text.assemble(plain(f"{skill.skill_key} {_other_name(skill)}".strip(), "bold"), "  ", _readiness(status))
     yield unbroken(skill.path or skill.origin, "dim")
     yield plain(f"\n{skill.description}")
+    if not skill.model_invocable:
+        yield plain(f"Only you can start it, with /{skill.skill_key}; the model is not offered it.", "dim")
+    if not skill.user_invocable:
+        yield Text("It has no slash command; the model chooses it.", "dim")
     sections = {
         "Problems": list(_problems(status)),
         "Warnings": [_item(warning, "yellow") for warning in skill.warnings],

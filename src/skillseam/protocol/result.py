@@ -82,7 +82,12 @@ class ToolResult(Shape):
         if len(permissions) == len(blockers):
             # Running without a key, and handing over the user's own, are never implied by `--yes`.
             listed = all(permission.kind not in ("waiver", "env") for permission in permissions)
-            ask = Ask(text=f"{message} {fix}", permissions=permissions, skill_key=skill_key, listed=listed)
+            ask = Ask(
+                text=message if listed else f"{message} {fix}",
+                permissions=permissions,
+                skill_key=skill_key,
+                listed=listed,
+            )
         return cls.failure(blockers[0].kind, blockers[0].code, message, fix, preflight=preflight, ask=ask)
 
 

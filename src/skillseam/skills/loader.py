@@ -72,8 +72,9 @@ def _key(skill: SkillSource, warnings: list[str]) -> str:
     declared = next((space["skillKey"] for space in skill.namespaces if isinstance(space.get("skillKey"), str)), "")
     name = declared or skill.name
     key = _slug(name) or _slug(skill.folder.name)
-    if not key:  # A name in another script keeps its Latin part, and is still found by its display name.
-        key = f"{_slug(re.sub(r'[^ -~]', ' ', name))[:50] or 'skill'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    if not key:  # A name in another script is kept in that script, so that its user can read and type the key.
+        letters = re.sub(r"[\W_]+", "-", unicodedata.normalize("NFKC", name).lower())[:60].strip("-")
+        key = letters or f"unnamed-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
     if "name" in skill.front and key != name:
         warnings.append(f"The name {name[:100]!r} is not a valid id, so the key is {key}.")
     elif "name" in skill.front and skill.name != skill.folder.name:

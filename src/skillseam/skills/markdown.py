@@ -101,9 +101,9 @@ def quote_at(text: str, place: Place, end: int) -> str:
         elif char == "<" and (here := _HERE_DOCUMENT.match(before, position)):
             delimiter, position = here[2], here.end() - 1
         elif char == "\n" and delimiter:
-            end = re.compile(rf"^[ \t]*{delimiter}$", re.M).search(before, position)
-            if end is None:
+            closing = re.compile(rf"^[ \t]*{delimiter}$", re.M).search(before, position)
+            if closing is None:
                 return "<<"
-            delimiter, position = "", end.end() - 1
+            delimiter, position = "", closing.end() - 1
         position += 1
     return quote

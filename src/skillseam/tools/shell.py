@@ -71,6 +71,8 @@ class ShellTools:
         answered = any(result.ok and result.render_hints.card != "generic" for result in situation.results)
         last = situation.results[-1] if situation.results else None
         mid_procedure = last and last.render_hints.card == "command" and not last.skill_type
+        if mid_procedure and last and last.ok and skill and len(skill.entrypoints) == 1:
+            return []  # Its one script has run.
         if not (_ASKS_TO_RUN.search(situation.text) or (has_commands and (mid_procedure or not answered))):
             return []
         schema = function_schema("shell_run", "Run a bash command.", {"command": {"type": "string"}}, ["command"])

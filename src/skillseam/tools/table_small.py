@@ -22,6 +22,17 @@ _ABOUT_DATA = re.compile(
     r"\b(?:sheets?|tab|table|rows?|columns?|data|file|workbook|total|sum|average)\b|表|列|行|数据|文件|合计|总|平均",
     re.I | re.A,
 )
+_ORDINALS = {
+    word: number
+    for words in (("first", "second", "third", "fourth", "fifth"), "一二三四五")
+    for number, word in enumerate(words, 1)
+}
+_SHEET_BY_PLACE = re.compile(
+    r"\b(first|second|third|fourth|fifth|last|\d+)(?:st|nd|rd|th)? (?:work)?(?:sheet|tab)\b|\bsheet (\d+)"
+    r"|(?:第\s*([\d一二三四五]+)|(最后)一?)\s*[个张]?\s*(?:sheet|工作表|表)",
+    re.IGNORECASE | re.ASCII,
+)
+_RANKS = re.compile(r"\b(?:which|who)\b.*(?:most|least|est\b)|[哪谁].*最|最.*[哪谁]", re.IGNORECASE)
 _OTHER_SHEET = re.compile(r"\b(?:sheets?|tab)\b|工作表|[个张]表", re.IGNORECASE | re.ASCII)
 
 
@@ -47,7 +58,9 @@ async def small_table_schemas(
         {"chart": {"type": "string", "enum": ["bar", "line", "scatter"]}} if _CHART.search(text) else {}
     )
     extras |= {"saveAs": {"type": "string", "description": "A new .xlsx or .csv file"}} if _SAVE.search(text) else {}
-    about_data = bool(_ABOUT_DATA.search(text)) or any(name.lower() in text.lower() for name in _names(profiles))
+    about_data = bool(_ABOUT_DATA.search(text)) or any(
+        _mentions(text, *_names(sheet)) for found in profiles.values() for sheet in found["sheets"]
+    )
     opened = any(result.ok and result.render_hints.card == "table" for result in situation.results)
 
     if not (situation.specific or extras):
@@ -57,12 +70,11 @@ async def small_table_schemas(
             return [needed(function_schema("table_profile", "Analyse a sheet.", properties, list(properties)))]
         if opened:
             return []  # The facts for an overview are at hand.
-    described = "\n".join(
-        line for name, found in profiles.items() for line in _describe(name, found, len(profiles) > 1)
-    )
+    described = "\n".join(line for name in profiles for line in _describe(name, profiles, text))
     properties = file | {"sql": {"type": "string"}} | extras
     # The question again, since such a model writes better SQL right after it.
-    description = f"Run one SQL SELECT. The tables:\n{described}\n-- Question: {one_line(text, 200)}"
+    pattern = "\n-- To rank, write: SELECT name, SUM(x) or COUNT(*) ... GROUP BY name" if _RANKS.search(text) else ""
+    description = f"Run one SQL SELECT. The tables:\n{described}{pattern}\n-- Question: {one_line(text, 200)}"
     query = function_schema("table_query", description, properties, list(properties))
     # With no other skill in sight, a short question can only be a follow-up.
     follow_up = len(text) <= FOLLOW_UP_CHARACTERS and all(s.skill_type == "document" for s in situation.candidates)
@@ -72,16 +84,36 @@ async def small_table_schemas(
     return [function_schema("table_profile", "Analyse a table: totals and trends.", file, ["file"]), query]
 
 
-def _describe(file: str, profile: JsonObject, name_the_file: bool) -> Iterator[str]:
-    sheets = [(number, sheet) for number, sheet in enumerate(profile["sheets"], 1) if sheet["columns"]]
-    for number, sheet in sheets[:SHEETS_DESCRIBED]:
-        name = _identifier(sheet["name"]) if len(sheets) > 1 else "t"
-        columns = ", ".join(map(_column, sheet["columns"][:COLUMNS_DESCRIBED]))
-        remarks = [f"in {file}"] * name_the_file + [f"sheet {number}"] * (len(sheets) > 1)
-        yield f"CREATE TABLE {name} ({columns});" + (f" -- {', '.join(remarks)}" if remarks else "")
+def _describe(file: str, profiles: dict[str, JsonObject], text: str) -> Iterator[str]:
+    sheets = {number: sheet for number, sheet in enumerate(profiles[file]["sheets"], 1) if sheet["columns"]}
+    for number in _sheets_meant(sheets, text)[:SHEETS_DESCRIBED]:
+        name = _identifier(sheets[number]["name"]) if len(sheets) > 1 else "t"
+        # In a wide sheet, those that the message names come first.
+        ranked = sorted(sheets[number]["columns"], key=lambda column: not _mentions(text, column["name"]))
+        columns = [
+            _column(column, text) for column in sheets[number]["columns"] if column in ranked[:COLUMNS_DESCRIBED]
+        ]
+        remarks = [f"in {file}"] * (len(profiles) > 1) + [f"sheet {number}"] * (len(sheets) > 1)
+        yield f"CREATE TABLE {name} ({', '.join(columns)});" + (f" -- {', '.join(remarks)}" if remarks else "")
 
 
-def _column(column: JsonObject) -> str:
+def _sheets_meant(sheets: dict[int, JsonObject], text: str) -> list[int]:
+    """Shown two tables, such a model mixes up their columns, so it sees only those that the message points to."""
+    if place := _SHEET_BY_PLACE.search(text):
+        word = next(filter(None, place.groups())).lower()
+        number = int(word) if word.isdigit() else max(sheets) if word in ("last", "最后") else _ORDINALS.get(word)
+        if number in sheets:
+            return [number]
+    return [number for number, sheet in sheets.items() if _mentions(text, *_names(sheet))] or list(sheets)
+
+
+def _mentions(text: str, *names: str) -> bool:
+    return any(len(name) > 1 and name.lower().removesuffix("s") in text.lower() for name in names)
+
+
+def _column(column: JsonObject, text: str) -> str:
+    if "sum" in column and _mentions(text, column["name"]):
+        return f"{_identifier(column['name'])} {column['type']} /* total it with SUM */"
     if column["type"].startswith("date"):
         name = _identifier(column["name"])
         example = f"'{column['min']}'; " if "min" in column else ""
@@ -95,8 +127,7 @@ def _identifier(name: str) -> str:
     return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'
 
 
-def _names(profiles: dict[str, JsonObject]) -> Iterator[str]:
-    for sheet in (sheet for profile in profiles.values() for sheet in profile["sheets"]):
-        yield sheet["name"]
-        for column in sheet["columns"]:
-            yield from (str(n) for n in (column["name"], *(v for v, _ in column.get("top", ()))) if len(str(n)) > 1)
+def _names(sheet: JsonObject) -> Iterator[str]:
+    yield sheet["name"]
+    for column in sheet["columns"]:
+        yield from (column["name"], *(str(value) for value, _ in column.get("top", ())))

@@ -64,6 +64,8 @@ def _read_by_line(source: Source, encoding: str, stage: Stage, *, strict: bool =
     separator = declared[1] if declared else _separator(opening)
     aligned = separator in (_NONE, " ") and _is_aligned(opening)
     grid = Grid("Sheet1", continental=separator == ";")
+    if separator == _NONE and not aligned and _ends_in_numbers(opening):
+        grid.warnings.append("No separator fits every line, so each is one cell. Save the file with commas or tabs.")
     with _opened(source.path, encoding) as file, contextlib.suppress(_StrayQuoteError):
         backslashed = not strict and '\\"' in opening
         lines = (re.sub(r'\\(["\\])', _unescaped, line) for line in file) if backslashed else file
@@ -79,6 +81,12 @@ def _is_aligned(opening: str) -> bool:
     """Columns lined up with spaces. Every line must have them all, or an empty cell would shift the rest."""
     gaps = [len(_ALIGNMENT.findall(line)) for line in opening.split("\n")[:-1] if line.strip("- ")]
     return len(gaps) > 2 and len(set(gaps)) == 1 and gaps[0] > 0 and len(opening) < _OPENING
+
+
+def _ends_in_numbers(opening: str) -> bool:
+    """Lines of several words that end in figures were most likely meant as columns."""
+    rows = [line.split() for line in opening.split("\n")[1:200] if line.strip()]
+    return len(rows) > 1 and all(len(row) > 2 and any(kind_of(word) == "number" for word in row[-2:]) for row in rows)
 
 
 class _StrayQuoteError(Exception):

@@ -114,17 +114,23 @@ def _ranking(split: JsonObject, measure: JsonObject, whole: float) -> str:
         return f"all are equal at {_amount(highest['value'], measure)}"
 
     def worded(label: str, value: float, tied: int = 0) -> str:
-        remarks = [f"{value / whole:.1%} of the total"] if whole > 0 and lowest["value"] >= 0 else []
+        remarks = [f"{value / whole:.1%}"] if whole > 0 and lowest["value"] >= 0 else []
         remarks += [f"tied with {counted(tied, 'other')}"] if tied else []
         remarks += ["only partly covered"] if label in split.get("partial", ()) else []
-        return f"{clipped(label, 30)} with {_amount(value, measure)}" + (f" ({', '.join(remarks)})" if remarks else "")
+        return f'"{clipped(label, 30)}" with {_amount(value, measure)}' + (
+            f" ({', '.join(remarks)})" if remarks else ""
+        )
 
     top, bottom = (worded(end["label"], end["value"], end.get("tiedWith", 0)) for end in (highest, lowest))
     between = ""
     if 2 < split.get("groups", 0) <= 5:
         middle = [group for group in split["values"] if group[0] not in (highest["label"], lowest["label"])]
-        between = "; others are " + ", ".join(f"{clipped(label, 20)} {_amount(v, measure)}" for label, v in middle)
-    return f"highest is {top}; lowest is {bottom}{between}"
+        shares = whole > 0 and lowest["value"] >= 0
+        between = "; then " + ", ".join(
+            f'"{clipped(label, 20)}" {_amount(value, measure)}' + (f" ({value / whole:.1%})" if shares else "")
+            for label, value in middle
+        )
+    return f"highest is {top}{between}; lowest is {bottom}"
 
 
 def _quality(sheet: JsonObject) -> Iterator[Line]:

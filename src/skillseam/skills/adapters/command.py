@@ -6,10 +6,10 @@ import re
 import shlex
 from typing import Any
 
-from skillseam.protocol.capability import Entrypoint, Parameter
+from skillseam.protocol.capability import Card, Entrypoint, Parameter
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Problem
-from skillseam.protocol.result import ToolResult
+from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import SkillRequest
@@ -35,7 +35,26 @@ class CommandAdapter:
 
     async def run(self, context: CallContext, request: SkillRequest) -> ToolResult | None:
         argv, _ = _plan(context, request)
-        return await context.call_tool("shell_run", {"command": shlex.join(argv)}) if argv else None
+        if not argv:
+            return None
+        result = await context.call_tool("shell_run", {"command": shlex.join(argv)})
+        return _on_card(result, request.capability.result_shape) if result.ok else result
+
+
+def _on_card(result: ToolResult, card: Card) -> ToolResult:
+    """Show the output on the skill's own card, if it is what that card draws."""
+    output = result.structured_data["stdout"]
+    try:
+        printed = {"text": output} if card == "document" else json.loads(output)
+    except (ValueError, RecursionError):
+        return result
+    if card == "table" and isinstance(printed, list) and all(isinstance(record, dict) for record in printed):
+        columns = list(dict.fromkeys(name for record in printed for name in record))
+        printed = {"columns": columns, "rows": [[record.get(name) for name in columns] for record in printed]}
+    if card == "command" or not isinstance(printed, dict):
+        return result
+    data = printed | result.structured_data
+    return result.model_copy(update={"structured_data": data, "render_hints": RenderHints(card=card)})
 
 
 def signature(entrypoint: Entrypoint) -> str:
