@@ -49,6 +49,15 @@ async def test_a_figure_must_be_queried_and_a_bad_query_is_not_shown_again(bench
     assert "chart" in bench.model.requests[0].tools[0]["function"]["parameters"]["required"]
 
 
+async def test_a_query_that_matches_nothing_is_no_zero_and_gets_one_more_try(bench, chat):
+    steps = [
+        call("table_query", file="a.csv", sql=f"select sum(销售额) from t where 城市 = '{city}'") for city in "甲乙"
+    ]
+    await bench.turn(chat, "广州卖了多少？", *steps, attachments=[bench.file("a.csv", SALES)])
+    assert offers(bench) == [(["table_query"], True), (["table_query"], True), ([], False)]
+    assert "That is not a zero" in text_of(bench.model.requests[-1])
+
+
 async def test_a_figure_that_no_result_holds_is_flagged(bench, chat):
     events = await bench.turn(
         chat, "Analyse this", "It totals 515, up from 480.", attachments=[bench.file("a.csv", SALES)]

@@ -30,3 +30,8 @@ def test_the_message_names_the_nearest_real_name(files, sql, message):
     with pytest.raises(SkillseamError) as fault:
         files.read(files.workbook(SHEETS), sql)
     assert fault.value.error.message == message
+
+
+def test_a_bare_name_of_several_words_is_understood_but_text_is_left_alone(files):
+    sql = "SELECT sum(unit price) AS total, 'Unit price' AS label FROM t WHERE Unit price > 1"
+    assert files.read(files.workbook(SHEETS), sql).rows == [[1.5, "Unit price"]]

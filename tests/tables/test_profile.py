@@ -28,18 +28,18 @@ def test_a_profile_gives_what_an_analyst_looks_at_first(files):
 def test_the_digest_names_the_extremes_and_totals_only_what_adds_up(files):
     lines = files.profile([HEADER, *ORDERS]).digest.splitlines()
     assert [line for line in lines if line.startswith("Total")] == ["Total Revenue: 735.", "Total Units: 60."]
-    assert "Revenue by month: highest is 2024-03 with 345; lowest is 2024-01 with 145." in lines
-    assert any(line.startswith("Revenue by Region: highest is S with 375 (51.0% of the total)") for line in lines)
+    assert 'Revenue by month: highest is "2024-03" with 345; lowest is "2024-01" with 145.' in lines
+    assert any(line.startswith('Revenue by Region: highest is "S" with 375 (51.0%)') for line in lines)
 
 
 @pytest.mark.parametrize(
     ("text", "fact"),
     [
-        ("班级,成绩\n甲,80\n甲,90\n乙,70\n", "Average 成绩 by 班级: highest is 甲 with 85"),
-        ("Name,Team\nAnn,x\nBen,x\nCy,y\n", "Number of rows by Team: highest is x with 2"),
+        ("班级,成绩\n甲,80\n甲,90\n乙,70\n", 'Average 成绩 by 班级: highest is "甲" with 85'),
+        ("Name,Team\nAnn,x\nBen,x\nCy,y\n", 'Number of rows by Team: highest is "x" with 2'),
         ("Team,Sales\nx,5\ny,5\nz,1\n", "tied with 1 other"),
-        ("Team,Profit\nx,5\ny,-1\n", "highest is x with 5; lowest is y with -1."),
-        ("月份,销量\n1月,5\n2月,9\n10月,1\n", "销量 by 月份: highest is 2月 with 9"),
+        ("Team,Profit\nx,5\ny,-1\n", 'highest is "x" with 5; lowest is "y" with -1.'),
+        ("月份,销量\n1月,5\n2月,9\n10月,1\n", '销量 by 月份: highest is "2月" with 9'),
         ("Team,Sales\nx,$5\ny,$7.50\n", "Total Sales: $12.50."),
         ("单位：万元\n地区,收入\n华东,5\n华南,7\n", "Total 收入: 12 万元."),
         ("单位：万元\n地区,销量,收入\n华东,1.5万,5\n华南,2万,7\n", "Total 销量: 35,000."),
@@ -56,7 +56,7 @@ def test_the_digest_suits_the_table(files, text, fact):
 
 def test_a_month_that_the_data_leaves_early_is_marked(files):
     assert (
-        "2024-04 with 1 (only partly covered)"
+        '"2024-04" with 1 (only partly covered)'
         in files.profile([HEADER, *ORDERS, [1, 2024, "2024-04-02", "N", 1, "1%", 1, 1]]).digest
     )
 

@@ -5,11 +5,10 @@ from typing import Any
 
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.result import ToolResult
-from skillseam.protocol.text import one_line
 
 READ_TOOL = "result_read"
 _INLINE_TEXT = 200
-_SMALL_REFUSAL = 240
+_SMALL_FIX = 100
 _ARTIFACTS_NAMED = 20
 
 
@@ -23,8 +22,8 @@ def budgeted_view(finished: ToolFinished, limit: int, *, small: bool) -> str:
     if small and result.digest is not None:
         # A digest says what the summary does, and such a model pays for every word.
         text = _assemble(result.model_copy(update={"summary": ""}) if result.digest else result, result.digest)
-    elif small and result.error and result.error.code == "invalid_input":
-        text = one_line(text, _SMALL_REFUSAL)
+    elif small and result.error and result.error.code == "invalid_input" and len(result.error.fix) > _SMALL_FIX:
+        text = f"{result.status}: {result.error.message}"  # It would copy from a long fix, and invent the rest.
     if len(text) <= limit:
         return text
     head, tail = limit * 3 // 4, limit // 4

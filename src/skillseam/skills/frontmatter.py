@@ -154,7 +154,7 @@ def _parse(lines: list[str], first_line: int, warnings: list[str]) -> dict[str, 
         for key, number, block in entries:
             front[key] = _parse_entry(key, number, block, warnings)
     for key, _, block in entries:
-        # YAML reads `Fix issue #12` as a comment, and `[from]` as a list.
+        # YAML reads `Order #12` as a comment, and `[from]` as a list.
         written = block[0].partition(":")[2].strip()
         is_cut = " #" in written and key == "description" and written[0] not in "\"'|>" and "  #" not in written
         if key in _PROSE_KEYS and (is_cut or (written and not isinstance(front.get(key), str))):

@@ -60,25 +60,21 @@ class ShellTools:
         return [function_schema("shell_run", description, properties, ["command"])]
 
     def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
-        skill = situation.skill
-        if situation.results and situation.results[-1].status.startswith("blocked"):
-            return []
-        has_commands = (
-            skill
-            and (situation.results or skill.skill_type != "document")
-            and (skill.entrypoints or skill.requires_runtime or skill.needs_of("script", "program"))
-        )
-        answered = any(result.ok and result.render_hints.card != "generic" for result in situation.results)
-        last = situation.results[-1] if situation.results else None
-        mid_procedure = last and last.render_hints.card == "command" and not last.skill_type
-        if mid_procedure and last and last.ok and skill and len(skill.entrypoints) == 1:
-            return []  # Its one script has run.
-        if not (_ASKS_TO_RUN.search(situation.text) or (has_commands and (mid_procedure or not answered))):
-            return []
+        skill, last = situation.skill, situation.results[-1] if situation.results else None
         schema = function_schema("shell_run", "Run a bash command.", {"command": {"type": "string"}}, ["command"])
-        # A skill that is all about its script has just been loaded: without running it, an answer is a guess.
-        just_loaded = skill and skill.entrypoints and last and last.ok and last.skill_type == "command" and not answered
-        return [needed(schema) if just_loaded else schema]
+        if last and last.status.startswith("blocked"):
+            return []
+        if last and last.render_hints.card == "command" and not last.skill_type:
+            only_script_has_run = last.ok and skill and len(skill.entrypoints) == 1
+            return [] if only_script_has_run else [schema]
+        answered = any(result.ok and result.render_hints.card != "generic" for result in situation.results)
+        if skill and not answered and (last or skill.skill_type != "document"):
+            # A skill that is all about its script has just been loaded: without running it, an answer is a guess.
+            if skill.entrypoints and last and last.ok and last.skill_type not in (None, "document"):
+                return [needed(schema)]
+            if skill.entrypoints or skill.requires_runtime or skill.needs_of("script", "program"):
+                return [schema]
+        return [schema] if _ASKS_TO_RUN.search(situation.text) else []
 
     def runs_alone(self, tool_name: str) -> bool:
         return True

@@ -8,6 +8,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
+from skillseam.readers.tables.digest import holds_nothing
 from skillseam.seams.definitions import Situation, function_schema, needed
 
 FILES_DESCRIBED = 2
@@ -33,6 +34,12 @@ _SHEET_BY_PLACE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _RANKS = re.compile(r"\b(?:which|who)\b.*(?:most|least|est\b)|[哪谁].*最|最.*[哪谁]", re.IGNORECASE)
+_DATE_PARTS = {
+    "quarter({}) = 1 to 4": re.compile(r"quarter|\bQ[1-4]\b|季", re.IGNORECASE | re.ASCII),
+    "dayname({}) = 'Monday'": re.compile(
+        r"weekday|weekend|(?:mon|tues|wednes|thurs|fri|satur|sun)day|星期|周[末一二三四五六日]", re.I
+    ),
+}
 _OTHER_SHEET = re.compile(r"\b(?:sheets?|tab)\b|工作表|[个张]表", re.IGNORECASE | re.ASCII)
 
 
@@ -41,7 +48,10 @@ async def small_table_schemas(
 ) -> list[ToolSchema]:
     """`tables` are the conversation's, latest first."""
     text, chosen = situation.text, situation.chosen_results
-    if not tables or (chosen and chosen[-1].ok and chosen[-1].render_hints.card == "table"):
+    found = [result.structured_data for result in chosen if result.ok and result.render_hints.card == "table"]
+    # A first query that matches nothing more often has a wrong condition than a true answer, so it gets one more.
+    matched_nothing = len(found) == 1 and "rows" in found[0] and holds_nothing(found[0]["rows"])
+    if not tables or (found and not matched_nothing):
         return []
     profiles: dict[str, JsonObject] = {}
     for table in sorted(tables, key=lambda table: table.name not in text)[:FILES_DESCRIBED]:
@@ -53,13 +63,13 @@ async def small_table_schemas(
         return []
 
     file: JsonObject = {"file": {"type": "string", "enum": list(profiles)}}
-    sheets = list(dict.fromkeys(s["name"] for found in profiles.values() for s in found["sheets"] if s["columns"]))
+    sheets = list(dict.fromkeys(s["name"] for shape in profiles.values() for s in shape["sheets"] if s["columns"]))
     extras: JsonObject = (
         {"chart": {"type": "string", "enum": ["bar", "line", "scatter"]}} if _CHART.search(text) else {}
     )
     extras |= {"saveAs": {"type": "string", "description": "A new .xlsx or .csv file"}} if _SAVE.search(text) else {}
     about_data = bool(_ABOUT_DATA.search(text)) or any(
-        _mentions(text, *_names(sheet)) for found in profiles.values() for sheet in found["sheets"]
+        _mentions(text, *_names(sheet)) for shape in profiles.values() for sheet in shape["sheets"]
     )
     opened = any(result.ok and result.render_hints.card == "table" for result in situation.results)
 
@@ -72,6 +82,8 @@ async def small_table_schemas(
             return []  # The facts for an overview are at hand.
     described = "\n".join(line for name in profiles for line in _describe(name, profiles, text))
     properties = file | {"sql": {"type": "string"}} | extras
+    if chosen and not chosen[-1].ok:
+        described += "\n-- Use only these columns. To pick rows by a value, use WHERE."
     # The question again, since such a model writes better SQL right after it.
     pattern = "\n-- To rank, write: SELECT name, SUM(x) or COUNT(*) ... GROUP BY name" if _RANKS.search(text) else ""
     description = f"Run one SQL SELECT. The tables:\n{described}{pattern}\n-- Question: {one_line(text, 200)}"
@@ -117,7 +129,8 @@ def _column(column: JsonObject, text: str) -> str:
     if column["type"].startswith("date"):
         name = _identifier(column["name"])
         example = f"'{column['min']}'; " if "min" in column else ""
-        return f"{name} {column['type']} /* {example}use year({name}), month({name}) = 1 to 12 */"
+        part = next((part for part, words in _DATE_PARTS.items() if words.search(text)), "month({}) = 1 to 12")
+        return f"{name} {column['type']} /* {example}use year({name}), {part.format(name)} */"
     values = [f"'{one_line(str(value), 20)}'" for value, _ in column.get("top", ())[:VALUES_SHOWN]]
     more = ", ..." if column.get("distinct", 0) > len(values) else ""
     return f"{_identifier(column['name'])} {column['type']}" + (f" /* {', '.join(values)}{more} */" if values else "")

@@ -93,7 +93,8 @@ class TableToolService:
 
         async def profile(table: Attachment) -> JsonObject:
             path = Path(table.path)
-            if not path.is_file() or path.is_symlink():  # A command may have removed it, or left a link in its place.
+            # A command may have removed it, or left a link in its place.
+            if not path.is_file() or path.resolve() != path:
                 raise _bad_input(f"{table.name} is gone.", "Attach it again.")
             return (
                 await self._pool.run(jobs.profile, Source(path, table.name), self._cache, timeout=CALL_SECONDS)

@@ -16,7 +16,7 @@ CLEAN = "---\nname: tides\ndescription: 查询港口的潮汐时间表和高度�
         ("description: , then crop", "then crop"),
         ("description: Ti\x0bdes\x9d", "Tides"),
         ("description: >-\n  Two\n  lines", "Two lines"),
-        ("description: Fixes issue #12 at once", "Fixes issue #12 at once"),
+        ("description: Finds order #12 at once", "Finds order #12 at once"),
         ('description: "Says "hello" twice"', 'Says "hello" twice'),
         ("description: [beta] Tides", "[beta] Tides"),
         ("description: no", "no"),
@@ -126,7 +126,7 @@ def test_a_long_description_is_cut_with_a_warning(shelf):
         ("../../etc/passwd", "a", "etc-passwd"),
         ("Marées_du jour", "a", "marees-du-jour"),
         ("潮汐", "tides", "tides"),
-        ("潮汐", "潮汐", "skill-"),
+        ("潮汐", "潮汐", "潮汐"),
         ("x" * 99, "a", "x" * 64),
     ],
 )

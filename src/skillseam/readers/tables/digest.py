@@ -23,6 +23,8 @@ def profile_digest(file: str, sheets: list[JsonObject], sheet: JsonObject, warni
 
 def query_digest(columns: list[str], rows: list[list[Any]], more: bool, notes: Sequence[str]) -> str:
     ending = _fitted(notes, 350, "\n") if notes else ""
+    if holds_nothing(rows):
+        return f"No rows meet the query's conditions, so there is no figure. That is not a zero.\n{ending}".rstrip()
     room = BUDGET - len(ending) - 70
     lines: list[str] = []
     for row in rows:
@@ -36,6 +38,11 @@ def query_digest(columns: list[str], rows: list[list[Any]], more: bool, notes: S
         f"; only the first {len(lines)} follow." if more or rows[len(lines) :] else "."
     )
     return "\n".join(filter(None, [heading, *lines, ending]))
+
+
+def holds_nothing(rows: Sequence[Sequence[Any]]) -> bool:
+    """No rows, or the one row of empty cells that a total over no rows gives."""
+    return len(rows) <= 1 and all(cell is None for row in rows for cell in row)
 
 
 def warning_lines(warnings: Sequence[str]) -> list[str]:

@@ -21,6 +21,7 @@ QUERY_SECONDS = 30.0
 QUERY_MEMORY = "1GB"
 # The others read files or change the engine's state.
 TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"}
+_QUOTED = r"'[^']*'|\"[^\"]*\""
 
 Tables = Mapping[str, tuple[Book, Sheet]]
 
@@ -37,7 +38,7 @@ def run_query(sql: str, tables: Tables) -> Iterator[Answer]:
         _confine(connection, tables)
         timer = threading.Timer(QUERY_SECONDS, connection.interrupt)
         try:
-            statement = _single_select(connection, sql)
+            statement = _single_select(connection, _with_names_quoted(connection, sql, tables))
             timer.start()
             relation = connection.sql(statement)
             # Python's side of a zoned timestamp needs a package that we don't have.
@@ -68,9 +69,20 @@ def _confine(connection: Connection, tables: Tables) -> None:
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
 
+def _with_names_quoted(connection: Connection, sql: str, tables: Tables) -> str:
+    """Models often quote names as MySQL does, or leave a name of several words bare, which cannot parse."""
+    sql = re.sub(rf"{_QUOTED}|`([^`]+)`", lambda part: quoted(part[1]) if part[1] else part[0], sql)
+    try:
+        connection.extract_statements(sql)
+    except duckdb.ParserException:
+        names = {*tables, *(column.name for _, sheet in tables.values() for column in sheet.columns)}
+        if bare := sorted((name for name in names if re.search(r"\w\W+\w", name)), key=len, reverse=True):
+            pattern = rf"{_QUOTED}|(?<!\w)({'|'.join(map(re.escape, bare))})(?!\w)"
+            return re.sub(pattern, lambda part: quoted(part[1]) if part[1] else part[0], sql, flags=re.IGNORECASE)
+    return sql
+
+
 def _single_select(connection: Connection, sql: str) -> str:
-    # Models often quote names as MySQL does.
-    sql = re.sub(r"'[^']*'|\"[^\"]*\"|`([^`]+)`", lambda part: quoted(part[1]) if part[1] else part[0], sql)
     statements = connection.extract_statements(sql)
     if len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT:
         tree = json.loads(one_row(connection, f"SELECT json_serialize_sql({literal(sql)})")[0])
