@@ -123,6 +123,13 @@ async def test_an_overflow_shrinks_the_request_and_never_loops(bench):
     assert len(bench.model.requests) < 12
 
 
+async def test_one_request_that_is_too_large_shrinks_no_other_conversation(bench):
+    runtime = bench.runtime()
+    overflow = SkillseamError("provider", "context_overflow", "Too long.")
+    assert (await bench.turn(runtime.conversation(), "Go", *[overflow] * 50))[-1].type == "error"
+    assert (await bench.turn(runtime.conversation(), "word " * 2000))[-1].type == "final"
+
+
 def test_a_message_too_long_for_the_window_says_so():
     with pytest.raises(SkillseamError, match="Attach long text as a file"):
         build_history([User(text="word " * 9000)], ModelTraits(), 2000)

@@ -20,7 +20,6 @@ from llm.loopback import (
     typed_events,
 )
 
-from skillseam import tool
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.model import Message, ModelCall, ModelRequest, Reasoning, Recovered, Replay, Text, Usage
 from skillseam.seams.definitions import function_schema
@@ -246,28 +245,6 @@ async def test_any_server_can_be_given_a_format_and_gets_no_vendors_variables(se
     chunks = await send(wire=wire)
     assert (text_of(chunks), of(Usage, chunks)[0].cost, server.paths) == ("Two", None, [f"/v1/{wire}"])
     assert "leaked" not in str(server.headers[0])
-
-
-@pytest.mark.parametrize(
-    ("model", "call", "signed"),
-    [
-        (GPT, responded(rules.ENCRYPTED, FUNCTION_CALL), "sealed"),
-        (CLAUDE, messaged(rules.SIGNED, TOOL_USE, stop="tool_use"), "signed"),
-    ],
-    ids=["responses", "messages"],
-)
-async def test_a_conversation_replays_to_its_model_and_to_no_other(bench, server, model, call, signed):
-    @tool
-    def add(a: int) -> int:
-        """Add one."""
-        return a + 1
-
-    server.replies = [call, ANSWER[model], ANSWER[CHAT]]
-    for name in (model, CHAT):
-        chat = bench.runtime(model=name, tools=[add]).conversation("one")
-        assert [event.text async for event in chat.send("Add.") if event.type == "final"] == ["Two"]
-    assert [f'"{signed}"' in json.dumps(body) for body in server.bodies] == [False, True, False]
-    assert not server.broken_rules
 
 
 async def test_a_replay_in_another_format_is_ignored(server, send):

@@ -5,19 +5,21 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from skillseam.chat.compaction import compact, summary_request
-from skillseam.chat.history import build_history, estimate_tokens, turns_to_compact
+from skillseam.chat.history import build_history, estimate_tokens, tokens_in, turns_to_compact
 from skillseam.chat.journal import Journal
 from skillseam.chat.replay import attach_replays
 from skillseam.chat.snapshot import Snapshot
 from skillseam.chat.streaming import Reply, stream_reply
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Progress
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, ToolSchema
 
 REPLY_TOKENS = 4_096
 SMALLEST_WINDOW = 1_024
 # Faults of the request itself, which another model would not mend or must not be used to get around.
-_NO_FALLBACK = frozenset(("context_overflow", "content_filtered", "key_invalid", "key_missing"))
+_NO_FALLBACK = frozenset(("context_overflow", "content_filtered"))
+# The chosen model's key must be mended, not hidden. A fallback's must not keep the next one from being tried.
+_KEY_FAULTS = frozenset(("key_invalid", "key_missing"))
 
 
 class PlanAgain(Exception):
@@ -36,6 +38,8 @@ class ModelAsker:
         self._journal = journal
         self._learned = learned
         self._fallbacks = list(fallbacks)
+        self._chosen_model = snapshot.model
+        self._lowered: dict[str, ModelTraits] = {}
 
     @property
     def model(self) -> str:
@@ -43,8 +47,13 @@ class ModelAsker:
 
     @property
     def traits(self) -> ModelTraits:
-        """What the service says, corrected by what it has refused."""
-        return self._learned.get(self.model, self._snapshot.traits)
+        """What the service says, less what it has refused.
+
+        A window that we guessed holds for this turn only: one oversized request must not shrink every later one.
+        """
+        traits = self._lowered.get(self.model, self._snapshot.traits)
+        learned = self._learned.get(self.model, traits)
+        return replace(traits, tools=traits.tools and learned.tools, vision=traits.vision and learned.vision)
 
     async def ask(self, tools: list[ToolSchema], note: str, *, must_call: bool, answer_only: bool) -> Reply:
         """The note ends this one request, and is no part of history."""
@@ -62,14 +71,23 @@ class ModelAsker:
         except SkillseamError as fault:
             error = fault.error
             if lowered := _lowered(traits, await snapshot.llm.traits(self.model), request, fault, fixed):
-                self._learned[self.model] = lowered
-            elif self._fallbacks and error.kind in ("provider", "auth") and error.code not in _NO_FALLBACK:
+                self._lowered[self.model] = lowered
+                if error.code == "provider_unsupported":
+                    self._learned[self.model] = lowered
+                else:
+                    error = error.model_copy(update={"fix": "Trying again with a shorter request."})
+            elif self._may_fall_back(error):
                 self._snapshot = await self._fallbacks.pop(0)()
                 error = error.model_copy(update={"message": f"{error.message} Going on with {self.model}."})
             else:
                 raise
             await self._journal.record(Notice(error=error, restart=True))
             raise PlanAgain from fault
+
+    def _may_fall_back(self, error: ErrorInfo) -> bool:
+        if error.code in _NO_FALLBACK or (error.code in _KEY_FAULTS and self.model == self._chosen_model):
+            return False
+        return bool(self._fallbacks) and error.kind in ("provider", "auth")
 
     async def _compact(self, budget: int) -> None:
         journal, traits = self._journal, self.traits
@@ -97,8 +115,8 @@ def _lowered(
         return replace(traits, tools=False) if request.tools else None
     if fault.error.code != "context_overflow":
         return None
-    sent = fixed + sum(estimate_tokens(message.text) for message in request.messages[1:])
+    sent = fixed + tokens_in(request.messages[1:])
     # The window that the server named, unless we kept to that already and our estimate is what is wrong.
     named = service_says.context_tokens < traits.context_tokens
     window = service_says.context_tokens if named else min(traits.context_tokens, sent) * 3 // 4
-    return replace(traits, context_tokens=window) if window >= SMALLEST_WINDOW else None
+    return replace(traits, context_tokens=window, small=service_says.small) if window >= SMALLEST_WINDOW else None

@@ -33,10 +33,10 @@ def turns_to_compact(events: Sequence[StoredEvent], traits: ModelTraits, budget:
     """
     turns = list(turns_in(events))
     view, limit = _view(traits, budget), min(budget, SMALL_HISTORY_TOKENS) if traits.small else budget
-    if len(turns) == 1 or _cost(view.history(turns, last_compaction(events))) <= limit * 9 // 10:
+    if len(turns) == 1 or tokens_in(view.history(turns, last_compaction(events))) <= limit * 9 // 10:
         return [], 0
-    first, room = len(turns) - 1, limit // 2 - _cost(view.turn(turns[-1], {}))
-    while first > 1 and (room := room - _cost(view.turn(turns[first - 1], {}))) >= 0:
+    first, room = len(turns) - 1, limit // 2 - tokens_in(view.turn(turns[-1], {}))
+    while first > 1 and (room := room - tokens_in(view.turn(turns[first - 1], {}))) >= 0:
         first -= 1
     return turns[:first], turns[first].user.seq
 
@@ -49,7 +49,7 @@ def build_history(events: Sequence[StoredEvent], traits: ModelTraits, budget: in
     tight = replace(squeezed, result_limit=view.result_limit // 4, instruction_limit=budget // 2, recap_size=0)
     for attempt in (view, squeezed, tight):
         messages = attempt.history(turns, last_compaction(events))
-        if _cost(messages) <= budget:
+        if tokens_in(messages) <= budget:
             return messages
     fix = "Attach long text as a file, or use a model with a larger window and set context_tokens in config.toml."
     raise SkillseamError("provider", "context_overflow", "This turn alone is too long for the model's window.", fix)
@@ -61,7 +61,7 @@ def _view(traits: ModelTraits, budget: int) -> "_View":
     return _View(traits, result_limit, min(INSTRUCTION_CHARACTERS, budget * 2), recap_size)
 
 
-def _cost(messages: Iterable[Message]) -> int:
+def tokens_in(messages: Iterable[Message]) -> int:
     return sum(
         estimate_tokens(message.text)
         + sum(estimate_tokens(_arguments(call.arguments)) + 20 for call in message.calls)

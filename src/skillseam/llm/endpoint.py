@@ -111,6 +111,9 @@ def _places(model: str, settings: Settings) -> list[tuple[ProviderSettings, str]
         places.append((settings.models[model], f'api_key under [models."{model}"] in config.toml'))
     if settings_apply_to(model, settings):
         top = ProviderSettings(base_url=settings.base_url, api_key=settings.api_key, wire=settings.wire)
+        owner = settings.models.get(settings.model or "")
+        if model != settings.model and not top.base_url and owner and owner.base_url:
+            top.api_key = None  # It is for the address in the chosen model's own table.
         places.insert(0 if model == settings.model else len(places), (top, "SKILLSEAM_API_KEY"))
     if provider in settings.providers:
         places.append((settings.providers[provider], f"api_key under [providers.{provider}] in config.toml"))
