@@ -4,7 +4,7 @@ import pytest
 from support.bench import collect
 from support.scripted import call, text_of
 
-from skillseam import CallContext, ModelCall, Reasoning, SkillseamError, Text, tool
+from skillseam import CallContext, ModelCall, ModelTraits, Reasoning, SkillseamError, Text, tool
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.model import Recovered, Usage
 
@@ -194,6 +194,23 @@ async def test_a_fallback_model_takes_over_for_one_turn_but_not_from_a_bad_key(b
     assert ("scripted:two" in events.of("notice")[0].error.message, events[-1].text) == (True, "Three.")
     events = await bench.turn(chat, "Go", SkillseamError("auth", "key_invalid", "Bad key."))
     assert ([request.model for request in bench.model.requests], events[-1].type) == (["scripted:one"], "error")
+
+
+async def test_after_a_fallback_tools_see_what_the_new_model_can_do(bench):
+    @tool
+    async def can_see(context: CallContext) -> bool:
+        return context.model.vision
+
+    async def traits(model):
+        return ModelTraits(vision=model == "scripted:one")
+
+    bench.config('fallback_models = ["scripted:two"]')
+    bench.model.traits = traits
+    down = SkillseamError("provider", "provider_unreachable", "Down.")
+    events = await bench.turn(
+        bench.runtime(tools=[can_see]).conversation(), "Go", call("can_see"), down, call("can_see")
+    )
+    assert [result.structured_data for result in events.results] == [True, False]
 
 
 async def test_text_that_is_not_valid_unicode_is_stored(bench):

@@ -174,3 +174,9 @@ def test_the_example_plugin_installs_and_its_skill_is_treated_as_a_folder_is(ben
     (site / "skillseam_units.py").write_text("raise ImportError('half installed')")
     done = bench.command("ask", "Hello")
     assert done.returncode == 0 and "Update or remove skillseam-units" in done.stderr
+
+
+def test_a_profiles_warning_is_drawn_once(bench):
+    table = bench.file("a.csv", "Item,Amount\nTea,2\nJam,3\nTotal,5\n")
+    done = bench.command("tool", "run", "table_profile", "--input", '{"file": "a.csv"}', "-a", table)
+    assert done.stdout.count("Set aside 1 total row") == 1

@@ -17,7 +17,7 @@ from skillseam.chat.turn import Turn, skills_in_use
 from skillseam.chat.wording import is_specific, unsupported_figures
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Thinking, ToolFinished
-from skillseam.protocol.model import ModelCall, ToolSchema
+from skillseam.protocol.model import ModelCall, ModelTraits, ToolSchema
 from skillseam.protocol.planning import PlannedCall, PlannerDecision
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line, well_formed
@@ -41,8 +41,13 @@ class Planner:
         self._max_steps = max_steps
 
     @property
+    def traits(self) -> ModelTraits:
+        """Of the model that now answers, after any step down or fallback."""
+        return self._asker.traits
+
+    @property
     def _context(self) -> CallContext:
-        return replace(self._frozen, events=self._journal.events, model=self._asker.traits)
+        return replace(self._frozen, events=self._journal.events, model=self.traits)
 
     async def shortlist(self, turn: Turn) -> Thinking:
         return await shortlist(self._context, turn.user, [n.name for n in self._named(turn)], self._ranker)
@@ -65,7 +70,7 @@ class Planner:
         return named
 
     async def _start_skills(self, turn: Turn) -> PlannerDecision | None:
-        context, traits = self._context, self._asker.traits
+        context, traits = self._context, self.traits
         if turn.steps or not context.tools.get(SKILL_TOOL):
             return None
         starts: list[tuple[str, JsonObject, str]] = [
@@ -99,7 +104,7 @@ class Planner:
         reason = self._reason_to_stop(turn)
         tools, must_call = await self._tools(turn)
         must_call = must_call and not reason
-        if not self._asker.traits.small:
+        if not self.traits.small:
             note = f"[{reason.message} Call nothing more. Answer now, and say what is left undone.]" if reason else ""
         else:
             note = "" if must_call else how_to_answer(turn, may_call=bool(tools) and not reason)
@@ -117,7 +122,7 @@ class Planner:
         return PlannerDecision(reasoning=reply.reasoning, answer=reply.text)
 
     async def _tools(self, turn: Turn) -> tuple[list[ToolSchema], bool]:
-        traits = self._asker.traits
+        traits = self.traits
         if traits.tools and traits.small:
             return await tools_for(self._context, turn)
         return [tool.schema for tool in self._context.tools if traits.tools], False
@@ -126,7 +131,7 @@ class Planner:
         """A wrong total is worse than none, and a small model cannot calculate."""
         context = self._context
         has_data = context.attachments or any(isinstance(event, ToolFinished) for event in context.events)
-        figures = unsupported_figures(reply.text, reply.sources) if self._asker.traits.small and has_data else []
+        figures = unsupported_figures(reply.text, reply.sources) if self.traits.small and has_data else []
         if not figures:
             return reply.text
         kept = without_doubtful_lines(reply.text, figures)
@@ -138,7 +143,7 @@ class Planner:
         return kept
 
     def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
-        limit = min(self._max_steps, SMALL_MODEL_STEPS) if self._asker.traits.small else self._max_steps
+        limit = min(self._max_steps, SMALL_MODEL_STEPS) if self.traits.small else self._max_steps
         if turn.model_steps >= limit:
             message = f"The limit of {limit} steps for one turn is reached."
             fix = "Ask to go on, or raise max_steps in config.toml."
@@ -150,7 +155,7 @@ class Planner:
                 failures.clear()
             else:
                 failures[json.dumps([call.use.tool_name, call.use.input], sort_keys=True)] += 1
-        if max(failures.values(), default=0) >= (2 if self._asker.traits.small else SAME_FAILURES):
+        if max(failures.values(), default=0) >= (2 if self.traits.small else SAME_FAILURES):
             message, fix = "The same call keeps failing.", "See that call's own fix, then ask again."
             return ErrorInfo(kind="provider", code="repeated_failure", message=message, fix=fix)
         return None

@@ -140,7 +140,8 @@ def _table(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[Render
         ]
         yield grid(["Sheet", "Rows", "Columns"], described)
         if result.digest:
-            yield _excerpt(result.digest, True, "dim")
+            facts = [line for line in result.digest.split("\n") if not line.startswith("Warning")]  # Drawn below.
+            yield _excerpt("\n".join(facts), True, "dim")
 
 
 def _document(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[RenderableType]:
