@@ -17,7 +17,7 @@ from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.readers.tables.cache import sweep
-from skillseam.readers.tables.model import Source
+from skillseam.readers.tables.model import TABLE_SUFFIXES, Source
 from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import Situation, function_schema
@@ -32,7 +32,6 @@ from skillseam.tools.table_small import small_table_schemas
 if TYPE_CHECKING:
     from skillseam.readers.tables.jobs import Report
 
-TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".csv", ".tsv")
 DEFAULT_ROWS = 100
 CALL_SECONDS = 300
 

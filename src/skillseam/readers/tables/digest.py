@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from skillseam.protocol.shape import JsonObject
-from skillseam.readers.tables.phrases import clipped, counted, figure, listed
+from skillseam.protocol.text import counted
+from skillseam.readers.tables.phrases import clipped, figure, listed
 
 BUDGET = 900
 Line = tuple[int, str]

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import counted
 from skillseam.readers.tables.cache import open_book
 from skillseam.readers.tables.digest import profile_digest, query_digest, warning_lines
 from skillseam.readers.tables.model import Book, Sheet, Source
-from skillseam.readers.tables.phrases import counted
 
 if TYPE_CHECKING:
     from skillseam.readers.tables.chart import ChartKind

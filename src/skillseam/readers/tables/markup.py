@@ -7,12 +7,12 @@ from typing import Any
 
 from lxml import etree
 
+from skillseam.protocol.text import counted
 from skillseam.readers import limits
 from skillseam.readers.encoding import decode_text
 from skillseam.readers.sniff import FileKind, damaged
 from skillseam.readers.tables.grid import Grid, Merge, Stage, fill_down
 from skillseam.readers.tables.model import Source
-from skillseam.readers.tables.phrases import counted
 
 MAX_MARKUP_BYTES = 256 * limits.MB
 _OFFICE = "{urn:schemas-microsoft-com:office:spreadsheet}"

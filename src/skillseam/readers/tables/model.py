@@ -7,6 +7,7 @@ from typing import Literal
 
 from skillseam.protocol.errors import SkillseamError
 
+TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".csv", ".tsv")
 ColumnType = Literal["text", "integer", "number", "date", "datetime", "time", "boolean"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 

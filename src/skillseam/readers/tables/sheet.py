@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.text import counted
 from skillseam.readers.tables.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
 from skillseam.readers.tables.beside import table_starts
 from skillseam.readers.tables.body import Body
@@ -15,7 +16,7 @@ from skillseam.readers.tables.grid import Grid, Stage, write_parquet
 from skillseam.readers.tables.header import Header, find_header
 from skillseam.readers.tables.measurable import mark_unmeasurable
 from skillseam.readers.tables.model import Column, Sheet, Source
-from skillseam.readers.tables.phrases import clipped, counted, listed, rows_named
+from skillseam.readers.tables.phrases import clipped, listed, rows_named
 from skillseam.readers.tables.totals import Verdict, total_label
 from skillseam.readers.tables.unlabelled import find_unlabelled
 

@@ -13,12 +13,13 @@ from typing import Any
 
 import python_calamine as calamine
 
+from skillseam.protocol.text import counted
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged, encrypted
 from skillseam.readers.tables.cells import kind_of
 from skillseam.readers.tables.grid import Grid, Stage, fill_down
 from skillseam.readers.tables.model import Source
-from skillseam.readers.tables.phrases import column_letters, counted, listed
+from skillseam.readers.tables.phrases import column_letters, listed
 from skillseam.readers.tables.recalculate import find_libreoffice, recalculate
 from skillseam.readers.tables.unseen import Unseen, find_unseen
 

@@ -7,12 +7,12 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import User
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
+from skillseam.readers.tables.model import TABLE_SUFFIXES
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import SkillRequest
 from skillseam.seams.workspace import readable_path
 from skillseam.skills.adapters.definition import as_problem, bad_input
 
-_TABLES = frozenset((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".csv", ".tsv"))
 _DOCUMENTS = frozenset((".docx", ".pptx", ".pdf", ".txt", ".md", ".markdown", ".html", ".htm", ".json", ".log"))
 _SAME_FORMAT = {".htm": ".html", ".jpeg": ".jpg", ".yml": ".yaml", ".markdown": ".md"}
 
@@ -41,11 +41,12 @@ class DocumentAdapter:
         if name is None:
             return None
         suffix = readable_path(context, name).suffix.lower()
-        tool, options = ("table_profile", ["sheet"]) if suffix in _TABLES else ("document_read", ["pages", "search"])
-        if suffix not in _TABLES | _DOCUMENTS or not context.tools.get(tool):
+        is_table = suffix in TABLE_SUFFIXES
+        tool, options = ("table_profile", ["sheet"]) if is_table else ("document_read", ["pages", "search"])
+        if not (is_table or suffix in _DOCUMENTS) or not context.tools.get(tool):
             return ToolResult(ok=True, summary=f"Its input is {name}, in the workspace.")
         result = await context.call_tool(tool, {"file": name} | {key: request.input.get(key) for key in options})
-        if tool == "table_profile" and request.input.get("search"):
+        if is_table and request.input.get("search"):
             # A question is answered by a query. Other totals beside it would only tempt a small model to pick one.
             return result.model_copy(update={"digest": ""})
         return result
