@@ -43,6 +43,10 @@ class Command:
     """Use the user's own terminal for input and output, as a login needs."""
     unconfined: bool = False
     """The user approved running this with no sandbox. Without it, a sandbox that does not hold refuses."""
+    user: str | None = None
+    """Whose storage limit holds for what it writes."""
+    outputs: Path | None = None
+    """Where the caller keeps what it prints, which counts as written by the command."""
 
 
 @dataclass(frozen=True)

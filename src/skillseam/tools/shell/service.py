@@ -123,6 +123,7 @@ class ShellToolService:
             command = Command(
                 argv, workspace.root.resolve(), variables, access, timeout, unconfined=not report.enforced
             )
+            command = replace(command, user=context.user, outputs=workspace.outputs)
             earlier, started = named_tmp_files(workspace.tmp, text), time.time_ns() - CLOCK_TICK_NS
             guard = GitGuard(workspace, changes.repositories, read_only=protects_paths(report))
             try:
