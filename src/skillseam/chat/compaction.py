@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from skillseam.chat.result_view import budgeted_view
-from skillseam.chat.turn import Turn, last_compaction, skills_in_use, skills_started_by_user
+from skillseam.chat.turn import Turn, last_compaction, origins_in_use, skills_started_by_user
 from skillseam.protocol.events import Compaction, Final, StoredEvent
 from skillseam.protocol.model import Message
 from skillseam.protocol.text import one_line
@@ -25,7 +25,8 @@ def compact(events: Sequence[StoredEvent], old: Sequence[Turn], kept_from: int, 
     before = last_compaction(events) or Compaction(kept_from=0, turns=0)
     finished = [call.finished for turn in old for call in turn.calls if call.finished]
     artifacts = {file.name: file for file in (*before.artifacts, *(a for f in finished for a in f.result.artifacts))}
-    in_use = skills_in_use(events)
+    origins = origins_in_use(events)
+    in_use = list(origins)
     return Compaction(
         kept_from=kept_from,
         turns=before.turns + len(old),
@@ -34,6 +35,7 @@ def compact(events: Sequence[StoredEvent], old: Sequence[Turn], kept_from: int, 
         attachments=(*before.attachments, *(file for turn in old for file in turn.user.attachments)),
         artifacts=tuple(artifacts.values())[-ARTIFACTS_KEPT:],
         skills_in_use=tuple(in_use),
+        skill_origins={key: origin for key, origin in origins.items() if origin},
         skills_started_by_user=tuple(sorted(skills_started_by_user(events))),
         instructions=_instructions(before, old, in_use[0], small) if in_use else "",
     )

@@ -1,5 +1,6 @@
 """Runs one call as one skill, under what the user has allowed. It never writes history."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,11 +43,19 @@ class Executor:
         return tool is not None and tool.runs_alone
 
     def take_approval(self, ask: Ask, answer: str, *, lasting: bool) -> None:
-        """`once` holds for the turn. `always` is stored, but only when it is new: a revoked grant stays revoked."""
+        """`once` holds for the turn. Only a new answer is `lasting`, which stores `always` and audits `once`.
+
+        One that is replayed leaves no trace, so a revoked grant stays revoked.
+        """
         skill = self._asker(ask)
-        if answer in ("once", "always") and (skill or not ask.skill_key) and not self._refusal(ask):
-            grants = self._lasting if lasting and answer == "always" and not ask.once_only else self._context.grants
-            grants.grant(skill, ask.permissions)
+        if answer not in ("once", "always") or (ask.skill_key and not skill) or self._refusal(ask):
+            return
+        if lasting and answer == "always" and not ask.once_only:
+            self._lasting.grant(skill, ask.permissions)
+            return
+        if lasting:
+            self._lasting.note_once(skill, ask.permissions)
+        self._context.grants.grant(skill, ask.permissions)
 
     async def run(
         self, call: PlannedCall, exchanges: Sequence[Exchange], on_status: Callable[[str], None], **fields: Any
@@ -77,12 +86,22 @@ class Executor:
                     update={"ask": None, "preflight": None, "summary": error.message, "error": error}
                 )
             if not (ask_now and ask_now.listed and self._asking.yes) or ask_now in approved:
-                return result if self._asking.possible else result.model_copy(update={"ask": None})
+                return result.model_copy(update={"ask": self._to_put(ask_now)})
             approved.append(ask_now)
-            self.take_approval(ask_now, "once", lasting=False)
+            # A call that runs beside this one may have had the same approved just now.
+            allowed = all(context.grants.allows(self._asker(ask_now), one) for one in ask_now.permissions)
+            self.take_approval(ask_now, "once", lasting=not allowed)
+
+    def _to_put(self, ask: Ask | None) -> Ask | None:
+        if ask is None or not self._asking.possible:
+            return None
+        skill = self._asker(ask)
+        return ask.model_copy(update={"skill_version": _version_of(skill)}) if skill else ask
 
     def _asker(self, ask: Ask) -> Capability | None:
-        return self._context.skills.find(ask.skill_key) if ask.skill_key else None
+        """None too if the key has passed to another skill, or to other code, since the user was asked."""
+        skill = self._context.skills.find(ask.skill_key) if ask.skill_key else None
+        return skill if skill and ask.skill_version in (None, _version_of(skill)) else None
 
     def _refusal(self, ask: Ask) -> SkillseamError | None:
         return refusal_of(self._lasting, self._asker(ask), ask.permissions)
@@ -108,14 +127,22 @@ def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
     if call.skill_key is None:
         return None
     skill = context.skills.require(call.skill_key).capability
+    if call.skill_origin not in (None, skill.origin):
+        message = f"This call was meant for {call.skill_origin}, and {skill.skill_key} is another skill here."
+        fix = "Send the message again, or go on in the folder where the conversation began."
+        raise SkillseamError("skill", "skill_not_visible", message, fix)
     if (
         not skill.model_invocable
         and call.started_by == "model"
-        and skill.skill_key not in skills_started_by_user(context.events)
+        and skills_started_by_user(context.events).isdisjoint((skill.origin, skill.skill_key))
     ):
         message = f"Only the user can start the skill {skill.skill_key}."
         raise SkillseamError("skill", "skill_not_visible", message, f"Start a message with /{skill.skill_key}.")
     return skill
+
+
+def _version_of(skill: Capability) -> str:
+    return hashlib.sha256(ascii((skill.origin, skill.fingerprint)).encode()).hexdigest()[:32]
 
 
 def _declined(ask: Ask) -> ToolResult:

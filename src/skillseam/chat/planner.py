@@ -13,7 +13,7 @@ from skillseam.chat.naming import Naming, named_skills
 from skillseam.chat.shortlist import shortlist
 from skillseam.chat.small_model import files_to_open, how_to_answer, tools_for, without_doubtful_lines
 from skillseam.chat.streaming import Reply
-from skillseam.chat.turn import SKILL_TOOL, Turn, skills_in_use
+from skillseam.chat.turn import SKILL_TOOL, Turn, origins_in_use
 from skillseam.chat.wording import is_specific, unsupported_figures
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Thinking, ToolFinished, ToolUse
@@ -80,6 +80,7 @@ class Planner:
                     tool_name=use.tool_name,
                     input=_with_file(use.input, files[-1].name) if files else use.input,
                     skill_key=use.skill_key,
+                    skill_origin=use.skill_origin,
                     started_by="planner",
                     fault=use.fault,
                 )
@@ -110,6 +111,7 @@ class Planner:
                 tool_name=SKILL_TOOL,
                 input={"skill": name} | ({"input": skill_input} if skill_input else {}),
                 skill_key=name if context.skills.entry(name) else None,
+                skill_origin=self._origin_of(name),
                 started_by="planner",
             )
             for name, skill_input, _ in starts
@@ -181,7 +183,7 @@ class Planner:
 
     def _plan_calls(self, reply: Reply) -> tuple[PlannedCall, ...]:
         context = self._context
-        acting = next((key for key in skills_in_use(context.events) if context.skills.find(key)), None)
+        acting = self._last_used()
         planned = []
         for number, call in enumerate(reply.calls, 1):
             arguments = _storable(call)
@@ -195,10 +197,25 @@ class Planner:
                     tool_name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed",
                     input=arguments,
                     skill_key=skill_key,
+                    skill_origin=self._origin_of(skill_key),
                     fault=call.fault or too_many,
                 )
             )
         return tuple(planned)
+
+    def _last_used(self) -> str | None:
+        """Its key as it is now. From another folder, the key that it had may be a namesake's."""
+        skills = self._frozen.skills
+        for key, origin in origins_in_use(self._journal.events).items():
+            if skills.find(key) and origin in (None, self._origin_of(key)):
+                return key
+            if moved := next((skill for skill in skills if skill.origin == origin), None):
+                return moved.skill_key
+        return None
+
+    def _origin_of(self, key: str | None) -> str | None:
+        entry = self._frozen.skills.entry(key) if key else None
+        return entry.capability.origin if entry else None
 
 
 def _new_call_id() -> str:

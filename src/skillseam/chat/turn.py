@@ -145,22 +145,31 @@ def _advance(call: Call, event: ToolStarted | Question | Answer | ToolFinished) 
 
 def skills_in_use(events: Sequence[StoredEvent]) -> list[str]:
     """The skills that calls have acted as without being blocked, latest first."""
-    keys: dict[str, None] = {}
+    return list(origins_in_use(events))
+
+
+def origins_in_use(events: Sequence[StoredEvent]) -> dict[str, str | None]:
+    """For each of the skills in use, which skill had its key then, if the call says."""
+    origins: dict[str, str | None] = {}
     ran: set[str] = set()
     for event in reversed(events):
         if isinstance(event, ToolFinished) and event.status in ("ok", "failed"):
             if not (event.result.error and event.result.error.code == "skill_not_visible"):
                 ran.add(event.tool_call_id)
         elif isinstance(event, ToolUse) and event.skill_key and event.tool_call_id in ran:
-            keys.setdefault(event.skill_key)
-    compaction = last_compaction(events)
-    return list(keys | dict.fromkeys(compaction.skills_in_use if compaction else ()))
+            origins.setdefault(event.skill_key, event.skill_origin)
+    if compaction := last_compaction(events):
+        for key in compaction.skills_in_use:
+            origins.setdefault(key, compaction.skill_origins.get(key))
+    return origins
 
 
 def skills_started_by_user(events: Sequence[StoredEvent]) -> set[str]:
+    """Each by its origin, or by its key where the call names no origin."""
     compaction = last_compaction(events)
-    keys = {e.skill_key for e in events if isinstance(e, ToolUse) and e.started_by == "planner" and e.skill_key}
-    return keys.union(compaction.skills_started_by_user if compaction else ())
+    uses = (event for event in events if isinstance(event, ToolUse) and event.started_by == "planner")
+    started = {use.skill_origin or use.skill_key for use in uses if use.skill_key}
+    return started.union(compaction.skills_started_by_user if compaction else ())
 
 
 def attachments_in(events: Sequence[StoredEvent]) -> list[Attachment]:

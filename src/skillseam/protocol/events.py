@@ -130,7 +130,10 @@ class Compaction(Stored):
     attachments: tuple[Attachment, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     skills_in_use: tuple[str, ...] = ()
+    skill_origins: dict[str, str] = Field(default_factory=dict)
+    """By key, which skill each of those in use was."""
     skills_started_by_user: tuple[str, ...] = ()
+    """Each by its origin, or by its key where the call names no origin."""
     instructions: str = ""
     """What loading the skill in use gave."""
 

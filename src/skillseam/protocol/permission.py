@@ -49,6 +49,8 @@ class Ask(Shape):
     permissions: tuple[Permission, ...] = ()
     """Not empty for an approval, which is answered with once, always or no."""
     skill_key: str | None = None
+    skill_version: str | None = None
+    """Stands for that skill's origin and code. The answer holds for no namesake, and for no other code."""
     listed: bool = False
     """The skill's capability lists all of these permissions, so `--yes` may grant them."""
     once_only: bool = False

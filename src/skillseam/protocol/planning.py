@@ -20,6 +20,8 @@ class PlannedCall(Shape):
     input: JsonObject
     skill_key: str | None = None
     """The one skill that this call acts as."""
+    skill_origin: str | None = None
+    """Which skill had that key when the call was planned."""
     started_by: Literal["model", "planner"] = "model"
     fault: str | None = None
     """Why the model's call cannot be run as it was sent, such as arguments that are not JSON."""

@@ -28,6 +28,10 @@ class PassingGrants:
             raise refusal
         self._granted += [(skill.origin if skill else None, permission) for permission in permissions]
 
+    def note_once(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
+        if self._lasting:
+            self._lasting.note_once(skill, permissions)
+
     def withheld(self, skill: Capability | None, permission: Permission) -> bool:
         return self._lasting is not None and self._lasting.withheld(skill, permission)
 

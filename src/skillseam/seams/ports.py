@@ -32,6 +32,9 @@ class Grants(Protocol):
     def grant(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
         """Raises `admin_only` for one that is withheld."""
 
+    def note_once(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
+        """Put an approval that is not stored in the audit trail."""
+
     def withheld(self, skill: Capability | None, permission: Permission) -> bool:
         """It is not this user's to approve, so it is never asked for."""
 

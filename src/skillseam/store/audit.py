@@ -15,6 +15,7 @@ from skillseam.store.tables import audit, users
 
 Action = Literal[
     "granted",
+    "granted_once",
     "revoked",
     "key_saved",
     "key_removed",

@@ -84,6 +84,11 @@ class SkillChoices:
                 note(connection, "granted", owner=self._owner, skill=_key(skill), detail=permission.written)
         self.__dict__.pop("_stored", None)
 
+    def note_once(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
+        detail = ", ".join(map(_without_command, permissions))
+        with self._database.transaction() as connection:
+            note(connection, "granted_once", owner=self._owner, skill=_key(skill), detail=detail)
+
     def withheld(self, skill: Capability | None, permission: Permission) -> bool:
         return not self._admin and _is_the_servers(permission) and permission not in self.configured(skill)
 
@@ -140,6 +145,13 @@ def _is_the_servers(permission: Permission) -> bool:
         # Any other target says where the user's own saved keys may go.
         return permission.target.isidentifier()
     return permission.kind in _THE_SERVERS or (permission.kind == "network" and is_private_grant(permission.target))
+
+
+def _without_command(permission: Permission) -> str:
+    """A command line is its user's own, and may hold a key. Admins read the trail, which outlasts the conversation."""
+    if permission.kind in ("shell", "unsandboxed"):
+        return permission.kind
+    return f"env:{permission.target.partition(': ')[0]}" if permission.kind == "env" else permission.written
 
 
 def _key(skill: Capability | None) -> str:

@@ -87,7 +87,7 @@ class ScriptTrial:
         if not probes.line:
             return _Result("skipped", f"It starts {probes.program}, which is present and was not run.")
         lacking = self.environments.missing(self.skill, shlex.join(probes.line))
-        unapproved = self._unapproved(lacking)
+        unapproved = self._approve(lacking)
         environment = await self.environments.prepare(self.skill, [] if unapproved else lacking, self.on_status)
         if probes.syntax and (fault := await self._fault_of(probes.syntax, environment)):
             return _Result("failed", "It has a syntax error.", "Mend the script.", fault.output)
@@ -97,9 +97,14 @@ class ScriptTrial:
             return _Result("warning", f"It was not started, since it needs packages: {names}.", fix)
         return await self._start(probes, environment)
 
-    def _unapproved(self, installs: Sequence[Permission]) -> list[Permission]:
+    def _approve(self, installs: Sequence[Permission]) -> list[Permission]:
+        """Gives those that neither a grant nor `--yes` covers."""
         listed, choices = self.environments.missing(self.skill) if self.yes else [], self.parts.choices(self.user)
-        return [install for install in installs if install not in listed and not choices.allows(self.skill, install)]
+        ungranted = [install for install in installs if not choices.allows(self.skill, install)]
+        unapproved = [install for install in ungranted if install not in listed]
+        if ungranted and not unapproved:
+            choices.note_once(self.skill, ungranted)
+        return unapproved
 
     async def _start(self, probes: Probes, environment: Environment) -> _Result:
         for argv, message in ((probes.imports, "Its imports fail."), (probes.help, "It fails on --help.")):

@@ -96,7 +96,11 @@ class Login:
                 raise typer.Exit(common.EXIT_INTERRUPTED) from None
         if answer == "no":
             raise SkillseamError("skill", "permission_denied", refusal.error.message, refusal.error.fix)
-        (self._lasting if answer == "always" else self._grants).grant(skill, permissions)
+        if answer == "always":
+            self._lasting.grant(skill, permissions)
+        else:
+            self._grants.grant(skill, permissions)
+            self._grants.note_once(skill, permissions)
 
 
 def _relay(stream: Stream, data: bytes) -> None:
