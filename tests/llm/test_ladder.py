@@ -10,7 +10,7 @@ from llm.loopback import ask, collect, failure, of, refused, streamed, text_of
 from skillseam.llm.service import ServerService
 from skillseam.llm.text_calls import read_calls
 from skillseam.protocol.attachment import Artifact
-from skillseam.protocol.model import Message, ModelCall, ModelRequest, Recovered, Text
+from skillseam.protocol.model import Message, ModelCall, ModelRequest, Recovered, Text, Usage
 from skillseam.seams.definitions import function_schema
 from skillseam.settings import Settings
 
@@ -145,6 +145,34 @@ async def test_no_text_is_lost_or_doubled(text, size):
 
 async def test_an_answer_with_code_in_it_still_streams():
     assert len(await read('```json\n{"name": "Ada", "age": 36, "town": "London"}\n```', 1)) > 20
+
+
+@pytest.mark.parametrize("written", [f"```json\n{JSON}\n```", JSON, f"```xml\n{TAGGED}\n```"])
+@pytest.mark.parametrize(
+    ("answer", "runs"), [("SHOW", False), ("I will not run it.", False), ("**Run**.", True), (TAGGED, True)]
+)
+async def test_a_call_after_words_runs_only_if_the_model_says_that_it_meant_it(server, send, written, answer, runs):
+    words = "It looks like this:\n\n"
+    server.replies = [streamed(words, written), streamed(answer)]
+    chunks = await send(REQUEST)
+    expected = (words, [("add", ARGUMENTS, None)]) if runs else (words + written, [])
+    assert (text_of(chunks), made(chunks)) == expected
+    assert server.bodies[1]["messages"][-2] == {"role": "assistant", "content": words + written}
+
+
+@pytest.mark.parametrize("reply", [f"\n```json\n{JSON}\n```", JSON, f"I add.\n{TAGGED}"])
+async def test_a_call_that_is_tagged_or_is_the_whole_reply_needs_no_second_request(server, send, reply):
+    server.replies = [streamed(reply)]
+    assert (made(await send(REQUEST)), len(server.bodies)) == ([("add", ARGUMENTS, None)], 1)
+
+
+async def test_asking_what_was_meant_counts_in_the_replys_usage():
+    async def reply(text):
+        yield Text(text)
+        yield Usage(100, 10, 50, 0.25)
+
+    chunks = await collect(read_calls(reply(f"Like so: {JSON}"), [TOOL], lambda _: reply("SHOW")))
+    assert of(Usage, chunks) == [Usage(200, 20, 100, 0.5)]
 
 
 async def test_a_native_model_that_writes_calls_as_text_stays_native(server, send):

@@ -63,11 +63,15 @@ class Ladder:
         options = self.client.wire.options(name, self.served.endpoint.preset, profile)
         return options | dict.fromkeys(profile.refused_options)
 
-    def _attempt(self, request: ModelRequest, profile: Profile, options: JsonObject) -> Chunks:
+    def _attempt(self, request: ModelRequest, profile: Profile, options: JsonObject, *, may_ask: bool = True) -> Chunks:
+        def was_it_meant(reply: str) -> Chunks:
+            return self._attempt(text_calls.was_it_meant(request, reply), profile, options, may_ask=False)
+
+        ask = was_it_meant if may_ask and not request.must_call else None
         send, may_call = partial(self.client.stream, price=profile.price), constrained.may_call(request)
         if profile.tools == "native" and request.tools:
             chunks = send(request, options)
-            return text_calls.read_calls(chunks, request.tools) if may_call else chunks
+            return text_calls.read_calls(chunks, request.tools, ask) if may_call else chunks
         if not may_call:
             # With no tools listed, some servers refuse calls in the history.
             plain = request.tools or any(message.calls for message in request.messages)
@@ -77,7 +81,7 @@ class Ladder:
             chunks = constrained.read_reply(send(constrained.plain_request(request), options | held))
         else:
             chunks = send(text_calls.prompted_request(request), options)
-        return self._count_unreadable(text_calls.read_calls(chunks, request.tools))
+        return self._count_unreadable(text_calls.read_calls(chunks, request.tools, ask))
 
     async def _count_unreadable(self, chunks: Chunks) -> Chunks:
         async with aclosing(chunks):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import lru_cache
@@ -11,8 +11,8 @@ from itertools import product
 from skillseam.llm import constrained
 from skillseam.llm.calls import CUT_SHORT
 from skillseam.llm.retry import Chunks
-from skillseam.llm.written_calls import parse_written
-from skillseam.protocol.model import Message, ModelCall, ModelChunk, ModelRequest, Recovered, Text, ToolSchema
+from skillseam.llm.written_calls import TAGGED, parse_written
+from skillseam.protocol.model import Message, ModelCall, ModelChunk, ModelRequest, Recovered, Text, ToolSchema, Usage
 
 LONGEST_OPENING = 200
 
@@ -20,6 +20,10 @@ _INSTRUCTION = """\
 To use a tool, end your reply with exactly this, and wait for the result:
 <tool_call>{"name": TOOL, "arguments": {...}}</tool_call>
 When you need no tool, answer in plain words. The tools:"""
+_WAS_IT_MEANT = """\
+[Your reply ends with a tool call written as text. It has not been run. \
+Reply with one word: RUN if you meant to make that call now, or SHOW if you were only showing it.]"""
+_SAYS_RUN = re.compile(r"\W*run\W*", re.IGNORECASE)
 _MAY_OPEN = re.compile(r"[<{\[`]")
 _TAGS = (
     "<tool_call>{",
@@ -61,17 +65,28 @@ def is_unreadable(call: ModelCall) -> bool:
     return call.fault not in (None, CUT_SHORT)
 
 
-async def read_calls(chunks: Chunks, tools: Sequence[ToolSchema]) -> Chunks:
-    """Text streams on, but for the few characters that may open a call. From a sure opening on, all is held."""
+def was_it_meant(request: ModelRequest, reply: str) -> ModelRequest:
+    return replace(request, messages=[*request.messages, Message("assistant", reply), Message("user", _WAS_IT_MEANT)])
+
+
+async def read_calls(chunks: Chunks, tools: Sequence[ToolSchema], ask: Callable[[str], Chunks] | None = None) -> Chunks:
+    """Text streams on, but for the few characters that may open a call. From a sure opening on, all is held.
+
+    JSON or a code block after other words may be a call or an example, and only the model knows which.
+    `ask` puts that question to it, given its whole reply.
+    """
     watcher = _Watcher(tuple(tool["function"]["name"] for tool in tools))
+    said: list[str] = []
     closing: list[ModelChunk] = []
     async with aclosing(chunks):
         async for chunk in chunks:
             if type(chunk) is Text:
                 if not watcher.held and not _MAY_OPEN.search(chunk.text):
                     watcher.in_code = False
+                    said.append(chunk.text)
                     yield chunk
                 elif text := watcher.feed(chunk.text):
+                    said.append(text)
                     yield Text(text)
             elif watcher.held or closing or isinstance(chunk, ModelCall):
                 closing.append(chunk)
@@ -83,9 +98,35 @@ async def read_calls(chunks: Chunks, tools: Sequence[ToolSchema]) -> Chunks:
         if not calls:
             yield Text(held)
         elif not any(isinstance(chunk, ModelCall) for chunk in closing):  # Some servers send a call in both forms.
-            closing = [*calls, *(chunk for chunk in closing if chunk not in cut)]
+            meant = True
+            if ask and (words := "".join(said)).strip() and not held.startswith(TAGGED):
+                answer = [chunk async for chunk in ask(words + held)]
+                meant, closing = _confirms(answer, calls), _with_usage_of(answer, closing)
+            closing = [*calls, *(chunk for chunk in closing if chunk not in cut)] if meant else [Text(held), *closing]
     for chunk in closing:
         yield chunk
+
+
+def _confirms(answer: Sequence[ModelChunk], calls: Sequence[ModelCall]) -> bool:
+    """A model that is eager to make its call makes it again, in place of the word."""
+    if again := [chunk for chunk in answer if isinstance(chunk, ModelCall)]:
+        return (again[0].name, again[0].arguments) == (calls[0].name, calls[0].arguments)
+    return bool(_SAYS_RUN.fullmatch("".join(chunk.text for chunk in answer if type(chunk) is Text)))
+
+
+def _with_usage_of(answer: Sequence[ModelChunk], closing: list[ModelChunk]) -> list[ModelChunk]:
+    """A reply has one usage, so the question's is added to it."""
+    usages = [chunk for chunk in (*closing, *answer) if isinstance(chunk, Usage)]
+    if not usages:
+        return closing
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    total = Usage(
+        sum(usage.input_tokens for usage in usages),
+        sum(usage.output_tokens for usage in usages),
+        sum(usage.cached_tokens for usage in usages),
+        sum(costs) if costs else None,
+    )
+    return [*(chunk for chunk in closing if not isinstance(chunk, Usage)), total]
 
 
 class _Watcher:

@@ -11,6 +11,8 @@ from skillseam.protocol.model import ModelCall, ToolSchema
 from skillseam.protocol.shape import JsonObject
 
 UNREADABLE = 'The call cannot be read. Write it as <tool_call>{"name": TOOL, "arguments": {...}}</tool_call>.'
+TAGGED = ("<", "[TOOL_CALLS]")
+"""How the notations begin that serve for nothing but calls."""
 
 _WRAPPING = re.compile(
     r"(?:\s|[,;]|```(?:json|xml|tool_call)?|</?(?:minimax:)?tool_call>|</?function_calls>|\[TOOL_CALLS]|<\|python_tag\|>)*"
@@ -34,7 +36,7 @@ _DECODER = json.JSONDecoder(strict=False)
 def parse_written(text: str, tools: Sequence[ToolSchema], *, cut_short: bool = False) -> list[ModelCall]:
     """The calls that `text` opens with. Empty if it shows a tool's schema, or a call with words after it."""
     shapes = {tool["function"]["name"]: (tool["function"].get("parameters") or {}) for tool in tools}
-    tagged = text.startswith(("<", "[TOOL_CALLS]"))
+    tagged = text.startswith(TAGGED)
     if not tagged and _DEFINITION.search(text):
         return []
     calls: list[ModelCall] = []
