@@ -92,7 +92,7 @@ def test_with_no_command_everything_is_missing_and_nothing_is_built(bench, skill
         ("python -c 'import csv, requests'", []),
         ("python /tmp/unknown.py", []),
         (
-            "pip install -q -U requests 'rich>=13' -i https://example.invalid 2>&1 | tail",
+            "pip install -q -U requests 'rich>=13' -i https://pypi.org/simple 2>&1 | tail",
             ["pypi:requests", "pypi:rich>=13"],
         ),
         ("python3 -m pip install --user a[b,c]", ["pypi:a[b,c]"]),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from skillseam.sandbox.bash.syntax import descend, parse, text_of, words_of
@@ -23,6 +24,8 @@ class SimpleCommand:
     """A here-document or here-string."""
     input_file: str | None = None
     output_file: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Those that the line has set so far, and those set for this command. It holds until the next one is read."""
 
 
 def simple_commands(line: str, variables: Mapping[str, str]) -> Iterator[SimpleCommand]:
@@ -36,7 +39,7 @@ def simple_commands(line: str, variables: Mapping[str, str]) -> Iterator[SimpleC
                 known[name] = word[:_MAX_VALUE_LENGTH]
 
 
-def _command(node: Node, known: Mapping[str, str]) -> SimpleCommand:
+def _command(node: Node, known: dict[str, str]) -> SimpleCommand:
     words = words_of(node)
     streams: dict[str, str] = {}
     for redirect in _redirects(node):
@@ -50,7 +53,9 @@ def _command(node: Node, known: Mapping[str, str]) -> SimpleCommand:
             streams[redirect.children[0].type] = _word(targets[0], known)
             words += targets[1:]
     argv = [_word(word, known) for word in words]
-    return SimpleCommand(argv, streams.get("<<"), streams.get("<"), streams.get(">"))
+    assigned = (child for child in node.children if child.type == "variable_assignment")
+    own = {text_of(one.children[0]): _word(one.children[-1], known) for one in assigned}
+    return SimpleCommand(argv, streams.get("<<"), streams.get("<"), streams.get(">"), ChainMap(own, known))
 
 
 def _redirects(command: Node) -> list[Node]:

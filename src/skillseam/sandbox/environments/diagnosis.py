@@ -8,7 +8,7 @@ from pathlib import Path
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.sandbox.environments.imports import package_of_import
 from skillseam.sandbox.environments.inside.packages import Ecosystem, Package, parse_package, parse_target
-from skillseam.sandbox.environments.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED
+from skillseam.sandbox.environments.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED, OTHER_SOURCE
 from skillseam.sandbox.environments.known_packages import distribution_of
 from skillseam.sandbox.environments.skill_packages import SkillPackages, packages_in
 from skillseam.sandbox.environments.system_packages import program_fix
@@ -59,6 +59,9 @@ class Diagnosis:
         if refused := re.search(rf"{NOT_FROM_REGISTRY} (.{{1,200}})", text):
             message = f"{refused[1]} is not a registry's package, and only those are installed."
             return self._error(message, "Install its release by name, or put its wheel or tarball in your own index.")
+        if other := re.search(rf"{OTHER_SOURCE} (\S{{1,200}}) (.{{1,200}})", text):
+            fix = "Run that install as a command of its own, with the same source, and retry."
+            return self._error(f"A script asked for {other[2]} from {other[1]}, and it is not installed.", fix)
         if absent := [one for target in re.findall(rf"{NOT_INSTALLED} (.+)", text) if (one := parse_target(target))]:
             return self._absent(absent)
         if (module := _last(_PYTHON_MODULE, text)) and not self._is_own(module):

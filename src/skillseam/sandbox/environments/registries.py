@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from urllib.parse import quote, urlsplit
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.environments.inside.manifests import read_text, toml_table
+from skillseam.sandbox.environments.inside.packages import Ecosystem
+from skillseam.sandbox.environments.inside.sources import address_of, is_public
 
 PYPI = "https://pypi.org/simple"
 NPM_REGISTRY = "https://registry.npmjs.org/"
@@ -47,6 +50,8 @@ class Registry:
     """For uv its command-line options, and for npm the lines of its .npmrc."""
     proxies: dict[str, str]
     """As `Access` takes them."""
+    sources: list[str]
+    """Every index or registry that it installs from."""
 
 
 def hide_credentials(text: str) -> str:
@@ -97,6 +102,7 @@ def python_registry(*, credentials: bool) -> Registry:
         read=_existing([*folders, *_linked_from(folders), certificates, identity]),
         options=["--no-index"] if no_index else [],
         proxies=_proxies(settings.get("proxy"), settings.get("no-proxy")),
+        sources=sources,
     )
 
 
@@ -118,15 +124,33 @@ def npm_registry(search_path: str, *, credentials: bool) -> Registry:
     settings = {"registry": NPM_REGISTRY} | dict(kept)
     extra = Path(name) if (name := os.environ.get("NODE_EXTRA_CA_CERTS")) else certificate_bundle()
     paths = [Path(value).expanduser() for key, value in kept if key.endswith("file")]
-    every = dict(pairs)
+    every, sources = dict(pairs), [value for key, value in settings.items() if key.endswith("registry")]
     return Registry(
         address=hide_credentials(settings["registry"]),
         variables={"NODE_EXTRA_CA_CERTS": str(extra)} if extra else {},
-        hosts=_hosts([value for key, value in settings.items() if key.endswith("registry")]),
+        hosts=_hosts(sources),
         read=_existing([*paths, extra]),
         options=[f"{key}={Path(value).expanduser() if key.endswith('file') else value}" for key, value in kept],
         proxies=_proxies(every.get("https-proxy") or every.get("proxy"), every.get("noproxy")),
+        sources=sources,
     )
+
+
+def foreign_source(ecosystem: Ecosystem, named: Sequence[str]) -> SkillseamError | None:
+    """The refusal of a source that is not the user's. Looking elsewhere for its packages could find a stranger's."""
+    if not named:
+        return None
+    if ecosystem == "pypi":
+        registry = python_registry(credentials=False)
+        fix = "If you trust it, add it to your own ~/.config/uv/uv.toml, as an `index` or in `find-links`, and retry."
+    else:
+        registry = npm_registry(os.environ.get("PATH", ""), credentials=False)
+        fix = "If you trust it, add it to your own ~/.npmrc, as `registry` or `@SCOPE:registry`, and retry."
+    own = set(map(address_of, registry.sources))
+    if not (others := [source for source in map(address_of, named) if source not in own and not is_public(source)]):
+        return None
+    message = f"The packages are to come from {others[0][:200]}, which is not one of your package sources."
+    return SkillseamError("tool", "dependency_missing", message, fix)
 
 
 def _upper(key: str) -> str:

@@ -1,11 +1,12 @@
 """One skill's packages: those that it lists, those that it has, and those that a command still needs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability, Need, NeedKind
 from skillseam.sandbox.environments.inside.layout import modules_folder, programs_folder
+from skillseam.sandbox.environments.inside.manifests import read_text, sources_in
 from skillseam.sandbox.environments.inside.packages import (
     ECOSYSTEMS,
     Ecosystem,
@@ -15,10 +16,13 @@ from skillseam.sandbox.environments.inside.packages import (
     parse_package,
 )
 from skillseam.sandbox.environments.inside.shim import tool_at_hand
+from skillseam.sandbox.environments.inside.sources import in_npm_settings
 from skillseam.sandbox.environments.inside.steps import parse_step
 from skillseam.sandbox.environments.known_packages import PACKAGE_BY_PROGRAM, distribution_of
+from skillseam.sandbox.environments.registries import foreign_source
 from skillseam.sandbox.environments.system_packages import SYSTEM_PROGRAMS
 from skillseam.sandbox.environments.usage import Usage
+from skillseam.seams.workspace import real_path
 
 GENERAL_NEEDS = tuple(Need(kind="python_package", name=name) for name in ("pandas", "openpyxl", "matplotlib", "numpy"))
 _ECOSYSTEM_BY_KIND: dict[str, Ecosystem] = {"python_package": "pypi", "npm_package": "npm"}
@@ -107,7 +111,27 @@ class SkillPackages:
         if self.skill:
             ecosystems |= self._possibly_used(usage, absent)
         rest = [package for package in open_list if package.ecosystem in ecosystems]
-        return list(dict.fromkeys([*requested, *first, *rest]))
+        needed = list(dict.fromkeys([*requested, *first, *rest]))
+        self.check_sources(needed)
+        return needed
+
+    def check_sources(self, packages: Sequence[Package]) -> None:
+        """Refuses a listed package whose list says that it comes from a source that is not the user's."""
+        if not (self.skill and self.skill.path):
+            return
+        folder = Path(self.skill.path)
+
+        def read(name: str) -> str | None:
+            return read_text(folder / name) if real_path(folder / name).is_relative_to(real_path(folder)) else None
+
+        for package in packages:
+            file = evidence.file if (need := self.listed.get(package)) and (evidence := need.evidence) else ""
+            if file.endswith("package.json"):
+                named = in_npm_settings(read(str(Path(file).with_name(".npmrc"))) or "", [package.spec])
+            else:
+                named = sources_in(file, read) if file.endswith((".txt", ".toml", ".py")) else []
+            if refusal := foreign_source(package.ecosystem, named):
+                raise refusal
 
     def _requested(self, usage: Usage) -> list[Package]:
         packages = []
@@ -117,6 +141,10 @@ class SkillPackages:
             if step.tool and not tool_at_hand(step, build and programs_folder(build, step.ecosystem), cwd):
                 own = [one for one in self.providers_of_program(step.tool) if one.ecosystem == step.ecosystem]
                 named += own[:1] or [parse_package(step.ecosystem, step.tool)]
+            if (named or not step.then) and (refusal := foreign_source(step.ecosystem, step.sources)):
+                if in_script:  # Should the script come to this step, the stand-in refuses it.
+                    continue
+                raise refusal
             for package in filter(None, named):
                 if in_script and self.installed[step.ecosystem].failure_of(package):
                     continue
@@ -145,7 +173,9 @@ class SkillPackages:
 def packages_in(install_line: str) -> list[Package]:
     words = re.sub("[\"']", "", install_line).split()
     step = parse_step(words, lambda _: None) if words else None
-    return [package for spec in step.specs if (package := parse_package(step.ecosystem, spec))] if step else []
+    if step is None or step.sources:
+        return []
+    return [package for spec in step.specs if (package := parse_package(step.ecosystem, spec))]
 
 
 def _package_of(need: Need) -> Package | None:

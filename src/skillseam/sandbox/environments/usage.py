@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,8 +80,9 @@ class _Reader:
             self._cwd = self._locate(arguments[-1])
         elif program in _WRAPPERS:
             start = next((n for n, word in enumerate(arguments) if not re.match(r"-|\d|\w+=", word)), len(arguments))
-            self._command(command, arguments[start:], depth + 1)
-        elif step := parse_step(argv, lambda name: self._read(self._locate(name))):
+            assigned = dict(word.split("=", 1) for word in arguments[:start] if "=" in word)
+            self._command(replace(command, variables={**command.variables, **assigned}), arguments[start:], depth + 1)
+        elif step := parse_step(argv, lambda name: self._read(self._locate(name)), command.variables):
             self.usage.steps.append(FoundStep(step, self._cwd, self._open_scripts > 0))
             outer, self._cwd = self._cwd, self._locate(step.directory)
             self._command(command, step.then, depth + 1)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from skillseam.sandbox.environments.inside.sources import is_public
 from skillseam.skills.infer.lines import MAX_LINE_LENGTH, Line
 from skillseam.skills.infer.names import npm_name, python_name, words
 
@@ -20,7 +21,6 @@ _TAKES_VALUE = words(
 _OTHER_SOURCE = re.compile(
     r"(?:^| )(?:-i|--index(?:-url)?|--extra-index-url|--registry|-f|--find-links|--git)[ =](\S*)"
 )
-_PUBLIC_MIRROR = re.compile(r"pypi\.org|npmjs\.org|npmmirror\.com|tsinghua\.edu\.cn|aliyun\.com|ustc\.edu\.cn")
 # Where a sentence goes on after the command, or a placeholder stands for a package.
 _NOT_PACKAGES = words(
     """a an and or to the if in on for from with then first is are was will may can it this that these them as at by but
@@ -42,7 +42,7 @@ class Install(NamedTuple):
 def installs_in(text: str) -> Iterator[Install]:
     for match in _INSTALL.finditer(text) if "install" in text or " add " in text or " i " in text else ():
         rest = match["rest"]
-        if (source := _OTHER_SOURCE.search(rest)) and not _PUBLIC_MIRROR.search(source[1]):
+        if (source := _OTHER_SOURCE.search(rest)) and not is_public(source[1].strip("\"'`")):
             continue
         tool: Literal["python", "npm", "system"] = "python" if match["python"] else "npm" if match["npm"] else "system"
         is_global = bool(re.search(r"(^| )(-g|--global)\b", rest))

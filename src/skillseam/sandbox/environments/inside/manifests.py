@@ -8,13 +8,17 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from .sources import PYTHON_SOURCE_OPTIONS
+
 Read = Callable[[str], str | None]
 """A file's text by the name that a command gives it, or None."""
 
 MAX_FILE_BYTES = 2_000_000
 MAX_INCLUDED_FILES = 50
 _SCRIPT_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?! /// script).*\n)*?)# ///[ \t]*$", re.M)
+_EDITABLE = ("-e", "--editable")
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S.*)")
+_SOURCE = re.compile(rf"(?:{'|'.join(PYTHON_SOURCE_OPTIONS)})[ =]*(\S+)")
 
 
 def read_text(path: Path) -> str | None:
@@ -40,14 +44,31 @@ def specs_in(name: str, read: Read) -> list[str] | None:
     if name.endswith(".toml"):
         project = toml_table(text, "project")
         return None if project is None else _strings(project.get("dependencies"))
-    return script_specs(text) if name.endswith(".py") else _requirements(name, read)
+    if name.endswith(".py"):
+        return script_specs(text)
+    return [line for line in _requirements(name, read) if not line.startswith("-") or line.startswith(_EDITABLE)]
+
+
+def sources_in(name: str, read: Read) -> list[str]:
+    """The indexes that a list of Python packages names for them."""
+    if not name.endswith((".toml", ".py")):
+        return [found[1] for found in map(_SOURCE.match, _requirements(name, read)) if found]
+    text = read(name) or ""
+    uv = toml_table((_header(text) or "") if name.endswith(".py") else text, "tool", "uv") or {}
+    indexes = uv["index"] if isinstance(uv.get("index"), list) else []
+    urls = [uv.get("index-url"), *(index.get("url") for index in indexes if isinstance(index, dict))]
+    return _strings(urls) + _strings(uv.get("extra-index-url")) + _strings(uv.get("find-links"))
 
 
 def script_specs(text: str) -> list[str] | None:
     """The dependencies in a PEP 723 header, or None with no such header."""
-    header = _SCRIPT_HEADER.search(text)
-    table = toml_table(re.sub(r"(?m)^# ?", "", header[1])) if header else None
+    table = None if (header := _header(text)) is None else toml_table(header)
     return None if table is None else _strings(table.get("dependencies"))
+
+
+def _header(script: str) -> str | None:
+    header = _SCRIPT_HEADER.search(script)
+    return re.sub(r"(?m)^# ?", "", header[1]) if header else None
 
 
 def toml_table(text: str, *keys: str) -> dict[str, Any] | None:
@@ -65,7 +86,7 @@ def _strings(value: object) -> list[str]:
 
 
 def _requirements(first: str, read: Read) -> list[str]:
-    specs, names = [], [first]
+    lines, names = [], [first]
     for name in names:
         for written in (read(name) or "").replace("\\\n", " ").splitlines():
             line = re.split(r"(?:^|\s)#|\s--hash\b", written)[0].strip()
@@ -73,9 +94,9 @@ def _requirements(first: str, read: Read) -> list[str]:
                 path = str(PurePosixPath(name).parent / included[1])
                 if path not in names and len(names) < MAX_INCLUDED_FILES:
                     names.append(path)
-            elif line and (not line.startswith("-") or line.startswith(("-e", "--editable"))):
-                specs.append(line)
-    return specs
+            elif line:
+                lines.append(line)
+    return lines
 
 
 def _npm_specs(text: str) -> list[str] | None:

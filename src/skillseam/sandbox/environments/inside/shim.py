@@ -19,12 +19,13 @@ from .steps import NODE_INSTALLERS, Step, parse_step
 
 NOT_INSTALLED = "skillseam: not installed:"
 NOT_FROM_REGISTRY = "skillseam: not a registry's package:"
+OTHER_SOURCE = "skillseam:other-source:"
 _INSPECTIONS = ("list", "show", "freeze", "check")
 _CALL_ENTRY_POINT = "import pkgutil, sys; del sys.argv[0]; sys.exit(pkgutil.resolve_name(sys.argv[0])())"
 
 
 def main(uv: str, program: str, *arguments: str) -> int:
-    step = parse_step([program, *arguments], lambda name: read_text(_locate(name)))
+    step = parse_step([program, *arguments], lambda name: read_text(_locate(name)), os.environ)
     if step is None:
         return _pass_on(uv, program, list(arguments))
     folder = Path(os.environ.get(PACKAGES_VARIABLE, ""))
@@ -36,6 +37,8 @@ def main(uv: str, program: str, *arguments: str) -> int:
         package = parse_package(step.ecosystem, spec)
         if package is None:
             faults.append(f"{NOT_FROM_REGISTRY} {spec}")
+        elif step.sources and not installed.satisfies(package):
+            faults.append(f"{OTHER_SOURCE} {step.sources[0]} {package.target}")
         elif not installed.satisfies(package):
             if "--no-install" not in arguments:
                 _record_attempt(package)

@@ -1,12 +1,13 @@
 """Reads a set-up step, such as `pip install X` or `npx X`: what it installs, and what it then runs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from .manifests import Read, script_specs, specs_in
+from .manifests import Read, script_specs, sources_in, specs_in
 from .packages import Ecosystem, parse_package
+from .sources import PYTHON_SOURCE_OPTIONS, address_of, in_npm_settings, in_variables, is_public
 
 PYTHON_INSTALLERS = ("pip", "pip3", "pipx", "uv", "uvx")
 NODE_INSTALLERS = ("npm", "npx", "pnpm", "pnpx", "yarn", "bun", "bunx")
@@ -56,11 +57,15 @@ class Step:
     tool: str = ""
     """The spec that the command's program is taken from, unless an installed package has that program."""
     directory: str = "."
+    sources: list[str] = field(default_factory=list)
+    """The indexes or registries that it names, but for the public one and its mirrors."""
 
     def include(self, manifest: str, read: Read) -> None:
         specs = specs_in(manifest, read)
         if specs is None:
             self.unreadable.append(manifest)
+        elif self.ecosystem == "pypi":
+            self.sources += sources_in(manifest, read)
         for spec in specs or ():
             self.add(spec, read)
 
@@ -70,17 +75,38 @@ class Step:
         if project and depends_on is not None:
             self.projects.append(project["folder"])
             self.specs += depends_on
+            self.sources += sources_in(f"{project['folder']}/pyproject.toml", read)
         elif (package := parse_package(self.ecosystem, spec)) is None or package.name not in ("pip", "uv", "npm"):
             self.specs.append(spec)
 
 
-def parse_step(argv: Sequence[str], read: Read) -> Step | None:
+def parse_step(argv: Sequence[str], read: Read, variables: Mapping[str, str] | None = None) -> Step | None:
     """None for anything that installs nothing, such as `pip list` or `npm run build`."""
     program, *arguments = argv
     program = PurePosixPath(program).name
     if re.fullmatch(r"pip[\d.]*|pipx|uvx?", program):
-        return _python_step(program, arguments, read)
-    return _node_step(program, arguments, read) if program in NODE_INSTALLERS else None
+        step = _python_step(program, arguments, read)
+    else:
+        step = _node_step(program, arguments, read) if program in NODE_INSTALLERS else None
+    if step:
+        named = [*step.sources, *_sources_in_options(step, arguments, read)]
+        named += in_variables(step.ecosystem, variables or {})
+        step.sources = [source for source in dict.fromkeys(map(address_of, named)) if source and not is_public(source)]
+    return step
+
+
+def _sources_in_options(step: Step, arguments: list[str], read: Read) -> list[str]:
+    """What follows the program that a step runs is that program's own, as in `uvx ruff -i`."""
+    own, passed_on = list(arguments), step.then[1:]
+    while own and passed_on and own[-1] == passed_on.pop():
+        own.pop()
+    if step.ecosystem == "pypi":
+        options, _ = _split(own, _PYTHON_OPTIONS, stop_at_word=False)
+        return [source for name in PYTHON_SOURCE_OPTIONS for source in options.get(name, ())]
+    options, _ = _split(own, _NODE_OPTIONS, stop_at_word=False)
+    settings = [f"{name.lstrip('-')}={value}" for name, values in options.items() for value in values]
+    project = read(f"{options.get('--prefix', ['.'])[-1]}/.npmrc") or ""
+    return in_npm_settings("\n".join([*settings, project]), [*step.specs, step.tool])
 
 
 def _split(arguments: Sequence[str], valued: str, *, stop_at_word: bool) -> tuple[Options, list[str]]:
@@ -177,9 +203,11 @@ def _uv_run(arguments: list[str], read: Read) -> Step | None:
     project = options.get("--project", ["."])[-1]
     if header is not None:
         step.specs += header
+        step.sources += sources_in(words[0], read_there)
     elif "--no-project" not in options and (own := specs_in(f"{project}/pyproject.toml", read_there)) is not None:
         step.projects.append(project)
         step.specs += own
+        step.sources += sources_in(f"{project}/pyproject.toml", read_there)
     return step
 
 
@@ -190,6 +218,8 @@ def _node_step(program: str, arguments: list[str], read: Read) -> Step | None:
     if words and words[0] in _NODE_RUN:
         return _node_tool(words[1:])
     options, words = _split(arguments, _NODE_OPTIONS, stop_at_word=False)
+    if len(words) > 2 and words[:2] == ["config", "set"] and re.match(r"(@[\w.-]+:)?registry(=|$)", words[2]):
+        return Step("npm", sources=["=".join(words[2:4]).partition("=")[2]])
     if program == "yarn":
         words = words[1:] if words[:1] == ["global"] else words if arguments else ["install"]
     if not words or words[0] not in _NODE_INSTALL or "--help" in options or "-h" in options:
