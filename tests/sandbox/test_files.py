@@ -146,7 +146,9 @@ async def test_private_files_among_the_systems_settings_stay_shut(new_bench, mod
         "public": file_at(settings / "ssl" / "ca.pem"),
         "shadow": file_at(settings / "shadow", mode=0o640),
         "key": file_at(settings / "ssl" / "private" / "site.key"),
+        **{name: file_at(settings / name) for name in ("pip.conf", "npmrc", "uv/uv.toml", "mirror.conf")},
     }
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(files["mirror.conf"]))
     files["key"].parent.chmod(0o710)
     monkeypatch.setattr(system, "_SETTINGS", (str(settings),))
     for name in ("_LINUX", "_MACOS"):

@@ -30,6 +30,19 @@ _MACOS = (
 _SETTINGS = ("/etc", "/usr/etc", "/usr/local/etc")
 # Containers keep applications and their data here, and machine-wide variables often hold a proxy's password.
 _NOT_SYSTEM = ("/usr/src", "/usr/local/src", "/usr/local/var", "/etc/environment", "/etc/ssl/private", "/etc/ssh")
+# Within each settings folder. Everyone can read these, though a mirror's password is often in them.
+_PACKAGE_SETTINGS = (
+    *("pip.conf", "pip.ini", "pip", "uv", "xdg/pip", "xdg/uv", "conda", "npmrc", "yarnrc", "gemrc", "apk/repositories"),
+    *("apt/auth.conf", "apt/auth.conf.d", "apt/apt.conf", "apt/apt.conf.d", "apt/sources.list", "apt/sources.list.d"),
+    *("yum.conf", "yum.repos.d", "dnf/dnf.conf", "zypp/repos.d"),
+)
+_NAMES_PACKAGE_SETTINGS = (
+    "PIP_CONFIG_FILE",
+    "UV_CONFIG_FILE",
+    "NETRC",
+    "NPM_CONFIG_GLOBALCONFIG",
+    "NPM_CONFIG_USERCONFIG",
+)
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 # A toolchain's root also holds logins and caches (~/.cargo/credentials.toml), so only these parts are read.
@@ -86,11 +99,20 @@ def survey(state: Path) -> System:
     interpreter = [part for step in _steps(Path(sys.executable)) for part in (step, *_toolchain(step.parent))]
     shown = [path for path in dict.fromkeys(toolchains) if _may_show(path, state)]
     secret = [*map(Path, _NOT_SYSTEM), *(path for folder in _SETTINGS for path in _private_entries(folder))]
+    secret += _package_settings()
     if any(_home().is_relative_to(folder) for folder in base):
         secret.append(_home())
     own = [Path(__file__).parents[1], *(Path(prefix) / "lib" for prefix in {sys.prefix, sys.base_prefix})]
     own += [Path(sys.prefix) / "bin", Path(sys.prefix) / "pyvenv.cfg"] if sys.prefix != sys.base_prefix else []
     return System((*base, *shown, *interpreter), tuple(secret), tuple(own))
+
+
+def _package_settings() -> list[Path]:
+    """Installs get what they need from these through us, so no command has to read them."""
+    named = [Path(value) for name, value in os.environ.items() if name.upper() in _NAMES_PACKAGE_SETTINGS]
+    shared = [folder for folder in os.environ.get("XDG_CONFIG_DIRS", "").split(os.pathsep) if os.path.isabs(folder)]
+    usual = [Path(folder, name) for folder in (*_SETTINGS, *shared) for name in _PACKAGE_SETTINGS]
+    return [*filter(os.path.isfile, named), *usual]
 
 
 def _home() -> Path:
