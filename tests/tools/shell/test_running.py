@@ -147,6 +147,39 @@ def test_only_the_real_tmp_is_rewritten():
     )
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "grep -c '/tmp' PATH/app.log",
+        "grep -A 2 /tmp/a PATH/log | grep -v -e /tmp/b -f PATH/patterns; grep 404 PATH/log",
+        "find PATH -type f | xargs grep -l /tmp/cache",
+        "sed -i 's|/tmp/a|/var/a|' PATH/f; sed -n '/tmp/p' PATH/f; awk -F , '/tmp/' PATH/f",
+        """jq --arg d /tmp/a '.dir == "/tmp/a"' PATH/f.json""",
+        "cat > PATH/run.sh <<'E'\nLOG=/tmp/app.log 结果\n/tmp/x\nE",
+        "cat > run.sh <<E\ncd /tmp/app\n$(cat PATH/n)\nE",
+        "python3 PATH/run.py <<'E'\n'/tmp/data'\nE",
+        'echo /tmp/a "LOG=/tmp/b" "$(cat PATH/n)" PATH/*.csv >> PATH/out; tee f <<< /tmp/c',
+        "git commit -m '/tmp/cache is full' -m 'Clean /tmp' # in /tmp",
+        "[[ $d == /tmp/a ]] || [ -f PATH/a ]; case $d in /tmp/*) ;; esac",
+        "D=PATH/w; for f in PATH/*.md; do PATH/bin/tool 'PATH/a b' -oPATH/c if=PATH/d file://PATH/e -F f=@PATH/f; done",
+        """python3 -c 'print(sum("/tmp/a" in l or l.startswith("/tmp/b") for l in open("PATH/log")), "/tmp")'""",
+        "cd PATH && python3 - <<'E'\nout = 'PATH/c.png'\nopen(f'PATH/{n}', 'w').write('/tmp/x')\nE",
+        "bash -c 'grep /tmp/a PATH/log > PATH/out'; sh <<'E'\necho /tmp/a > PATH/b\nE",
+    ],
+)
+def test_tmp_is_rewritten_in_paths_and_never_in_data(line):
+    assert with_tmp_folder(line.replace("PATH", "/tmp"), Path("/own"), [], literal=False) == line.replace(
+        "PATH", "/own"
+    )
+
+
+@with_sandbox("best", "weak")
+async def test_a_pattern_and_a_written_file_keep_their_tmp(bench):
+    write(bench.root, {"app.log": "/tmp/a\n/tmp/b\n"})
+    assert await bench.stdout("grep -c '/tmp' app.log; cat > run.sh <<'E'\nLOG=/tmp/app.log\nE") == "2\n"
+    assert (bench.root / "run.sh").read_text() == "LOG=/tmp/app.log\n"
+
+
 async def test_new_and_changed_files_are_offered_but_never_a_link(bench, tmp_path):
     write(bench.root, {"old.txt": "1", "same.txt": "1"})
     result = await bench.run("echo 2 > old.txt; mkdir out; echo x > 'out/结果 1.csv'; ln -s /etc/passwd link.txt")

@@ -10,6 +10,7 @@ from skillseam.protocol.capability import Capability
 from skillseam.sandbox.bash.exact import ShellLine, Step, Word, parse_line
 from skillseam.skills.paths import resolve_skill_paths
 from skillseam.tools.shell.programs import target_of
+from skillseam.tools.shell.tmp_paths import tmp_paths_in
 
 # These only read what they name, so even a bare name may be one of the skill's files.
 _READERS = frozenset({"cat", "head", "tail", "ls", "wc", "cd", "cp", "source", "."})
@@ -17,7 +18,6 @@ _WRITERS = frozenset({"echo", "printf", "mkdir", "touch", "tee", "rm", "rmdir", 
 _OUTPUT_OPTION = re.compile(r"-o|-O|--(out|dest|save|target).*")
 _RUNNABLE = re.compile(r"[ugoa]*\+r?x|0?7[0-7]{2}")
 _INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby"}
-_TMP_PATH = re.compile(r"""(?:(?<![\w.~/)}*\]$-])(?<![\w)}/]["'])|(?<=file://)|(?<=\s-\w))/tmp(?![\w.-])""")
 
 _Edit = tuple[tuple[int, int], str]
 
@@ -64,17 +64,13 @@ def with_tmp_folder(command: str, tmp: Path, real: Sequence[Path], *, literal: b
         moved = [re.match(r"(--?[\w-]+=)?/tmp(/|$)", word) and not is_real(word, word.find("/")) for word in words]
         return shlex.join(w.replace("/tmp", str(tmp), 1) if move else w for w, move in zip(words, moved, strict=True))
 
-    needs_quotes = shlex.quote(str(tmp)) != str(tmp)
-    line = parse_line(command, tmp, {})
-
-    def replacement(found: re.Match[str]) -> str:
-        if is_real(command, found.start()):
-            return found[0]
-        offset = len(command[: found.start()].encode()) if needs_quotes else 0
-        quoted = not needs_quotes or any(start <= offset < end for start, end in (*line.verbatim, *line.strings))
-        return str(tmp) if quoted else shlex.quote(str(tmp))
-
-    return _TMP_PATH.sub(replacement, command)
+    source, line = command.encode(), parse_line(command, tmp, {})
+    edits: list[_Edit] = []
+    for at in set(tmp_paths_in(source)):
+        if not is_real(source[at:].decode(), 0):
+            quoted = any(start <= at < end for start, end in (*line.verbatim, *line.strings))
+            edits.append(((at, at + len("/tmp")), str(tmp) if quoted else shlex.quote(str(tmp))))
+    return _edited(command, edits)
 
 
 def _with_folder_names(line: ShellLine, skill: Capability) -> str:
