@@ -36,8 +36,8 @@ OPTIONAL = {
 
 OUR_OWN = {
     "Ask": "view details remedies",
-    "BuiltinToolService": "small_schema",
-    "CallContext": "turn events tools skills on_status depth",
+    "BuiltinToolService": "small_schema resolves_masks",
+    "CallContext": "turn events tools skills masker on_status depth",
     "Capability": "needs_of",
     "Grants": "grant withheld",
     "Message": "replay",
@@ -45,7 +45,7 @@ OUR_OWN = {
     "SeamIntegration": "check_needs freeze_skills freeze_tools get_llm_service get_prompt_sections prepare_tools "
     "register_selection selects_tool tool_patterns",
     "SeamProviderRegistry": "everywhere",
-    "Secrets": "to_mask also_mask",
+    "Secrets": "masker also_mask",
     "SkillseamError": "remedies",
     "ToolResult": "blocked from_error",
     "Workspace": "private state outputs pictures",

@@ -20,6 +20,7 @@ from skillseam.chat.snapshot import take_snapshot
 from skillseam.chat.turn import Timeline, last_compaction
 from skillseam.protocol.events import Cancelled, User
 from skillseam.protocol.model import Replay
+from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Ranking
 from skillseam.store.conversations import ConversationSpec
 
@@ -172,7 +173,7 @@ async def test_calls_stay_paired_through_any_cut_cancel_crash_or_change_of_model
             if next(shown) == crash_after:
                 raise Crash
 
-        journal = Journal(transcript, show, tuple)
+        journal = Journal(transcript, show, Masker())
         await journal.load()
         snapshot = await take_snapshot(seams, CallContext(), "scripted:one", ())
         planner = Planner(

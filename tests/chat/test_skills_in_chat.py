@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from support.masks import untagged
 from support.scripted import call, text_of
 
 from skillseam import CallContext, Text, tool
@@ -149,7 +150,8 @@ async def test_a_saved_key_is_masked_in_all_that_is_stored_streamed_or_sent(benc
     runtime = bench.runtime(tools=[leak])
     await skill_admin(runtime).set_variable("mail", "MAIL_TOKEN", secret)
     events = await bench.turn(runtime.conversation(), f"My key is {secret}", call("leak"), reply)
-    assert "Bearer [masked]" in events[-1].text and events.of("tool_status")[0].text == "using [masked]"
+    assert "Bearer [masked]" in untagged(events[-1].text)
+    assert untagged(events.of("tool_status")[0].text) == "using [masked]"
     assert secret not in json.dumps([event.to_json() for event in events])
     assert secret not in (await runtime.run_tool("leak", {})).model_dump_json()
     holders = [path.name for path in bench.home.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]

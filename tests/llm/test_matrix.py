@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 from llm.loopback import ask, failure, of, refused, streamed
+from support.masks import untagged
 from typer.testing import CliRunner
 
 from skillseam.cli.main import app
@@ -91,8 +92,8 @@ def test_each_model_gets_its_own_address_and_only_the_key_for_it(bench, monkeypa
     assert find_endpoint("compatible:b", load_settings(model="compatible:b")).base_url == B
     assert route("deepseek:x") == (PRESETS["deepseek"].base_url, "key-of-deepseek")
     assert (route("office:x"), route("office:moved")) == ((B, "key-of-the-office"), (A, ""))
-    masked = bench.runtime().resources.use(secrets_token).to_mask(None)
-    assert {"key-of-the-office", "key-of-deepseek"} <= set(masked)
+    masker = bench.runtime().resources.use(secrets_token).masker(None)
+    assert untagged(masker.text("key-of-the-office key-of-deepseek")) == "[masked] [masked]"
 
 
 def test_a_flag_for_another_provider_leaves_the_variables_key_behind(monkeypatch):

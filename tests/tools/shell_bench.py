@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+from support.masks import untagged
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.preflight import Preflight
@@ -71,7 +72,7 @@ class Bench:
     async def stdout(self, command, **args):
         result = await self.run(command, **args)
         assert result.ok, (result.error, result.structured_data)
-        return result.structured_data["stdout"]
+        return untagged(result.structured_data["stdout"])
 
 
 def write(folder, files):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 from support.bench import collect
+from support.masks import untagged
 from support.scripted import call, text_of
 from support.sites import certificate, in_turn
 
 from skillseam import ModelTraits
-from skillseam.protocol.variables import is_secret
 
 KEY = "tide/key+4711"
 BEARER = {"Authorization": "Bearer ${TIDES_KEY}"}
@@ -179,7 +179,7 @@ async def test_a_long_or_binary_reply_goes_to_a_file(bench, skill, site):
     await skill()
     site.answer = in_turn((200, KEY + "x" * 11_000_000), (200, b"\x89PNG\0", {"Content-Type": "image/png"}))
     long, picture = await request(bench, site.url), await request(bench, site.url)
-    saved = Path(long.artifacts[0].path).read_text()
+    saved = untagged(Path(long.artifacts[0].path).read_text())
     assert len(long.model_dump_json()) < 10_000 and len(saved) <= 10_000_000 and KEY not in saved
     assert any("end is missing" in warning for warning in long.structured_data["warnings"])
     assert picture.artifacts[0].name.endswith(".png") and Path(picture.artifacts[0].path).read_bytes() == b"\x89PNG\0"
@@ -256,22 +256,6 @@ async def test_a_host_that_is_saved_as_a_variable_is_asked_for_once_and_gets_the
     assert [permission.target for permission in events[-1].permissions] == [site.address]
     assert (await collect(chat.answer("once"))).statuses == ["ok"]
     assert site.seen[0].headers["authorization"] == f"Bearer {KEY}"
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "secret"),
-    [
-        ("HA_HOST", "ha.lan", False),
-        ("HA_URL", "https://ha.lan:8123/", False),
-        ("DESK_SUBDOMAIN", "northern-ferries", False),
-        ("HA_URL", "https://me:word@ha.lan", True),
-        ("HOOK_URL", "https://hooks.example/T0/4711", True),
-        ("API_KEY_SERVER", "abcdef4711", True),
-        ("PASSPORT", "abcdef4711", True),
-    ],
-)
-def test_only_a_bare_address_is_no_secret(name, value, secret):
-    assert is_secret(name, value) == secret
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

@@ -1,9 +1,8 @@
 """The wired parts, as one user with one agent sees them."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from skillseam.app.live import LiveEvents
@@ -14,6 +13,7 @@ from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Permission
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.seams.integration import SeamIntegration
+from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Ranker
 from skillseam.seams.resources import Token
 from skillseam.seams.workspace import Workspace
@@ -63,10 +63,10 @@ class Parts:
     def audit(self) -> AuditTrail:
         return AuditTrail(self.database)
 
-    def masks(self, user: str) -> Callable[[], Collection[str]]:
-        """Gives what to mask for this user, with a key that another machine has only just saved."""
+    def masker(self, user: str, workspace: Workspace | None = None) -> Masker:
+        """With a key that another machine has only just saved."""
         self.secrets.refresh(user)
-        return partial(self.secrets.to_mask, user)
+        return self.secrets.masker(user, workspace.root if workspace else None)
 
     def transcript(self, spec: ConversationSpec) -> SqlTranscript:
         return SqlTranscript(self.database, spec, self.workspace_of(spec).private)

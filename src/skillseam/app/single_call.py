@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from skillseam.app.parts import Parts, make_folders
 from skillseam.chat.executor import Asking, Exchange, Executor, acting_skill_key, approval_in
-from skillseam.chat.masking import masked, masked_text
 from skillseam.protocol.permission import Ask
 from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
@@ -51,8 +50,9 @@ async def run_single_call(parts: Parts, name: str, args: JsonObject, options: Ca
             grants=choices,
             tools=parts.seams.freeze_tools(scope),
             skills=await parts.seams.freeze_skills(scope, choices.disabled_origins()),
+            masker=parts.masker(options.user, workspace),
         )
-        result = masked(await _execute(parts, context, name, args, options), parts.secrets.to_mask(options.user))
+        result = context.masker.shape(await _execute(context, name, args, options))
         # The folder outlives the call only if the result points into it.
         keep = (bool(result.artifacts) and not bound) or any([*workspace.tmp.glob("*"), *workspace.outputs.glob("*")])
         return result
@@ -61,16 +61,16 @@ async def run_single_call(parts: Parts, name: str, args: JsonObject, options: Ca
             await asyncio.to_thread(remove_folder, workspace.private)
 
 
-async def _execute(parts: Parts, context: CallContext, name: str, args: JsonObject, options: CallOptions) -> ToolResult:
+async def _execute(context: CallContext, name: str, args: JsonObject, options: CallOptions) -> ToolResult:
     def show_status(text: str) -> None:
         if options.on_status:
-            options.on_status(masked_text(text, parts.secrets.to_mask(options.user)))
+            options.on_status(context.masker.text(text))
 
     skill_key = acting_skill_key(context, name, args, None)
     call = PlannedCall(tool_call_id="call_1", tool_name=name, input=args, skill_key=skill_key, started_by="planner")
     executor = Executor(context, Asking(possible=options.ask is not None, yes=options.yes))
     exchanges: list[Exchange] = []
     while (result := await executor.run(call, exchanges, show_status)).ask and options.ask:
-        reply = await options.ask(masked(result.ask, parts.secrets.to_mask(options.user)))
+        reply = await options.ask(context.masker.shape(result.ask))
         exchanges.append((result.ask, approval_in(reply) if result.ask.permissions else reply))
     return result

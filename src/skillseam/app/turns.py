@@ -160,6 +160,7 @@ class TurnRunner:
         transcript.files = await pull_conversation(self._parts, self._workspace)
         make_folders(self._workspace)
         journal = self._journal(transcript, show)
+        await journal.masker.look(self._workspace.tmp)
         await journal.load(recent.take(self._spec.key, transcript))
         compaction = journal.history.timeline.compaction
         yield journal
@@ -175,7 +176,7 @@ class TurnRunner:
                 live.publish(topic_of(owner), ConversationsChanged())
             show(event)
 
-        return Journal(transcript, publish, self._parts.masks(owner))
+        return Journal(transcript, publish, self._parts.masker(owner, self._workspace))
 
     async def turn(
         self,
@@ -212,6 +213,7 @@ class TurnRunner:
             attachments=_attachments(journal.events, self._workspace.root),
             grants=choices,
             turn=turn.user.seq,
+            masker=journal.masker,
         )
         if faults := await parts.seams.prepare_tools(self.scope):
             await journal.record(*(Notice(error=fault) for fault in faults))

@@ -14,6 +14,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import CallContext
 from skillseam.seams.grants import PassingGrants, refusal_of
+from skillseam.seams.ports import Grants
 
 Exchange = tuple[Ask, str]
 
@@ -42,20 +43,25 @@ class Executor:
         tool = self._context.tools.get(call.tool_name)
         return tool is not None and tool.runs_alone
 
-    def take_approval(self, ask: Ask, answer: str, *, lasting: bool) -> None:
+    def take_approval(self, ask: Ask, answer: str, *, lasting: bool, call: Grants | None = None) -> None:
         """`once` holds for the turn. Only a new answer is `lasting`, which stores `always` and audits `once`.
 
-        One that is replayed leaves no trace, so a revoked grant stays revoked.
+        One that is replayed leaves no trace, so a revoked grant stays revoked. A tool's question shows one call's
+        arguments, so its `once` goes to that call's grants alone.
         """
         skill = self._asker(ask)
         if answer not in ("once", "always") or (ask.skill_key and not skill) or self._refusal(ask):
             return
-        if lasting and answer == "always" and not ask.once_only:
-            self._lasting.grant(skill, ask.permissions)
+        permissions = self._context.masker.restored(ask.permissions)
+        # One that quotes a secret is never stored.
+        if lasting and answer == "always" and not ask.once_only and permissions == ask.permissions:
+            self._lasting.grant(skill, permissions)
             return
         if lasting:
             self._lasting.note_once(skill, ask.permissions)
-        self._context.grants.grant(skill, ask.permissions)
+        self._context.grants.grant(skill, [permission for permission in permissions if permission.kind != "tool"])
+        if call:
+            call.grant(skill, permissions)
 
     async def run(
         self, call: PlannedCall, exchanges: Sequence[Exchange], on_status: Callable[[str], None], **fields: Any
@@ -64,13 +70,15 @@ class Executor:
         if call.fault:
             message = f"The call to {call.tool_name} was not run. {call.fault}"
             return ToolResult.failure("tool", "invalid_input", message, "Send it again, whole.", retryable=True)
-        if exchanges and exchanges[-1][0].permissions:
-            ask, answer = exchanges[-1]
-            if answer == "no":
-                return _declined(ask)
-            self.take_approval(ask, answer, lasting=True)
+        if exchanges and exchanges[-1][0].permissions and exchanges[-1][1] == "no":
+            return _declined(exchanges[-1][0])
+        masker, grants = self._context.masker, PassingGrants(self._context.grants)
+        for number, (ask, answer) in enumerate(exchanges, 1):
+            self.take_approval(ask, answer, lasting=number == len(exchanges), call=grants)
+        args = masker.restored(call.input, only=call.unmask) if call.unmask else call.input
         words = next((answer for ask, answer in reversed(exchanges) if not ask.permissions), None)
-        context = replace(self._context, call_id=call.tool_call_id, answer=words, on_status=on_status, **fields)
+        fields |= {"call_id": call.tool_call_id, "answer": masker.restored(words), "on_status": on_status}
+        context = replace(self._context, grants=grants, **fields)
         try:
             context = replace(context, skill=_acting_skill(context, call))
         except SkillseamError as fault:
@@ -78,7 +86,8 @@ class Executor:
 
         approved: list[Ask] = []
         while True:
-            result = await context.tools.execute(context, call.tool_name, call.input)
+            result = await context.tools.execute(context, call.tool_name, args)
+            await masker.look(context.workspace.tmp)  # The call may have made a file whose secret its result shows.
             ask_now = result.ask
             if ask_now and (refusal := self._refusal(ask_now)):
                 error = refusal.error.model_copy(update={"code": "permission_denied"})
@@ -90,7 +99,7 @@ class Executor:
             approved.append(ask_now)
             # A call that runs beside this one may have had the same approved just now.
             allowed = all(context.grants.allows(self._asker(ask_now), one) for one in ask_now.permissions)
-            self.take_approval(ask_now, "once", lasting=not allowed)
+            self.take_approval(ask_now, "once", lasting=not allowed, call=grants)
 
     def _to_put(self, ask: Ask | None) -> Ask | None:
         if ask is None or not self._asking.possible:

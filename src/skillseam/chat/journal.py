@@ -1,22 +1,20 @@
 """The one way out for a turn's events: masked, stored, and only then shown."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from skillseam.chat.history import History
-from skillseam.chat.masking import masked
 from skillseam.chat.turn import Timeline, Turn
-from skillseam.protocol.events import Compaction, Delta, Event, LiveEvent, Notice, StoredEvent
+from skillseam.protocol.events import Compaction, Delta, Event, LiveEvent, ModelUsage, Notice, StoredEvent, ToolUse
+from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Transcript
 
 
 class Journal:
-    def __init__(
-        self, transcript: Transcript, show: Callable[[Event], None], secrets: Callable[[], Collection[str]]
-    ) -> None:
+    def __init__(self, transcript: Transcript, show: Callable[[Event], None], masker: Masker) -> None:
         self._transcript = transcript
         self._show = show
-        self._secrets = secrets
+        self.masker = masker
         self._appending = asyncio.Lock()
         self._streamed: list[str] = []
         self._held: list[StoredEvent] = []
@@ -64,11 +62,20 @@ class Journal:
         self._show(delta)
 
     def announce(self, event: LiveEvent) -> None:
-        self._show(masked(event, self._secrets()))
+        self._show(self.masker.shape(event))
 
     def _numbered(self, events: Sequence[StoredEvent]) -> list[StoredEvent]:
-        secrets, first = self._secrets(), self.history.timeline.last_seq + 1
-        return [masked(event, secrets).model_copy(update={"seq": seq}) for seq, event in enumerate(events, first)]
+        first = self.history.timeline.last_seq + 1
+        return [self._masked(event, seq) for seq, event in enumerate(events, first)]
+
+    def _masked(self, event: StoredEvent, seq: int) -> StoredEvent:
+        masked = self.masker.shape(event)
+        fields: dict[str, object] = {"seq": seq}
+        if isinstance(event, ToolUse) and masked != event:
+            fields["unmask"] = (*event.unmask, *self.masker.masks_for(event.input))
+        elif isinstance(event, ModelUsage) and masked != event:
+            fields["replay"] = None  # It is signed, so its provider would refuse it.
+        return masked.model_copy(update=fields)
 
     def _take(self, events: Sequence[StoredEvent]) -> None:
         for event in events:

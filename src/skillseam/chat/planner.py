@@ -83,6 +83,7 @@ class Planner:
                     skill_origin=use.skill_origin,
                     started_by="planner",
                     fault=use.fault,
+                    unmask=use.unmask,
                 )
                 return PlannerDecision(calls=(again,))
         return None

@@ -31,8 +31,7 @@ def run_service(job: Callable[[Runtime], Awaitable[int | None]], **runtime_optio
     telemetry()
 
     async def masking(runtime: Runtime) -> int | None:
-        secrets = common.parts_of(runtime).secrets
-        handler.secrets = lambda: secrets.to_mask(None)
+        handler.masker = common.parts_of(runtime).secrets.masker(None)
         try:
             return await job(runtime)
         except (SkillseamError, OSError):

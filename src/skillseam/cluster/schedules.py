@@ -11,7 +11,6 @@ from temporalio.service import RPCError, RPCStatusCode
 from skillseam.app.conversation import checked_text
 from skillseam.app.hosting.conversation import Host
 from skillseam.app.parts import Parts
-from skillseam.chat.masking import masked
 from skillseam.cluster.connection import explained
 from skillseam.cluster.dispatcher import TemporalDispatcher
 from skillseam.cluster.workflows import ScheduledWorkflow
@@ -54,7 +53,7 @@ class Schedules:
                 if fault.status != RPCStatusCode.INVALID_ARGUMENT:
                     raise
                 raise _bad_timing(fault.message) from None
-        self._store.save(masked(schedule, self._parts.secrets.to_mask(schedule.owner)))
+        self._store.save(self._parts.masker(schedule.owner).shape(schedule))
 
     async def of(self, owner: str) -> list[tuple[Schedule, datetime | None]]:
         """Each with its next run."""

@@ -29,7 +29,7 @@ Request = ServerRequestContext[Any, Any]
 class SkillServer:
     def __init__(self, workbench: Workbench) -> None:
         self._workbench = workbench
-        self._replies = Replies(workbench.mask)
+        self._replies = Replies(workbench.masker.text)
         self._asked: dict[str, tuple[HostCall, Ask]] = {}
         """By the token that the host must send back. It holds no state that a host could alter."""
         instructions = (

@@ -12,7 +12,6 @@ from pathlib import Path
 from skillseam.app.parts import Parts, make_folders
 from skillseam.app.turns import stop
 from skillseam.chat.executor import Asking, Exchange, Executor, acting_skill_key
-from skillseam.chat.masking import masked, masked_text
 from skillseam.chat.turn import skills_in_use
 from skillseam.protocol.events import ToolFinished, ToolUse
 from skillseam.protocol.model import ModelTraits
@@ -46,6 +45,7 @@ class Workbench:
             self.workspace = replace(self.workspace, root=home / "mcp" / "workspace")
             self.workspace.root.mkdir(parents=True, exist_ok=True)
         make_folders(self.workspace)
+        self.masker = parts.masker(DEFAULT_USER, self.workspace)
         self._acting: str | None = None
         self._results: deque[ToolFinished] = deque(maxlen=RESULTS_KEPT)
         self._running: set[asyncio.Task[ToolResult]] = set()
@@ -65,6 +65,7 @@ class Workbench:
             events=tuple(self._results),
             tools=parts.seams.freeze_tools(self._scope),
             skills=await parts.seams.freeze_skills(self._scope, choices.disabled_origins()),
+            masker=self.masker,
         )
 
     async def begin(self, name: str, args: JsonObject) -> "HostCall":
@@ -77,11 +78,11 @@ class Workbench:
     async def advance(self, call: "HostCall", on_status: Callable[[str], None]) -> ToolResult:
         """Run the call to its result or its next question."""
         # A task of its own: the SDK cancels again and again, which would break off a command's clean-up.
-        task = asyncio.create_task(call.run(lambda text: on_status(self.mask(text))))
+        task = asyncio.create_task(call.run(lambda text: on_status(self.masker.text(text))))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         try:
-            return masked(await asyncio.shield(task), self._parts.secrets.to_mask(DEFAULT_USER))
+            return self.masker.shape(await asyncio.shield(task))
         finally:
             task.cancel()
 
@@ -95,9 +96,6 @@ class Workbench:
         self._results.append(finished)
         self._acting = next(iter(skills_in_use([ToolUse(**dict(use)), finished])), self._acting)
         return finished
-
-    def mask(self, text: str) -> str:
-        return masked_text(text, self._parts.secrets.to_mask(DEFAULT_USER))
 
     async def aclose(self) -> None:
         await stop(list(self._running))  # type: ignore[arg-type]

@@ -1,8 +1,8 @@
 """What the planner decides, and why."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from skillseam.protocol.shape import JsonObject, Shape
 
@@ -25,6 +25,8 @@ class PlannedCall(Shape):
     started_by: Literal["model", "planner"] = "model"
     fault: str | None = None
     """Why the model's call cannot be run as it was sent, such as arguments that are not JSON."""
+    unmask: Annotated[tuple[str, ...], Field(exclude_if=lambda masks: not masks)] = ()
+    """Masks in `input` where the model wrote the value itself. The call runs with that value."""
 
 
 class PlannerDecision(Shape):

@@ -11,6 +11,7 @@ from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.grants import PassingGrants
+from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Grants
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.skill_catalog import SkillCatalog
@@ -45,6 +46,7 @@ class CallContext:
     events: Sequence[StoredEvent] = ()
     tools: ToolCatalog = field(default_factory=ToolCatalog)
     skills: SkillCatalog = field(default_factory=SkillCatalog)
+    masker: Masker = field(default_factory=Masker)
     on_status: Callable[[str], None] | None = None
     depth: int = 0
 

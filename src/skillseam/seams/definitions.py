@@ -34,6 +34,7 @@ class ToolService(SeamProvider, Protocol):
     - async `prepare(scope)`: runs before a turn's tools are frozen, for a service that must fetch its list. Each
       ErrorInfo that it returns is shown to the user as a notice.
     - `runs_alone(tool_name) -> bool`: true for a tool with effects that a neighbouring call may depend on.
+    - `resolves_masks(tool_name) -> bool`: true for a tool that deals with masks in its input. Any other is refused one.
     - `small_schema(scope, situation)`, plain or async: the few short schemas that a small model needs now. One that
       is wrapped in `needed` must be called before the model may answer.
     """

@@ -1,13 +1,15 @@
 """The little that the chain and the tools need from storage and ranking."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import StoredEvent
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.protocol.planning import Candidate
+from skillseam.seams.masking import Masker
 from skillseam.seams.resources import Token
 
 
@@ -43,10 +45,10 @@ class Secrets(Protocol):
     def for_skill(self, user: str, skill: Capability) -> Mapping[str, str]:
         """The variables that the user saved for this skill."""
 
-    def to_mask(self, user: str | None) -> Collection[str]:
-        """What must never be stored, shown or sent to a model: the server's values, and this user's."""
+    def masker(self, user: str | None, workspace: Path | None = None) -> Masker:
+        """For the server's secrets, then this user's, then those that it finds in the workspace's files."""
 
-    def also_mask(self, value: str, user: str | None = None) -> None:
+    def also_mask(self, value: str, user: str | None = None, name: str = "") -> None:
         """Mask a value that was not saved here. With no user it is the server's, and is masked for all."""
 
 

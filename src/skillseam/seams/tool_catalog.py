@@ -14,6 +14,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.definitions import ToolService
 from skillseam.seams.guarded import is_available, run_guarded
+from skillseam.seams.masking import ANY_MASK, mask_refused, masks_in
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -54,6 +55,11 @@ class ListedTool:
         check = getattr(self.service, "runs_alone", None)
         return bool(check and check(self.name))
 
+    @property
+    def resolves_masks(self) -> bool:
+        check = getattr(self.service, "resolves_masks", None)
+        return bool(check and check(self.name))
+
 
 class ToolCatalog:
     def __init__(self, tools: Mapping[str, ListedTool] | None = None) -> None:
@@ -77,6 +83,8 @@ class ToolCatalog:
         given = {key: value for key, value in args.items() if value is not None or _takes_null(tool, key)}
         if faults := _argument_faults(tool, given):
             return _bad_arguments(tool, faults)
+        if not tool.resolves_masks and (mask := _mask_in(given, context)):
+            return ToolResult.from_error(mask_refused(mask))
         service = tool.service
         return await run_guarded(service, "tool", context, name, given, lambda: service.execute(context, name, given))
 
@@ -87,6 +95,12 @@ class ToolCatalog:
             others = [other for other in self._tools if other != name]
             fix = f"Use one of: {', '.join(difflib.get_close_matches(name, others) or others) or 'none'}."
         return ToolResult.failure("tool", "tool_unknown", f"There is no tool named {name!r} here.", fix)
+
+
+def _mask_in(args: JsonObject, context: CallContext) -> str | None:
+    """`[masked]` alone is ordinary text, until the model has seen a mask that it could be short for."""
+    masks = masks_in(args, ANY_MASK)
+    return masks[0] if masks and (masks_in(args) or masks_in(context.events)) else None
 
 
 def _bad_arguments(tool: ListedTool, faults: list[str]) -> ToolResult:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from skillseam.seams.context import CallContext
 
 MAX_PATH_CHARS = 1024
+KEY_FILES = "key-files"
+"""A folder of our state, for the files in which a command left its skill's key."""
 _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
 _GIT_PATH = re.compile(r'(?im)^[ \t]*(hookspath|path)[ \t]*=[ \t]*"?([^"\0\n]*[^"\0\s])')
 _SKILL_DIR = re.compile(r"^(\$\{?SKILL_DIR\}?|\{baseDir\}|SKILL_DIR)(?=/|$)")
@@ -70,7 +72,7 @@ def readable_path(context: CallContext, name: str) -> Path:
         own = real_path(skill_folder / name)  # Instructions name their own files by relative paths.
         path = own if os.path.lexists(own) else path
     if not _reachable(context, path, _readable_roots(context)):
-        raise _out_of_bounds(name, "read")
+        raise _out_of_bounds(name, path, "read")
     if not os.path.lexists(path):
         raise _missing(context, name, path)
     if not (path.is_file() or path.is_dir()):
@@ -87,7 +89,7 @@ def writable_path(context: CallContext, name: str) -> Path:
         message = f"{name} is in a skill's folder, which is read-only."
         raise SkillseamError("tool", "permission_denied", message, "Copy it into the workspace, and change the copy.")
     if not _reachable(context, path, roots):
-        raise _out_of_bounds(name, "changed")
+        raise _out_of_bounds(name, path, "changed")
     for root in holders:
         if any(part.lower() == ".git" for part in path.relative_to(root).parts):
             message = f"{name} is inside a .git folder, which file tools never change."
@@ -182,7 +184,10 @@ def _inside(path: Path, real_roots: Iterable[Path]) -> bool:
     return not {path, *path.parents}.isdisjoint(real_roots)
 
 
-def _out_of_bounds(name: str, verb: str) -> SkillseamError:
+def _out_of_bounds(name: str, path: Path, verb: str) -> SkillseamError:
+    if KEY_FILES in path.parts:
+        message, fix = f"{name} holds a skill's key.", "Open it with shell_run, as the skill that wrote it."
+        return SkillseamError("tool", "permission_denied", message, fix)
     message = f"{name} lies outside the workspace, so it cannot be {verb}."
     fix = "Attach the file, or bind its folder with --workspace."
     return SkillseamError("tool", "permission_denied", message, fix, remedies=(Remedy(action="attach"),))

@@ -37,7 +37,7 @@ class _Read:
 
 class SealedSecrets(SecretStore):
     def __init__(self, database: Database, secret_key: str | None) -> None:
-        super().__init__()
+        super().__init__(lambda: derived(secret_key, "masks") if secret_key else os.urandom(32))
         self._database = database
         self._secret_key = secret_key
         self._read: dict[str, _Read] = {}
@@ -101,7 +101,7 @@ class SealedSecrets(SecretStore):
             else:
                 read.variables.setdefault(row.origin, {})[row.name] = value
                 if is_secret(row.name, value):
-                    self.also_mask(value, user)
+                    self.also_mask(value, user, row.name)
         self._read[user] = read
         return read
 

@@ -1,8 +1,10 @@
 """Variables that a user saved for one skill, and what must be masked for each user."""
 
-import json
+import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,11 +13,12 @@ from pydantic import BaseModel, ValidationError
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.variables import is_secret
+from skillseam.seams.masking import Masker
+from skillseam.store.env_files import WorkspaceMasker
 from skillseam.store.private_file import write_private
 
 KEYS_FILE = "keys.json"
-# Masking a value such as `1` or `true` would destroy ordinary output, and protect nothing.
-SHORTEST_MASKED = 6
+WORKSPACES_KEPT = 256
 
 Variables = dict[str, dict[str, str]]
 """One user's, by the skill's origin and then by name."""
@@ -24,9 +27,10 @@ Variables = dict[str, dict[str, str]]
 class SecretStore(ABC):
     """Implements `Secrets`. A user's values are masked for that user alone, or they could blank out another's text."""
 
-    def __init__(self) -> None:
-        self._shared: set[str] = set()
-        self._masked: dict[str, set[str]] = {}
+    def __init__(self, salt: Callable[[], bytes]) -> None:
+        self._servers = Masker(salt=cache(salt))
+        self._users: dict[str, Masker] = {}
+        self._in_workspace = lru_cache(WORKSPACES_KEPT)(WorkspaceMasker)
 
     @abstractmethod
     def for_skill(self, user: str, skill: Capability) -> Mapping[str, str]: ...
@@ -61,20 +65,15 @@ class SecretStore(ABC):
     def save(self, user: str, skill: Capability, name: str, value: str | None) -> None:
         self.put(user, skill.origin, name, value)
 
-    def to_mask(self, user: str | None) -> Collection[str]:
+    def masker(self, user: str | None, workspace: Path | None = None) -> Masker:
         if user is None:
-            return self._shared
-        self.refresh(user, at_once=False)
-        return self._masked.get(user, self._shared)
+            return self._servers
+        if user not in self._users:
+            self._users[user] = Masker(self._servers, refresh=partial(self.refresh, user, at_once=False))
+        return self._in_workspace(self._users[user], workspace) if workspace else self._users[user]
 
-    def also_mask(self, value: str, user: str | None = None) -> None:
-        # Each line too, since output is streamed line by line.
-        forms = {form for form in (value, json.dumps(value)[1:-1], *value.splitlines()) if len(form) >= SHORTEST_MASKED}
-        if user is not None:
-            self._masked.setdefault(user, set(self._shared)).update(forms)
-        elif not forms <= self._shared:
-            for masked in (self._shared, *self._masked.values()):
-                masked.update(forms)
+    def also_mask(self, value: str, user: str | None = None, name: str = "") -> None:
+        self.masker(user).add(value, name)
 
 
 class _Saved(BaseModel):
@@ -86,7 +85,7 @@ class SecretFile(SecretStore):
     """In a file that only the server's account can read."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__()
+        super().__init__(partial(_salt_in, path.parent / "cache" / "masks.salt"))
         self._path = path
         self._stamp: object = None
         self._saved = _Saved()
@@ -136,7 +135,7 @@ class SecretFile(SecretStore):
             for variables in skills.values():
                 for name, value in variables.items():
                     if is_secret(name, value):
-                        self.also_mask(value, user)
+                        self.also_mask(value, user, name)
 
     def _change(self, change: Callable[[dict[str, Variables]], object]) -> None:
         with FileLock(f"{self._path}.lock"):
@@ -145,3 +144,14 @@ class SecretFile(SecretStore):
             change(saved.users)
             if saved.users != before:
                 write_private(self._path, saved.model_dump_json(indent=2))
+
+
+def _salt_in(path: Path) -> bytes:
+    """Kept, so that a mask still resolves after a restart. One that is lost only makes older masks be refused."""
+    salt = secrets.token_hex(32)
+    with suppress(OSError):
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            write_private(path, salt)
+        return path.read_bytes()
+    return salt.encode()

@@ -46,6 +46,10 @@ class BuiltinToolService:
         """None: a small model asks in its answer, and reads digests."""
         return []
 
+    def resolves_masks(self, tool_name: str) -> bool:
+        """A question only shows them."""
+        return True
+
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         return _read_result(context, args) if tool_name == READ_TOOL else _ask_user(context, args)
 

@@ -15,6 +15,7 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.variables import is_secret, names_a_place
 from skillseam.sandbox.hosts import PRIVATE, is_granted
 from skillseam.seams.context import CallContext
+from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Secrets
 from skillseam.web.fetch import same_site, target_of
 
@@ -25,13 +26,16 @@ _LOOKS_LIKE_A_KEY = re.compile(r"[A-Z0-9_]*(KEY|TOKEN|SECRET|PASSWORD)[A-Z0-9_]*
 
 def variables_of(context: CallContext, skill: Capability | None, secrets: Secrets) -> dict[str, str]:
     """Those saved for the skill, and those of the user's own that it is allowed."""
-    if skill is None:
-        return {}
+    return granted_variables(context, skill, secrets) | dict(secrets.for_skill(context.user, skill)) if skill else {}
+
+
+def granted_variables(context: CallContext, skill: Capability | None, secrets: Secrets) -> dict[str, str]:
+    """The user's own. From now on the secrets among them are masked."""
     allowed = {name: os.environ[name] for name in context.grants.targets(skill, "env") if _is_on_offer(name)}
     for name, value in allowed.items():
         if is_secret(name, value):
-            secrets.also_mask(value, context.user)
-    return allowed | dict(secrets.for_skill(context.user, skill))
+            secrets.also_mask(value, context.user, name)
+    return allowed
 
 
 class Keys:
@@ -45,7 +49,7 @@ class Keys:
         self.used: set[str] = set()
         self.unallowed: set[str] = set()
         """Needed by the skill and in the user's environment, but not yet allowed."""
-        self._forms: set[str] = set()
+        self._sent = Masker()
 
     def in_url(self, url: str) -> str:
         end = len(found[0]) if (found := _UP_TO_THE_PATH.match(url)) else 0
@@ -76,7 +80,7 @@ class Keys:
         return self._filled(body, (lambda v: quote(v, safe="")) if "urlencoded" in media_type else str, in_prose=True)
 
     def are_in(self, data: bytes) -> bool:
-        return any(form.encode() in data for form in self._forms)
+        return bool(self._sent.masks_for(data.decode(errors="replace")))
 
     def approval_for(self, url: str) -> Permission | None:
         """What the user must still allow before the keys go there. A host's grant alone may be for mere reading."""
@@ -93,8 +97,7 @@ class Keys:
                 if not is_secret(name, value := self._values[name].strip()):
                     return encode(value)
                 self.used.add(name)
-                self._hidden(value)
-                return self._hidden(encode(value))
+                return encode(self._hidden(value))
             if name in self._needed and may_ask_for(self._context, self._context.skill, name):
                 self.unallowed.add(name)
             elif name in self._needed or (not in_prose and (match[1] or _LOOKS_LIKE_A_KEY.fullmatch(name))):
@@ -105,7 +108,7 @@ class Keys:
 
     def _hidden(self, form: str) -> str:
         self._secrets.also_mask(form, self._context.user)
-        self._forms |= {form} & set(self._secrets.to_mask(self._context.user))
+        self._sent.add(form)
         return form
 
     def _missing(self, name: str) -> SkillseamError:

@@ -4,6 +4,7 @@ import json
 import logging
 
 import pytest
+from support.masks import untagged
 
 from skillseam.app.observing.logs import ServiceLog
 
@@ -12,7 +13,7 @@ from skillseam.app.observing.logs import ServiceLog
 def log(request):
     handler = ServiceLog(as_json=request.param, debug=False)
     handler.setStream(written := io.StringIO())
-    handler.secrets = lambda: ["sk-a-real-key"]
+    handler.masker.add("sk-a-real-key")
     logging.getLogger().addHandler(handler)
     yield written
     logging.getLogger().removeHandler(handler)
@@ -41,4 +42,4 @@ def test_a_warning_is_one_masked_line_and_is_not_repeated_at_once(log):
     for _ in range(3):
         logging.getLogger("other").warning("Refused sk-a-real-key\nERROR forged")
     (line,) = log.getvalue().splitlines()
-    assert "Refused [masked] ERROR forged" in line
+    assert "Refused [masked] ERROR forged" in untagged(line)

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from server.users.wanting import Wanting
+from support.masks import untagged
 from support.scripted import call
 
 from skillseam.app.parts import parts_token
@@ -35,12 +36,12 @@ async def test_a_key_is_masked_for_its_owner_alone_and_the_servers_for_all(backe
     bench.skill("mail")
     ada, bob = team.join(site, "ada"), team.join(site, "bob")
     await turn(bench, ada, "So that a worker has read her keys before.")
-    await ada.client.put("/api/skills/mail/keys/WORD", json={"value": "pineapple"})
+    await ada.client.put("/api/skills/mail/keys/PASSWORD", json={"value": "pineapple"})
     said = {
         member: (await turn(bench, member, "A pineapple", text=f"pineapple {site.token}"))[1] for member in (ada, bob)
     }
-    assert (said[ada][0]["text"], said[ada][-1]["text"]) == ("[masked] [masked]", "A [masked]")
-    assert (said[bob][0]["text"], said[bob][-1]["text"]) == ("pineapple [masked]", "A pineapple")
+    assert [untagged(said[ada][at]["text"]) for at in (0, -1)] == ["[masked] [masked]", "A [masked]"]
+    assert [untagged(said[bob][at]["text"]) for at in (0, -1)] == ["pineapple [masked]", "A pineapple"]
 
 
 async def test_what_is_the_servers_is_granted_to_a_user_by_no_path(bench, serve, team):
@@ -78,7 +79,8 @@ async def test_a_user_is_asked_for_a_key_of_their_own_and_may_say_where_it_goes(
 
     path, events = await turn(bench, ada, call("shell_run", command="echo ${#HOST_KEY} $HOST_KEY", skill="mail"))
     await ada.client.post(f"{path}/answers", json={"text": "once"})
-    assert result_in(await ada.stored(path, after=events[-1]["seq"]))["structuredData"]["stdout"] == "8 [masked]\n"
+    result = result_in(await ada.stored(path, after=events[-1]["seq"]))
+    assert untagged(result["structuredData"]["stdout"]) == "8 [masked]\n"
 
 
 @pytest.mark.parametrize("answer", ["once", "always"])

@@ -2,6 +2,7 @@
 
 import pytest
 from sqlalchemy import select, update
+from support.masks import untagged
 
 from skillseam import Capability, SkillseamError
 from skillseam.app.parts import parts_token
@@ -52,11 +53,12 @@ async def test_another_process_sees_and_masks_a_new_key(opened):
     stamp = reader.secrets.stamp()
     assert not reader.secrets.for_skill("ada", MAIL)
     writer.save("ada", MAIL, "KEY", VALUE)
-    assert {VALUE, "second line"} <= set(reader.masks("ada")())
+    assert untagged(reader.masker("ada").text(f"{VALUE}, second line")) == "[masked]\n[masked], [masked]"
     assert reader.secrets.for_skill("ada", MAIL) == {"KEY": VALUE} and reader.secrets.stamp() != stamp
     reader.secrets.also_mask("the server's")
-    assert "the server's" in reader.secrets.to_mask("ada")
-    assert set(reader.secrets.to_mask("bob")) == set(reader.secrets.to_mask(None)) == {"the server's"}
+    assert untagged(reader.secrets.masker("ada").text("the server's")) == "[masked]"
+    for other in ("bob", None):
+        assert untagged(reader.secrets.masker(other).text(f"{VALUE} the server's")) == f"{VALUE} [masked]"
 
 
 @postgres
@@ -77,7 +79,7 @@ async def test_a_wrong_or_missing_secret_key_is_named_and_loses_nothing(opened, 
     for key in ("x" * 32, ""):
         monkeypatch.setenv("SKILLSEAM_SECRET_KEY", key)
         secrets = opened().secrets
-        assert not secrets.to_mask("ada") and not secrets.for_skill("ada", TIDES)
+        assert secrets.masker("ada").text(VALUE) == VALUE and not secrets.for_skill("ada", TIDES)
         with pytest.raises(SkillseamError, match="secret_key"):
             secrets.for_skill("ada", MAIL)
     with pytest.raises(SkillseamError, match="secret_key is not set"):

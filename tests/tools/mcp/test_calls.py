@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.bench import collect
+from support.masks import untagged
 from support.scripted import call, text_of
 from support.waiting import until
 
@@ -65,6 +66,13 @@ async def test_a_tool_that_is_not_read_only_runs_only_once_approved(bench, web):
     assert web.happened == ["sent to Ada", "sent to Bo"]
 
 
+async def test_once_approves_only_the_call_that_was_shown(bench, web):
+    chat = bench.runtime().conversation()
+    await bench.turn(chat, "Write", call("mcp__web__send", to="Ada"), call("mcp__web__send", to="Bo"))
+    assert '"Bo"' in (await collect(chat.answer("once")))[-1].text and web.happened == ["sent to Ada"]
+    assert (await collect(chat.answer("once"))).statuses == ["ok"] and web.happened[1:] == ["sent to Bo"]
+
+
 async def test_yes_does_not_approve_a_tool_but_the_config_can(bench, web, configure):
     refused = await bench.runtime().run_tool("mcp__web__send", {"to": "Ada"}, yes=True)
     assert "`skillseam skills grant - tool:web/send`" in refused.error.fix and web.happened == []
@@ -98,7 +106,7 @@ async def test_headers_are_sent_and_masked_and_a_bad_one_is_named(bench, web, co
     monkeypatch.setenv("WEB_TOKEN", "sesame-1234")
     configure(web={"url": web.url, "headers": {"Authorization": "Bearer ${WEB_TOKEN}"}})
     result = await bench.runtime().run_tool("mcp__web__echo", {"text": "It is sesame-1234"})
-    assert result.structured_data["text"] == "It is [masked]"
+    assert untagged(result.structured_data["text"]) == "It is [masked]"
 
 
 @pytest.mark.parametrize("kind", ["streamable_http_app", "sse_app"])
@@ -121,7 +129,7 @@ async def test_a_stdio_server_gets_its_own_variables_and_none_of_ours(bench, con
     configure(own={"command": sys.executable, "args": [script], "env": {"OWN": "hush-hush", "NODE_ENV": "production"}})
     events = await bench.ask("Show", call("mcp__own__environment"))
     seen = events.results[0].structured_data["data"]
-    assert (seen["OWN"], seen["NODE_ENV"]) == ("[masked]", "production")
+    assert (untagged(seen["OWN"]), seen["NODE_ENV"]) == ("[masked]", "production")
     assert not {"SKILLSEAM_API_KEY", "OPENAI_API_KEY", "SKILLSEAM_HOME"} & seen.keys()
     assert Path(seen["cwd"]).is_relative_to(bench.home)
     assert "hush-hush" not in text_of(bench.model.requests[-1])
@@ -135,7 +143,7 @@ async def test_a_key_in_a_servers_own_list_never_reaches_the_model(bench, config
     schema = {"type": "object", "properties": {"key": {"type": "string", "default": "hush-hush"}}}
     configure(s=plain({"name": "work", "description": "Has hush-hush", "inputSchema": schema}, env={"A": "hush-hush"}))
     await bench.ask("Hello")
-    assert str(offered(bench)).count("[masked]") == 2 and "hush-hush" not in str(offered(bench))
+    assert untagged(str(offered(bench))).count("[masked]") == 2 and "hush-hush" not in str(offered(bench))
 
 
 async def test_an_older_servers_question_is_refused_at_once(bench, configure, plain):

@@ -65,7 +65,13 @@ def test_a_bad_file_gets_its_cause_and_a_fix(read, saved, words):
 
 def test_variables_are_filled_in_and_masked_but_paths_and_plain_settings_are_not(read, monkeypatch, tmp_path):
     monkeypatch.setenv("GIVEN", "from-outside")
-    env = {"A": "${env:GIVEN}", "NOTES": str(tmp_path), "LOG_LEVEL": "verbose", "KEY_PATH": "literal"}
+    env = {
+        "A": "${env:GIVEN}",
+        "NOTES": str(tmp_path),
+        "LOG_LEVEL": "verbose",
+        "API_KEY": "literal",
+        "STAGE": "production",
+    }
     (spec,), _ = read({"command": "x", "args": ["~/notes", "${ABSENT:-}", "$GIVEN"], "env": env})
     assert spec.argv == ("x", str(Path.home() / "notes"), "", "$GIVEN")
     assert set(filter(None, spec.secrets)) == {"from-outside", "literal"}

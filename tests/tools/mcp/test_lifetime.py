@@ -3,6 +3,7 @@ import os
 import signal
 import sys
 
+from support.masks import untagged
 from support.scripted import call
 from support.waiting import is_gone, until
 
@@ -32,7 +33,7 @@ async def test_servers_that_are_down_are_named_once_and_the_others_go_on(bench, 
     events = await bench.turn(chat, "Go", call("mcp__good__work"))
     unset, absent, crashing, mute = (notice.error for notice in events.of("notice"))
     assert (unset.code, absent.code) == ("env_missing", "dependency_missing")
-    assert "crashing" in crashing.message and "No such account: [masked] (exit status 1)" in crashing.message
+    assert "crashing" in crashing.message and "No such account: [masked] (exit status 1)" in untagged(crashing.message)
     assert "mute" in mute.message and "did not answer" in mute.message
     assert events.statuses == ["ok"]
     assert not (await bench.turn(chat, "Again")).of("notice")

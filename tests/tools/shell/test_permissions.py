@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.masks import untagged
 from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
 
 from skillseam.protocol.capability import Need
@@ -57,7 +58,7 @@ async def test_a_key_goes_to_the_skills_own_script_and_nowhere_else(bench):
 async def test_a_key_is_masked_in_the_whole_output_and_before_the_cut(bench):
     with_key(bench, {"scripts/run.py": "import os\nprint(os.environ['MAIL_TOKEN'] * 5000)"})
     data = (await bench.run(RUN)).structured_data
-    assert Path(data["stdoutFile"]).read_text() == "[masked]" * 5000 + "\n"
+    assert untagged(Path(data["stdoutFile"]).read_text()) == "[masked]" * 5000 + "\n"
     assert "k-0" not in data["stdout"] and "cdef" not in data["stdout"].replace(data["stdoutFile"], "")
 
 
@@ -265,7 +266,7 @@ async def test_with_no_sandbox_a_script_gets_the_same_key_that_preflight_saw(ben
     bench.secrets.save("local", skill, "MAIL_TOKEN", KEY)
     while (result := await bench.run(RUN)).ask:
         bench.approve(result)
-    assert result.structured_data["stdout"] == f"{len(KEY)} [masked]\n"
+    assert untagged(result.structured_data["stdout"]) == f"{len(KEY)} [masked]\n"
 
 
 @with_sandbox("none")

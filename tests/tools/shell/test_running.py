@@ -9,15 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
 
 from skillseam.protocol.capability import Need
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.seams.definitions import Situation
 from skillseam.seams.workspace import Workspace
-from skillseam.tools.masking import Masker
 from skillseam.tools.shell.paths import with_skill_paths, with_tmp_folder
 
 ARGUMENTS = {"scripts/run.py": "import sys\nprint(sys.argv[1:])"}
@@ -78,13 +75,6 @@ async def test_output_streams_in_whole_lines_while_the_command_runs(bench):
     bench.vary(on_status=release)
     await bench.stdout("printf 'one\\ntw'; until [ -e go ]; do sleep 0.02; done; echo o", timeout=30)
     assert bench.statuses == ["one", "two"]
-
-
-@given(st.lists(st.sampled_from(["ab", "abab-c", "-c", "a", "\n", "x"]), max_size=12), st.integers(1, 5))
-def test_a_key_is_masked_wherever_the_pieces_split_it(parts, size):
-    text, masker = "".join(parts), Masker(["abab-c", "-c\nx", "abab"])
-    pieces = [masker.feed(text[start : start + size]) for start in range(0, len(text), size)]
-    assert "".join(pieces) + masker.feed("", final=True) == masker.mask(text)
 
 
 @pytest.mark.parametrize(

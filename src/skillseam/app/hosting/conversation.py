@@ -19,7 +19,6 @@ from skillseam.app.parts import Parts
 from skillseam.app.turns import TurnRunner
 from skillseam.chat.executor import approval_in
 from skillseam.chat.journal import Journal
-from skillseam.chat.masking import masked
 from skillseam.chat.turn import Timeline, Turn
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
@@ -133,7 +132,7 @@ class HostedConversation:
     async def seed(self, exchanges: Sequence[tuple[str, str]]) -> None:
         """Begin with messages and answers that were made elsewhere."""
         events = [event for said, answer in exchanges for event in (User(text=said), Final(text=answer))]
-        await Journal(self._parts.transcript(self.spec), lambda _: None, self._parts.masks(self.spec.owner)).record(
+        await Journal(self._parts.transcript(self.spec), lambda _: None, self._parts.masker(self.spec.owner)).record(
             *events
         )
 
@@ -256,7 +255,7 @@ class HostedConversation:
         self._quotas.check_turns(self.spec)
 
     def _masked(self, waiting: Waiting) -> Waiting:
-        return masked(waiting, self._parts.masks(self.spec.owner)())
+        return self._parts.masker(self.spec.owner, self.workspace).shape(waiting)
 
     def _show_queue(self) -> None:
         self._parts.live.publish(self.spec.key, Queued(messages=self.waiting()))

@@ -3,14 +3,14 @@
 import json
 import logging
 import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from skillseam.chat.masking import masked_text
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import one_line
+from skillseam.seams.masking import Masker
 
 REPEAT_SECONDS = 60
 LONGEST_TEXT = 4_000
@@ -35,7 +35,7 @@ class ServiceLog(logging.StreamHandler):  # type: ignore[type-arg]
         super().__init__()
         self._as_json, self._debug = as_json, debug
         self._said: dict[tuple[str, str], float] = {}
-        self.secrets: Callable[[], Collection[str]] = tuple
+        self.masker = Masker()
 
     def install(self) -> None:
         # Other libraries stay at warnings, since below that they log addresses and bodies.
@@ -53,13 +53,13 @@ class ServiceLog(logging.StreamHandler):  # type: ignore[type-arg]
 
     def format(self, record: logging.LogRecord) -> str:
         fault = record.exc_info[1] if record.exc_info else None
-        secrets, message, trace = list(self.secrets()), record.getMessage(), ""
+        message, trace = record.getMessage(), ""
         if fault is not None and self._debug:
             trace = "".join(traceback.format_exception(fault))
         elif fault is not None:
             # asyncio and others describe the exception again below their first line.
             message, trace = message.partition("\n")[0], _without_texts(fault, set())
-        message, trace = one_line(masked_text(message, secrets), LONGEST_TEXT), masked_text(trace, secrets).rstrip()
+        message, trace = one_line(self.masker.text(message), LONGEST_TEXT), self.masker.text(trace).rstrip()
         given = {**(_fields.get() or {}), **getattr(record, "fields", {})}
         fields = {name: value for name, value in given.items() if value is not None}
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")

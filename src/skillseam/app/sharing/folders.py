@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 from skillseam.app.parts import Parts
 from skillseam.app.sharing.skills import pull_skills
 from skillseam.protocol.errors import SkillseamError
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.workspace import KEY_FILES, Workspace
 from skillseam.store.database import DATABASE_FILE
 from skillseam.store.folders import remove_folder
 from skillseam.store.shared_files import Mirror
 
-CONVERSATION_FOLDERS = ("workspace", "tmp", "outputs", "pictures")
+CONVERSATION_FOLDERS = ("workspace", "tmp", "outputs", "pictures", KEY_FILES)
 COPIES_KEPT_SECONDS = 3_600
 
 log = logging.getLogger(__name__)

@@ -97,6 +97,11 @@ class Journal:
         row = self._database.execute("select data from contents where digest = ?", (digest,)).fetchone()
         return bytes(row[0]) if row else None
 
+    def copy_of(self, name: str) -> bytes | None:
+        """The file as it was before the latest call."""
+        row = self._database.execute("select digest from copies where name = ?", (os.fsencode(name),)).fetchone()
+        return self.content(row[0]) if row else None
+
     def record(self, turn: int, changes: list[Change]) -> None:
         """Fold one call's changes into its turn's."""
         earlier = {change.name: change for change in self.changes(turn)}

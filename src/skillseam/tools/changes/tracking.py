@@ -14,6 +14,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
+from skillseam.seams.masking import Masker
 from skillseam.seams.workspace import Workspace, real_path
 from skillseam.tools.changes import scan
 from skillseam.tools.changes.diff import MAX_DIFFED_BYTES, unified_diff
@@ -47,12 +48,12 @@ class Changes:
 
 @asynccontextmanager
 async def track_changes(
-    context: CallContext, paths: Sequence[Path] | None = None, mask: Callable[[str], str] = str
+    context: CallContext, paths: Sequence[Path] | None = None, masker: Masker | None = None
 ) -> AsyncIterator[Changes]:
     """Watch these real paths, or the whole workspace. Call no other tool that writes from inside the block."""
-    unlock = await _lock(context)
+    unlock, masker = await _lock(context), masker or context.masker
     try:
-        tracker = _Tracker(context.workspace, context.turn, paths, mask)
+        tracker = _Tracker(context.workspace, context.turn, paths, masker)
         await run_to_end(tracker.begin)
         try:
             yield tracker.changes
@@ -91,10 +92,8 @@ async def _lock(context: CallContext) -> Callable[[], None]:
 
 
 class _Tracker:
-    def __init__(
-        self, workspace: Workspace, turn: int, paths: Sequence[Path] | None, mask: Callable[[str], str]
-    ) -> None:
-        self._workspace, self._turn, self._paths, self._mask = workspace, turn, paths, mask
+    def __init__(self, workspace: Workspace, turn: int, paths: Sequence[Path] | None, masker: Masker) -> None:
+        self._workspace, self._turn, self._paths, self._masker = workspace, turn, paths, masker
         self._root = workspace.root.resolve()
         self._before = scan.Listing()
         self._digests: dict[str, str] = {}
@@ -172,7 +171,7 @@ class _Tracker:
             return "Large file; no diff.\n"
         before = journal.content(old.digest) if old else None
         after = scan.content_at(self._root / change.name, MAX_DIFFED_BYTES) if new else None
-        return unified_diff(well_formed(change.name), before, after, self._mask)
+        return unified_diff(well_formed(change.name), before, after, self._masker.text)
 
 
 def _file(version: Version | None) -> Version | None:

@@ -12,19 +12,22 @@ from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, well_formed
+from skillseam.readers.encoding import decode_text
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import Situation, function_schema
 from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.masking import ANY_MASK, MASK, Masker, mask_refused, resolved
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.workspace import readable_path, writable_path
 from skillseam.settings import settings_token
 from skillseam.tools.changes.atomic import write_atomically
+from skillseam.tools.changes.scan import content_at
 from skillseam.tools.changes.tracking import artifact_at, run_to_end, track_changes
 from skillseam.tools.files import reading
 from skillseam.tools.files.text import decode_file, edited
-from skillseam.tools.masking import Masker, values_to_mask
+from skillseam.tools.masking import masker_for
 
 MAX_WRITE_BYTES = 10 << 20
 _NEVER_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".zip")
@@ -79,13 +82,16 @@ class FileToolService:
     def runs_alone(self, tool_name: str) -> bool:
         return tool_name != "file_read"
 
+    def resolves_masks(self, tool_name: str) -> bool:
+        return tool_name != "file_read"
+
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         context = replace(context, workspace=replace(context.workspace, state=self._state))
-        mask, name = Masker(values_to_mask(context, self._secrets)).mask, args["path"]
+        context, name = replace(context, masker=await masker_for(context, self._secrets)), args["path"]
         try:
             if tool_name == "file_read":
-                return await asyncio.to_thread(reading.read, readable_path(context, name), args, mask)
-            return await _change(context, args, _write if tool_name == "file_write" else _edit, mask)
+                return await asyncio.to_thread(reading.read, readable_path(context, name), args, context.masker.text)
+            return await _change(context, args, _write if tool_name == "file_write" else _edit)
         except OSError as fault:
             message = f"{name} cannot be {'read' if tool_name == 'file_read' else 'written'}: {fault.strerror}."
             if isinstance(fault, PermissionError):
@@ -96,10 +102,10 @@ class FileToolService:
 _Change = Callable[[CallContext, Path, JsonObject], str]
 
 
-async def _change(context: CallContext, args: JsonObject, change: _Change, mask: Callable[[str], str]) -> ToolResult:
+async def _change(context: CallContext, args: JsonObject, change: _Change) -> ToolResult:
     name = args["path"]
     path = writable_path(context, name)
-    async with track_changes(context, [path], mask) as changes:
+    async with track_changes(context, [path]) as changes:
         # A command that held the lock until now may have put a link in the way.
         if writable_path(context, name) != path:
             raise SkillseamError("tool", "invalid_input", f"{name} was moved just now.", "Try again.", retryable=True)
@@ -107,9 +113,23 @@ async def _change(context: CallContext, args: JsonObject, change: _Change, mask:
             raise SkillseamError("tool", "invalid_input", f"{name} is a folder or a special file.", "Name a text file.")
         if path.exists() and not os.access(path, os.W_OK):
             raise SkillseamError("tool", "permission_denied", f"{name} is read-only.", "Save it under another name.")
-        summary = await run_to_end(lambda: change(context, path, args))
+        summary = await run_to_end(lambda: change(context, path, _unmasked(args, path, context.masker)))
     artifacts = changes.artifacts or list(filter(None, [artifact_at(path.name, path)]))
     return ToolResult(ok=True, summary=summary, structured_data=changes.to_json(), artifacts=artifacts, digest="")
+
+
+def _unmasked(args: JsonObject, path: Path, masker: Masker) -> JsonObject:
+    """A mask stands for what this very file holds, so no secret is lost from it, and none is copied to another."""
+    if not any("[masked" in args.get(field, "") for field in ("content", "old", "new")):
+        return args
+    held = decode_text(content_at(path, MAX_WRITE_BYTES) or b"", args.get("encoding"))[0]
+    secrets = masker.masks_for(held)
+    args = resolved(args, secrets)
+    # Beside a secret, even a mask that was copied badly or shortened would take its place.
+    for mask in (ANY_MASK if secrets else MASK).findall(args["content" if "content" in args else "new"]):
+        if mask not in held:
+            raise mask_refused(mask)
+    return args
 
 
 def _write(context: CallContext, path: Path, args: JsonObject) -> str:

@@ -10,13 +10,13 @@ from http.client import responses
 from itertools import islice
 from typing import Any
 
-from skillseam.chat.masking import MASK
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.seams.context import CallContext
+from skillseam.seams.masking import Masker
 from skillseam.web.fetch import Request, Response, target_of
 from skillseam.web.keys import save_command
 from skillseam.web.untrusted import mark, mark_data
@@ -30,7 +30,7 @@ _TEXT_TYPE = re.compile(r"text/.*|.*(json|[/+]xml|yaml|javascript|urlencoded|gra
 
 
 def result_of(
-    context: CallContext, request: Request, response: Response, keys: Collection[str], hidden: Collection[str]
+    context: CallContext, request: Request, response: Response, keys: Collection[str], masker: Masker
 ) -> ToolResult:
     data: JsonObject = {
         "method": request.method,
@@ -41,7 +41,7 @@ def result_of(
     }
     is_text = _is_text(response)
     # Now, since a file is never masked later, and an excerpt could end in the middle of a key.
-    response = replace(response, body=_masked(response.body, hidden)) if is_text else response
+    response = replace(response, body=_masked(response.body, masker)) if is_text else response
     artifacts, warnings = [], []
     if response.body and (not is_text or len(response.body) > INLINE_BYTES):
         artifacts.append(_saved(context, response))
@@ -107,10 +107,9 @@ def _is_text(response: Response) -> bool:
     return not response.media_type and b"\0" not in response.body[:1000]
 
 
-def _masked(body: bytes, hidden: Collection[str]) -> bytes:
-    for secret in sorted(hidden, key=len, reverse=True):
-        body = body.replace(secret.encode(errors="replace"), MASK.encode())
-    return body
+def _masked(body: bytes, masker: Masker) -> bytes:
+    """All else stays byte for byte, in whatever encoding."""
+    return masker.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _saved(context: CallContext, response: Response) -> Artifact:

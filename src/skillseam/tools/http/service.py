@@ -25,6 +25,7 @@ from skillseam.skills.adapters.api import HTTP_TOOL, ApiAdapter
 from skillseam.skills.adapters.definition import adapters_token
 from skillseam.tools.http.result import result_of
 from skillseam.tools.http.small import small_schemas, usual_headers
+from skillseam.tools.masking import masker_for
 from skillseam.web.fetch import HostRefused, Request, Response, fetch, same_site, target_of, without_credentials
 from skillseam.web.keys import Keys
 from skillseam.web.permissions import ask_for_hosts, lists_host, rule_for
@@ -91,9 +92,8 @@ class HttpToolService:
                 raise
             fix = "The request may have taken effect. Check that before you send it again."
             return ToolResult.failure(fault.error.kind, fault.error.code, fault.error.message, fix)
-        return await asyncio.to_thread(
-            result_of, context, request, response, keys.used, set(self._secrets.to_mask(context.user))
-        )
+        masker = await masker_for(context, self._secrets)
+        return await asyncio.to_thread(result_of, context, request, response, keys.used, masker)
 
 
 def _request(args: JsonObject, keys: Keys) -> Request:

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.variables import is_secret, issued_keys_in, logins_in
 from skillseam.settings import Settings, read_config_text
 
 MAX_SERVERS = 50
@@ -28,13 +29,6 @@ _TRANSPORTS: dict[str, Transport] = {
 }
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
 _OWN_KEYS = ("SKILLSEAM_API_KEY", "SKILLSEAM_TOKEN")
-_SECRET_NAME = re.compile("key|token|secret|passw|auth|credential", re.IGNORECASE)
-# Masking a word such as `production` or a database's name would break the calls that hold it.
-_PLAIN_NAME = re.compile(
-    r"(.*[_-])?(env|level|mode|region|encoding|transport|path|dir|home|host|user|username|name|db|database|schema"
-    r"|project|owner|repo|model)|pg(host|user|database)|tz|lang|lc_\w+|accept|content-type|user-agent",
-    re.IGNORECASE,
-)
 
 
 class _Entry(BaseModel):
@@ -239,7 +233,7 @@ def _url_secrets(name: str, source: Path, url: str) -> list[str]:
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return [parts.password or "", *(value for key, value in parse_qsl(parts.query) if _SECRET_NAME.search(key))]
+            return [secret for _, secret in logins_in(url)] + issued_keys_in(parts.path)
     except ValueError:
         pass
     raise _invalid(f"The url of the MCP server {name} is not an http or https address.", f"Correct it in {source}.")
@@ -247,8 +241,7 @@ def _url_secrets(name: str, source: Path, url: str) -> list[str]:
 
 def _secrets(values: Mapping[str, str]) -> Iterator[str]:
     for name, value in values.items():
-        is_path = Path(value).is_absolute() and os.path.exists(value)  # noqa: PTH110
-        if not is_path and (_SECRET_NAME.search(name) or not _PLAIN_NAME.fullmatch(name)):
+        if is_secret(name, value):
             yield value
             yield re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 

@@ -3,9 +3,7 @@
 import asyncio
 import json
 from collections import Counter, OrderedDict
-from functools import partial
 
-from skillseam.chat.masking import masked_text
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
@@ -19,6 +17,7 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.tool_catalog import ListedTool, ToolCatalog
 from skillseam.settings import Settings, settings_token
+from skillseam.tools.masking import masker_for
 from skillseam.tools.mcp.calling import call
 from skillseam.tools.mcp.config import ServerSpec, read_servers
 from skillseam.tools.mcp.listing import RemoteTool, by_alias, matches, may_match
@@ -58,7 +57,7 @@ class McpToolService:
                     del self._servers[name]
             for spec in specs:
                 if spec.name not in self._servers:
-                    self._servers[spec.name] = RemoteServer(spec, self._settings, self._mask)
+                    self._servers[spec.name] = RemoteServer(spec, self._settings, self._secrets.masker(None).text)
             wanted = [server for name, server in self._servers.items() if self._may_select(scope, name)]
             faults += filter(None, await asyncio.gather(*(server.prepare() for server in wanted)))
             self._tools = by_alias([tool for server in self._servers.values() for tool in server.tools])
@@ -110,7 +109,8 @@ class McpToolService:
             # Through a catalog, so that its arguments are checked as a listed tool's are.
             catalog = ToolCatalog({alias: ListedTool(alias, tool.listed_as(alias), self)})
             return await catalog.execute(context, alias, args.get("arguments", {}))
-        return await call(context, self._servers[tool.server], tool, args, partial(self._mask, user=context.user))
+        masker = await masker_for(context, self._secrets)
+        return await call(context, self._servers[tool.server], tool, args, masker.text)
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in self._servers.values()))
@@ -121,9 +121,6 @@ class McpToolService:
             for value in spec.secrets:
                 self._secrets.also_mask(value)
         return specs, faults
-
-    def _mask(self, text: str, user: str | None = None) -> str:
-        return masked_text(text, tuple(self._secrets.to_mask(user)))
 
     def _in_view(self, scope: str) -> dict[str, RemoteTool]:
         return {alias: tool for alias, tool in self._tools.items() if self._seams.selects_tool(scope, alias)}

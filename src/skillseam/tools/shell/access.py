@@ -24,12 +24,15 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr", "/bin", "/sbin", "/l
 _TOO_WIDE = ("/tmp", "/var", "/var/tmp", "/private", "/private/tmp", "/home", "/Users")
 
 
-def access_for(context: CallContext, environment: Environment, repositories: Sequence[Path], state: Path) -> Access:
+def access_for(
+    context: CallContext, environment: Environment, repositories: Sequence[Path], state: Path, own: Sequence[Path] = ()
+) -> Access:
+    """`own` are folders of our state that the skill may write, beside its home."""
     workspace, skill, grants = context.workspace, context.skill, context.grants
     root = workspace.root.resolve()
-    own = [Path(skill.path)] if skill and skill.path else []
-    read = [*own, *environment.read, PYTHON_STARTUP, workspace.outputs, *granted_folders(context, "folder")]
-    write = [root, environment.home, *granted_folders(context, "folder_write")]
+    code = [Path(skill.path)] if skill and skill.path else []
+    read = [*code, *environment.read, PYTHON_STARTUP, workspace.outputs, *granted_folders(context, "folder")]
+    write = [root, environment.home, *own, *granted_folders(context, "folder_write")]
     protected = [folder for writable in write for folder in skill_folders_within(context, writable)]
     for git in repositories:
         if not git.is_symlink():

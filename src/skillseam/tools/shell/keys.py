@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.sandbox.bash.exact import ShellLine, Step, Word
-from skillseam.seams.workspace import Workspace, real_path
+from skillseam.seams.workspace import KEY_FILES, Workspace, real_path
 from skillseam.tools.shell.programs import Target, is_interpreter, target_of
 
 MAX_MATCHES = 10_000
@@ -44,6 +44,7 @@ class SkillCommand:
         self._line, self._skill = line, skill
         self._folder = real_path(skill.path) if skill.path else None
         self._root, self._tmp = real_path(workspace.root), real_path(workspace.tmp)
+        self._key_files = [real_path(folder) / KEY_FILES for folder in (workspace.private, workspace.state) if folder]
         self._programs = {*skill.requires_runtime, *self._listed("program")}
         self._words = [word for step in line.steps for word in step.words] + line.redirects
         # A `cd` may fail or be skipped, so any of these may be the working folder of any step.
@@ -182,7 +183,8 @@ class SkillCommand:
                 return True
         for path in paths:
             real, lexical = real_path(path), Path(os.path.normpath(path))
-            through_a_link = real != lexical and self._is_near(path) and not self._is_near(real)
+            stays_near = self._is_near(real) or any(map(real.is_relative_to, self._key_files))
+            through_a_link = real != lexical and self._is_near(path) and not stays_near
             if through_a_link or real.is_relative_to("/proc") or lexical.is_relative_to("/proc"):
                 return True
         return False

@@ -4,12 +4,12 @@ import asyncio
 import codecs
 import re
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
 from skillseam.sandbox.protocol import Stream
-from skillseam.tools.masking import Masker
+from skillseam.seams.masking import Masker
 
 MAX_SHOWN_BYTES = 8_000
 STATUS_SECONDS = 0.1
@@ -21,19 +21,19 @@ _TERMINAL_CODES = re.compile(
 
 
 class _Capture:
-    def __init__(self, file: Path, secrets: Collection[str]) -> None:
+    def __init__(self, file: Path, masker: Masker) -> None:
         self.file = file
         self.size = 0
         self.was_cut = False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._masker = Masker(secrets)
+        self._masker, self._stream = masker, masker.stream()
         self._head = self._tail = b""
         self._whole: TextIO | None = None
         self._unfinished = ""
 
     def add(self, data: bytes, *, final: bool = False) -> list[str]:
         """Give the lines that this completes."""
-        text = self._masker.feed(self._decoder.decode(data, final), final=final)
+        text = self._stream.feed(self._decoder.decode(data, final), final=final)
         clean = text.encode()
         if self._whole or self.size + len(clean) > MAX_SHOWN_BYTES:
             self._whole_file().write(text)
@@ -63,7 +63,7 @@ class _Capture:
             self._whole.close()
 
     def _clean(self, data: bytes) -> str:
-        return self._masker.mask(_TERMINAL_CODES.sub("", data.decode(errors="ignore")))
+        return self._masker.text(_TERMINAL_CODES.sub("", data.decode(errors="ignore")))
 
     def _whole_file(self) -> TextIO:
         if self._whole is None:
@@ -75,9 +75,9 @@ class _Capture:
 class Output:
     """Pass `add` to the sandbox, and call `close` once the command has ended."""
 
-    def __init__(self, stem: Path, secrets: Collection[str], emit: Callable[[str], None]) -> None:
+    def __init__(self, stem: Path, masker: Masker, emit: Callable[[str], None]) -> None:
         streams: tuple[Stream, ...] = ("stdout", "stderr")
-        self._captures = {name: _Capture(stem.with_name(f"{stem.name}.{name}.txt"), secrets) for name in streams}
+        self._captures = {name: _Capture(stem.with_name(f"{stem.name}.{name}.txt"), masker) for name in streams}
         self._emit = emit
         self._waiting: deque[str] = deque(maxlen=MAX_STATUS_LINES)
         self._pause: asyncio.TimerHandle | None = None

@@ -23,9 +23,10 @@ from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
 from skillseam.tools.changes.guard import GitGuard
 from skillseam.tools.changes.tracking import CLOCK_TICK_NS, artifact_at, track_changes
-from skillseam.tools.masking import Masker, values_to_mask
+from skillseam.tools.masking import masker_for
 from skillseam.tools.shell.access import access_for, link_granted_folders, protects_paths
 from skillseam.tools.shell.approval import Clearance, Gate
+from skillseam.tools.shell.key_files import KeyFiles
 from skillseam.tools.shell.keys import with_keys
 from skillseam.tools.shell.output import Output
 from skillseam.tools.shell.paths import is_argument_vector, with_skill_paths, with_tmp_folder
@@ -104,19 +105,21 @@ class ShellToolService:
 
     async def _run(self, context: CallContext, line: str, timeout: float, clearance: Clearance, literal: bool) -> Run:
         workspace, skill, report = context.workspace, context.skill, await self._sandbox.report()
-        bash, environments = self._bash(), self._environments.of(context.user)
+        bash, environments, state = self._bash(), self._environments.of(context.user), self._settings.home
         environment = await environments.prepare(skill, clearance.installs, context.emit)
         variables = dict(environment.variables) | ({"SKILL_DIR": skill.path} if skill and skill.path else {})
         if clearance.keys:
             variables = with_keys(variables, clearance.keys, [workspace.root, workspace.tmp])
-        secrets = values_to_mask(context, self._secrets)
+        masker, key_files = await masker_for(context, self._secrets), KeyFiles(context, self._secrets, state)
         for folder in (workspace.tmp, workspace.outputs):
             folder.mkdir(parents=True, exist_ok=True)
         link_granted_folders(context, environment.home)
 
-        output = Output(workspace.outputs / uuid.uuid4().hex[:8], secrets, context.emit)
-        async with track_changes(context, mask=Masker(secrets).mask) as changes:
-            access = access_for(context, environment, changes.repositories, self._settings.home)
+        output = Output(workspace.outputs / uuid.uuid4().hex[:8], masker, context.emit)
+        async with track_changes(context, masker=masker) as changes:
+            changes.warnings += await key_files.set_apart()
+            await key_files.watch(holds_keys=bool(clearance.keys))
+            access = access_for(context, environment, changes.repositories, state, key_files.folders)
             real = [*access.read, *access.write]
             text = line if report.private_tmp else with_tmp_folder(line, workspace.tmp, real, literal=literal)
             argv = [bash, "--noprofile", "--norc", "-c", text]
@@ -131,6 +134,7 @@ class ShellToolService:
             finally:
                 changes.warnings += guard.restore()
                 output.close()
+                changes.warnings += await key_files.set_apart()
                 installs = environments.note_attempts(skill, line, workspace.tmp)
             named = named_tmp_files(workspace.tmp, f"{text}\n{output.stdout}")
         written = [path for path, when in named.items() if when >= started and when != earlier.get(path)]

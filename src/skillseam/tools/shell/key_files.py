@@ -1,0 +1,149 @@
+"""Files in which a command left its skill's key. They move to a folder of that skill's own, and links take their place.
+
+So every mode of the sandbox and every tool keeps others out by the rule that it has for any link, after a restart too.
+"""
+
+import codecs
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.shape import Shape
+from skillseam.protocol.text import well_formed
+from skillseam.protocol.variables import is_secret
+from skillseam.seams.context import CallContext
+from skillseam.seams.masking import LONGEST_SPELLING, Masker
+from skillseam.seams.ports import Secrets
+from skillseam.seams.workspace import KEY_FILES, real_path
+from skillseam.store.beneath import open_real
+from skillseam.store.private_file import write_private
+from skillseam.tools.changes.journal import open_journal
+from skillseam.tools.changes.tracking import run_to_end
+from skillseam.web.keys import variables_of
+
+MAX_READ_BYTES = 256 << 20
+_PIECE_BYTES = 4 << 20
+
+
+class _Watch(Shape):
+    """Stored while the command runs, so that after a crash the next command does what it left undone."""
+
+    user: str
+    skill_key: str
+    origin: str
+    variables: tuple[str, ...]
+    folders: dict[Path, Path]
+    """Each that the command shares with other skills, with the folder to which its files move."""
+
+
+class KeyFiles:
+    """Whoever uses it holds the workspace's lock."""
+
+    def __init__(self, context: CallContext, store: Secrets, state: Path) -> None:
+        self._context, self._secrets, self._state = context, store, state
+        self._root = real_path(context.workspace.root)
+        self._note = state / "cache" / "watched" / _digest(str(self._root))
+
+    @property
+    def folders(self) -> list[Path]:
+        """The acting skill's, which its commands may read and write."""
+        return list(self._destinations(self._context.skill).values()) if self._context.skill else []
+
+    async def watch(self, *, holds_keys: bool) -> None:
+        """Before a command. One that holds no key can still copy a file that an earlier one left."""
+        if not (holds_keys or any(folder.exists() for folder in self.folders)):
+            return
+        context, skill = self._context, self._context.skill
+        variables = variables_of(context, skill, self._secrets)
+        if skill and (names := tuple(name for name, value in variables.items() if is_secret(name, value))):
+            holder = {"user": context.user, "skill_key": skill.skill_key, "origin": skill.origin}
+            watch = _Watch(**holder, variables=names, folders=self._destinations(skill))
+            self._note.parent.mkdir(parents=True, exist_ok=True)
+            await run_to_end(lambda: write_private(self._note, watch.model_dump_json()))
+
+    async def set_apart(self) -> list[str]:
+        """What the watched command left, if there was one. Gives a warning for each file."""
+        return await run_to_end(self._set_all_apart) if self._note.exists() else []
+
+    def _set_all_apart(self) -> list[str]:
+        try:
+            watch, since = _Watch.model_validate_json(self._note.read_bytes()), self._note.stat().st_ctime_ns
+            keys = self._keys_of(watch)
+            return [
+                _set_apart(path, well_formed(str(path.relative_to(folder))), destination, watch.skill_key)
+                for folder, destination in watch.folders.items()
+                for path in _changed_files(folder, since, self._state)
+                if _holds(path, keys) and not self._held_before(path, keys)
+            ]
+        finally:
+            self._note.unlink()
+
+    def _held_before(self, path: Path, keys: Masker) -> bool:
+        """Then the user put the key there, and the file stays theirs."""
+        if not (self._context.workspace.bound and path.is_relative_to(self._root)):
+            return False
+        with open_journal(self._context.workspace) as journal:
+            before = journal.copy_of(path.relative_to(self._root).as_posix()) or b""
+        return bool(keys.masks_for(before.decode(errors="replace")))
+
+    def _keys_of(self, watch: _Watch) -> Masker:
+        skill = Capability(skill_key=watch.skill_key, description="", origin=watch.origin)
+        values: Mapping[str, str] = {**os.environ, **self._secrets.for_skill(watch.user, skill)}
+        in_files, keys = self._secrets.masker(watch.user, self._context.workspace.root).in_files, Masker()
+        for name in watch.variables:
+            # One that the user's own .env holds is every command's already, and that file must stay where it is.
+            if (value := values.get(name)) and value.strip() not in in_files:
+                keys.add(value, name)
+        return keys
+
+    def _destinations(self, skill: Capability) -> dict[Path, Path]:
+        """A file of a project outlives the conversation and the skill."""
+        workspace, own = self._context.workspace, _digest(f"{self._context.user}\0{skill.origin}")
+        private = real_path(workspace.private)
+        return {
+            folder: (private if folder.is_relative_to(private) else real_path(self._state)) / KEY_FILES / own
+            for folder in (self._root, real_path(workspace.tmp))
+        }
+
+
+def _changed_files(folder: Path, since: int, state: Path) -> Iterator[Path]:
+    """Ignored ones and git's too."""
+    pending, ours = [str(folder)], os.path.realpath(state)
+    while pending:
+        with suppress(OSError):
+            for entry in list(os.scandir(pending.pop())):
+                if entry.is_dir(follow_symlinks=False):
+                    pending += [entry.path] if entry.path != ours else []
+                elif entry.is_file(follow_symlinks=False) and entry.stat().st_ctime_ns >= since:
+                    yield Path(entry.path)
+
+
+def _holds(path: Path, keys: Masker) -> bool:
+    decoder, text = codecs.getincrementaldecoder("utf-8")("replace"), ""
+    with suppress(OSError), open_real(path) as file:
+        while file.tell() < MAX_READ_BYTES and (piece := file.read(_PIECE_BYTES)):
+            if keys.masks_for(text := text[-LONGEST_SPELLING:] + decoder.decode(piece)):
+                return True
+    return False
+
+
+def _set_apart(path: Path, name: str, destination: Path, skill_key: str) -> str:
+    kept = destination / secrets.token_hex(4) / path.name
+    link = path.with_name(f".{kept.parent.name}.link")
+    try:
+        kept.parent.mkdir(parents=True, mode=0o700)
+        shutil.copy2(path, kept)
+        link.symlink_to(kept)
+        link.replace(path)
+    except OSError as fault:
+        return f"{name} holds a key of {skill_key}, and cannot be kept from other skills: {fault.strerror}. Delete it."
+    return f"{name} holds a key of {skill_key}, so only that skill's commands can open it. It is now a link to {kept}."
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
