@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 from skillseam.protocol.errors import Remedy, SkillseamError
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.text import well_formed
+from skillseam.seams.skill_files import skill_file
 
 if TYPE_CHECKING:
     from skillseam.seams.context import CallContext
@@ -68,9 +69,8 @@ def readable_path(context: CallContext, name: str) -> Path:
     """The real path of an existing file or folder that this call may read."""
     path = _locate(context, name)
     skill_folder = Path(context.skill.path) if context.skill and context.skill.path else None
-    if skill_folder and not os.path.lexists(path) and not Path(name).is_absolute():
-        own = real_path(skill_folder / name)  # Instructions name their own files by relative paths.
-        path = own if os.path.lexists(own) else path
+    if skill_folder and not os.path.lexists(path) and (own := skill_file(skill_folder, context.workspace.root, name)):
+        path = real_path(own)
     if not _reachable(context, path, _readable_roots(context)):
         raise _out_of_bounds(name, path, "read")
     if not os.path.lexists(path):
@@ -200,4 +200,6 @@ def _missing(context: CallContext, name: str, path: Path) -> SkillseamError:
         names += [str(PurePosixPath(name).with_name(other.name)) for other in islice(path.parent.iterdir(), 1000)]
     if close := difflib.get_close_matches(name, names, n=1):
         fix = f"Did you mean {well_formed(close[0])}?"
+    if context.skill and context.skill.path and os.path.lexists(f"{context.skill.path}/{name}"):
+        fix += f" The skill's own file of that name is $SKILL_DIR/{name}."
     return SkillseamError("attachment", "file_missing", f"There is no file {name} in this conversation.", fix)

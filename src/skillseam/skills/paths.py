@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from skillseam.protocol.capability import Capability
+from skillseam.seams.skill_files import IN_ANY_PROJECT, OWN_FOLDERS
 from skillseam.skills.markdown import Place, place_at, places, quote_at, quoted
 
 MAX_PATH = 500
@@ -26,9 +27,7 @@ _PATH = r"(?<![\w/.~$}>:\\@%+*-])(?:~|\$HOME|\$\{\w+(?::-[^}\s]*)?\}|\$[A-Z_]+|<
 _LAUNCHED = "|".join(f"(?<={launcher} )" for launcher in ("python", "python3", "node", "bash", "uv run", "tsx", "bun"))
 _SCRIPT = rf"(?:{_LAUNCHED})[\w-]+\.(?:py|sh|[cm]?js|ts)\b"
 _REFERENCE = re.compile(rf"(?P<placeholder>{PLACEHOLDER.pattern})(?:/[\w.@+-]*)*|{_PATH}|{_SCRIPT}")
-_IN_ANY_PROJECT = ("readme.md", "package.json", "pyproject.toml", "agents.md", "changelog.md", "license")
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts")
-_OWN_FOLDERS = ("scripts", "references", "reference", "assets", "templates")
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ def _means_this_skill(match: re.Match[str], tail: str, folder: str) -> bool:
     if placeholder[0] not in "</" or placeholder.isupper() or match.string.endswith("cd ", 0, match.start()):
         return True
     first = tail.strip("/").partition("/")[0]
-    return first in _OWN_FOLDERS or (first.lower() not in ("", "skill.md") and _holds(folder, first))
+    return first in OWN_FOLDERS or (first.lower() not in ("", "skill.md") and _holds(folder, first))
 
 
 def _is_within(text: str, position: int, folder: str) -> bool:
@@ -139,8 +138,8 @@ def _tail_of_relative_path(written: str, names: set[str], folder: str) -> str | 
     if relative.startswith(("/", "~", "$", "<", ".")) or not relative or not _holds(folder, relative):
         return None
     # `./README.md`, `src/` or `output/` is as likely to mean something of the user's.
-    is_file = os.path.isfile(f"{folder}/{relative}") and relative.lower() not in _IN_ANY_PROJECT  # noqa: PTH113
-    return f"/{relative}" if is_file or (first in _OWN_FOLDERS and rest) else None
+    is_file = os.path.isfile(f"{folder}/{relative}") and relative.lower() not in IN_ANY_PROJECT  # noqa: PTH113
+    return f"/{relative}" if is_file or (first in OWN_FOLDERS and rest) else None
 
 
 def _holds(folder: str, relative: str) -> bool:

@@ -107,6 +107,26 @@ async def test_the_users_own_relative_paths_come_first(bench):
     assert await bench.stdout("python3 scripts/run.py") == "user\n"
 
 
+@pytest.mark.parametrize("name", ["data/sales.csv", "README.md", "notes.txt", "templates/index.html"])
+async def test_a_missing_file_of_the_users_is_not_replaced_by_the_skills(bench, name):
+    bench.skill(files={"SKILL.md": "Read the project's README.md and my-notes.txt.", name: "the skill's"})
+    write(bench.root, {"templates/base.html": ""})
+    for line in (f"cp {name} copy", f"cat {name}", f"awk 1 {name}", f"python3 {name}"):
+        assert "No such file" in (await bench.run(line)).structured_data["stderr"]
+    error = (await bench.call("file_read", path=name)).error
+    assert error.code == "file_missing" and f"$SKILL_DIR/{name}" in error.fix
+    assert await bench.stdout(f"cat $SKILL_DIR/{name}") == "the skill's"
+
+
+@pytest.mark.parametrize("name", ["assets/logo.png", "forms.md", "themes/ocean.txt", "data/rates.csv", "scripts/a.txt"])
+async def test_a_file_that_the_instructions_point_to_is_the_skills(bench, name):
+    guides = {"SKILL.md": "Use `assets/logo.png`, FORMS.md and one of `themes/`.", "docs/a.md": "See data/rates.csv."}
+    bench.skill(files=guides | {name: "the skill's"})
+    write(bench.root, {"assets/mine.png": "", "data/mine.csv": ""})
+    assert await bench.stdout(f"cat {name}") == "the skill's"
+    assert (await bench.call("file_read", path=name)).structured_data["text"] == "the skill's"
+
+
 def test_quoted_text_and_output_names_are_left_alone(bench):
     skill = bench.skill(files={"assets/a.png": "", **ARGUMENTS})
     for line in ("cat > n.md <<'E'\n{baseDir}/x 结果\nE", "draw -o assets/a.png", "cp x assets/a.png", "mkdir assets/"):

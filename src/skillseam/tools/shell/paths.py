@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.sandbox.bash.exact import ShellLine, Step, Word, parse_line
+from skillseam.seams.skill_files import skill_file
 from skillseam.skills.paths import resolve_skill_paths
 from skillseam.tools.shell.programs import target_of
 from skillseam.tools.shell.tmp_paths import tmp_paths_in
@@ -92,11 +93,13 @@ def _quoted_variables(line: ShellLine, folder: str) -> Iterator[_Edit]:
 
 
 def _bundled_files(step: Step, made: set[str | None], folder: Path, literal: bool) -> Iterator[_Edit]:
-    """A relative path means the user's file if there is one, or if the line makes it, and else the skill's."""
+    """A relative path means the user's file if there is one, or if the line makes it. Else it may be the skill's."""
 
     def bundled(name: str | None, below: str = "") -> Path | None:
         if not name or name in made or step.cwd is None or Path(name).is_absolute() or ".." in Path(name).parts:
             return None
+        if not (below or literal):
+            return skill_file(folder, step.cwd, name)
         found = folder / below / name
         return found if os.path.lexists(found) and not os.path.lexists(step.cwd / name) else None
 
