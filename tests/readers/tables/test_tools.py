@@ -141,6 +141,14 @@ async def test_saved_text_never_becomes_a_formula(call):
     assert (header[0], row[:5]) == ("'=a", ["'=1+1", "'@x", "-5", "007", "2024-03-05"])
 
 
+async def test_a_csv_says_which_values_it_had_to_change(call):
+    sql = "FROM (VALUES ('Ada', '+44 20 7946 0958', '@ada'), ('Bo', '-', '@bo')) AS v(name, phone, handle)"
+    result = await call(sql=sql, saveAs="people.csv")
+    (warning,) = result.structured_data["warnings"]
+    assert "before 2 value(s)" in warning and "in: handle. Save as .xlsx" in warning and warning in result.digest
+    assert not (await call(sql=sql, saveAs="people.xlsx")).structured_data["warnings"]
+
+
 async def test_saving_writes_every_row_and_overwrites_nothing(call, context):
     result = await call(sql="FROM range(1000)", limit=1, saveAs="orders.csv")
     assert result.artifacts[0].name == "orders-2.csv"

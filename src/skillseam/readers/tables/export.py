@@ -3,6 +3,7 @@
 import csv
 import datetime
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,24 +19,33 @@ _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?![\d.,\s]*$)|[\t\r]")
 Rows = Iterable[Sequence[Any]]
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Rows) -> int:
+def write_csv(path: Path, columns: Sequence[str], rows: Rows, warnings: list[str]) -> int:
     """With a byte order mark, without which Excel misreads UTF-8."""
     count = size = 0
+    changed: Counter[str] = Counter()
+
+    def inert(column: str, value: Any) -> Any:
+        if isinstance(value, datetime.datetime):
+            return value.isoformat(" ")
+        if isinstance(value, str) and _FORMULA.match(value):
+            changed[column] += 1
+            return f"'{value}"
+        return to_json(value)
+
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, columns))
+        writer.writerow(map(inert, columns, columns))
         for row in rows:
             count += 1
-            size += writer.writerow(map(_inert, row))
+            size += writer.writerow(map(inert, columns, row))
             if size > MAX_SAVED_BYTES:
                 raise _too_much("The saved result would be larger than 2 GB.", "Select fewer rows or columns.")
+    if changed:
+        warnings.append(
+            f"{path.name} has an apostrophe before {changed.total():,} value(s) that a spreadsheet would take for "
+            f"formulas, in: {', '.join(list(changed)[:10])}. Save as .xlsx to keep them exactly."
+        )
     return count
-
-
-def _inert(value: Any) -> Any:
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ")
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else to_json(value)
 
 
 def write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> int:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,7 +72,7 @@ def query(request: Query, cache: Path) -> Report:
     from skillseam.readers.tables.query import run_query
 
     tables, warnings = _tables(request, cache)
-    saved = None
+    saved, of_saving = None, list[str]()
     with run_query(request.sql, tables) as answer:
         wanted = max(request.limit, MAX_CHART_ROWS if request.chart else 0) + 1
         first = list(itertools.islice(_bounded(answer.rows), wanted))
@@ -81,9 +82,9 @@ def query(request: Query, cache: Path) -> Report:
                 raise SkillseamError("tool", "invalid_input", message, "Aggregate it with GROUP BY.")
             request.chart_to.write_text(draw(request.chart, request.title, answer.columns, first), encoding="utf-8")
         if request.save_to:
-            write = write_csv if request.save_to.suffix.lower() == ".csv" else write_xlsx
+            write = partial(write_csv, warnings=of_saving) if request.save_to.suffix.lower() == ".csv" else write_xlsx
             saved = write(request.save_to, answer.columns, itertools.chain(first, answer.rows))
-    return _report(request, answer.columns, first, saved, warnings)
+    return _report(request, answer.columns, first, saved, [*of_saving, *warnings])
 
 
 def _report(
