@@ -85,6 +85,17 @@ def server(bench, monkeypatch):
 
 
 @pytest.fixture
+def servers():
+    """Two scripted providers, which nothing is set to use."""
+    from support.scripted import ScriptedServer
+
+    pair = ScriptedServer(), ScriptedServer()
+    yield pair
+    for server in pair:
+        server.close()
+
+
+@pytest.fixture
 async def serve(bench):
     """Starts a server on the bench's home, each time with a new runtime, as after a restart."""
     from support.web import Site

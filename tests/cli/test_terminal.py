@@ -120,7 +120,7 @@ def test_the_first_run_offers_a_choice_and_saves_it_privately(bench, server, ter
     config = bench.home / "config.toml"
     assert (
         tomllib.loads(config.read_text()).items()
-        >= {"model": "compatible:m", "api_key": "sk-typed-in", "max_steps": 9}.items()
+        >= {"model": "compatible:m", "api_keys": {server.url: "sk-typed-in"}, "max_steps": 9}.items()
     )
     assert config.read_text().startswith("# Mine") and config.stat().st_mode & 0o077 == 0
 

@@ -138,6 +138,7 @@ def test_switching_models_keeps_each_key_with_its_own_server(bench):
     [
         'providers = {zhipu = {api_key = "theirs"}}',
         'providers.zhipu.api_key = "theirs"',
+        'models."a:b".vision = true\nproviders.zhipu.api_key = "theirs"',
         '[providers.zhipu]\napi_key = "theirs"\n[agents.a]\n[providers.qwen]',
         '[providers.zhipu]\napi_key = "theirs"\n[models."kimi:a"]\n[providers.kimi]\n[models."a:b"]',
     ],

@@ -3,32 +3,14 @@ import asyncio
 import pytest
 from llm.test_download import CONTENT, hub  # noqa: F401
 from support.jobs import finished
-from support.scripted import ScriptedServer, _Handler, call
+from support.scripted import call
 
-from skillseam.app.models.admin import check_model_allowed
+from skillseam.app.models.offers import check_model_allowed
 from skillseam.app.parts import Parts, parts_token
 from skillseam.protocol.errors import SkillseamError
 
 KEY = "sk-first-0123456789abcdef"
 SETTINGS = "/api/settings/model"
-
-
-@pytest.fixture
-def servers(monkeypatch):
-    """Two model servers, each noting the keys that it is sent."""
-    answer = _Handler.do_POST
-
-    def noting(handler):
-        handler.server.keys.append(handler.headers.get("Authorization", ""))
-        answer(handler)
-
-    monkeypatch.setattr(_Handler, "do_POST", noting)
-    pair = ScriptedServer(), ScriptedServer()
-    for server in pair:
-        server.keys = []
-    yield pair
-    for server in pair:
-        server.close()
 
 
 async def save(site, model, **fields):
@@ -53,7 +35,7 @@ async def test_a_saved_choice_answers_the_next_turn_and_its_key_is_never_shown(s
     site, server = await serve(model=None), servers[0]
     saved = await save(site, "compatible:one", baseUrl=server.url, apiKey=KEY)
     server.steps = [f"The key is {KEY}"]
-    assert KEY not in (await reply(site))["text"] and server.keys == [f"Bearer {KEY}"]
+    assert KEY not in (await reply(site))["text"] and server.keys == [KEY]
     assert saved.json()["providers"][-1]["key"] == "saved" and KEY not in saved.text
     offered = (await site.client.get("/api/models")).json()
     assert (offered["default"], offered["models"][0]["local"]) == ("compatible:one", True)
@@ -69,7 +51,7 @@ async def test_a_saved_key_is_never_sent_to_a_changed_address(serve, servers, mo
     await save(site, model, baseUrl=second.url)
     second.steps = ["From the second."]
     assert (await reply(site))["text"] == "From the second."
-    assert first.keys == [f"Bearer {KEY}"] and KEY not in "".join(second.keys)
+    assert first.keys == [KEY] and KEY not in "".join(second.keys)
 
 
 async def test_another_model_at_the_same_address_keeps_the_key(serve, servers):
@@ -78,7 +60,7 @@ async def test_another_model_at_the_same_address_keeps_the_key(serve, servers):
     await save(site, "scripted:between")
     await save(site, "compatible:two", baseUrl=server.url)
     await reply(site)
-    assert server.keys == [f"Bearer {KEY}"]
+    assert server.keys == [KEY]
 
 
 @pytest.mark.parametrize("variable", ["OPENAI_API_KEY", "SKILLSEAM_API_KEY"])
@@ -99,7 +81,7 @@ async def test_a_test_reports_each_check_and_saves_nothing(bench, serve, servers
     server.steps = ["OK", call("get_temperature", city="Oslo"), "It is 17 degrees.", "Red"]
     job = await try_out(site, "compatible:one", baseUrl=server.url, apiKey=KEY)
     assert [check["check"] for check in job["checks"] if check["ok"]] == ["answer", "tools", "results"]
-    assert set(server.keys) == {f"Bearer {KEY}"} and not (bench.home / "config.toml").exists()
+    assert set(server.keys) == {KEY} and not (bench.home / "config.toml").exists()
     server.steps = [(401, f"Wrong key: {KEY}")]
     job = await try_out(site, "compatible:one", baseUrl=server.url, apiKey=KEY)
     assert (job["state"], job["error"]["kind"]) == ("failed", "auth") and KEY not in str(job)

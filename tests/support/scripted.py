@@ -72,6 +72,7 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.steps = []
         self.requests = []
+        self.keys = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -93,6 +94,8 @@ class ScriptedServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.requests.append(request := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        self.server.keys.append("" if key == "none" else key)  # What a client with no key sends.
         step = self.server.reply_to(request)
         if isinstance(step, tuple):
             return self._send(step[0], "application/json", json.dumps({"error": {"message": step[1]}}))

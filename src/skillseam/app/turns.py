@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from skillseam.app.live import skills_changed, topic_of
+from skillseam.app.models.offers import check_model_allowed
 from skillseam.app.observing.turns import ObservedExecutor, observed_model, observed_turn
 from skillseam.app.parts import Parts, make_folders
 from skillseam.app.sharing.folders import pull_conversation
@@ -205,6 +206,8 @@ class TurnRunner:
         if (turn := journal.turn) is None or turn.is_suspended:
             return
         parts = self._parts
+        if self._spec.model:  # It may have gone off offer while the message waited.
+            check_model_allowed(parts, self._spec.owner, self._spec.model)
         choices = parts.choices(self._spec.owner)
         context = CallContext(
             scope=self.scope,

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Any
 
 import typer
 
@@ -28,17 +29,27 @@ def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
         return  # The command itself reports it.
     if settings.model or (agent in settings.agents and settings.agents[agent].model):
         return
-    from skillseam.app.models.choice import save_choice
+    import asyncio
+
+    from skillseam.app.models.choice import Choice
+    from skillseam.app.models.saving import save_choice
+    from skillseam.runtime import Runtime
+
+    choice = Choice(**_choose())
+
+    async def save() -> None:
+        async with Runtime() as runtime:
+            await save_choice(common.parts_of(runtime), choice)
 
     try:
-        save_choice(settings, _choose())
+        asyncio.run(save())
     except SkillseamError as fault:
         print_error(fault.error)
         raise typer.Exit(common.EXIT_FAILED) from None
     print(f"Saved in {settings.config_file}; `skillseam models use NAME` changes it.\n", file=sys.stderr)
 
 
-def _choose() -> dict[str, str]:
+def _choose() -> dict[str, Any]:
     from skillseam.llm.embedded.location import is_downloaded
     from skillseam.llm.presets import PRESETS
     from skillseam.settings import EMBEDDED_MODEL

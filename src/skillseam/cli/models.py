@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from skillseam.runtime import Runtime
     from skillseam.seams.definitions import LLMService
 
-app = typer.Typer(help="Show what each model can do, choose one, or test one.", rich_markup_mode=None)
+app = typer.Typer(help="Show, choose and test models, and manage their keys.", rich_markup_mode=None)
 
 Name = Annotated[str, typer.Argument(metavar="PROVIDER:NAME", help="Such as ollama:qwen3.")]
+Server = Annotated[str, typer.Argument(metavar="SERVER", help="Its address, or the name of a model that it serves.")]
 
 _MARKS = {"server": "*", "config": "+", "assumed": "?"}
 _LEGEND = """\
@@ -31,14 +32,14 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
         return
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.admin import named_models
+        from skillseam.app.models.offers import offers_in
         from skillseam.llm.presets import PRESETS
         from skillseam.settings import EMBEDDED_MODEL
 
         settings = common.parts_of(runtime).settings
         current = settings.model or EMBEDDED_MODEL
         examples = [f"{provider}:{preset.example_model}" for provider, preset in PRESETS.items()]
-        models = dict.fromkeys([*named_models(settings), EMBEDDED_MODEL, *examples])
+        models = dict.fromkeys([*(offer.model for offer in offers_in(settings)), EMBEDDED_MODEL, *examples])
         rows = [await _describe(runtime, model) | {"current": model == current} for model in models]
         if as_json:
             print_json(rows)
@@ -58,20 +59,101 @@ def use(
     """Save the model to use from now on."""
     if wire not in (None, "chat", "responses", "messages"):
         raise typer.BadParameter("Use chat, responses or messages.", param_hint="--wire")
-    choice = {"model": model.strip(), "base_url": base_url, "wire": wire, "api_key": _read_key() if key else None}
+    api_key = _read_key() if key else None
 
     async def job(runtime: Runtime) -> None:
         from skillseam.app.models.admin import variables_that_win
-        from skillseam.app.models.choice import save_choice
+        from skillseam.app.models.choice import Choice
+        from skillseam.app.models.saving import save_choice
 
         _service(runtime, model.strip())
-        settings = common.parts_of(runtime).settings
-        missing = save_choice(settings, {name: value for name, value in choice.items() if value})
-        print(printable(f"Saved {model} in {settings.config_file}."))
+        parts = common.parts_of(runtime)
+        missing = await save_choice(parts, Choice(model.strip(), base_url, api_key, wire))
+        print(printable(f"Saved {model} in {parts.settings.config_file}."))
         if missing:
             print_warning(missing)
         for hiding in variables_that_win(model):
             print_warning(f"{hiding} is set, and comes before the saved choice. Fix: unset it.")
+
+    common.run(job)
+
+
+@app.command()
+def saved(as_json: AsJson = False) -> None:
+    """List the models on offer, and the addresses that have a saved key."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.app.models.config import current_config
+        from skillseam.app.models.keys import saved_keys
+        from skillseam.app.models.offers import offers_in
+
+        settings = common.parts_of(runtime).settings
+        offers, keys = offers_in(settings), saved_keys(current_config(settings), settings)
+        if as_json:
+            print_json({"offers": [one.to_json() for one in offers], "keys": [one.to_json() for one in keys]})
+            return
+        print("Models:")
+        for one in offers:
+            print(printable(f"  {one.model} ({one.reason or 'not on offer'})"))
+        print("Keys:" if keys else "No key is saved.")
+        for key in keys:
+            several = f" ({key.count} different keys; `models set-key` replaces them all)" if key.count > 1 else ""
+            print(printable(f"  {key.address or '(no address)'}{several}"))
+
+    common.run(job)
+
+
+@app.command()
+def offer(model: Name) -> None:
+    """Let every user pick a model, whatever the default is."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.app.models.saving import offer_model
+
+        await offer_model(common.parts_of(runtime), model)
+        print(printable(f"{model} is on offer."))
+
+    common.run(job)
+
+
+@app.command()
+def remove(model: Name) -> None:
+    """Take a model off offer. Its settings and its address's key stay."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.app.models.saving import remove_model
+
+        await remove_model(common.parts_of(runtime), model)
+        print(printable(f"{model} is no longer on offer."))
+
+    common.run(job)
+
+
+@app.command("set-key")
+def set_key(server: Server) -> None:
+    """Save a server's key, from a hidden prompt or standard input, in place of any that it had."""
+    key = _read_key()
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.app.models.saving import save_key
+
+        warning = await save_key(common.parts_of(runtime), address := _address(runtime, server), key)
+        print(printable(f"Saved the key for {address}."))
+        if warning:
+            print_warning(warning)
+
+    common.run(job)
+
+
+@app.command("remove-key")
+def remove_key(server: Server) -> None:
+    """Remove a server's saved key."""
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.app.models import saving
+
+        await saving.remove_key(common.parts_of(runtime), address := _address(runtime, server))
+        print(printable(f"Removed the key for {address or 'no address'}."))
 
     common.run(job)
 
@@ -102,10 +184,21 @@ def _service(runtime: Runtime, model: str) -> LLMService:
     return runtime.seams.get_llm_service(GLOBAL, model)
 
 
+def _address(runtime: Runtime, server: str) -> str:
+    from skillseam.llm.endpoint import find_endpoint
+    from skillseam.settings.address import address_of
+
+    if not server or "://" in server:
+        return address_of(server)
+    if address := find_endpoint(server, common.parts_of(runtime).settings).address:
+        return address
+    raise typer.BadParameter(f"{printable(server)} has no server. Give an address, such as http://localhost:8000/v1.")
+
+
 def _read_key() -> str:
     key = typer.prompt("Key", hide_input=True, err=True) if at_terminal() else sys.stdin.readline()
     if not key.strip():
-        raise typer.BadParameter("No key came on standard input.", param_hint="--key")
+        raise typer.BadParameter("No key came on standard input.")
     return str(key).strip()
 
 

@@ -1,14 +1,14 @@
 """Where a model is served, and with which key."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from skillseam.llm.presets import PRESETS, Preset
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import Remedy, SkillseamError
 from skillseam.protocol.model import name_of, provider_of
 from skillseam.settings import EMBEDDED_MODEL, TRAIT_SETTINGS, ModelSettings, ProviderSettings, Settings, Wire
+from skillseam.settings.address import address_of, is_address, tidied
 
 SHORTEST_KEY = 12  # Shorter ones are placeholders, such as `ollama` or `not-needed`.
 _ANY_SERVER = Preset("The model server", "", None, "NAME")
@@ -30,6 +30,10 @@ class Endpoint:
         return self.base_url == tidied(self.preset.base_url)
 
     @property
+    def address(self) -> str:
+        return address_of(self.base_url)
+
+    @property
     def host(self) -> str:
         """The host and port, without any password that the address holds."""
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
@@ -37,6 +41,9 @@ class Endpoint:
     @property
     def is_loopback(self) -> bool:
         return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    def key_remedy(self, name: str) -> tuple[Remedy, ...]:
+        return (Remedy(action="save_model_key", model=f"{self.provider}:{name}", address=self.address),)
 
 
 def settings_apply_to(model: str, settings: Settings) -> bool:
@@ -61,6 +68,9 @@ def find_endpoint(model: str, settings: Settings) -> Endpoint:
             keys.append((source, place.api_key.get_secret_value()))
         if place.api_key_variable:
             keys.append((place.api_key_variable, os.environ.get(place.api_key_variable, "")))
+    address = address_of(base_url)
+    label = f"the key for {address} under [api_keys] in config.toml"
+    keys += [(label, key.get_secret_value()) for at, key in settings.api_keys.items() if address_of(at) == address]
     if not keys and preset.key_variable:
         keys = [(name, os.environ.get(name, "")) for name in (preset.key_variable, *preset.other_key_variables)]
     nearest = next((source for place, source in places if place.base_url), "SKILLSEAM_API_KEY")
@@ -76,12 +86,25 @@ def check_endpoint(model: str, endpoint: Endpoint) -> None:
     if not name_of(model).strip():
         fix = f"Add its name, as in {endpoint.provider}:{preset.example_model}."
         raise SkillseamError("config", "model_unknown", f"{model!r} names a provider but no model.", fix)
-    _check_address(endpoint.base_url, model)
-    if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+    example = "such as http://localhost:8000/v1"
+    if not endpoint.base_url:
+        fix = f"Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, {example}."
+        raise SkillseamError("config", "config_invalid", f"{model} needs the address of its server.", fix)
+    if not is_address(endpoint.base_url):
+        fix = f"Set SKILLSEAM_BASE_URL, or base_url in config.toml, to a whole address, {example}."
+        raise SkillseamError("config", "config_invalid", "The model's base URL is not an http or https address.", fix)
+    remedies = endpoint.key_remedy(name_of(model))
+    if not is_key(endpoint.key):
         message = f"The key in {endpoint.key_source} holds a character that no key has."
-        raise SkillseamError("auth", "key_invalid", message, "Copy the key again, with nothing around it.")
+        fix = "Copy the key again, with nothing around it."
+        raise SkillseamError("auth", "key_invalid", message, fix, remedies=remedies)
     if preset.key_variable and endpoint.is_vendors and not endpoint.key:
-        raise SkillseamError("auth", "key_missing", f"{preset.label} needs a key.", f"Set {endpoint.key_source}.")
+        message = f"{preset.label} needs a key."
+        raise SkillseamError("auth", "key_missing", message, f"Set {endpoint.key_source}.", remedies=remedies)
+
+
+def is_key(text: str) -> bool:
+    return text.isascii() and text.isprintable()
 
 
 def known_keys(settings: Settings) -> set[str]:
@@ -91,6 +114,7 @@ def known_keys(settings: Settings) -> set[str]:
     names += [name for preset in PRESETS.values() for name in (preset.key_variable, *preset.other_key_variables)]
     keys = [os.environ.get(name, "") for name in names if name]
     keys += [place.api_key.get_secret_value() for place in places if place.api_key]
+    keys += [key.get_secret_value() for key in settings.api_keys.values()]
     return {key.strip() for key in keys if len(key.strip()) >= SHORTEST_KEY}
 
 
@@ -119,22 +143,3 @@ def _places(model: str, settings: Settings) -> list[tuple[ProviderSettings, str]
     if provider in settings.providers:
         places.append((settings.providers[provider], f"api_key under [providers.{provider}] in config.toml"))
     return places
-
-
-def tidied(address: str) -> str:
-    return re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", address.strip(), count=1)
-
-
-def _check_address(address: str, model: str) -> None:
-    example = "such as http://localhost:8000/v1"
-    if not address:
-        fix = f"Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, {example}."
-        raise SkillseamError("config", "config_invalid", f"{model} needs the address of its server.", fix)
-    try:
-        parts = urlsplit(address)
-        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not address.isprintable() or " " in address:
-        fix = f"Set SKILLSEAM_BASE_URL, or base_url in config.toml, to a whole address, {example}."
-        raise SkillseamError("config", "config_invalid", "The model's base URL is not an http or https address.", fix)

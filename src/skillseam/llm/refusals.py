@@ -190,7 +190,8 @@ class Refusals:
 
     def _fault(self, kind: ErrorKind, code: str, message: str, fix: str, retryable: bool = False) -> SkillseamError:
         fix = self.endpoint.preset.fixes.get(code, fix).replace("{model}", self.model)
-        return Refusal(kind, code, message, fix, retryable)
+        remedies = self.endpoint.key_remedy(self.model) if code in ("key_missing", "key_invalid") else ()
+        return Refusal(kind, code, message, fix, retryable, remedies=remedies)
 
 
 def _read(body: object) -> tuple[str, str, str]:

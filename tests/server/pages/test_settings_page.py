@@ -1,23 +1,15 @@
-import pytest
 from llm.test_download import CONTENT, hub  # noqa: F401
 from support.page import assert_accessible, expect
-from support.scripted import ScriptedServer, call
+from support.scripted import call
 
 KEY = "sk-first-0123456789abcdef"
 
 
-@pytest.fixture
-def model_server():
-    server = ScriptedServer()
-    yield server
-    server.close()
-
-
-async def test_a_model_is_tested_and_saved_and_answers_the_next_message(serve, chromium, model_server):
-    site = await serve(model=None)
+async def test_a_model_is_tested_and_saved_and_answers_the_next_message(serve, chromium, servers):
+    site, model_server = await serve(model=None), servers[0]
     page = await chromium.open(site, "/settings")
     await page.get_by_label("OpenAI-compatible server").check()
-    await page.get_by_label("Address").fill(model_server.url)
+    await page.get_by_label("Address", exact=True).fill(model_server.url)
     await page.get_by_label("Model", exact=True).fill("one")
     await page.get_by_label("API key").fill(KEY)
 
@@ -38,7 +30,7 @@ async def test_a_model_is_tested_and_saved_and_answers_the_next_message(serve, c
     await site.send(path, "Hello")
     assert (await site.stored(path))[-1]["text"] == "From the new model."
 
-    await page.get_by_label("Address").fill("https://models.example/v1")
+    await page.get_by_label("Address", exact=True).fill("https://models.example/v1")
     await expect(page.get_by_text("the earlier key will not be sent to it")).to_be_visible()
     await expect(page.get_by_text("leave this machine for models.example")).to_be_visible()
 
@@ -66,3 +58,34 @@ async def test_the_embedded_model_is_fetched_with_progress_that_outlasts_a_reloa
     hub.troubles = []
     await page.get_by_role("button", name="Resume the download").click()
     await expect(page.get_by_text("It starts with no network.")).to_be_visible()
+
+
+async def test_models_and_keys_are_listed_and_removed(bench, serve, chromium, servers):
+    first, second = servers
+    bench.config(f'model = "compatible:one"\nbase_url = "{first.url}"\napi_key = "{KEY}"\n[models."ollama:a/b"]')
+    site = await serve(model=None)
+    page = await chromium.open(site, "/settings")
+    offered = page.get_by_role("region", name="Models on offer").locator("> ul .mono")
+    keys = page.get_by_role("region", name="Saved keys").locator(".mono")
+    await page.get_by_label("Model", exact=True).fill("two")
+    await page.get_by_label("Address", exact=True).fill(second.url)
+    await page.get_by_label("API key").fill(f"{KEY}-second")
+    await page.get_by_role("button", name="Save").click()
+    await expect(offered).to_have_text(["compatible:two", "ollama:a/b"])
+    await expect(keys).to_have_text([first.url, second.url])
+    assert KEY not in await page.content()
+
+    await page.get_by_text("No longer on offer").click()
+    await assert_accessible(page)
+    await page.get_by_role("button", name="Offer compatible:one").click()
+    await expect(offered).to_have_count(3)
+    await page.get_by_role("button", name="Remove ollama:a/b").click()
+    await expect(offered).to_have_text(["compatible:two", "compatible:one"])
+
+    await page.get_by_role("button", name=f"Remove the key for {second.url}").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Remove").click()
+    await expect(keys).to_have_text([first.url])
+    await expect(page.get_by_text("A key is saved.")).to_have_count(0)
+    await site.send(path := await site.new(), "Hello")
+    await site.stored(path)
+    assert second.keys == [""]

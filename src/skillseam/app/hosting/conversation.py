@@ -14,7 +14,7 @@ from skillseam.app.hosting.following import follow
 from skillseam.app.hosting.quotas import Quotas
 from skillseam.app.hosting.uploads import Uploads, check_size
 from skillseam.app.live import topic_of
-from skillseam.app.models.admin import check_model_allowed
+from skillseam.app.models.offers import check_model_allowed
 from skillseam.app.parts import Parts
 from skillseam.app.turns import TurnRunner
 from skillseam.chat.executor import approval_in
@@ -270,7 +270,7 @@ def _checked(parts: Parts, spec: ConversationSpec) -> ConversationSpec:
 
 
 def _check_allowed(parts: Parts, spec: ConversationSpec) -> None:
-    if spec.model is not None and spec.model != parts.chosen_model:
+    if spec.model is not None:
         check_model_allowed(parts, spec.owner, spec.model)
     _check_folder_allowed(parts, spec)
 

@@ -1,1 +1,1 @@
-"""Choosing, testing and fetching the model."""
+"""Choosing, offering, testing and fetching models, and their keys."""

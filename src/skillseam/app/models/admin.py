@@ -1,16 +1,18 @@
-"""Which models a server offers, and choosing, testing and fetching one while it runs."""
+"""Choosing, testing and fetching a model while a server runs."""
 
-import asyncio
 import os
 from contextlib import aclosing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, replace
 
 from skillseam.app.hosting.jobs import Job, JobReport, jobs_of
-from skillseam.app.models.choice import MODEL_SETTINGS, check_local, save_choice, settings_after
-from skillseam.app.parts import Parts, parts_token
+from skillseam.app.models.choice import Choice, check_local, choose
+from skillseam.app.models.config import Config, current_config, file_alone
+from skillseam.app.models.saving import reload_models as reload_models
+from skillseam.app.models.saving import save_choice
+from skillseam.app.parts import parts_token
 from skillseam.llm.embedded.location import DEFAULT
 from skillseam.llm.embedded.service import EmbeddedService, prepare
-from skillseam.llm.endpoint import Endpoint, check_endpoint, find_endpoint, known_keys, settings_apply_to, tidied
+from skillseam.llm.endpoint import check_endpoint, find_endpoint, settings_apply_to
 from skillseam.llm.probe import Probe
 from skillseam.llm.service import ServerService
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
@@ -20,31 +22,10 @@ from skillseam.seams.definitions import LLMService
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.settings import EMBEDDED_MODEL, Settings, load_settings
+from skillseam.settings.address import address_of, tidied
 
 DOWNLOAD_JOB = "model download"
 TEST_JOB = "model test"
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A choice as a form gives it. What is left out stays as it is."""
-
-    model: str
-    base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
-
-
-def named_models(settings: Settings) -> list[str]:
-    """Those that the settings name, the default first."""
-    agents = (agent.model for agent in settings.agents.values() if agent.model)
-    return list(dict.fromkeys([settings.model or EMBEDDED_MODEL, *settings.fallback_models, *agents, *settings.models]))
-
-
-def check_model_allowed(parts: Parts, user: str, model: str) -> None:
-    """Any other name could spend the admin's key, start a download, or load a file of the server's."""
-    if not parts.is_admin(user) and model not in (named := named_models(parts.settings)):
-        message = "Only an admin can use a model that the settings do not name."
-        raise SkillseamError("auth", "admin_only", message, f"Use one of: {', '.join(named)}.")
 
 
 def variables_that_win(saved_model: str | None) -> list[str]:
@@ -53,58 +34,35 @@ def variables_that_win(saved_model: str | None) -> list[str]:
     return [name for name in ("SKILLSEAM_BASE_URL", "SKILLSEAM_API_KEY") if os.environ.get(name)]
 
 
-def reload_models(parts: Parts) -> None:
-    """Take up what config.toml now says of models, as a restart would."""
-    settings = parts.settings
-    fresh = load_settings(model=parts.chosen_model, home=settings.home)
-    for key in known_keys(fresh):
-        parts.secrets.also_mask(key)
-    for name in MODEL_SETTINGS:
-        setattr(settings, name, getattr(fresh, name))
-    parts.learned_traits.clear()
-
-
-def public_address(endpoint: Endpoint) -> str:
-    """Without any password that it holds."""
-    scheme, slashes, rest = endpoint.base_url.partition("://")
-    authority, slash, path = rest.partition("/")
-    return f"{scheme}{slashes}{authority.rpartition('@')[2]}{slash}{path}"
-
-
 class ModelAdmin:
     def __init__(self, resources: Resources) -> None:
         self._parts = resources.use(parts_token)
         self._settings = self._parts.settings
         self._jobs = jobs_of(resources)
 
-    async def save(self, draft: Draft) -> ErrorInfo | None:
-        """Gives the lack of a key, which can be mended later."""
-        if self._settings.temporal_address:
-            message = "A model that is saved here would not reach the workers, which read their own settings."
-            fix = "Set it in config.toml or SKILLSEAM_MODEL on every server and worker, and restart them."
-            raise SkillseamError("config", "config_invalid", message, fix)
-        missing = await asyncio.to_thread(save_choice, self._settings, self._choice(draft))
-        reload_models(self._parts)
-        return missing
+    async def save(self, choice: Choice) -> ErrorInfo | None:
+        """Gives what still keeps the model from its key, which can be mended later."""
+        self._check_variable_stays(choice := self._checked(choice))
+        return await save_choice(self._parts, choice)
 
-    async def start_test(self, draft: Draft) -> JobReport:
+    async def start_test(self, choice: Choice) -> JobReport:
         """Nothing is saved. It takes the place of a test that is running."""
-        choice = self._choice(draft)
-        service: LLMService = self._parts.seams.get_llm_service(GLOBAL, draft.model)
+        choice = self._checked(choice)
+        service: LLMService = self._parts.seams.get_llm_service(GLOBAL, choice.model)
         passing = None
         if isinstance(service, ServerService):
             settings = self._settings_for(choice)
-            check_endpoint(draft.model, find_endpoint(draft.model, settings))
+            check_endpoint(choice.model, find_endpoint(choice.model, settings))
             service = passing = ServerService(settings)
         elif isinstance(service, EmbeddedService):
             check_local(choice)
 
         async def work(job: Job) -> None:
             try:
-                async for outcome in Probe(service, draft.model, job.say).run():
+                async for outcome in Probe(service, choice.model, job.say).run():
                     job.checks.append(outcome)
             finally:
-                self._parts.learned_traits.pop(draft.model, None)
+                self._parts.learned_traits.pop(choice.model, None)
                 if passing:
                     await passing.aclose()
 
@@ -122,51 +80,58 @@ class ModelAdmin:
 
         return self._jobs.start(DOWNLOAD_JOB, work)
 
-    def _choice(self, draft: Draft) -> dict[str, str]:
-        """An address is written only if it is new, since writing one drops the key of the old."""
-        service = self._parts.seams.get_llm_service(GLOBAL, draft.model)
-        choice = {"model": draft.model} | ({"api_key": draft.api_key} if draft.api_key else {})
-        if not isinstance(service, ServerService):
-            return choice | ({"base_url": draft.base_url} if draft.base_url else {})
-        address = tidied(draft.base_url or "")
-        usual = find_endpoint(draft.model, self._settings_for({"model": draft.model}))
-        if address in ("", public_address(usual)):
+    def _checked(self, choice: Choice) -> Choice:
+        """A form repeats the address that it was shown, which is not written again."""
+        if not isinstance(self._parts.seams.get_llm_service(GLOBAL, choice.model), ServerService):
             return choice
-        choice["base_url"] = address
-        if draft.api_key:
-            return choice
-        if key := self._saved_key(usual.provider, address):
-            return choice | {"api_key": key}
-        if variable := _inherited_key(find_endpoint(draft.model, settings_after(self._settings, choice))):
-            message = f"The key in {variable} is for another address, and would be sent to this one."
-            fix = "Enter the key for this address, or unset that variable."
-            raise SkillseamError("auth", "key_missing", message, fix)
+        usual = find_endpoint(choice.model, self._settings_for(Choice(choice.model))).address
+        if address_of(choice.base_url or usual) == usual:
+            choice = replace(choice, base_url=None, key_address=usual)
+        else:
+            choice = replace(choice, base_url=tidied(choice.base_url or ""))
+            if not choice.api_key:
+                self._check_variable_stays(choice)
+            endpoint = find_endpoint(choice.model, self._settings_for(choice))
+            if (
+                not endpoint.is_vendors
+                and endpoint.key
+                and os.environ.get(endpoint.key_source, "").strip() == endpoint.key
+            ):
+                raise _for_another_address(endpoint.key_source)
         return choice
 
-    def _saved_key(self, provider: str, address: str) -> str:
-        """Of another model on the same server."""
-        stored = settings_after(self._settings)
-        endpoints = (find_endpoint(model, stored) for model in named_models(stored))
-        same = (one for one in endpoints if (one.provider, one.base_url) == (provider, address))
-        return next((one.key for one in same if one.key != os.environ.get(one.key_source, "").strip()), "")
+    def _check_variable_stays(self, choice: Choice) -> None:
+        """SKILLSEAM_API_KEY names no address, and goes wherever the default model is served."""
+        if not (key := os.environ.get("SKILLSEAM_API_KEY", "").strip()):
+            return
+        after = load_settings(self._config_after(choice), model=self._parts.chosen_model, home=self._settings.home)
+        now, then = (find_endpoint(one.model or EMBEDDED_MODEL, one) for one in (self._settings, after))
+        is_first_use = not now.address and then.is_vendors
+        if then.key == key and then.address not in ("", now.address) and not is_first_use:
+            raise _for_another_address("SKILLSEAM_API_KEY")
 
-    def _settings_for(self, choice: dict[str, str]) -> Settings:
+    def _config_after(self, choice: Choice) -> Config:
+        choose(config := current_config(self._settings), choice)
+        return config
+
+    def _settings_for(self, choice: Choice) -> Settings:
         """As they would be with this choice saved."""
-        settings, model = self._settings, choice["model"]
-        overridden = (self._parts.chosen_model or variables_that_win(None)) and settings_apply_to(model, settings)
-        if "base_url" in choice or not overridden:
-            return settings_after(settings, choice)
-        # A flag or a variable has a say, which only the running settings know of.
-        if "api_key" not in choice:
-            return settings
-        endpoint = find_endpoint(model, settings)
-        return settings_after(settings, choice | {"base_url": endpoint.base_url, "wire": endpoint.wire})
+        settings = self._settings
+        overridden = (self._parts.chosen_model or variables_that_win(None)) and settings_apply_to(
+            choice.model, settings
+        )
+        if overridden and not choice.base_url:
+            # A flag or a variable has a say, which only the running settings know of.
+            if not choice.api_key:
+                return settings
+            endpoint = find_endpoint(choice.model, settings)
+            choice = replace(choice, base_url=endpoint.base_url, wire=endpoint.wire)
+        return file_alone(self._config_after(choice), settings.home)
 
 
-def _inherited_key(endpoint: Endpoint) -> str | None:
-    """The variable whose key would go to this address, though nothing says that it is meant for it."""
-    if endpoint.is_vendors:
-        return None
-    if os.environ.get("SKILLSEAM_API_KEY") and not os.environ.get("SKILLSEAM_BASE_URL"):
-        return "SKILLSEAM_API_KEY"
-    return endpoint.key_source if endpoint.key and os.environ.get(endpoint.key_source) else None
+def _for_another_address(variable: str) -> SkillseamError:
+    message = f"The key in {variable} is for another address, and would be sent to this one."
+    fix = "Enter the key for this address, or unset that variable."
+    if variable == "SKILLSEAM_API_KEY":  # It comes before any key that is entered.
+        fix = "Start the server without that variable, and save each address's key."
+    return SkillseamError("auth", "key_missing", message, fix)

@@ -1,124 +1,87 @@
-"""Saves a choice of model in config.toml, and keeps the rest of the file as the user wrote it."""
+"""What a choice of default model changes in config.toml."""
 
 import os
-from collections.abc import MutableMapping
-from typing import Any
+from dataclasses import dataclass, field
 
-import tomlkit
-from filelock import FileLock
-
+from skillseam.app.models.config import Config, file_alone
+from skillseam.app.models.keys import KEY_SETTINGS, address_in, file_top_key, model_key_addresses, put_key
 from skillseam.llm.embedded.location import PROVIDER, locate
-from skillseam.llm.endpoint import check_endpoint, find_endpoint
+from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import COMPATIBLE
-from skillseam.llm.service import ServerService
-from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.model import provider_of
-from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS, Settings, load_settings, read_config_text
-from skillseam.store.private_file import write_private
-
-MODEL_SETTINGS = ("model", *SERVER_SETTINGS, *TRAIT_SETTINGS, "providers", "models", "fallback_models")
-
-Table = MutableMapping[str, Any]
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.model import name_of, provider_of
+from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS
+from skillseam.settings.address import address_of
 
 
-def save_choice(settings: Settings, choice: dict[str, str]) -> ErrorInfo | None:
-    """`choice` holds `model`, and any settings of its server. Returns the lack of a key, which can be mended later."""
-    try:
-        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(settings.home / "config.lock"):
-            document = _with_choice(settings, choice)
-            missing = _check(choice, document.unwrap())
-            write_private(settings.config_file, tomlkit.dumps(document))
-    except OSError as fault:
-        message = f"{settings.config_file} cannot be saved: {fault.strerror}."
-        raise SkillseamError("config", "store_failed", message, "Set SKILLSEAM_HOME to a folder of yours.") from None
-    return missing
+@dataclass(frozen=True)
+class Choice:
+    """What is left out stays as it is."""
+
+    model: str
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    wire: str | None = None
+    key_address: str | None = None
+    """The address that was shown beside the key, when that is not to be written."""
 
 
-def settings_after(settings: Settings, choice: dict[str, str] | None = None) -> Settings:
-    """What config.toml alone says of the models, or would say if this choice were saved."""
-    document = _with_choice(settings, choice) if choice else _read(settings)
-    return _model_settings(document.unwrap(), dict.fromkeys(("model", *SERVER_SETTINGS)) | {"home": settings.home})
+def choose(config: Config, choice: Choice) -> str:
+    """Gives the address at which the model is then served."""
+    config.setdefault("model", os.environ.get("SKILLSEAM_MODEL") or choice.model)
+    top_address, top_key = file_top_key(config)
+    key_addresses = model_key_addresses(config)
+    if config["model"] != choice.model:
+        _leave(config, choice, key_addresses)
+    elif choice.base_url:
+        config.pop("api_key", None)  # It had no address, and a new one never gets an earlier key.
+    config |= {name: value for name in ("model", "base_url", "wire") if (value := getattr(choice, name))}
+
+    for model, address in model_key_addresses(config).items():
+        if key_addresses.get(model) not in (None, "", address):  # Or its own key would follow to the new address.
+            config["models"][model]["base_url"] = key_addresses[model]
+    address = choice.key_address or address_in(config, choice.model)
+    if choice.api_key and address:
+        put_key(config, address, choice.api_key)
+    elif choice.api_key:  # A plugin's model has no address of ours.
+        config["api_key"] = choice.api_key
+    elif top_key and address == top_address and find_endpoint(choice.model, file_alone(config)).key != top_key:
+        config["api_key"] = top_key  # It goes on hiding a key in that model's table, which may be an older one.
+    return address
 
 
-def _read(settings: Settings) -> tomlkit.TOMLDocument:
-    load_settings(home=settings.home)  # It names the fault in a file that has been spoilt since the start.
-    return tomlkit.parse(read_config_text(settings.config_file))
-
-
-def _with_choice(settings: Settings, choice: dict[str, str]) -> tomlkit.TOMLDocument:
-    document = _read(settings)
-    _set_aside(document, choice)
-    document.update(choice)
-    return document
-
-
-def _model_settings(saved: dict[str, Any], otherwise: dict[str, Any]) -> Settings:
-    return Settings(**otherwise | {name: saved[name] for name in MODEL_SETTINGS if name in saved})
-
-
-def _set_aside(document: Table, choice: dict[str, str]) -> None:
-    """The top-level settings describe the old model. They move to its own table, where a switch back finds them."""
-    new = choice["model"]
-    old = str(document.get("model") or os.environ.get("SKILLSEAM_MODEL") or new)
-    moves = "base_url" in choice and choice["base_url"] != document.get("base_url")
-    if old == new:
-        if moves:  # A key is for one address.
-            document.pop("api_key", None)
-        return
-    _move(document, TRAIT_SETTINGS, "models", old)
-    provider = provider_of(old)
-    if provider != provider_of(new):
-        per_model = (
-            provider in (PROVIDER, COMPATIBLE)
-            or provider in document.get("providers", {})
-            or _has_address(document, old)
-        )
-        _move(document, SERVER_SETTINGS, *(("models", old) if per_model else ("providers", provider)))
-    elif moves or _has_address(document, new):
-        _move(document, SERVER_SETTINGS, "models", old)
-
-
-def _has_address(document: Table, model: str) -> bool:
-    return "base_url" in document.get("models", {}).get(model, {})
-
-
-def _move(document: Table, names: tuple[str, ...], group: str, entry: str) -> None:
-    if not (values := {name: tomlkit.item(document.pop(name)).unwrap() for name in names if name in document}):
-        return
-    if group not in document:
-        document[group] = tomlkit.table(is_super_table=True)
-    if entry not in document[group]:
-        # Whole, because tomlkit loses later changes to a table that is added among scattered ones.
-        document[group][entry] = values
-        return
-    table = document[group][entry]
-    if values.get("base_url", table.get("base_url")) != table.get("base_url"):
-        for name in ("api_key", "api_key_variable"):  # These were for the address that is replaced.
-            table.pop(name, None)
-    table.update(values)
-
-
-def check_local(choice: dict[str, str]) -> None:
-    model = choice["model"]
-    if extra := [name for name in SERVER_SETTINGS if name in choice]:
-        message = f"{model} runs on this machine, and takes no {extra[0]}."
+def check_local(choice: Choice) -> None:
+    if extra := [name for name in SERVER_SETTINGS if getattr(choice, name)]:
+        message = f"{choice.model} runs on this machine, and takes no {extra[0]}."
         raise SkillseamError("config", "config_invalid", message, "For a server, use compatible:NAME.")
-    locate(model)
+    locate(choice.model)
 
 
-def _check(choice: dict[str, str], saved: dict[str, Any]) -> ErrorInfo | None:
-    """A choice that can never work is refused before it is saved."""
-    model = choice["model"]
-    if provider_of(model) == PROVIDER:
-        check_local(choice)
-        return None
-    settings = _model_settings(saved, {})
-    try:
-        if ServerService(settings).serves(model):
-            check_endpoint(model, find_endpoint(model, settings))
-    except SkillseamError as fault:
-        if fault.error.code != "key_missing":
-            raise
-        return fault.error
-    return None
+def _leave(config: Config, choice: Choice, key_addresses: dict[str, str]) -> None:
+    """The old default goes off offer. Its top-level settings go to a table, where a switch back finds them."""
+    old, provider = config["model"], provider_of(config["model"])
+    if not (provider and name_of(old)):  # It never worked, and cannot name a table.
+        _take(config, SERVER_SETTINGS + TRAIT_SETTINGS)
+        return
+    tables = config.setdefault("models", {})
+    table = tables.setdefault(old, {})
+    table.setdefault("offered", False)
+    table |= _take(config, TRAIT_SETTINGS)
+
+    if provider == provider_of(choice.model):
+        if choice.base_url in (None, config.get("base_url")) and "base_url" not in tables.get(choice.model, {}):
+            return  # They describe the new model's server too.
+    elif provider not in (PROVIDER, COMPATIBLE, *config.get("providers", {})) and "base_url" not in table:
+        if server := _take(config, SERVER_SETTINGS):
+            config.setdefault("providers", {})[provider] = server
+        return
+    server = _take(config, SERVER_SETTINGS)
+    if "base_url" in server and key_addresses.get(old) not in (None, address_of(server["base_url"])):
+        address = key_addresses.pop(old)
+        if (key := _take(table, KEY_SETTINGS).get("api_key")) and address:
+            config.setdefault("api_keys", {}).setdefault(address, key)
+    table |= server
+
+
+def _take(table: Config, names: tuple[str, ...]) -> Config:
+    return {name: table.pop(name) for name in names if name in table}

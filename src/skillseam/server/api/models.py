@@ -3,25 +3,21 @@
 import os
 from typing import Annotated, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from pydantic import Field, StringConstraints
 
 from skillseam.app.hosting.jobs import JobReport, jobs_of
-from skillseam.app.models.admin import (
-    DOWNLOAD_JOB,
-    TEST_JOB,
-    Draft,
-    ModelAdmin,
-    named_models,
-    public_address,
-    variables_that_win,
-)
-from skillseam.app.models.choice import settings_after
+from skillseam.app.models import saving
+from skillseam.app.models.admin import DOWNLOAD_JOB, TEST_JOB, ModelAdmin, variables_that_win
+from skillseam.app.models.choice import Choice
+from skillseam.app.models.config import current_config, file_alone
+from skillseam.app.models.keys import SavedKey, saved_keys
+from skillseam.app.models.offers import Offer, offered_models, offers_in
 from skillseam.llm.embedded.location import DEFAULT, DEFAULT_DOWNLOAD_BYTES, PROVIDER, is_downloaded
 from skillseam.llm.endpoint import find_endpoint, settings_apply_to
 from skillseam.llm.presets import COMPATIBLE, PRESETS
 from skillseam.llm.service import ServerService
-from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.model import name_of
 from skillseam.protocol.shape import Shape
 from skillseam.server.dependencies import Admin, TheParts, TheRuntime, Viewer
@@ -37,6 +33,11 @@ class ModelChoice(Body):
     model: Line = Field(description="As `provider:name`.")
     base_url: Line | None = Field(None, description="Left out, it stays. A new one never gets the saved key.")
     api_key: Line | None = Field(None, description="Left out, it stays. No route gives it back.")
+
+
+class AddressKey(Body):
+    address: Line = Field(description="The base URL of a model's server.")
+    api_key: Line = Field(description="No route gives it back.")
 
 
 class OfferedModel(Shape):
@@ -84,12 +85,24 @@ class ModelSettings(Shape):
     """`--model`, or the variables that come before what is saved."""
     config_file: str
     providers: list[Provider]
+    offers: list[Offer]
+    keys: list[SavedKey]
     warning: ErrorInfo | None = None
+
+
+async def _check_reaches_the_turns(parts: TheParts, _: Admin) -> None:
+    if parts.settings.temporal_address:
+        message = "A model that is saved here would not reach the workers, which read their own settings."
+        fix = "Set it in config.toml or SKILLSEAM_MODEL on every server and worker, and restart them."
+        raise SkillseamError("config", "config_invalid", message, fix)
+
+
+_SAVES = [Depends(_check_reaches_the_turns)]
 
 
 @router.get("/models")
 async def list_models(runtime: TheRuntime, parts: TheParts, user: Viewer) -> Models:
-    names = dict.fromkeys([*named_models(parts.settings), *([EMBEDDED_MODEL] if parts.is_admin(user) else [])])
+    names = dict.fromkeys([*offered_models(parts.settings), *([EMBEDDED_MODEL] if parts.is_admin(user) else [])])
     embedded = EmbeddedModel(
         model=EMBEDDED_MODEL,
         title=DEFAULT.title,
@@ -122,7 +135,7 @@ async def cancel_download(runtime: TheRuntime, _: Admin) -> JobReport:
 @router.post("/models/test", status_code=202)
 async def start_test(runtime: TheRuntime, _: Admin, choice: ModelChoice) -> JobReport:
     """Ask a model a few real questions. The choice is not saved."""
-    return await ModelAdmin(runtime.resources).start_test(Draft(**dict(choice)))
+    return await ModelAdmin(runtime.resources).start_test(Choice(**dict(choice)))
 
 
 @router.get("/models/test")
@@ -138,7 +151,8 @@ async def cancel_test(runtime: TheRuntime, _: Admin) -> JobReport:
 @router.get("/settings/model")
 async def get_model_settings(parts: TheParts, _: Admin) -> ModelSettings:
     settings = parts.settings
-    stored = settings_after(settings)
+    config = current_config(settings)
+    stored = file_alone(config, settings.home)
     saved = stored.model
     flag = ["--model"] if parts.chosen_model not in (None, saved) else []
     return ModelSettings(
@@ -150,15 +164,44 @@ async def get_model_settings(parts: TheParts, _: Admin) -> ModelSettings:
             _provider(name, settings if settings_apply_to(name, settings) else stored)
             for name in dict.fromkeys([*PRESETS, *settings.providers, COMPATIBLE])
         ],
+        offers=offers_in(settings),
+        keys=saved_keys(config, settings),
     )
 
 
-@router.put("/settings/model")
+@router.put("/settings/model", dependencies=_SAVES)
 async def save_model_settings(runtime: TheRuntime, parts: TheParts, user: Admin, choice: ModelChoice) -> ModelSettings:
     """Saved in config.toml. It counts from the next turn."""
-    warning = await ModelAdmin(runtime.resources).save(Draft(**dict(choice)))
-    parts.audit.note("model_chosen", detail=choice.model)
+    warning = await ModelAdmin(runtime.resources).save(Choice(**dict(choice)))
     return (await get_model_settings(parts, user)).model_copy(update={"warning": warning})
+
+
+@router.put("/settings/keys", dependencies=_SAVES)
+async def save_model_key(parts: TheParts, user: Admin, key: AddressKey) -> ModelSettings:
+    """It replaces every key that config.toml holds for that address, and changes nothing else."""
+    warning = await saving.save_key(parts, key.address, key.api_key)
+    return (await get_model_settings(parts, user)).model_copy(update={"warning": warning})
+
+
+@router.delete("/settings/keys", dependencies=_SAVES)
+async def remove_model_key(parts: TheParts, user: Admin, address: Line) -> ModelSettings:
+    """Every key that config.toml holds for that address."""
+    await saving.remove_key(parts, address)
+    return await get_model_settings(parts, user)
+
+
+@router.put("/settings/offers/{model:path}", dependencies=_SAVES)
+async def offer_model(parts: TheParts, user: Admin, model: Line) -> ModelSettings:
+    """Every user may pick it, whatever the default is."""
+    await saving.offer_model(parts, model)
+    return await get_model_settings(parts, user)
+
+
+@router.delete("/settings/offers/{model:path}", dependencies=_SAVES)
+async def remove_model(parts: TheParts, user: Admin, model: Line) -> ModelSettings:
+    """Only admins can use it from the next turn. Its settings and its address's key stay."""
+    await saving.remove_model(parts, model)
+    return await get_model_settings(parts, user)
 
 
 def _offered(model: str, settings: Settings) -> OfferedModel:
@@ -172,14 +215,14 @@ def _offered(model: str, settings: Settings) -> OfferedModel:
 def _provider(name: str, settings: Settings) -> Provider:
     preset = PRESETS.get(name)
     example = f"{name}:{preset.example_model if preset else ''}"
-    model = next((known for known in named_models(settings) if known.startswith(f"{name}:")), example)
+    model = next((offer.model for offer in offers_in(settings) if offer.model.startswith(f"{name}:")), example)
     endpoint = find_endpoint(model, settings)
     from_variable = bool(os.environ.get(endpoint.key_source))
     return Provider(
         name=name,
         label=preset.label if preset else name,
         model=name_of(model),
-        base_url=public_address(endpoint),
+        base_url=endpoint.address,
         needs_key=bool(preset and preset.key_variable),
         key=None if not endpoint.key else "variable" if from_variable else "saved",
         key_variable=endpoint.key_source if from_variable else None,

@@ -53,7 +53,7 @@ async def stream_blocks(
     since: Annotated[int | None, Query(ge=1, le=MAX_SEQ)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
     files = FileLinks(conversation.spec.id, conversation.workspace.root)
-    sets_key = parts.is_admin(conversation.spec.owner) and conversation.model == parts.model_of(None)
+    sets_key = parts.is_admin(conversation.spec.owner) and not parts.settings.temporal_address
     painter = Painter(language_of(request), files, conversation.model if sets_key else None)
     async for update in updates(conversation, painter, since):
         yield ServerSentEvent(raw_data=update)

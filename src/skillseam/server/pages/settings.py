@@ -26,7 +26,7 @@ async def settings_page(
     parts: TheParts,
     user: Viewer,
     provider: str | None = None,
-    part: Literal["current", "fields", "download", "test"] | None = None,
+    part: Literal["current", "fields", "download", "test", "saved"] | None = None,
 ) -> Response:
     models = await list_models(runtime, parts, user)
     context: dict[str, Any] = {"models": models, "admin": parts.is_admin(user), "saved": None}

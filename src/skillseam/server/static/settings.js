@@ -1,8 +1,8 @@
-// Choosing, testing and fetching a model.
+// Choosing, testing and fetching a model, and removing models and keys.
 
 import { api, busy, Refusal } from "./api.js";
 import { morphChildren } from "./morph.js";
-import { _, byId, on, toast } from "./ui.js";
+import { _, byId, confirmed, on, toast } from "./ui.js";
 
 const POLL_MS = 500;
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
@@ -74,9 +74,13 @@ function choice() {
   return { model: name.startsWith(prefix) ? name : prefix + name, baseUrl, apiKey: apiKey || undefined };
 }
 
+async function drawSaved() {
+  for (const name of ["current", "saved"]) morphChildren(byId(name), await part(name));
+}
+
 async function save() {
   const saved = await api("PUT", "/api/settings/model", choice());
-  morphChildren(byId("current"), await part("current"));
+  await drawSaved();
   await drawFields();
   if (saved.warning) new Refusal(saved.warning).show();
   else if (saved.overriddenBy.length) toast(_("Saved, but {name} comes first.", { name: saved.overriddenBy[0] }));
@@ -107,5 +111,24 @@ on("click", "[data-download]", (button) =>
     follow("download", byId("download"));
   }),
 );
+
+/** The row may go or move, so the focus stays near it. */
+function change(button, method, path) {
+  return busy(button, async () => {
+    await api(method, path).finally(drawSaved);
+    if (!button.isConnected) byId("saved").focus({ preventScroll: true });
+  });
+}
+
+on("click", "[data-offer]", (button) =>
+  change(button, button.dataset.offer, `/api/settings/offers/${encodeURIComponent(button.dataset.model)}`),
+);
+on("click", "[data-remove-key]", async (button) => {
+  const address = button.dataset.removeKey;
+  const text = _("To use it again you will have to enter it again.");
+  if (!(await confirmed(_("Remove the key for {address}?", { address: address || _("No address") }), text, _("Remove")))) return;
+  await change(button, "DELETE", `/api/settings/keys?${new URLSearchParams({ address })}`);
+  await drawFields();
+});
 
 begin();

@@ -65,8 +65,9 @@ act("submit", "[data-keys]", async (form) => {
 });
 
 act("submit", "[data-model-key]", async (form) => {
-  await api("PUT", "/api/settings/model", { model: form.dataset.modelKey, apiKey: form.elements.key.value });
-  await retry(form);
+  const { warning } = await api("PUT", "/api/settings/keys", { address: form.dataset.modelKey, apiKey: form.elements.key.value });
+  if (warning) new Refusal(warning).show();
+  else await retry(form);
   form.reset();
 });
 

@@ -1,7 +1,6 @@
 """Settings: a flag, then a SKILLSEAM_ variable, then config.toml in the home folder."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +19,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.resources import Token
+from skillseam.settings.address import address_of
+from skillseam.settings.file import read_config
+from skillseam.settings.file import read_config_text as read_config_text
 
 EMBEDDED_MODEL = "local:default"
 SERVER_SETTINGS = ("base_url", "api_key", "wire")
@@ -45,6 +47,8 @@ class ProviderSettings(BaseModel):
 
 
 class ModelSettings(ProviderSettings):
+    offered: bool | None = None
+    """Whether every user may pick it. When unset they may, until the default is switched away from it."""
     tools: Rung | None = None
     """How it is made to call tools."""
     parallel_calls: bool | None = None
@@ -115,6 +119,8 @@ class Settings(BaseSettings):
     """By provider, how to reach it."""
     models: dict[str, ModelSettings] = {}
     """By `provider:name`, how to reach a model and what it can do."""
+    api_keys: dict[str, SecretStr] = {}
+    """By a server's address, its saved key."""
     silence_seconds: float = Field(default=300, gt=0, le=86_400)
     """How long a model server may send nothing before its reply counts as stalled."""
     fallback_models: Annotated[list[str], NoDecode] = []
@@ -256,7 +262,8 @@ _TABLES: dict[str, type[BaseModel]] = {"agents": AgentSettings, "providers": Pro
 settings_token: Token[Settings] = Token("settings")
 
 
-def load_settings(**flags: Any) -> Settings:
+def load_settings(saved: dict[str, Any] | None = None, /, **flags: Any) -> Settings:
+    """`saved` stands for what config.toml holds."""
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         variables = EnvSettingsSource(Settings)()
@@ -267,12 +274,12 @@ def load_settings(**flags: Any) -> Settings:
         ) from None
     home = given.get("home") or variables.get("home") or platformdirs.user_data_path("skillseam")
     path = Path(home).expanduser() / "config.toml"
-    saved = _read_config(path)
+    saved = read_config(path) if saved is None else saved
     tables = saved.get("models")
-    chosen = _for_model(variables, given.get("model"), tables) | given
+    chosen = _beneath(given, variables, tables)
     try:
         unset = dict.fromkeys(SERVER_SETTINGS + TRAIT_SETTINGS)  # Or Settings would read the variables again.
-        return Settings(**(unset | _for_model(saved, chosen.get("model"), tables) | chosen))
+        return Settings(**(unset | _beneath(chosen, saved, tables)))
     except ValidationError as faults:
         first = faults.errors()[0]
         name, setting = str(first["loc"][0]), ".".join(map(str, first["loc"]))
@@ -283,6 +290,12 @@ def load_settings(**flags: Any) -> Settings:
         else:
             message, fix = f"{setting} in {source} is wrong: {first['msg']}.", "Correct it, or remove it."
         raise SkillseamError("config", "config_invalid", message, fix) from None
+
+
+def _beneath(upper: dict[str, Any], lower: dict[str, Any], tables: object) -> dict[str, Any]:
+    lower = _for_model(lower, upper.get("model"), tables)
+    addresses = {address_of(str(layer["base_url"])) for layer in (upper, lower) if layer.get("base_url")}
+    return lower | ({"api_key": None} if len(addresses) > 1 else {}) | upper
 
 
 def _for_model(layer: dict[str, Any], model: object, tables: object) -> dict[str, Any]:
@@ -298,32 +311,3 @@ def _for_model(layer: dict[str, Any], model: object, tables: object) -> dict[str
 
 def _provider(model: object) -> str | None:
     return model.partition(":")[0] if isinstance(model, str) else None
-
-
-def read_config_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        # Windows editors add a byte order mark, or save UTF-16.
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-    except (FileNotFoundError, NotADirectoryError):
-        return ""
-    except UnicodeDecodeError:
-        raise SkillseamError("config", "config_invalid", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except OSError as fault:
-        message = f"{path} cannot be read: {fault.strerror}."
-        raise SkillseamError("config", "config_invalid", message, "Make it a file that you can read.") from None
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        saved = tomllib.loads(read_config_text(path))
-    except tomllib.TOMLDecodeError as fault:
-        fix = "Correct that line, or move the file away."
-        raise SkillseamError("config", "config_invalid", f"{path} is not valid TOML: {fault}.", fix) from None
-    if "mcpServers" in saved:
-        saved["mcp_servers"] = saved.pop("mcpServers")
-    if "home" in saved:
-        fix = "Remove that line, and set SKILLSEAM_HOME instead."
-        raise SkillseamError("config", "config_invalid", f"{path} cannot move the home folder that holds it.", fix)
-    return saved
