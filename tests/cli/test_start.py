@@ -1,8 +1,10 @@
 """What a start loads, and what a server may open. The times themselves are in benchmarks/speed."""
 
+import os
 import subprocess
 import sys
 
+import httpx2
 import psutil
 import pytest
 from support.bench import COMMAND
@@ -40,7 +42,7 @@ def test_a_server_raises_a_shells_limit_on_open_files(bench, server):
 
 
 @pytest.mark.parametrize("token", ["", "the-operators-own-token"])
-def test_only_a_token_that_the_operator_has_no_other_way_to_know_is_printed_to_a_log(bench, server, monkeypatch, token):
+def test_a_log_gets_no_token_and_a_link_only_if_the_operator_set_none(bench, server, monkeypatch, token):
     if token:
         monkeypatch.setenv("SKILLSEAM_TOKEN", token)
     with subprocess.Popen([*COMMAND, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
@@ -48,4 +50,16 @@ def test_only_a_token_that_the_operator_has_no_other_way_to_know_is_printed_to_a
             link = process.stdout.readline().split()[-1]
         finally:
             process.terminate()
-    assert link.endswith("/" if token else f"/?token={(bench.home / 'token').read_text()}")
+    assert link.endswith("/") if token else "/sign-in?code=" in link and (bench.home / "token").read_text() not in link
+
+
+def test_a_terminal_always_has_a_link_that_works(bench, server):
+    reading, terminal = os.openpty()
+    with os.fdopen(reading) as screen, subprocess.Popen([*COMMAND, "serve", "--port", "0"], stdout=terminal) as process:
+        os.close(terminal)
+        try:
+            for _ in range(2):
+                link = screen.readline().split()[-1]
+                assert [httpx2.get(link, trust_env=False).status_code for _ in range(2)] == [200, 401]
+        finally:
+            process.terminate()

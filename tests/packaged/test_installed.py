@@ -90,7 +90,6 @@ async def test_the_page_signs_in_and_analyses_the_example_in_chinese(program, bu
     async with served(program) as site:
         async with httpx2.AsyncClient(base_url=site.url, timeout=120, trust_env=False) as client:
             assert (await client.get("/")).status_code == 401
-            assert (await client.get(site.link, follow_redirects=True)).status_code == 200
             for name in (name for name in build.tracked if name.startswith(STATIC)):
                 response = await client.get(f"/static/{name.removeprefix(STATIC)}")
                 assert response.content == (build.clone / name).read_bytes(), name

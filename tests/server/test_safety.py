@@ -14,23 +14,11 @@ async def test_every_route_but_the_health_checks_needs_the_token(site):
         async with site.client_with(token) as stranger:
             opened = {
                 path
-                for path, methods in (
-                    paths | dict.fromkeys(("/", "/static/api.js", "/api/openapi.json"), ("get",))
-                ).items()
+                for path, methods in (paths | dict.fromkeys(("/", "/api/openapi.json"), ("get",))).items()
                 for method in methods
                 if (await stranger.request(method, path)).status_code != 401
             }
         assert opened == {"/healthz"}
-
-
-async def test_the_link_signs_in_and_leaves_the_address_bar(site):
-    async with site.client_with(None) as browser:
-        assert (await browser.get("/?token=wrong")).status_code == 401
-        assert (await browser.get(f"/api/me?token={site.token}")).status_code == 401
-        response = await browser.get(f"{site.url}//elsewhere.example/?token={site.token}")
-        assert (response.status_code, response.headers["location"]) == (303, "/elsewhere.example/")
-        assert "httponly" in response.headers["set-cookie"].lower()
-        assert (await browser.get("/api/me")).json()["user"] == "local"
 
 
 async def test_a_generated_token_outlasts_a_restart_and_is_private(bench, serve):

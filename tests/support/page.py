@@ -24,6 +24,16 @@ def _missing(what):
     (pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip)(f"{what} is missing; scripts/test installs it.")
 
 
+async def _signed_in(site):
+    """What a browser holds once it has signed in."""
+    async with site.client_with(None) as client:
+        key = (await site.sign_in(client)).removeprefix("/s/")
+    cookies = [
+        {"name": one.name, "value": one.value, "domain": one.domain, "path": one.path} for one in client.cookies.jar
+    ]
+    return {"cookies": cookies, "origins": [{"origin": site.url, "localStorage": [{"name": "session", "value": key}]}]}
+
+
 class Chromium:
     def __init__(self, browser):
         self._browser = browser
@@ -32,6 +42,7 @@ class Chromium:
 
     async def open(self, site, path="/", *, language="en", dark=False, phone=False, signed_in=True):
         context = await self._browser.new_context(
+            storage_state=await _signed_in(site) if signed_in else None,
             base_url=site.url,
             locale={"en": "en-GB", "zh": "zh-CN"}[language],
             color_scheme="dark" if dark else "light",
@@ -45,8 +56,6 @@ class Chromium:
         context.on("weberror", lambda fault: self.faults.append(f"uncaught: {fault.error}"))
         own = (f"{site.url}/", "blob:", "data:", "chrome-extension:", "chrome:")  # The last two are its PDF viewer.
         context.on("request", lambda sent: sent.url.startswith(own) or self.faults.append(f"requested {sent.url}"))
-        if signed_in:
-            await context.add_cookies([{"name": site.server.tokens.cookie, "value": site.token, "url": site.url}])
         page = await context.new_page()
         await page.goto(path)
         return page

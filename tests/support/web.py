@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import httpx2
@@ -11,6 +12,10 @@ from skillseam.app.parts import parts_token
 from skillseam.server.serving import Server
 
 ENDS = ("final", "error", "cancelled", "question")
+
+
+def key_in(html):
+    return re.search(r'data-key="([\w-]+)"', html)[1]
 
 
 class Site:
@@ -23,11 +28,21 @@ class Site:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=120, trust_env=False)
 
+    @property
+    def link(self):
+        """The one that the server would print now."""
+        return self.url + self.server.tokens.link.address
+
+    async def sign_in(self, client, token=None):
+        """As the form does. The client keeps the cookie; this gives the start of the session's addresses."""
+        client.headers["Accept"] = "application/json"
+        answer = await client.post("/sign-in", data={"token": token or self.token})
+        return f"/s/{key_in(answer.text)}"
+
     async def start(self):
         self.server = Server(self.runtime, port=0, dispatcher=await self._start_worker() if self.worker else None)
         self.server.capture_signals = nullcontext
         self.url, self.token = self.server.url, self.server.tokens.own
-        self.link = f"{self.url}/?token={self.token}"
         self.client = self.client_with(self.token)
         ready = asyncio.Event()
         self.server.on_ready = ready.set

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import quote
 
 import typer
 
@@ -34,21 +34,27 @@ def serve(
 
         server = Server(runtime, host, port, await _dispatcher(runtime))
         settings = common.parts_of(runtime).settings
+        link = server.tokens.link
 
         def announce() -> None:
-            # Without a terminal this is a log. The operator has the token, or the key to make one, without it.
+            # Without a terminal this is a log. An operator who set a token or a team's key has another way in.
             shown = sys.stdout.isatty() or not (settings.token or settings.temporal_address)
-            query = f"?token={quote(server.tokens.own, safe='')}" if shown else ""
-            print(f"skillseam is ready. Open {server.url}/{query}", flush=True)
+            print(f"skillseam is ready. Open {server.url}{link.address if shown else '/'}", flush=True)
             if host not in LOOPBACK_NAMES:
                 print_warning("other machines can connect, unencrypted. Put HTTPS in front of it.")
             print("Ctrl-C stops it; an open turn goes on at the next start.", file=sys.stderr)
 
+        def offer_another() -> None:
+            with suppress(OSError):  # The terminal may be gone.
+                print(f"Signed in. A link works once; for another browser, open {server.url}{link.address}", flush=True)
+
         def log_ready() -> None:
-            """Without the link, since whoever reads the logs is not to have the token."""
+            """Without the link, since whoever reads the logs is not to sign in."""
             logging.getLogger(__name__).info("ready", extra={"fields": {"url": server.url}})
 
         server.on_ready = log_ready if settings.log_format == "json" else announce
+        if sys.stdout.isatty() and settings.log_format != "json":
+            link.on_spent = offer_another
         await server.run_until_stopped()
         return common.EXIT_INTERRUPTED if server.interrupted else 0
 

@@ -33,6 +33,8 @@ def add(
 
         account, token = parts.users.add(name, admin=admin)
         print(token)
+        if at_terminal():
+            print(f"{account.name} pastes this token on the sign-in page, in any browser.", file=sys.stderr)
         if account.id == DEFAULT_USER and at_terminal():
             print(
                 f"As the first admin, {account.name} has this home's conversations, keys and grants.", file=sys.stderr

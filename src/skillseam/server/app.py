@@ -23,9 +23,11 @@ from skillseam.server.guard import Guard
 from skillseam.server.pages import chat as chat_page
 from skillseam.server.pages import installs as installs_page
 from skillseam.server.pages import settings as settings_page
+from skillseam.server.pages import sign_in as sign_in_page
 from skillseam.server.pages import skills as skills_page
 from skillseam.server.rendering.templates import STATIC
 from skillseam.server.requests import OpenRequests, RequestLog
+from skillseam.server.sessions import Sessions
 from skillseam.server.tokens import Tokens
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -44,6 +46,7 @@ _ROUTERS = (
     installs_page.router,
     skills_page.router,
     settings_page.router,
+    sign_in_page.router,
 )
 
 
@@ -65,10 +68,11 @@ def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None =
         redoc_url=None,
         max_body_size=MAX_BODY_BYTES,
         generate_unique_id_function=lambda route: to_camel(route.name),
-        # FastAPI's spans and logs would hold the address, with the sign-in link's token. Its metrics hold routes.
+        # FastAPI's spans and logs would hold the address, with a session's key. Its metrics hold routes.
         telemetry={"tracing": False, "logs": False, "meter_provider": on.metrics if (on := telemetry()) else None},
     )
     app.state.runtime, app.state.host, app.state.tokens = runtime, host, tokens
+    app.state.sessions = Sessions(parts, tokens)
     app.state.readiness, app.state.requests = Readiness(parts, host.dispatcher.check), OpenRequests()
     app.include_router(probe.router)
     # The guard checks the token; this only tells the OpenAPI document of it.
@@ -79,6 +83,6 @@ def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None =
         app.include_router(router, dependencies=[bearer], responses={"default": refused, 422: refused})
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)
-    app.add_middleware(Guard, tokens=tokens, parts=parts)
+    app.add_middleware(Guard, tokens=tokens, sessions=app.state.sessions, parts=parts)
     app.add_middleware(RequestLog, requests=app.state.requests)
     return app

@@ -1,8 +1,8 @@
-"""What every request passes before any route: its host, its origin and its token. And what every response carries."""
+"""What every request passes before any route: its host, its origin and its sender. And what every response carries."""
 
-import logging
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
@@ -14,13 +14,14 @@ from skillseam.app.parts import Parts
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.server.errors import refusal
 from skillseam.server.pages.sign_in import sign_in_page
-from skillseam.server.tokens import Tokens, Visitor
+from skillseam.server.rendering.files import sign_address
+from skillseam.server.sessions import Sessions, is_key, signed, take_proof, token_cookie_deletions
+from skillseam.server.tokens import SIGN_IN, Tokens, Visitor, for_a_stranger
 from skillseam.server.visits import Visits
 from skillseam.store.audit import actor
 
 OPEN_PATHS = frozenset(("/healthz",))
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-COOKIE_SECONDS = 90 * 86_400
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -34,6 +35,7 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "private, no-cache",
 }
+_FOR_SCRIPTS = ("application/json", "text/event-stream")
 _NO_TOKEN = ErrorInfo(
     kind="auth",
     code="token_invalid",
@@ -41,13 +43,11 @@ _NO_TOKEN = ErrorInfo(
     fix="Open the link that the server printed, or send its token as `Authorization: Bearer TOKEN`.",
 )
 
-log = logging.getLogger(__name__)
-
 
 class Guard:
-    def __init__(self, app: ASGIApp, tokens: Tokens, parts: Parts) -> None:
+    def __init__(self, app: ASGIApp, tokens: Tokens, sessions: Sessions, parts: Parts) -> None:
         self._app = app
-        self._tokens = tokens
+        self._tokens, self._sessions = tokens, sessions
         self._visits = Visits(parts)
         self._hosts = {*LOOPBACK_NAMES, *map(_host_name, parts.settings.allowed_hosts)} - {""}
         proxies = ["127.0.0.1", "::1", *map(str, parts.settings.trusted_proxies)]
@@ -59,6 +59,8 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                for deletion in token_cookie_deletions(Request(scope)):
+                    headers.append("Set-Cookie", deletion)
             await send(message)
 
         # Noted first, since X-Forwarded-For takes its place.
@@ -69,19 +71,21 @@ class Guard:
     async def _guard(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         try:
-            verdict = self._judge(request)
+            with for_a_stranger():
+                verdict = self._judge(request, take_proof(scope))
         except SkillseamError as fault:
-            verdict = refusal(request, _for_a_stranger(fault.error))
-        if isinstance(verdict, Response):
-            return await verdict(scope, receive, send)
+            verdict = refusal(request, fault.error)
+        if not isinstance(verdict, Visitor):
+            return await (verdict or self._app)(scope, receive, send)
         request.state.visitor, request.state.user = verdict, verdict.user
-        before = actor.set(verdict.user)
+        actor_before, signing_before = actor.set(verdict.user), sign_address.set(partial(signed, verdict.session))
         try:
-            if verdict.by == "own_token":
+            if verdict.by == "own_token" and not verdict.session:
                 return await self._app(scope, receive, send)
             return await self._while_welcome(verdict, scope, receive, send)
         finally:
-            actor.reset(before)
+            actor.reset(actor_before)
+            sign_address.reset(signing_before)
 
     async def _while_welcome(self, visitor: Visitor, scope: Scope, receive: Receive, send: Send) -> None:
         sent: Message = {}
@@ -99,35 +103,40 @@ class Guard:
         elif "content-length" not in Headers(raw=sent["headers"]) and sent.get("more_body", True):
             await send({"type": "http.response.body"})
 
-    def _judge(self, request: Request) -> Visitor | Response:
-        """Who it is, or the response that takes the route's place."""
+    def _judge(self, request: Request, proof: str) -> Visitor | Response | None:
+        """Who it is, or the response that takes the route's place, or nothing for a route that anybody may use."""
         if error := self._wrong_host(request) or _wrong_origin(request):
             return refusal(request, error)
-        is_page = request.method == "GET" and not request.scope["path"].startswith(("/api/", "/v1/"))
-        if is_page and (offered := request.query_params.get("token")) is not None:
-            return self._sign_in(request, offered.strip())
+        path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        if path == SIGN_IN or path.startswith("/static/"):
+            return None
+        reads, wanted = request.method == "GET", request.headers.get("accept", "")
+        is_api = path.startswith(("/api/", "/v1/"))
+        if (visitor := self._identify(request, proof)) is None:
+            is_page = reads and ("text/html" in wanted or not is_api)
+            return sign_in_page(request) if is_page else refusal(request, _NO_TOKEN)
+        if is_api and reads and wanted not in _FOR_SCRIPTS and visitor.session and is_key(visitor.session, proof):
+            # What the browser shows or saves must not find the key in its own address.
+            return RedirectResponse(signed(visitor.session, quote(path)) + (query and f"?{query}"), 303)
+        return self._too_many(request, visitor) or visitor
+
+    def _identify(self, request: Request, proof: str) -> Visitor | None:
+        if named := self._tokens.named_by_proxy(request, request.scope["peer"]):
+            return named
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        token = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self._tokens.cookie, "")
-        visitor = self._tokens.named_by_proxy(request, request.scope["peer"]) or self._tokens.holder_of(token)
-        if visitor is None:
-            return sign_in_page(request, refused=False) if is_page else refusal(request, _NO_TOKEN)
-        if request.scope["path"].startswith("/static/") or not (wait := self._visits.count(visitor)):
-            return visitor
+        if scheme.lower() == "bearer":
+            return self._tokens.holder_of(bearer.strip())
+        return self._sessions.holder_of(request, proof)
+
+    def _too_many(self, request: Request, visitor: Visitor) -> Response | None:
+        if not (wait := self._visits.count(visitor)):
+            return None
         message, fix = (
             "You have made too many requests in a minute.",
             f"Try again in {wait} s, or ask an admin to raise user_requests_per_minute.",
         )
         response = refusal(request, ErrorInfo(kind="auth", code="rate_limited", message=message, fix=fix))
         response.headers["Retry-After"] = str(wait)
-        return response
-
-    def _sign_in(self, request: Request, token: str) -> Response:
-        if not self._tokens.holder_of(token):
-            return sign_in_page(request, refused=True)
-        # The token leaves the address bar at once. A path that starts with two slashes would name another site.
-        response = RedirectResponse("/" + request.scope["path"].lstrip("/\\"), 303)
-        secure = request.scope["scheme"] == "https"
-        response.set_cookie(self._tokens.cookie, token, COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure)
         return response
 
     def _wrong_host(self, request: Request) -> ErrorInfo | None:
@@ -138,15 +147,6 @@ class Guard:
         message = f"This server does not answer to the name {name[:100]!r}."
         fix = "Add that name to allowed_hosts in config.toml, or to SKILLSEAM_ALLOWED_HOSTS."
         return ErrorInfo(kind="auth", code="host_refused", message=message, fix=fix)
-
-
-def _for_a_stranger(error: ErrorInfo) -> ErrorInfo:
-    """The database's own error names its address and its user."""
-    if error.code != "store_failed":
-        return error
-    log.warning("%s", error)
-    message, fix = "The server cannot check tokens just now.", "Try again."
-    return ErrorInfo(kind="config", code="store_failed", message=message, fix=fix)
 
 
 def _wrong_origin(request: Request) -> ErrorInfo | None:

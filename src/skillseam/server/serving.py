@@ -54,7 +54,7 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             app,
             log_config=None,
-            access_log=False,  # The sign-in link holds the token.
+            access_log=False,  # An address can hold a session's key.
             server_header=False,
             proxy_headers=False,  # The guard does this, once it has seen who really connects.
             ws="none",

@@ -1,9 +1,11 @@
 """Whose request this is: by the server's own token, by a user's, or on a trusted proxy's word."""
 
-import hashlib
 import hmac
 import ipaddress
+import logging
 import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +18,11 @@ from skillseam.seams.context import DEFAULT_USER
 from skillseam.settings import Settings
 from skillseam.store.private_file import write_private
 from skillseam.store.sealed_secrets import derived
+from skillseam.store.sessions import Session
+
+SIGN_IN = "/sign-in"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,27 @@ class Visitor:
     by: Literal["own_token", "token", "proxy"]
     name: str = ""
     token_hash: str | None = None
+    session: Session | None = None
+    """A browser's, which was opened with that token."""
+
+
+class Link:
+    """Signs in whoever runs the server, once. A new one then takes its place, and none outlasts the process."""
+
+    def __init__(self) -> None:
+        self._code = secrets.token_urlsafe(32)
+        self.on_spent: Callable[[], None] = lambda: None
+
+    @property
+    def address(self) -> str:
+        return f"{SIGN_IN}?code={self._code}"
+
+    def spend(self, code: str) -> Visitor | None:
+        if not hmac.compare_digest(code.encode(errors="replace"), self._code.encode()):
+            return None
+        self._code = secrets.token_urlsafe(32)
+        self.on_spent()
+        return Visitor(DEFAULT_USER, "own_token")
 
 
 class Tokens:
@@ -31,8 +59,7 @@ class Tokens:
         self._settings, self._users = parts.settings, parts.users
         self.own = _own_token(parts.settings)
         """The token of whoever runs the server. It acts as `local`, who is always an admin."""
-        # Cookies ignore ports, so two servers on one machine need two names.
-        self.cookie = f"skillseam_{hashlib.sha256(self.own.encode()).hexdigest()[:8]}"
+        self.link = Link()
 
     def holder_of(self, token: str) -> Visitor | None:
         if hmac.compare_digest(token.encode(errors="replace"), self.own.encode()):
@@ -64,12 +91,26 @@ class Tokens:
         return any(plain in network for network in self._settings.trusted_proxies)
 
 
+@contextmanager
+def for_a_stranger() -> Iterator[None]:
+    """The database's own error names its address and its user."""
+    try:
+        yield
+    except SkillseamError as fault:
+        if fault.error.code != "store_failed":
+            raise
+        log.warning("%s", fault.error)
+        raise SkillseamError(
+            "config", "store_failed", "The server cannot check tokens just now.", "Try again."
+        ) from None
+
+
 def _own_token(settings: Settings) -> str:
     if settings.token:
         return settings.token.get_secret_value()
     if not settings.temporal_address:
         return _saved_token(settings)
-    # Each server has a home of its own, and all must take one token and name the cookie alike.
+    # Each server has a home of its own, and all must take one token.
     if settings.secret_key:
         return derived(settings.secret_key.get_secret_value(), "server token").hex()
     fix = "Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY."

@@ -1,4 +1,4 @@
-"""Users' requests: how many each may make, and an end to those still open when their user or token is gone."""
+"""Users' requests: how many each may make, and an end to those still open when their user, token or session is gone."""
 
 import asyncio
 import logging
@@ -15,6 +15,7 @@ from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.tokens import Visitor
+from skillseam.store.sessions import SessionStore
 
 if TYPE_CHECKING:
     from limits.strategies import RateLimiter
@@ -67,10 +68,22 @@ class Visits:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             try:
-                present = self._parts.users.present({visitor.user for visitor in self._open.values()})
+                unwelcome = self._unwelcome(set(self._open.values()))
             except SkillseamError as fault:
                 log.warning("%s", fault)
                 continue
             for scope, visitor in self._open.items():
-                if visitor.user not in present or visitor.token_hash not in (None, present[visitor.user].token_hash):
+                if visitor in unwelcome:
                     scope.cancel()
+
+    def _unwelcome(self, visitors: set[Visitor]) -> set[Visitor]:
+        users = {visitor for visitor in visitors if visitor.by != "own_token"}
+        present = self._parts.users.present({visitor.user for visitor in users}) if users else {}
+        gone = {
+            one
+            for one in users
+            if one.user not in present or one.token_hash not in (None, present[one.user].token_hash)
+        }
+        browsers = {visitor: visitor.session.cookie_hash for visitor in visitors if visitor.session}
+        live = SessionStore(self._parts.database).live(set(browsers.values()))
+        return gone | {visitor for visitor, cookie_hash in browsers.items() if cookie_hash not in live}

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text
 
-REVISION = "0005"
+REVISION = "0006"
 metadata = MetaData()
 
 conversations = Table(
@@ -99,6 +99,14 @@ users = Table(
     Column("removed_at", Float),
     Index("users_by_name", "name"),
     Index("users_by_token", "token_hash", unique=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("cookie_hash", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("key_hash", "owner", "token_seal")),
+    Column("expires_at", Float, nullable=False),
 )
 
 sealed_keys = Table(

@@ -46,7 +46,7 @@ class UserStore:
         with self._changing() as connection:
             _check_free(connection, name)
             first = admin and not _select(connection, or_(users.c.admin, users.c.id == DEFAULT_USER))
-            return _insert(connection, DEFAULT_USER if first else _new_id(), name, admin, _hashed(token)), token
+            return _insert(connection, DEFAULT_USER if first else _new_id(), name, admin, hashed(token)), token
 
     def vouched_for(self, name: str) -> Account | None:
         """The user that a trusted proxy names. A new name becomes a user with no token; a removed one stays out."""
@@ -57,7 +57,7 @@ class UserStore:
         return next((account for account in known if not account.removed), None)
 
     def with_token(self, token: str) -> Account | None:
-        return next(iter(self._where(users.c.token_hash == _hashed(token))), None)
+        return next(iter(self._where(users.c.token_hash == hashed(token))), None)
 
     def present(self, ids: Collection[str]) -> dict[str, Account]:
         return {account.id: account for account in self._where(users.c.id.in_(ids), _PRESENT)}
@@ -92,7 +92,7 @@ class UserStore:
     def replace_token(self, account: Account) -> str:
         token = _new_token()
         with self._changing() as connection:
-            _update(connection, account, _PRESENT, "token_replaced", token_hash=_hashed(token))
+            _update(connection, account, _PRESENT, "token_replaced", token_hash=hashed(token))
         return token
 
     def set_admin(self, account: Account, admin: bool) -> None:
@@ -113,7 +113,7 @@ class UserStore:
         token = _new_token()
         with self._changing() as connection:
             _check_free(connection, account.name)
-            _update(connection, account, ~_PRESENT, "user_restored", removed_at=None, token_hash=_hashed(token))
+            _update(connection, account, ~_PRESENT, "user_restored", removed_at=None, token_hash=hashed(token))
         return token
 
     @contextmanager
@@ -174,6 +174,6 @@ def _new_token() -> str:
     return f"seam_{secrets.token_urlsafe(32)}"
 
 
-def _hashed(token: str) -> str:
+def hashed(token: str) -> str:
     """A token is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -112,6 +112,21 @@ async def test_open_streams_end_with_their_token(site, team, change):
     assert await me(ada) == "token_invalid"
 
 
+@pytest.mark.parametrize("change", ["remove", "replace_token"])
+async def test_a_session_ends_with_its_users_token(site, team, change):
+    ada = team.join(site, "ada", True)
+    users, hers, own = ada.parts.users, team.sign_in(site, None).client, team.sign_in(site, None).client
+    start, own_start = await ada.sign_in(hers), await site.sign_in(own)
+    async with hers.stream("GET", f"{start}/api/events") as stream:
+        assert stream.status_code == 200
+        getattr(users, change)(users.find("ada"))
+        await asyncio.wait_for(stream.aread(), 60)
+    if change == "remove":
+        users.restore(users.find("ada", removed=True))
+    assert (await hers.get(f"{start}/api/me")).status_code == 401
+    assert (await own.get(f"{own_start}/api/me")).status_code == 200
+
+
 async def test_a_removed_users_schedule_starts_nothing(backend, bench, site, team):
     from skillseam.cluster.connection import connect
     from skillseam.cluster.schedules import Schedules
@@ -128,22 +143,19 @@ async def test_a_removed_users_schedule_starts_nothing(backend, bench, site, tea
     await schedules.remove(ada.id, "weekly")
 
 
-async def test_the_link_signs_a_user_in_until_they_sign_out(site, team):
-    browser = team.sign_in(site, None)
-    await browser.client.get(f"/?token={team.join(site, 'ada').token}")
-    assert await me(browser) == ("ada", False)
-    page = (await browser.client.get("/")).text
-    assert "Signed in as ada" in page and 'action="/sign-out"' in page
-    await browser.client.post("/sign-out")
-    assert await me(browser) == "token_invalid"
-
-
-async def test_every_server_of_a_cluster_takes_the_same_tokens_and_cookie(backend, bench, serve, team):
+async def test_every_server_of_a_cluster_takes_the_same_tokens_and_sessions(backend, bench, serve, team):
     one, other = await serve(), await serve(home=bench.root / "elsewhere")
     ada, browser = team.join(one, "ada"), team.sign_in(one, None)
     assert await me(team.sign_in(other, one.token)) == ("local", True)
-    await browser.client.get(f"/?token={ada.token}")
-    assert (await browser.client.get(f"{other.url}/api/me")).json()["user"] == "ada"
+    browser.client.headers["Host"] = "localhost"  # As behind a load balancer.
+    start = await ada.sign_in(browser.client)
+    async with browser.client.stream("GET", f"{other.url}{start}/api/events") as stream:
+        assert (await browser.client.get(f"{other.url}{start}/api/me")).json()["user"] == "ada"
+        cookies = dict(browser.client.cookies)
+        await browser.client.post(f"{start}/sign-out")
+        await asyncio.wait_for(stream.aread(), 60)
+    browser.client.cookies = cookies
+    assert (await browser.client.get(f"{other.url}{start}/api/me")).status_code == 401
 
 
 async def test_a_trusted_proxy_names_the_user(bench, serve, team):

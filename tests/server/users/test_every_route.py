@@ -1,4 +1,4 @@
-"""A new route fails here until it is listed as one of the four kinds."""
+"""A new route fails here until it is listed as one of these kinds."""
 
 import re
 
@@ -10,7 +10,8 @@ from skillseam.app.skills.setup import SkillSetup
 
 PRIVATE = "quince"
 
-OPEN = {"GET /healthz"}
+OPEN = {"GET /healthz", "GET /static/{file}"}
+SIGNING_IN = {"GET /sign-in", "POST /sign-in"}
 OF_A_CONVERSATION = {
     *(f"{method} /api/conversations/{{id}}" for method in ("GET", "PATCH", "DELETE")),
     *(f"POST /api/conversations/{{id}}/{end}" for end in ("messages", "answers", "cancel", "undo", "attachments")),
@@ -31,7 +32,7 @@ FOR_ADMINS = {
 }
 # Each with a request that works, so that it is seen to touch the sender's things alone.
 OF_THE_VIEWER = {
-    **{f"GET {path}": {} for path in ("/", "/stream", "/skills", "/skills/{key}", "/settings", "/static/{file}")},
+    **{f"GET {path}": {} for path in ("/", "/stream", "/skills", "/skills/{key}", "/settings")},
     **{f"GET /api/{path}": {} for path in ("openapi.json", "me", "events", "conversations", "models", "skills")},
     **{f"GET /api/{path}": {} for path in ("models/download", "skill-counts", "skills/{key}", "skills/{key}/grants")},
     **{f"GET {path}": {"params": {"q": "mail"}} for path in ("/api/installs/search", "/installs/hits")},
@@ -108,7 +109,7 @@ async def all_that_is_seen_by(member, values):
 
 
 async def test_every_route_is_of_one_known_kind(site):
-    listed = [*OPEN, *OF_A_CONVERSATION, OF_A_FILE, *FOR_ADMINS, *OF_THE_VIEWER]
+    listed = [*OPEN, *SIGNING_IN, *OF_A_CONVERSATION, OF_A_FILE, *FOR_ADMINS, *OF_THE_VIEWER]
     assert sorted(await routes_of(site)) == sorted(listed)
 
 
@@ -120,6 +121,24 @@ async def test_nobody_gets_nothing(site, team, owned):
             nobody.headers["X-Forwarded-User"] = "ada"
             answers = {route: await visit(nobody, route, owned[1]) for route in await routes_of(site)}
         assert {route for route, (status, _) in answers.items() if status != 401} == OPEN
+
+
+async def test_what_another_port_is_sent_gets_nothing(site, owned):
+    ada, values = owned
+    async with site.client_with(None) as browser, site.client_with(None) as other_port:
+        start = await ada.sign_in(browser)
+        ((name, cookie),) = browser.cookies.items()
+        routes = await routes_of(site)
+        for at, headers in (
+            ("", {"Cookie": f"{name}={cookie}"}),
+            ("", {"Authorization": f"Bearer {cookie}"}),
+            (f"/s/{cookie}", {"Cookie": f"{name}={cookie}"}),
+            (start, {}),
+        ):
+            other_port.base_url = site.url + at
+            answers = {route: await visit(other_port, route, values, headers=headers) for route in routes}
+            assert {route for route, (status, _) in answers.items() if status != 401} <= OPEN
+        assert (await browser.get(f"{start}/api/me")).json()["user"] == "ada"
 
 
 async def test_another_user_sees_and_changes_nothing(site, team, owned):

@@ -12,4 +12,19 @@ async def test_a_user_sees_their_name_and_nothing_for_admins_and_signs_out(bench
         await expect(page.locator("option", has_text="Another model")).to_have_count(int(admin))
     await page.get_by_role("button", name="Sign out").click()
     await expect(page.get_by_role("heading", name="Sign in to skillseam")).to_be_visible()
-    chromium.faults[:] = [fault for fault in chromium.faults if "401" not in fault]
+
+
+async def test_a_tab_follows_the_browsers_next_user_without_the_last_ones_draft(site, team, chromium):
+    page = await chromium.open(team.join(site, "ada"))
+    await page.get_by_role("textbox", name="Message").fill("Hers alone")
+    await (await page.context.new_page()).goto(site.link)
+    await expect(page.locator("body")).to_have_attribute("data-user", "local")
+    await page.wait_for_load_state()
+    await expect(page.get_by_role("textbox", name="Message")).to_have_value("")
+
+
+async def test_an_open_page_is_cleared_when_its_token_is_replaced(site, team, chromium):
+    ada = team.join(site, "ada")
+    page = await chromium.open(ada, "/skills")
+    ada.parts.users.replace_token(ada.parts.users.find("ada"))
+    await expect(page.get_by_role("heading", name="Sign in to skillseam")).to_be_visible()

@@ -12,6 +12,7 @@ from skillseam.app.parts import Parts
 from skillseam.app.turns import TurnRunner
 from skillseam.store import ageing
 from skillseam.store.folders import remove_folder
+from skillseam.store.sessions import SessionStore
 from skillseam.store.shared_files import SharedFiles
 
 DAY = 86_400
@@ -57,6 +58,7 @@ async def _tidy_stores(parts: Parts, now: float) -> Counter[str]:
         if await asyncio.to_thread(ageing.delete_if, parts.database, key, due):
             await TurnRunner(parts, spec).delete()
             removed["conversations"] += 1
+    removed["sessions"] = await asyncio.to_thread(SessionStore(parts.database).delete_expired, now)
     # A deletion that was cut short, as when the file store was down.
     for name in await asyncio.to_thread(ageing.orphaned_folders, parts.database) if parts.files else ():
         await _drop(parts, parts.settings.home / name)

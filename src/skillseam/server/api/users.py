@@ -1,9 +1,8 @@
-"""Signing out, and the audit trail."""
+"""The audit trail."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Query
 
 from skillseam.server.dependencies import Admin, TheParts
 from skillseam.server.shapes import MAX_SEQ
@@ -22,11 +21,3 @@ async def list_audit(
 ) -> list[AuditEntry]:
     """Grants, revocations, installs, key changes and user changes, latest first."""
     return parts.audit.latest_first(limit, before=before, user=None if user is None else parts.users.id_of(user))
-
-
-@router.post("/sign-out", include_in_schema=False)
-async def sign_out(request: Request) -> RedirectResponse:
-    """The browser forgets the token, which itself stays valid."""
-    response = RedirectResponse("/", 303)
-    response.delete_cookie(request.app.state.tokens.cookie, httponly=True)
-    return response

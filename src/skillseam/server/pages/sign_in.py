@@ -1,28 +1,56 @@
-"""The page for a visitor with no token. It can load nothing, since our files are behind the token too."""
+"""Signing in, by the printed link or by a token, and signing out."""
 
-import base64
-import hashlib
-from functools import cache
+from typing import Annotated
 
-from markupsafe import Markup
-from starlette.requests import Request
-from starlette.responses import Response
+from fastapi import APIRouter, Form, Request, Response
 
-from skillseam.server.rendering.templates import STATIC, page
+from skillseam.server import sessions
+from skillseam.server.rendering.templates import page
+from skillseam.server.tokens import SIGN_IN, Visitor, for_a_stranger
+
+MAX_FORM_BYTES = 16_384
+
+router = APIRouter(include_in_schema=False)
 
 
-def sign_in_page(request: Request, *, refused: bool) -> Response:
-    response = page(request, "sign_in.html", status=401, refused=refused, style=_style())
-    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
-    response.headers["Content-Security-Policy"] = (
-        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; form-action 'self'; base-uri 'none'; "
-        "frame-ancestors 'none'"
-    )
+def sign_in_page(request: Request, refused: str = "") -> Response:
+    """What every plain address gives. Its script goes on to the page itself, if this browser has a key."""
+    return _unkept(page(request, "sign_in.html", status=401, refused=refused))
+
+
+@router.get(SIGN_IN)
+async def follow_link(request: Request, code: str = "") -> Response:
+    # A browser may fetch an address while it is still being typed, and throw the answer away.
+    if not code or "sec-purpose" in request.headers:
+        return sign_in_page(request)
+    visitor = request.app.state.tokens.link.spend(code)
+    return _welcome(request, visitor) if visitor else sign_in_page(request, refused="link")
+
+
+@router.post(SIGN_IN, max_body_size=MAX_FORM_BYTES)
+async def sign_in(request: Request, token: Annotated[str, Form()] = "") -> Response:
+    with for_a_stranger():
+        visitor = request.app.state.tokens.holder_of(token.strip())
+    return _welcome(request, visitor) if visitor else sign_in_page(request, refused="token")
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request) -> Response:
+    """The token itself stays valid, and so do other browsers' sessions."""
+    if session := request.state.visitor.session:
+        request.app.state.sessions.end(session)
+    sessions.delete_cookie(request, response := Response(status_code=204))
     return response
 
 
-@cache
-def _style() -> Markup:
-    return Markup(
-        "".join((STATIC / name).read_text("utf-8") for name in ("tokens.css", "components.css", "sign-in.css"))
-    )
+def _welcome(request: Request, visitor: Visitor) -> Response:
+    """The only answer that hands a key to the page, so no address can plant another's."""
+    with for_a_stranger():
+        cookie, key = request.app.state.sessions.start(request, visitor)
+    sessions.set_cookie(request, response := page(request, "sign_in.html", key=key), cookie)
+    return _unkept(response)
+
+
+def _unkept(response: Response) -> Response:
+    response.headers["Cache-Control"] = "no-store"
+    return response

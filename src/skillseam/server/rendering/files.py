@@ -1,10 +1,15 @@
 """Where the page finds a conversation's files."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
 from skillseam.protocol.attachment import Artifact
+
+sign_address: ContextVar[Callable[[str], str]] = ContextVar("sign_address", default=str)
+"""Makes a plain address one that this request's browser can load."""
 
 
 @dataclass
@@ -13,19 +18,20 @@ class FileLinks:
     root: Path
     made: dict[str, str] = field(default_factory=dict)
     """By an artifact's name and by its path, its address."""
+    sign: Callable[[str], str] = field(default_factory=sign_address.get)
 
     @property
     def api(self) -> str:
         return f"/api/conversations/{quote(self.conversation_id, safe='')}"
 
     def workspace(self, name: str) -> str:
-        return f"{self.api}/files/{quote(name, errors='replace')}"
+        return self.sign(f"{self.api}/files/{quote(name, errors='replace')}")
 
     def artifact(self, tool_call_id: str, index: int) -> str:
-        return f"{self.api}/artifacts/{quote(tool_call_id, safe='')}/{index}"
+        return self.sign(f"{self.api}/artifacts/{quote(tool_call_id, safe='')}/{index}")
 
     def result(self, seq: int) -> str:
-        return f"/c/{quote(self.conversation_id, safe='')}/results/{seq}"
+        return self.sign(f"/c/{quote(self.conversation_id, safe='')}/results/{seq}")
 
     def remember(self, tool_call_id: str, index: int, artifact: Artifact) -> None:
         if artifact.path:

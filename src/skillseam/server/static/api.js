@@ -1,5 +1,6 @@
 // Calls to the server. A refusal is shown with its fix, and thrown.
 
+import { keyed, leave } from "./signed-in.js";
 import { _, toast } from "./ui.js";
 
 export class Refusal extends Error {
@@ -21,14 +22,14 @@ export class Refusal extends Error {
 
 /** Resolves to JSON, to text for any other type, or to null. With `quiet`, the caller shows the refusal. */
 export async function api(method, path, body, { quiet = false, signal } = {}) {
-  const json = body === undefined ? {} : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const headers = { Accept: "application/json", ...(body !== undefined && { "Content-Type": "application/json" }) };
   let refusal;
   try {
-    const response = await fetch(path, { method, signal, ...json });
+    const response = await fetch(keyed(path), { method, signal, headers, body: JSON.stringify(body) });
     const isJson = response.headers.get("Content-Type")?.includes("json");
     const answer = response.status === 204 ? null : await (isJson ? response.json() : response.text());
     if (response.ok) return answer;
-    if (response.status === 401 && !isJson) location.reload();
+    if (response.status === 401) leave();
     refusal = answer?.error?.message ? new Refusal(answer.error) : Refusal.unreachable();
   } catch (fault) {
     if (fault.name === "AbortError") throw fault;

@@ -1,6 +1,7 @@
-// What base.html does: the language, the theme, the drawer, and buttons that copy or close.
+// What base.html does: the language, the theme, the drawer, signing out, and buttons that copy or close.
 
-import "./api.js";
+import { api, busy } from "./api.js";
+import { forgetKey } from "./session.js";
 import { _, byId, on, toast } from "./ui.js";
 
 const YEAR_SECONDS = 365 * 86400;
@@ -33,8 +34,14 @@ on("click", "[data-drawer]", (control) => setDrawer(control.id === "open-drawer"
 on("keydown", "#sidebar", (sidebar, event) => event.key === "Escape" && setDrawer(false));
 matchMedia("(width > 48rem)").addEventListener("change", () => setDrawer(false));
 
-// Drafts are not for whoever signs in next.
-on("submit", "#sign-out", () => sessionStorage.clear());
+on("click", "#sign-out", (button) =>
+  busy(button, async () => {
+    await api("POST", "/sign-out");
+    forgetKey();
+    location.replace("/");
+  }),
+);
+
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 
 on("click", "[data-copy]", async (button) => {

@@ -31,6 +31,8 @@ export function onSkillsChanged(redraw) {
     if (document.hidden) return;
     stream = new EventSource("/api/events");
     stream.onmessage = ({ data }) => ["synced", "skills_changed"].includes(JSON.parse(data).type) && redraw();
+    // If the session has ended, the refusal takes the reader to the form.
+    stream.onerror = () => api("GET", "/api/me", undefined, { quiet: true });
   };
   document.addEventListener("visibilitychange", follow);
   follow();

@@ -2,6 +2,7 @@
 
 import { api } from "../api.js";
 import { morphChildren } from "../morph.js";
+import { keyed } from "../signed-in.js";
 import { _, byId, confirmed, debounced, element, icon, on, showDialog } from "../ui.js";
 import { conversation, pageOf, pathOf, when } from "./conversation.js";
 
@@ -80,7 +81,7 @@ on("click", "[data-menu]", async (button) => {
   const choice = await closed;
   if (choice === "rename") await rename(info);
   else if (choice === "delete") await remove(info);
-  else if (choice) element("a", { href: `${pathOf(info.id)}/export?format=${choice}`, download: true }).click();
+  else if (choice) element("a", { href: keyed(`${pathOf(info.id)}/export?format=${choice}`), download: true }).click();
 });
 
 menu.addEventListener("click", ({ target }) => target === menu && menu.close());

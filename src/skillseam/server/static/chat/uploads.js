@@ -1,6 +1,7 @@
 // Attachments: picked, dropped or pasted, and sent at once with their progress.
 
 import { Refusal, api } from "../api.js";
+import { keyed } from "../signed-in.js";
 import { _, byId, element, icon, size } from "../ui.js";
 import { offer, path, tell } from "./conversation.js";
 
@@ -23,7 +24,7 @@ export async function sendFile(file, onProgress, request = new XMLHttpRequest())
     const message = _("{name} is a folder, or cannot be read.", { name: file.name });
     throw new Refusal({ message, fix: _("Attach the files in it, or work in that folder.") }).show();
   }
-  request.open("POST", `${await path()}/attachments?name=${encodeURIComponent(file.name.toWellFormed())}`);
+  request.open("POST", keyed(`${await path()}/attachments?name=${encodeURIComponent(file.name.toWellFormed())}`));
   request.setRequestHeader("Content-Type", "application/octet-stream");
   request.responseType = "json";
   request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / (total || 1));
