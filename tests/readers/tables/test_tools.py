@@ -145,7 +145,7 @@ async def test_a_csv_says_which_values_it_had_to_change(call):
     sql = "FROM (VALUES ('Ada', '+44 20 7946 0958', '@ada'), ('Bo', '-', '@bo')) AS v(name, phone, handle)"
     result = await call(sql=sql, saveAs="people.csv")
     (warning,) = result.structured_data["warnings"]
-    assert "before 2 value(s)" in warning and "in: handle. Save as .xlsx" in warning and warning in result.digest
+    assert "before 2 value(s)" in warning and "in: handle. Save as .xlsx" in warning and "apostrophe" in result.digest
     assert not (await call(sql=sql, saveAs="people.xlsx")).structured_data["warnings"]
 
 
