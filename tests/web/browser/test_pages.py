@@ -81,6 +81,14 @@ async def test_scripts_frames_and_shadow_trees_are_read_and_acted_on(browser, si
     assert "Frame clicked" in text and "Box clicked" in text
 
 
+async def test_every_frame_is_read_and_those_past_the_limit_are_counted(browser, site, monkeypatch):
+    url = site.page("/", "".join(f"<iframe srcdoc='<p>Deck {n}.'></iframe>" for n in range(12)))
+    page = (await browser.open(url)).structured_data
+    assert all(f"Deck {n}." in page["text"] for n in range(12)) and not page.get("warnings")
+    monkeypatch.setattr("skillseam.web.browser.look.MAX_FRAMES", 10)
+    assert (await browser.open(url)).structured_data["warnings"] == ["2 frame(s) of the page were not read in full."]
+
+
 async def test_a_page_that_names_no_encoding_is_read_in_its_own(browser, site):
     chinese, french = (
         "渡轮每天清晨从港口出发，傍晚返回，请旅客提前到达码头。",

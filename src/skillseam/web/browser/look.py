@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 LOOK_SECONDS = 20
 FRAME_SECONDS = 5
 MAX_HTML_CHARS = 5_000_000
-MAX_FRAMES = 10
+MAX_FRAMES = 100
+FRAMES_AT_ONCE = 10
 _SMALLEST_FRAME = 100 * 50
 _SHOWN_SCHEMES = ("http:", "https:", "blob:", "data:", "about:blank", "chrome-error:")
 
@@ -57,7 +59,7 @@ async def look(profile: Profile) -> Look:
     if failure := profile.traffic.failure(page.url, main.status):
         profile.elements = {}
         raise failure
-    frames = [frame for frame in await asyncio.gather(*map(_inner_frame, page.frames[1 : MAX_FRAMES + 1])) if frame]
+    frames = await _inner_frames(profile)
     if main.cut:
         profile.note(f"Only the first {MAX_HTML_CHARS:,} characters of the page were read.")
     await _renew_elements(profile, {one_line(word, 10_000) for frame in (main, *frames) for word in frame.passwords})
@@ -95,13 +97,28 @@ async def _main_frame(profile: Profile, tries: int = 3) -> Visible:
     return await _main_frame(profile, tries - 1)
 
 
-async def _inner_frame(frame: Frame) -> Visible | None:
+async def _inner_frames(profile: Profile) -> list[Visible]:
+    """Together they may hold as much as the page itself, and take as long."""
+    loaded = [frame for frame in profile.page.frames[1:] if frame.url and not frame.url.startswith("chrome-error:")]
+    seen: list[Visible] = []
+    room, deadline = MAX_HTML_CHARS, time.monotonic() + LOOK_SECONDS
+    for start in range(0, min(len(loaded), MAX_FRAMES), FRAMES_AT_ONCE):
+        if room <= 0 or time.monotonic() > deadline:
+            break
+        batch = loaded[start : start + FRAMES_AT_ONCE]
+        read = await asyncio.gather(*(_inner_frame(frame, room // len(batch)) for frame in batch))
+        seen += filter(None, read)
+        room = MAX_HTML_CHARS - sum(len(frame.html) for frame in seen)
+    if (unread := sum(not frame.is_detached() for frame in loaded) - sum(not frame.cut for frame in seen)) > 0:
+        profile.note(f"{unread:,} frame(s) of the page were not read in full.")
+    return [frame for frame in seen if frame.status < 400]
+
+
+async def _inner_frame(frame: Frame, limit: int) -> Visible | None:
     from playwright.async_api import Error
 
     with contextlib.suppress(Error, TimeoutError, ValidationError):
-        if frame.url and not frame.url.startswith("chrome-error:"):
-            seen = await _visible(frame, MAX_HTML_CHARS // MAX_FRAMES, FRAME_SECONDS)
-            return seen if seen.status < 400 else None
+        return await _visible(frame, limit, FRAME_SECONDS)
     return None
 
 
