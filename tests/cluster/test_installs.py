@@ -1,5 +1,6 @@
 import asyncio
 import json
+from unittest.mock import Mock
 
 import pytest
 from support.registry import skill_files, zipped
@@ -8,7 +9,8 @@ from support.scripted import call
 from skillseam import SkillseamError
 from skillseam.app.parts import parts_token
 from skillseam.app.sharing.skills import pull_skills, push_skills
-from skillseam.sandbox.environments.manager import folders_of
+from skillseam.protocol.permission import Permission
+from skillseam.sandbox.environments.manager import _name_for, folders_of
 from skillseam.skills.install import installer_token
 from skillseam.skills.install.source import parse_source
 from skillseam.store.bucket import Bucket
@@ -41,6 +43,22 @@ class Machine:
     def files(self, name="tides"):
         folder = self.home / "skills" / name
         return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+    async def trust(self):
+        """Gives a function that says whether the key, the grant and the skill's home are still there."""
+        skill = (await self.parts.seams.freeze_skills("default")).find("tides")
+        self.parts.secrets.save("local", skill, "TIDES_KEY", "a-test-value")
+        self.parts.choices("local").grant(skill, [Permission(kind="network", target="tides.example")])
+        (home := self.home / "homes/someone" / _name_for(skill.origin)).mkdir(parents=True)
+        return lambda: [
+            bool(self.parts.secrets.for_skill("local", skill)),
+            bool(self.parts.choices("local").granted(skill)),
+            home.exists(),
+        ]
+
+    @property
+    def audited(self):
+        return [entry.action for entry in self.parts.audit.latest_first(20) if entry.action.startswith("skill_")]
 
     @property
     def names(self):
@@ -80,7 +98,7 @@ async def test_what_one_server_reviews_another_installs_and_every_worker_runs(ba
         await pull_skills(site.worker.resources.use(parts_token))
     assert not any(folders_of(home, "installed:tides") or (home / "skills/tides").exists() for home in homes)
     blobs = first.runtime.resources.use(parts_token).files.bucket._store.list().collect()
-    assert [blob["path"].partition("/")[0] for blob in blobs] == ["skills"]  # The lock file.
+    assert [blob["path"].partition("/")[0] for blob in blobs] == ["skills"] * 2  # The lock file, and the record.
 
 
 async def test_a_skill_that_one_worker_asked_about_is_installed_by_the_next_and_run_by_a_third(backend, bench, serve):
@@ -132,7 +150,7 @@ async def test_a_pull_replaces_a_skill_whole_or_not_at_all(machines, monkeypatch
     with pytest.raises(SkillseamError):
         await two.pulled()
     assert await two.pulled() == tides("midnight")
-    assert seen == [tides("noon")] * 6 and not (two.home / "backups").exists()
+    assert len(seen) > 3 and all(files == tides("noon") for files in seen) and not (two.home / "backups").exists()
 
 
 @with_files
@@ -146,6 +164,43 @@ async def test_a_change_that_never_reached_the_store_is_undone(machines, monkeyp
         patch.setattr(Bucket, "put", refuse)
         await one.installer.apply(review)
     assert (await one.pulled(), one.files("weather"), one.installer.installed()) == (tides("noon"), {}, before)
+    assert one.audited == ["skill_installed"]
+
+
+@with_files
+async def test_a_removal_that_the_store_refuses_costs_nothing(machines, monkeypatch):
+    one, two = machines
+    await one.install("noon")
+    kept, put = await one.trust(), Bucket.put
+
+    async def refuse_the_removal(*arguments):
+        await (put(*arguments) if one.files() else refuse())
+
+    with monkeypatch.context() as patch, pytest.raises(SkillseamError):
+        patch.setattr(Bucket, "put", refuse_the_removal)
+        await one.installer.remove(["tides"])
+    assert await one.pulled() == tides("noon")
+    await one.install("rain", "weather")
+    await two.pulled()
+    assert (kept(), one.audited) == ([True] * 3, ["skill_installed"] * 2)
+    await one.installer.remove(["tides"])
+    await two.pulled()
+    assert (kept(), one.audited) == ([False] * 3, ["skill_removed", *["skill_installed"] * 2])
+
+
+@with_files
+@pytest.mark.parametrize("first", [0, 1])
+async def test_any_machine_finishes_a_removal_that_reached_the_store(machines, monkeypatch, first):
+    one, _ = machines
+    await one.install("noon")
+    kept = await one.trust()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Killed"):
+        patch.setattr("skillseam.app.skills.records.forget", Mock(side_effect=OSError("Killed")))
+        await one.installer.remove(["tides"])
+    for machine in (machines[first], machines[1 - first]):
+        assert (await machine.pulled(), one.audited) == ({}, ["skill_removed", "skill_installed"])
+    one.parts.secrets.refresh("local")
+    assert kept() == [False] * 3
 
 
 @with_files

@@ -47,6 +47,10 @@ class ModelAsker:
         return self._snapshot.model
 
     @property
+    def notices(self) -> Sequence[ErrorInfo]:
+        return self._snapshot.notices
+
+    @property
     def traits(self) -> ModelTraits:
         """What the service says, less what it has refused.
 

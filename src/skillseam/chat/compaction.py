@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from skillseam.chat.notices import told_in
 from skillseam.chat.result_view import budgeted_view
 from skillseam.chat.turn import Turn, last_compaction, origins_in_use, skills_started_by_user
 from skillseam.protocol.events import Compaction, Final, StoredEvent
@@ -38,6 +39,7 @@ def compact(events: Sequence[StoredEvent], old: Sequence[Turn], kept_from: int, 
         skill_origins={key: origin for key, origin in origins.items() if origin},
         skills_started_by_user=tuple(sorted(skills_started_by_user(events))),
         instructions=_instructions(before, old, in_use[0], small) if in_use else "",
+        told=tuple(sorted(told_in(events))),
     )
 
 

@@ -108,7 +108,7 @@ class Executor:
         return ask.model_copy(update={"skill_version": _version_of(skill)}) if skill else ask
 
     def _asker(self, ask: Ask) -> Capability | None:
-        """None too if the key has passed to another skill, or to other code, since the user was asked."""
+        """None too if the key has passed to another skill since the user was asked."""
         skill = self._context.skills.find(ask.skill_key) if ask.skill_key else None
         return skill if skill and ask.skill_version in (None, _version_of(skill)) else None
 
@@ -151,7 +151,9 @@ def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
 
 
 def _version_of(skill: Capability) -> str:
-    return hashlib.sha256(ascii((skill.origin, skill.fingerprint)).encode()).hexdigest()[:32]
+    """An install can put another skill at an installed one's origin. Others may change their own files as they run."""
+    code = skill.fingerprint if skill.origin.startswith("installed:") else ""
+    return hashlib.sha256(ascii((skill.origin, code)).encode()).hexdigest()[:32]
 
 
 def _declined(ask: Ask) -> ToolResult:

@@ -10,6 +10,7 @@ from skillseam.chat.asking import ModelAsker, PlanAgain
 from skillseam.chat.executor import acting_skill_key
 from skillseam.chat.journal import Journal
 from skillseam.chat.naming import Naming, named_skills
+from skillseam.chat.notices import told_in
 from skillseam.chat.shortlist import shortlist
 from skillseam.chat.small_model import files_to_open, how_to_answer, tools_for, without_doubtful_lines
 from skillseam.chat.streaming import Reply
@@ -38,6 +39,7 @@ class Planner:
         self._asker = asker
         self._ranker = ranker
         self._max_steps = max_steps
+        self._notices = asker.notices
 
     @property
     def traits(self) -> ModelTraits:
@@ -49,15 +51,23 @@ class Planner:
         return replace(self._frozen, events=self._journal.events, model=self.traits)
 
     async def shortlist(self, turn: Turn) -> Thinking:
+        await self._tell()
         return await shortlist(self._context, turn.user, [n.name for n in self._named(turn)], self._ranker)
 
     async def decide(self, turn: Turn) -> PlannerDecision:
+        await self._tell()  # A turn that waited for an answer may go on in another folder.
         while True:
             try:
                 decision = self._retry(turn) or await self._start_skills(turn) or await self._ask_model(turn)
             except PlanAgain:
                 continue
             return decision.model_copy(update={"candidates": turn.shortlist.candidates if turn.shortlist else ()})
+
+    async def _tell(self) -> None:
+        notices, self._notices = self._notices, ()
+        told = told_in(self._journal.events) if notices else set()
+        if new := [Notice(error=notice, level="info") for notice in notices if notice.message not in told]:
+            await self._journal.record(*new)
 
     def _named(self, turn: Turn) -> list[Naming]:
         skills = self._frozen.skills

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from skillseam.chat.notices import notices_for
 from skillseam.chat.prompt import system_prompt
+from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.model import ModelTraits
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import LLMService
@@ -18,6 +20,7 @@ class Snapshot:
     llm: LLMService
     traits: ModelTraits
     system_prompt: str
+    notices: tuple[ErrorInfo, ...] = ()
 
 
 async def take_snapshot(
@@ -32,4 +35,5 @@ async def with_model(seams: SeamIntegration, context: CallContext, model: str) -
     llm = seams.get_llm_service(context.scope, model)
     traits = await llm.traits(model)
     context = replace(context, model=traits)
-    return Snapshot(context, model, llm, traits, system_prompt(seams.get_prompt_sections(context.scope), context))
+    sections = seams.get_prompt_sections(context.scope)
+    return Snapshot(context, model, llm, traits, system_prompt(sections, context), notices_for(sections, context))

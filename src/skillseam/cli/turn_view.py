@@ -85,6 +85,8 @@ class TurnView:
                 say(result_card(self._name_of(event), event.result, event.duration_ms), crop=False)
             case kinds.Question() | kinds.Answer() if self._replay:
                 say(plain(f"{'?' if event.type == 'question' else '>'} {event.text}", "yellow"))
+            case kinds.Notice(level="info"):
+                self.note(f"Note: {event.error.message} {event.error.fix}".rstrip())
             case kinds.Notice():
                 say(plain(f"! {event.error}", "yellow"), soft_wrap=True)
             case kinds.ModelUsage():

@@ -99,11 +99,21 @@ class Capability(Shape):
 
     origin: str = ""
     """A lasting identity. Keys, grants and packages belong to it, so a namesake never inherits them."""
+    in_project: bool = False
+    """Found only because of the current folder, so it may be a stranger's."""
+    lasting_key: str = ""
+    """Where a project's skill takes another's name: the key by which overlays and agents still know each of them."""
+    grant_keys: tuple[str, ...] = ()
+    """The entries of `[grants]` that are its own, the best first. With none listed, those of its key and its path."""
     path: str | None = None
     instructions_path: str | None = None
     fingerprint: str = ""
     """Changes when the content of the skill's files does."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def configured_as(self) -> tuple[str, ...]:
+        return self.grant_keys or tuple(filter(None, (self.skill_key, self.path)))
 
     def needs_of(self, *kinds: NeedKind) -> list[Need]:
         return [need for need in self.needs if need.kind in kinds]

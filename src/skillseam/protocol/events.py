@@ -96,12 +96,14 @@ class Answer(Stored):
 
 
 class Notice(Stored):
-    """A fault that the turn survives."""
+    """A fault that the turn survives, or something that the user should know of it."""
 
     type: Literal["notice"] = "notice"
     error: ErrorInfo
     restart: bool = False
     """The reply starts again, so the deltas shown of it are void."""
+    level: Literal["warning", "info"] = "warning"
+    """With `info`, nothing went wrong, and it is said once in a conversation."""
 
 
 class ModelUsage(Stored):
@@ -136,6 +138,8 @@ class Compaction(Stored):
     """Each by its origin, or by its key where the call names no origin."""
     instructions: str = ""
     """What loading the skill in use gave."""
+    told: tuple[str, ...] = ()
+    """The messages of the `info` notices so far."""
 
 
 class Final(Stored):

@@ -50,7 +50,7 @@ class Ask(Shape):
     """Not empty for an approval, which is answered with once, always or no."""
     skill_key: str | None = None
     skill_version: str | None = None
-    """Stands for that skill's origin and code. The answer holds for no namesake, and for no other code."""
+    """Tells that skill from any that takes its key before the answer comes."""
     listed: bool = False
     """The skill's capability lists all of these permissions, so `--yes` may grant them."""
     once_only: bool = False

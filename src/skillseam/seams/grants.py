@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from skillseam.protocol.capability import Capability
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.seams.ports import Grants
 
@@ -32,6 +32,9 @@ class PassingGrants:
         if self._lasting:
             self._lasting.note_once(skill, permissions)
 
+    def passed_over(self, skill: Capability) -> ErrorInfo | None:
+        return self._lasting.passed_over(skill) if self._lasting else None
+
     def withheld(self, skill: Capability | None, permission: Permission) -> bool:
         return self._lasting is not None and self._lasting.withheld(skill, permission)
 
@@ -41,7 +44,7 @@ def refusal_of(grants: Grants, skill: Capability | None, permissions: Sequence[P
     withheld = [permission for permission in permissions if grants.withheld(skill, permission)]
     if not withheld:
         return None
-    wanted, key = "; ".join(map(str, withheld)), skill.skill_key if skill else "-"
+    wanted, key = "; ".join(map(str, withheld)), skill.configured_as[0] if skill else "-"
     lines = ", ".join(permission.written for permission in withheld)
     message = f"This reaches into the server, so only an admin can allow it: {wanted}."
     return SkillseamError(

@@ -33,6 +33,8 @@ class PromptSection:
     order: int = 100
     small_text: str | None = None
     """What a small model reads instead; empty to leave the section out."""
+    notices: Callable[[CallContext], Sequence[ErrorInfo]] | None = None
+    """What the user is told of the section, once in a conversation."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ class SeamIntegration:
         for service in self._skills.get_for(scope):
             for listed in await _skills_of(service, scope):
                 skill = _completed(listed, service, skills)
-                if _selected(skill.skill_key, patterns):
+                if _selected(skill.lasting_key or skill.skill_key, patterns):
                     enabled = skill.origin not in disabled_origins
                     skills[skill.skill_key] = ListedSkill(skill, service, listed.skill_key, enabled)
         return SkillCatalog(skills, self._check_needs)
@@ -190,13 +192,11 @@ def _completed(skill: Capability, service: SkillService, taken: Collection[str])
     if skill.origin and skill.display_name and skill.skill_key not in taken:
         return skill
     key = skill.skill_key
-    return skill.model_copy(
-        update={
-            "origin": skill.origin or f"{service.id}/{key}",
-            "display_name": skill.display_name or key,
-            "skill_key": f"{key}@{service.id.replace(':', '-')}" if key in taken else key,
-        }
-    )
+    fields: JsonObject = {"origin": skill.origin or f"{service.id}/{key}", "display_name": skill.display_name or key}
+    if key in taken:
+        fields["skill_key"] = listed_as = f"{key}@{service.id.replace(':', '-')}"
+        fields["grant_keys"] = tuple(listed_as if name == key else name for name in skill.grant_keys)
+    return skill.model_copy(update=fields)
 
 
 seam_integration_token: Token[SeamIntegration] = Token("seam integration")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import StoredEvent
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.protocol.planning import Candidate
@@ -36,6 +37,9 @@ class Grants(Protocol):
 
     def note_once(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
         """Put an approval that is not stored in the audit trail."""
+
+    def passed_over(self, skill: Capability) -> ErrorInfo | None:
+        """Why the grants that are configured for this skill's name are not its own, if that is so."""
 
     def withheld(self, skill: Capability | None, permission: Permission) -> bool:
         """It is not this user's to approve, so it is never asked for."""

@@ -4,8 +4,9 @@ import logging
 from importlib.resources import files
 from pathlib import Path
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.model import ModelTraits
+from skillseam.protocol.text import well_formed
 from skillseam.readers.encoding import decode_text
 from skillseam.seams.context import CallContext
 from skillseam.seams.integration import PromptSection
@@ -25,17 +26,25 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
     def users(context: CallContext) -> str:
         return _read_all(context, "user's", [home / name for name in FILE_NAMES])
 
-    def projects(context: CallContext) -> str:
+    def project_files(context: CallContext) -> list[Path]:
         folder = (context.workspace.root if context.workspace.bound else project).resolve()
         # A link in a cloned project, or one that a command left, must not put another file in the prompt.
         paths = [folder / name for name in FILE_NAMES if (folder / name).resolve().is_relative_to(folder)]
-        return _read_all(context, "project's", paths) if folder != home else ""
+        return paths if folder != home else []
+
+    def projects(context: CallContext) -> str:
+        return _read_all(context, "project's", project_files(context))
+
+    def notices(context: CallContext) -> list[ErrorInfo]:
+        used = [well_formed(str(path)) for path in project_files(context) if path.is_file() and _text_of(path)]
+        messages = (f"The model is given the instructions in {path}." for path in used)
+        return [ErrorInfo(kind="config", code="project_instructions", message=message) for message in messages]
 
     return [
         PromptSection("skillseam:agents", bundled("AGENTS.md"), order=10, small_text=bundled("AGENTS.small.md")),
         PromptSection("skillseam:tools", bundled("TOOLS.md"), order=20, small_text=""),
         PromptSection("skillseam:user", users, order=30),
-        PromptSection("skillseam:project", projects, order=40),
+        PromptSection("skillseam:project", projects, order=40, notices=notices),
     ]
 
 
@@ -47,13 +56,18 @@ def _read_all(context: CallContext, whose: str, paths: list[Path]) -> str:
     return "\n\n".join(f"The {whose} {name}:\n\n{text}" for name, text in texts.items() if text)
 
 
-def _read(path: Path, limit: int) -> str:
+def _text_of(path: Path, *, warn: bool = False) -> str:
     try:
         with path.open("rb") as file:
-            text = decode_text(file.read(MAX_BYTES_READ))[0].replace("\r\n", "\n").replace("\r", "\n").strip()
+            return decode_text(file.read(MAX_BYTES_READ))[0].replace("\r\n", "\n").replace("\r", "\n").strip()
     except (OSError, SkillseamError) as fault:
-        log.warning("%s is left out of the prompt: %s", path, fault)
+        if warn:
+            log.warning("%s is left out of the prompt: %s", path, fault)
         return ""
+
+
+def _read(path: Path, limit: int) -> str:
+    text = _text_of(path, warn=True)
     kept = text.encode()[:limit].decode(errors="ignore")
     if kept == text:
         return text

@@ -30,9 +30,14 @@ def is_main_file(name: str) -> bool:
     return name.lower() == "skill.md"
 
 
-def discover(roots: Sequence[Path], is_skill: Callable[[str], bool]) -> Iterator[str | LoadFailure]:
-    """Each skill's real folder once, nearest first. `is_skill` vouches for a folder, which saves listing it."""
-    seen: set[str] = set()
+def discover(
+    roots: Sequence[Path], is_skill: Callable[[str], bool], seen: set[str] | None = None
+) -> Iterator[str | LoadFailure]:
+    """Each skill's real folder once, nearest first. `is_skill` vouches for a folder, which saves listing it.
+
+    Searches that share `seen` give no folder twice.
+    """
+    seen = set() if seen is None else seen
     for root in roots:
         real = os.path.realpath(root)
         if os.path.isdir(real):  # noqa: PTH112

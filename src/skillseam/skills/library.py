@@ -3,9 +3,7 @@
 import gc
 import hashlib
 import logging
-import os
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -17,6 +15,8 @@ from skillseam.skills.cache import CapabilityCache, Entry, Slot, inference_versi
 from skillseam.skills.discovery import LoadFailure, discover
 from skillseam.skills.folder import list_folder, settled_stamp, stamp
 from skillseam.skills.infer.registry import Extractor
+from skillseam.skills.namesakes import Install, Standing, read_installs, standings
+from skillseam.skills.roots import ProjectRoot
 
 __all__ = ["LoadFailure", "Scan", "SkillLibrary"]
 
@@ -44,7 +44,8 @@ class SkillLibrary:
         self._lock = threading.Lock()
         self._version = ""
         self._entries: dict[Slot, Entry] = {}
-        self._renamed: dict[Slot, tuple[Capability, Capability]] = {}
+        self._placed: dict[Slot, tuple[Capability, Standing, Capability]] = {}
+        self._locked: tuple[int | None, dict[str, Install]] = None, {}
         self._last = Scan((), ())
 
     @property
@@ -74,31 +75,27 @@ class SkillLibrary:
             return self._last
 
     def _assign_keys(self, found: list[Capability], reader: "_Reader") -> list[Capability]:
-        """The nearest keeps the bare name. The others' keys depend on their own folders alone, so they last."""
-        namesakes: defaultdict[str, list[Capability]] = defaultdict(list)
-        for skill in found:
-            namesakes[skill.skill_key].append(skill)
-        overlays, taken = self._list_overlays(), set(namesakes)
-        earlier, self._renamed, skills = self._renamed, {}, []
-        for skill in found:
-            key, group = skill.skill_key, namesakes[skill.skill_key]
-            clash: tuple[str, ...] = ()
-            if skill is not group[0]:
-                key = _distinct_key(skill, taken)
-                clash = (f"{group[0].path} has the same name and is nearer, so {skill.path} is listed as {key}.",)
-            elif len(group) > 1:
-                others = str(group[1].path) + (f" and {len(group) - 2} more" if len(group) > 2 else "")
-                clash = (f"The name {key} goes to {skill.path}, which is nearer than its namesake {others}.",)
-            slot = (str(skill.path), overlays.get(key, ""))
-            loaded = (reader.read(slot) if slot[1] else None) or skill
-            if clash:
-                source, renamed = earlier.get(slot, (None, loaded))
-                if source is not loaded or renamed.warnings[-1:] != clash:
-                    renamed = loaded.model_copy(update={"skill_key": key, "warnings": loaded.warnings + clash})
-                self._renamed[slot] = (loaded, renamed)
-                loaded = renamed
+        overlays, earlier, self._placed, skills = self._list_overlays(), self._placed, {}, []
+        for skill, standing in zip(found, standings(found, reader.in_project, self._installs()), strict=True):
+            overlay = overlays.get((standing and (standing.lasting_key or standing.skill_key)) or skill.skill_key, "")
+            if standing and standing.lasting_key == skill.skill_key:  # A project's skill has its name for now.
+                overlay = overlays.get(standing.skill_key, overlay)
+            slot = (str(skill.path), overlay)
+            loaded = (reader.read(slot) if overlay else None) or skill
+            if standing:
+                known = earlier.get(slot)
+                if known is None or known[0] is not loaded or known[1] != standing:
+                    known = loaded, standing, standing.given_to(loaded)
+                self._placed[slot], loaded = known, known[2]
             skills.append(loaded)
         return skills
+
+    def _installs(self) -> dict[str, Install]:
+        if self._installed:
+            lock_file = self._installed.with_name("skills.lock")
+            if self._locked[0] != stamp([str(lock_file)]):
+                self._locked = settled_stamp([str(lock_file)]), read_installs(lock_file)
+        return self._locked[1]
 
     def _list_overlays(self) -> dict[str, str]:
         paths = [path for suffix in ("yml", "yaml") for path in self._overlays.absolute().glob(f"*.{suffix}")]
@@ -115,10 +112,20 @@ class _Reader:
         self.current: dict[Slot, Entry] = {}
         self.changed: dict[Slot, Entry] = {}
         self.failures: list[LoadFailure] = []
+        self.in_project: set[str] = set()
+        """By origin."""
 
     def read_all(self, roots: Sequence[Path]) -> list[Capability]:
+        """The project's are nearest, but are searched last: a skill that the user's folders hold too is the user's."""
+        seen: set[str] = set()
+        users = self._read_under([root for root in roots if not isinstance(root, ProjectRoot)], seen)
+        projects = self._read_under([root for root in roots if isinstance(root, ProjectRoot)], seen)
+        self.in_project = {skill.origin for skill in projects}
+        return projects + users
+
+    def _read_under(self, roots: Sequence[Path], seen: set[str]) -> list[Capability]:
         skills = []
-        for found in discover(roots, self._is_unchanged):
+        for found in discover(roots, self._is_unchanged, seen):
             if isinstance(found, LoadFailure):
                 self.failures.append(found)
             elif skill := self.read((found, "")):
@@ -180,14 +187,6 @@ def _overlay_digest(overlay: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return ""
-
-
-def _distinct_key(skill: Capability, taken: set[str]) -> str:
-    digest = hashlib.sha256(os.fsencode(skill.origin)).hexdigest()
-    keys = (f"{skill.skill_key[: 63 - length].rstrip('-')}-{digest[:length]}" for length in range(6, 63))
-    key = next(key for key in keys if key not in taken)
-    taken.add(key)
-    return key
 
 
 @contextmanager

@@ -41,6 +41,8 @@ class NeedChecker:
             check = {"program": self._program, "env": self._variable, "script": _script}.get(need.kind, _permission)
             if problem := check(context, skill, need):
                 problems.append(problem)
+        if why := context.grants.passed_over(skill):
+            problems.append(Problem(status="blocked_missing_permission", blocking=False, **dict(why)))
         return problems
 
     def _program(self, context: CallContext, skill: Capability, need: Need) -> Problem | None:

@@ -24,6 +24,10 @@ class UsualRoot(type(Path())):  # type: ignore[misc]  # Path itself can be subcl
     """A folder that nobody asked for by name, so it is no fault if it is absent."""
 
 
+class ProjectRoot(UsualRoot):
+    """One that is searched only because of the current folder."""
+
+
 def origin_of(folder: Path, installed: Path | None) -> str:
     """What keys and grants belong to. For a skill in the home's own folder, it holds wherever that home is."""
     if folder.parent == BUNDLED:
@@ -36,9 +40,9 @@ def origin_of(folder: Path, installed: Path | None) -> str:
 def skill_roots(settings: Settings, project: Path, explicit: Sequence[Path] | None) -> list[Path]:
     """The folders to search, nearest first. Usual ones are listed even if absent: they may appear later."""
     named = explicit if explicit is not None else settings.skills_path
-    if named is None:
-        usual = [project.absolute() / name for name in _IN_PROJECT] + [Path.home() / name for name in _IN_HOME]
-        roots: list[Path] = [UsualRoot(folder) for folder in usual]
-    else:
-        roots = [Path(folder).expanduser().absolute() for folder in named]
-    return list(dict.fromkeys([*roots, UsualRoot(settings.home / "skills"), UsualRoot(BUNDLED)]))
+    ours = [UsualRoot(settings.home / "skills"), UsualRoot(BUNDLED)]
+    if named is not None:
+        return list(dict.fromkeys([*(Path(folder).expanduser().absolute() for folder in named), *ours]))
+    users = [*(UsualRoot(Path.home() / name) for name in _IN_HOME), *ours]
+    projects = [ProjectRoot(project.absolute() / name) for name in _IN_PROJECT]
+    return list(dict.fromkeys([*(root for root in projects if root not in users), *users]))

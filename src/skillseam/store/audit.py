@@ -52,10 +52,11 @@ class AuditEntry(Shape):
 
 def note(connection: Connection, action: Action, *, owner: str = "", skill: str = "", detail: str = "") -> None:
     """In the transaction of the change itself, where there is one."""
-    said = {"skill": skill, "detail": well_formed(detail).replace("\0", " ")}
-    connection.execute(
-        insert(audit), {"created_at": time.time(), "actor": actor.get(), "action": action, "owner": owner} | said
-    )
+    _add(connection, detail, created_at=time.time(), actor=actor.get(), action=action, owner=owner, skill=skill)
+
+
+def _add(connection: Connection, detail: str, **row: object) -> None:
+    connection.execute(insert(audit), row | {"detail": well_formed(detail).replace("\0", " ")})
 
 
 class AuditTrail:
@@ -65,6 +66,20 @@ class AuditTrail:
     def note(self, action: Action, skill: str = "", detail: str = "", *, owner: str = "") -> None:
         with self._database.transaction() as connection:
             note(connection, action, owner=owner, skill=skill, detail=detail)
+
+    def has(self, action: Action, skill: str, at: float) -> bool:
+        with self._database.transaction() as connection:
+            found = select(audit.c.id).filter_by(action=action, skill=skill, created_at=at)
+            return connection.scalar(found) is not None
+
+    def note_late(self, action: Action, skill: str, detail: str, *, by: str, at: float) -> None:
+        """For a change that was decided earlier, perhaps in another process."""
+        with self._database.transaction() as connection:
+            _add(connection, detail, created_at=at, actor=by, action=action, owner="", skill=skill)
+
+    def details(self, action: Action, skill: str) -> list[str]:
+        with self._database.transaction() as connection:
+            return list(connection.scalars(select(audit.c.detail).filter_by(action=action, skill=skill)))
 
     def latest_first(self, limit: int, *, before: int | None = None, user: str | None = None) -> list[AuditEntry]:
         """`user` is an id, and keeps what was done by that user or to them."""

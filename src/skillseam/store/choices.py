@@ -1,5 +1,7 @@
 """What one user has decided about skills: which are disabled, and what each may do."""
 
+import json
+import os
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -8,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.sandbox.hosts import is_private_grant
 from skillseam.seams.grants import refusal_of
@@ -56,12 +59,29 @@ class SkillChoices:
         stored = [
             permission
             for permission, fingerprint in self._stored.get(_origin(skill), {}).items()
-            if skill is None or fingerprint == skill.fingerprint or permission.kind == "waiver" or self._is_own(skill)
+            if skill is None or fingerprint == skill.fingerprint or self._outlasts_changes(skill, permission)
         ]
         return [*stored, *self.configured(skill)]
 
+    def ended_by_a_change(self, skill: Capability) -> list[Permission]:
+        """Of every user's grants, those that hold now and would lapse with other code."""
+        query = select(grants.c.kind, grants.c.target).filter_by(origin=skill.origin, fingerprint=skill.fingerprint)
+        with self._database.transaction() as connection:
+            rows = connection.execute(query.distinct().order_by(grants.c.kind, grants.c.target)).all()
+        held = (Permission(kind=kind, target=target) for kind, target in rows)
+        return [permission for permission in held if not self._outlasts_changes(skill, permission)]
+
     def configured(self, skill: Capability | None) -> Sequence[Permission]:
-        return self._configured.get(_key(skill), ())
+        return self.configured_under(skill.configured_as if skill else ("-",))
+
+    def configured_under(self, keys: Sequence[str]) -> list[Permission]:
+        return list(dict.fromkeys(permission for key in keys for permission in self._entries.get(key, ())))
+
+    def passed_over(self, skill: Capability) -> ErrorInfo | None:
+        name, own_keys = skill.skill_key, skill.configured_as
+        if name in own_keys or name not in self._names or any(key in self._entries for key in own_keys):
+            return None
+        return not_inherited(name, str(skill.path), own_keys[0], in_project=skill.in_project)
 
     def allows(self, skill: Capability | None, permission: Permission) -> bool:
         granted = self.granted(skill)
@@ -115,12 +135,38 @@ class SkillChoices:
                     stored.setdefault(row.origin, {})[permission] = row.fingerprint
         return stored
 
+    @cached_property
+    def _entries(self) -> dict[str, list[Permission]]:
+        """The config's, with each whole path as a skill has it."""
+        entries: dict[str, list[Permission]] = {}
+        for key, permissions in self._configured.items():
+            path = os.path.expanduser(key)  # noqa: PTH111  # Path's own raises for a user who does not exist.
+            entries.setdefault(os.path.realpath(path) if Path(path).is_absolute() else key, []).extend(permissions)
+        return entries
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """A relative path means another folder in every project, so it is no better than a name."""
+        return {Path(key).name for key in self._entries if not Path(key).is_absolute() and "@" not in key}
+
+    def _outlasts_changes(self, skill: Capability, permission: Permission) -> bool:
+        return permission.kind == "waiver" or self._is_own(skill)
+
     def _is_own(self, skill: Capability) -> bool:
         path = Path(skill.path).resolve() if skill.path else None
         return path is not None and any(path.is_relative_to(folder.resolve()) for folder in self._own_folders)
 
     def _row(self, skill: Capability | None, permission: Permission) -> dict[str, str]:
         return {"owner": self._owner, "origin": _origin(skill), "kind": permission.kind, "target": permission.target}
+
+
+def not_inherited(name: str, path: str, own_key: str, *, in_project: bool) -> ErrorInfo:
+    if in_project:
+        message = f"The grants for {name} in config.toml do not apply to {path}, which is a project's skill."
+    else:
+        message = f"The grants for {name} in config.toml were for another skill, and do not apply to {path}."
+    fix = f"If you trust it, list them under `{json.dumps(own_key, ensure_ascii=False)}` in [grants] too."
+    return ErrorInfo(kind="config", code="grants_not_inherited", message=message, fix=fix)
 
 
 def forget_choices(database: Database, origin: str) -> None:

@@ -35,7 +35,8 @@ async def test_a_clash_with_an_edit_holds_back_only_its_own_skill(shop, bench, r
 
 
 def test_an_install_says_when_a_nearer_skill_keeps_the_name(bench):
-    assert "The new skill is listed as tides-" in bench.command("skills", "install", bench.skill("tides"), "-y").stderr
+    review, _, outcome = bench.command("skills", "install", bench.skill("tides"), "-y").stdout.partition("\nInstalled")
+    assert f"tides will still mean {bench.skills / 'tides'}" in review and "skills test tides-" in outcome
 
 
 def test_at_a_terminal_the_user_picks_agrees_and_decides_on_edits(bench, registry):

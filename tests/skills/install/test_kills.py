@@ -46,7 +46,9 @@ async def state():
     async with Runtime() as runtime:
         lock, skill = home / "skills.lock", Capability(skill_key="a", description="", origin="installed:a")
         keys = dict(runtime.resources.use(parts_token).secrets.for_skill("local", skill))
-        return {"atOnce": at_once, "files": folders(), "lock": lock.exists() and lock.read_text(), "keys": keys}
+        audit = [[entry.action, entry.skill] for entry in runtime.resources.use(parts_token).audit.latest_first(10)]
+        found = {"files": folders(), "lock": lock.exists() and lock.read_text(), "keys": keys, "audit": audit}
+        return found | {"atOnce": at_once}
 
 async def warm_up():
     async with Runtime() as runtime:
@@ -92,6 +94,8 @@ async def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(shop, bench, j
     old, *killed, new = states
     assert old["files"] != new["files"] and old["lock"] != new["lock"]
     assert (bool(old["keys"]), bool(new["keys"])) == (job != "install", job.startswith("update"))
+    action = {"install": "skill_installed", "remove": "skill_removed"}.get(job, "skill_updated")
+    assert new["audit"] == [[action, "b"], [action, "a"], *old["audit"]]
     assert killed == [old] * killed.count(old) + [new] * killed.count(new)
     assert min(killed.count(old), killed.count(new)) >= 4
     # A server that is already running sees each skill whole, before anything has finished the change.

@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,11 +17,12 @@ from typing import TYPE_CHECKING
 import filelock
 
 from skillseam.app.parts import Parts
+from skillseam.app.skills.records import conclude, drop_packages
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
-from skillseam.sandbox.environments.manager import folders_of
 from skillseam.skills.discovery import INSTALLING
-from skillseam.skills.roots import origin_of
+from skillseam.skills.install import Record
+from skillseam.skills.install.source import unpinned
 from skillseam.store.folders import Listing, remove_folder, scan
 from skillseam.store.private_file import write_private
 from skillseam.store.shared_files import Mirror, SharedFiles
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 # The lock file travels in a folder of `skills/`, so that it changes in one transaction with them.
 _CARRIER = ".shared"
 _LOCK = "skills.lock"
+# So does the record of the last change, which then counts exactly if the change does. Any machine can conclude it.
+_RECORDS = "records.json"
 _STATE = ".shared.json"
 
 
@@ -42,12 +45,18 @@ class _State(Shape):
     digests: dict[str, str] = {}  # noqa: RUF012
     unfinished: bool = False
     """A change began here and has not reached the store, so the next pull undoes it."""
+    sources: dict[str, str] | None = None
+    """By name, where each skill came from before that change."""
+
+
+class _Records(Shape):
+    records: tuple[Record, ...]
 
 
 async def pull_skills(parts: Parts) -> None:
     if parts.files and _is_behind(parts.files, parts.settings.home):
         async with _local_lock(parts):
-            await _pull(parts.files, parts.settings.home)
+            await _pull(parts, parts.files)
 
 
 @asynccontextmanager
@@ -60,16 +69,24 @@ async def changing_skills(parts: Parts) -> AsyncIterator[None]:
 
     home = parts.settings.home
     async with one_change_at_a_time(parts):
-        await _pull(parts.files, home)
-        read_lock(home / _LOCK)  # One that was damaged here must not spread.
+        await _pull(parts, parts.files)
+        sources = _sources(read_lock(home / _LOCK))  # One that was damaged here must not spread.
         await push_skills(parts.files, home)  # What was written here by hand, so that undoing the change loses nothing.
-        _save(home, _state(home).model_copy(update={"unfinished": True}))
+        _save(home, _state(home).model_copy(update={"unfinished": True, "sources": sources}))
         try:
             yield
         except SkillseamError:
-            await _pull(parts.files, home)
+            await _pull(parts, parts.files)
             raise
-        await push_skills(parts.files, home)
+        shared = await _push(parts.files, home)
+        await asyncio.to_thread(_conclude, parts, _root(home) / _CARRIER / _RECORDS)
+        _save(home, shared)
+
+
+def conclude_when_shared(home: Path, records: Sequence[Record]) -> None:
+    """A change that the store refuses is undone, and must have cost nobody a key."""
+    (carrier := _root(home) / _CARRIER).mkdir(parents=True, exist_ok=True)
+    write_private(carrier / _RECORDS, _Records(records=tuple(records)).model_dump_json())
 
 
 @asynccontextmanager
@@ -82,13 +99,17 @@ async def one_change_at_a_time(parts: Parts) -> AsyncIterator[None]:
 
 async def push_skills(files: SharedFiles, home: Path) -> None:
     """Every real folder in `skills/`. A link stays on its machine, like what it leads to."""
+    _save(home, await _push(files, home))
+
+
+async def _push(files: SharedFiles, home: Path) -> _State:
     root = _root(home)
     (root / _CARRIER).mkdir(parents=True, exist_ok=True)
     if (home / _LOCK).is_file():
         shutil.copy2(home / _LOCK, root / _CARRIER / _LOCK)
     names = [path.name for path in root.iterdir() if not path.is_symlink() and path.name != INSTALLING]
     await (mirror := Mirror(files, "skills", root, names)).push()
-    _save(home, _State(version=mirror.stored["."].blob, digests=_digests(mirror.stored)))
+    return _State(version=mirror.stored["."].blob, digests=_digests(mirror.stored))
 
 
 def take_lock_file(home: Path) -> None:
@@ -98,10 +119,11 @@ def take_lock_file(home: Path) -> None:
     remove_folder(carried.parent)
 
 
-def drop_packages(home: Path, folder: Path) -> None:
-    """What this machine alone holds for a skill: every user's packages and private home."""
-    for own in folders_of(home, origin_of(folder, home / "skills")):
-        remove_folder(own)
+def _conclude(parts: Parts, records: Path) -> None:
+    if records.is_file():
+        with parts.database.alone("skill-records"):
+            conclude(parts, _Records.model_validate_json(records.read_bytes()).records)
+        records.unlink()
 
 
 def _is_behind(files: SharedFiles, home: Path) -> bool:
@@ -109,7 +131,8 @@ def _is_behind(files: SharedFiles, home: Path) -> bool:
     return bool(version) and (version != state.version or state.unfinished or not (home / _LOCK).exists())
 
 
-async def _pull(files: SharedFiles, home: Path) -> None:
+async def _pull(parts: Parts, files: SharedFiles) -> None:
+    home = parts.settings.home
     while _is_behind(files, home):
         work = _root(home) / INSTALLING
         mirror = Mirror(files, "skills", work / "new", None)
@@ -118,6 +141,8 @@ async def _pull(files: SharedFiles, home: Path) -> None:
                 await asyncio.to_thread(remove_folder, work)
                 stale = await asyncio.to_thread(_stale, home, _digests(mirror.stored))
                 await mirror.pull_only({_CARRIER, *stale})
+                (_root(home) / _CARRIER / _RECORDS).unlink(missing_ok=True)  # If it counts, the store has it too.
+                await asyncio.to_thread(_conclude, parts, work / "new" / _CARRIER / _RECORDS)
                 await asyncio.to_thread(_swap_in, home, work, stale)
                 _save(home, _State(version=mirror.stored["."].blob, digests=_digests(mirror.stored)))
             except SkillseamError:
@@ -145,16 +170,16 @@ def _stale(home: Path, wanted: dict[str, str]) -> dict[str, bool]:
 def _swap_in(home: Path, work: Path, stale: dict[str, bool]) -> None:
     from skillseam.skills.install.lock_file import lock_text
     from skillseam.skills.install.shelf import swap
-    from skillseam.skills.install.source import unpinned
 
     carried = work / "new" / _CARRIER / _LOCK
     before, after = _entries(home / _LOCK) or {}, _entries(carried)
+    had = _sources(before) if (earlier := _state(home).sources) is None else earlier
+    has = _sources(after or {})
     (work / "old").mkdir()
     for name, edited in stale.items():
         folder, new = _root(home) / name, work / "new" / name
-        sources = {unpinned(locked[name].source) if name in locked else "" for locked in (before, after or {})}
-        if len(sources) > 1 or not new.exists():
-            drop_packages(home, folder)
+        if had.get(name) != has.get(name) or not new.exists():
+            drop_packages(home, name)
         if edited and os.path.lexists(folder):
             (home / "backups").mkdir(exist_ok=True)
             backup = tempfile.mkdtemp(prefix=f"{name}-", dir=home / "backups")
@@ -178,6 +203,10 @@ def _entries(lock_file: Path) -> "dict[str, Locked] | None":
         return read_lock(lock_file)
     except SkillseamError:
         return None
+
+
+def _sources(entries: "Mapping[str, Locked]") -> dict[str, str]:
+    return {name: unpinned(locked.source) for name, locked in entries.items()}
 
 
 def _digests(listing: Listing) -> dict[str, str]:

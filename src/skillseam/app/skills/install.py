@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from skillseam.app.parts import DEFAULT_SCOPE, Parts, parts_token
-from skillseam.app.sharing.skills import drop_packages, pull_skills
+from skillseam.app.sharing.skills import pull_skills
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.skills.infer.registry import extractors_token
 from skillseam.skills.install import GetInstaller, installer_token, journal_path
-from skillseam.skills.roots import origin_of
-from skillseam.store.choices import forget_choices
 from skillseam.tools.skills.install import InstallToolService
 
 if TYPE_CHECKING:
@@ -25,24 +22,16 @@ async def catalog_of(parts: Parts, user: str, scope: str = DEFAULT_SCOPE) -> Ski
     return await parts.seams.freeze_skills(scope, parts.choices(user).disabled_origins())
 
 
-def _forget(parts: Parts, folder: Path) -> None:
-    origin = origin_of(folder, parts.settings.home / "skills")
-    parts.secrets.forget(origin)
-    forget_choices(parts.database, origin)
-    drop_packages(parts.settings.home, folder)
-
-
 def plugin(resources: Resources) -> None:
     parts, extractors = resources.use(parts_token), resources.use(extractors_token)
 
     def make_installer() -> "Installer":
         from skillseam.app.sharing.installer import SharedInstaller
+        from skillseam.app.skills.surroundings import RuntimeSurroundings
         from skillseam.skills.install.installer import Installer
 
         make: Callable[..., Installer] = partial(SharedInstaller, parts, parts.files) if parts.files else Installer
-        return make(
-            parts.settings, parts.ranker, partial(extractors.get_for, GLOBAL), partial(_forget, parts), parts.audit.note
-        )
+        return make(parts.settings, parts.ranker, partial(extractors.get_for, GLOBAL), RuntimeSurroundings(parts))
 
     installer = cast("GetInstaller", cache(make_installer))
     resources.provide(installer_token, installer)

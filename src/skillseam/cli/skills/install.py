@@ -66,10 +66,7 @@ def install(
         if review.choices and not (dry_run and as_json):
             chosen = choose(review.choices, may_ask=not yes)
             review = await installer.review(parse_source(chosen[0].source), [hit.skill for hit in chosen if hit.skill])
-        code = await Reviewer(installer, yes, dry_run, as_json).finish(review, edits)
-        if review.skills:
-            await _warn_of_namesakes(runtime, [skill.name for skill in review.skills])
-        return code
+        return await Reviewer(installer, yes, dry_run, as_json).finish(review, edits)
 
     common.run(job)
 
@@ -148,15 +145,6 @@ async def _catalog(runtime: Runtime) -> SkillCatalog:
     from skillseam.seams.context import DEFAULT_USER
 
     return await catalog_of(common.parts_of(runtime), DEFAULT_USER)
-
-
-async def _warn_of_namesakes(runtime: Runtime, names: list[str]) -> None:
-    catalog = await _catalog(runtime)
-    keys = {entry.capability.origin: key for key, entry in catalog.listed.items()}
-    for name in names:
-        if (key := keys.get(f"installed:{name}", name)) != name and (nearer := catalog.entry(name)):
-            warning = f"{name} still means {nearer.capability.path}, which is nearer. The new skill is listed as {key}."
-            print_warning(warning)
 
 
 async def _names(runtime: Runtime, keys: list[str]) -> list[str]:

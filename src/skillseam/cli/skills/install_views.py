@@ -18,7 +18,7 @@ from skillseam.cli.terminal import (
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import counted, one_line
 from skillseam.skills.install.installer import Installer, both_changed
-from skillseam.skills.install.shapes import Edits, Found, Hit, Outcome, Review
+from skillseam.skills.install.shapes import Edits, Found, Hit, Outcome, Proposal, Review
 from skillseam.skills.install.wording import describe, version_of
 from skillseam.skills.vetting.characters import visible
 
@@ -39,13 +39,11 @@ def print_found(found: Found) -> None:
         print_warning(warning)
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_outcome(outcome: Outcome, reviewed: Sequence[Proposal] = ()) -> None:
+    keys = {proposal.name: proposal.skill_key for proposal in reviewed}
     for skill in outcome.installed:
-        print(
-            printable(
-                f"Installed {skill.name} {version_of(skill)}. Check it with `skillseam skills test {skill.name}`."
-            )
-        )
+        key = keys.get(skill.name, skill.name)
+        print(printable(f"Installed {skill.name} {version_of(skill)}. Check it with `skillseam skills test {key}`."))
     for name in outcome.removed:
         print(f"Removed {name}, with its packages, keys and grants.")
     for backup in outcome.backups:
@@ -97,7 +95,7 @@ class Reviewer:
         if self.as_json:
             print_json(review.to_json() | outcome.to_json())
         elif agreed:
-            print_outcome(outcome)
+            print_outcome(outcome, review.skills)
         else:
             print("Nothing was installed.")
         return EXIT_FAILED if review.failures or not agreed else 0

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Protocol
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
@@ -15,6 +15,7 @@ from skillseam.seams.ports import Ranker
 from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.settings import Settings
 from skillseam.skills.infer.registry import Extractor
+from skillseam.skills.install import Change, Record
 from skillseam.skills.install.clawhub import Ambiguous
 from skillseam.skills.install.contents import carry_over, differing, files_of, own_changes
 from skillseam.skills.install.downloads import not_found
@@ -31,22 +32,33 @@ SEARCH_RESULTS = 10
 FEWEST_SEARCHED_BY_MEANING = 25
 
 
+class Surroundings(Protocol):
+    """What lies beyond the shelf: the other skills, every user's keys and grants, and the audit trail."""
+
+    async def foresee(self, proposals: Sequence[Proposal], here: Mapping[str, Locked]) -> list[Proposal]:
+        """Add to each what it would change there."""
+
+    def record(self, action: Change, name: str, detail: str) -> Record: ...
+
+    def forget(self, name: str) -> None: ...
+
+    def conclude(self, done: Sequence[Record]) -> None: ...
+
+
 class Installer:
     def __init__(
         self,
         settings: Settings,
         ranker: Ranker,
         extractors: Callable[[], Sequence[Extractor]],
-        forget: Callable[[Path], None],
-        note: Callable[[Literal["skill_installed", "skill_updated", "skill_removed"], str, str], None],
+        surroundings: Surroundings,
     ) -> None:
-        """`forget` drops every user's keys, grants and packages for the skill in a folder. `note` is the audit."""
         self._settings = settings
-        self._note = note
+        self._surroundings = surroundings
         self._ranker = ranker
         self._registries = Registries(settings)
         self._staging = Staging(settings.cache / "staged", extractors)
-        self.shelf = Shelf(settings.home, forget)
+        self.shelf = Shelf(settings.home, surroundings.forget, surroundings.conclude)
 
     def installed(self) -> list[Installed]:
         return [locked.named(name) for name, locked in self.shelf.read().items()]
@@ -91,7 +103,7 @@ class Installer:
             except Ambiguous as several:
                 return Review(choices=tuple(several.choices))
             proposals = [await asyncio.to_thread(self._propose, one, scratch) for one in fetched]
-            return await asyncio.to_thread(self._finish, proposals, [], scratch)
+            return await self._finish(proposals, [], scratch)
 
     async def review_updates(self, names: Sequence[str] = ()) -> Review:
         """Of these installed skills, or of all. A source that names a version stays at it."""
@@ -143,7 +155,7 @@ class Installer:
                         proposals.append(await asyncio.to_thread(self._propose, one, scratch, name, expected))
                     except SkillseamError as fault:
                         failures.append(_failure(name, fault))
-            return await asyncio.to_thread(self._finish, proposals, failures, scratch, present)
+            return await self._finish(proposals, failures, scratch, present)
 
     async def _fetch(
         self, source: Source, pick: Pick, scratch: Path, grants: Sequence[str] | None = None
@@ -175,6 +187,8 @@ class Installer:
         if expected and expected.content_hash != proposal.content_hash:
             message = f"{fetched.source} no longer gives the content that the lock file records."
             raise SkillseamError("skill", "digest_mismatch", message, "Install it anew, and review what it is now.")
+        if expected and expected.newcomer:
+            proposal = proposal.model_copy(update={"newcomer": True})
         locked = self._in_place(proposal, self.shelf.read())
         if locked is None or _same(locked, proposal):
             return proposal
@@ -195,12 +209,14 @@ class Installer:
             raise SkillseamError("skill", "skill_exists", message, f"Run `skillseam skills remove {name}` first.")
         return here[name]
 
-    def _finish(
+    async def _finish(
         self, proposals: list[Proposal], failures: list[ErrorInfo], scratch: Path, present: Sequence[str] = ()
     ) -> Review:
         same = [one.name for one in proposals if not one.changes and self.shelf.folder(one.name).is_dir()]
-        new = tuple(proposal for proposal in proposals if proposal.name not in same)
-        return self._staging.keep(Review(skills=new, unchanged=(*present, *same), failures=tuple(failures)), scratch)
+        new = [proposal for proposal in proposals if proposal.name not in same]
+        new = await self._surroundings.foresee(new, await asyncio.to_thread(self.shelf.read))
+        review = Review(skills=tuple(new), unchanged=(*present, *same), failures=tuple(failures))
+        return await asyncio.to_thread(self._staging.keep, review, scratch)
 
     def _apply(self, review_id: str, edits: Edits | None, without: Collection[str]) -> Outcome:
         steps, backups = [], []
@@ -219,14 +235,12 @@ class Installer:
                 carry_over(kept + conflicts if edits == "keep" else kept, folder, incoming)
                 backups += self._back_up(name, conflicts) if edits == "replace" else []
                 entry = Locked(files=files, **{field: getattr(proposal, field) for field in _RECORDED})
-                steps.append(
-                    Step(name=name, locked=entry, forget=not (name in here and _same_origin(here[name], entry)))
-                )
+                action: Change = "skill_updated" if proposal.changes else "skill_installed"
+                record = self._surroundings.record(action, name, f"{proposal.source} {proposal.content_hash}")
+                is_new = not (name in here and _same_origin(here[name], entry))
+                steps.append(Step(name=name, locked=entry, forget=is_new, record=record))
             self.shelf.commit(steps)
             self._staging.drop(review_id)
-        for skill in chosen:
-            detail = f"{skill.source} {skill.content_hash}"
-            self._note("skill_updated" if skill.changes else "skill_installed", skill.name, detail)
         installed = tuple(step.locked.named(step.name) for step in steps if step.locked)
         return Outcome(installed=installed, backups=tuple(backups))
 
@@ -239,9 +253,8 @@ class Installer:
                     message = f"{folder} was not installed by skillseam, so it is left alone."
                     raise SkillseamError("skill", "skill_not_installed", message, "Move it away, then try again.")
                 backups += self._back_up(name, differing(here[name].files, files_of(folder)))
-            self.shelf.commit([Step(name=name) for name in names])
-        for name in names:
-            self._note("skill_removed", name, here[name].source)
+            records = [self._surroundings.record("skill_removed", name, here[name].source) for name in names]
+            self.shelf.commit([Step(name=record.name, record=record) for record in records])
         return Outcome(removed=tuple(names), backups=tuple(backups))
 
     def _back_up(self, name: str, edited: Sequence[str]) -> list[str]:
@@ -254,7 +267,7 @@ class Installer:
         return [backup]
 
 
-_RECORDED = ("source", "path", "version", "content_hash")
+_RECORDED = ("source", "path", "version", "content_hash", "newcomer")
 
 
 def both_changed(name: str, conflicts: Sequence[str]) -> SkillseamError:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import StringConstraints, ValidationError
+from pydantic import Field, StringConstraints, ValidationError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
@@ -24,9 +24,11 @@ class Locked(Shape):
     content_hash: Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")]
     files: dict[str, str] = {}  # noqa: RUF012
     """As they were installed, which tells the user's edits from the author's."""
+    newcomer: Annotated[bool, Field(exclude_if=lambda newcomer: not newcomer)] = False
+    """`[grants]` had its name for another skill when it was installed, so those grants are not its own."""
 
     def named(self, name: str) -> Installed:
-        return Installed(name=name, **self.model_dump(by_alias=False, exclude={"files"}))
+        return Installed(name=name, **self.model_dump(by_alias=False, exclude={"files", "newcomer"}))
 
 
 class _LockFile(Shape):

@@ -58,6 +58,8 @@ class Changes(Shape):
     before: Installed
     new_needs: tuple[Need, ...] = ()
     new_permissions: tuple[Permission, ...] = ()
+    ended_grants: tuple[Permission, ...] = ()
+    """What any user has allowed the installed version, and will be asked for again."""
     dropped_needs: tuple[Need, ...] = ()
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
@@ -75,6 +77,12 @@ class Proposal(Installed):
     size: int
     vetting: Vetting
     warnings: tuple[str, ...] = ()
+    skill_key: str = ""
+    """What it will be listed as, which is not its name if a nearer skill keeps that."""
+    configured_grants: tuple[Permission, ...] = ()
+    """What config.toml allows it without a question."""
+    newcomer: bool = False
+    """config.toml has grants for its name that were for another skill, and it will not get them."""
     changes: Changes | None = None
     """Set for an update."""
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from skillseam.protocol.shape import Shape
-from skillseam.skills.install import journal_path
+from skillseam.skills.install import Record, journal_path
 from skillseam.skills.install.lock_file import FolderName, Locked, lock_text, read_lock
 
 _AT_FDCWD, _EXCHANGE = -100, 2
@@ -28,6 +28,7 @@ class Step(Shape):
     """None removes the skill."""
     forget: bool = False
     """Keys, grants and packages belong to a path, and must not pass to another skill that takes it."""
+    record: Record | None = None
     old_inode: int | None = None
     new_inode: int | None = None
     """These tell how far the step got, and whether someone has since put another folder in its place."""
@@ -39,10 +40,11 @@ class _Journal(Shape):
 
 
 class Shelf:
-    def __init__(self, home: Path, forget: Callable[[Path], None]) -> None:
+    def __init__(self, home: Path, forget: Callable[[str], None], conclude: Callable[[Sequence[Record]], None]) -> None:
+        """`forget` clears a name before a new skill takes it. `conclude` is told of what is done, maybe twice."""
         self.lock_path = home / "skills.lock"
         self._home = home
-        self._forget = forget
+        self._forget, self._conclude = forget, conclude
         self._journal = journal_path(home)
         self._work = self._journal.parent
         self._own = ""
@@ -86,11 +88,17 @@ class Shelf:
     def _settle(self) -> None:
         if self._journal.exists():
             locked, journal = read_lock(self.lock_path), _Journal.model_validate_json(self._journal.read_bytes())
+            done = []
             for step in journal.steps:
                 locked.pop(step.name, None)
                 if self._take(step, self._work / journal.work) and step.locked:
                     locked[step.name] = step.locked
+                if step.record and (step.locked is None or step.name in locked):
+                    done.append(step.record)
+                elif step.locked is None:  # An earlier release wrote the journal.
+                    self._forget(step.name)
             _write(self.lock_path.resolve(), lock_text(locked))
+            self._conclude(done)
             self._journal.unlink()
         shutil.rmtree(self._work, ignore_errors=True)
 
@@ -100,10 +108,9 @@ class Shelf:
         if step.locked is None:
             if step.old_inode is not None and _inode(folder) == step.old_inode:
                 folder.rename(old)
-            self._forget(folder)
         elif _inode(new) == step.new_inode and _inode(folder) in (None, step.old_inode):
             if step.forget:
-                self._forget(folder)
+                self._forget(step.name)
             swap(new, folder, old)
         return _inode(folder) == step.new_inode
 

@@ -27,6 +27,8 @@ def _head(proposal: Proposal) -> Iterator[str]:
     else:
         yield f"Install {proposal.name} {version_of(proposal)}, from {place}"
     yield from (f"Warning: {warning}" for warning in proposal.warnings)
+    if proposal.configured_grants:
+        yield f"Allowed by config.toml, unasked, to: {'; '.join(map(str, proposal.configured_grants))}"
     if changes:
         yield from _changes(changes)
     else:
@@ -39,6 +41,7 @@ def _changes(changes: Changes) -> Iterator[str]:
     yield f"New needs: {', '.join(new) or 'none'}"
     lists: dict[str, Sequence[str]] = {
         "Would newly ask to": [str(permission) for permission in changes.new_permissions],
+        "Grants that end": [str(permission) for permission in changes.ended_grants],
         "No longer needs": [need.name for need in changes.dropped_needs],
         "Added": changes.added,
         "Changed": changes.changed,

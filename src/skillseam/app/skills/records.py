@@ -1,0 +1,32 @@
+"""What follows an install, an update or a removal once it is sure to last: the audit, and what a removed skill had."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from skillseam.app.parts import Parts
+from skillseam.sandbox.environments.manager import folders_of
+from skillseam.skills.install import Record
+from skillseam.store.choices import forget_choices
+from skillseam.store.folders import remove_folder
+
+
+def conclude(parts: Parts, records: Sequence[Record]) -> None:
+    """It may be repeated after a kill. The entry comes last, and says that all is done."""
+    for record in records:
+        if not parts.audit.has(record.action, record.name, record.at):
+            if record.action == "skill_removed":
+                forget(parts, record.name)
+            parts.audit.note_late(record.action, record.name, record.detail, by=record.actor, at=record.at)
+
+
+def forget(parts: Parts, name: str) -> None:
+    """Every user's keys, grants, packages and private home for the skill that is installed under this name."""
+    parts.secrets.forget(f"installed:{name}")
+    forget_choices(parts.database, f"installed:{name}")
+    drop_packages(parts.settings.home, name)
+
+
+def drop_packages(home: Path, name: str) -> None:
+    """What this machine alone holds for it: every user's packages and private home."""
+    for own in folders_of(home, f"installed:{name}"):
+        remove_folder(own)
