@@ -110,6 +110,8 @@ async def test_approvals_go_through_elicitation(bench, mode):
         results = [await shell(client, "echo ran") for _ in range(5)]
     assert [result.is_error for result in results] == [True, True, False, False, False]
     assert len(asked) == 4 and "echo ran" in asked[0] and "declined" in results[0].content[0].text
+    audited = bench.runtime().resources.use(parts_token).audit.latest_first(5)
+    assert [entry.action for entry in audited] == ["granted", "granted_once"]
 
 
 async def test_an_answer_counts_only_for_the_call_that_asked(bench):
