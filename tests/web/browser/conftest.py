@@ -13,6 +13,7 @@ from skillseam import SeamIntegration
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.settings import load_settings
+from skillseam.store.secrets import SecretFile
 from skillseam.tools.browser.service import BrowserToolService
 from skillseam.web.browser.locate import find_browser
 
@@ -65,7 +66,9 @@ class Browser:
     def __init__(self, context, **settings):
         self.context = context
         self.seams = SeamIntegration()
-        self.service = BrowserToolService(load_settings(**settings))
+        self.service = BrowserToolService(
+            load_settings(**settings), SecretFile(context.workspace.private / "keys.json")
+        )
         self.seams.register_tool_service("global", self.service)
         self.last = None
 

@@ -14,12 +14,14 @@ from skillseam.sandbox.hosts import is_granted, is_private_grant, private_warnin
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import Situation, function_schema
 from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
 from skillseam.skills.adapters.browser import BrowserAdapter
 from skillseam.skills.adapters.definition import adapters_token
 from skillseam.tools.browser.small import small_schemas
+from skillseam.tools.browser.typed_keys import TypedKeys
 from skillseam.tools.browser.visit import Visit
 from skillseam.web.browser.actions import ACTIONS, Step, perform
 from skillseam.web.browser.addresses import target_in, whole_address
@@ -49,8 +51,9 @@ _SCHEMAS = [
     ),
     function_schema(
         "browser_act",
-        "Act on the open page. ref is from its outline; text is the words, option, key, direction or tab.",
-        {"steps": {"type": "array", "items": _STEP}},
+        "Act on the open page. ref is from its outline; text is the words, option, key, direction or tab. "
+        "Type a skill's key or password as ${NAME}.",
+        {"steps": {"type": "array", "items": _STEP}, "skill": _TEXT},
         ["steps"],
     ),
 ]
@@ -60,7 +63,8 @@ class BrowserToolService:
     id = "skillseam:browser"
     description = "Opens web pages in Chromium, and acts on them"
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._configured = settings.browser_path
         self._browsers = BrowserPool(settings.browser_idle_seconds)
         self._readers = ReaderPool(size=2)
@@ -77,6 +81,8 @@ class BrowserToolService:
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         visit = Visit(context, self._readers, args)
         if tool_name == "browser_act":
+            if "skill" in args:
+                context.skills.require(args["skill"])
             return await self._act(context, visit, _steps(args["steps"]))
         url = whole_address(args["url"])
         target = target_of(url)
@@ -122,13 +128,14 @@ class BrowserToolService:
     async def _act(self, context: CallContext, visit: Visit, steps: Sequence[Step]) -> ToolResult:
         await asyncio.to_thread(find_browser, self._configured)
         async with self._browsers.profile(context) as profile, asyncio.timeout(CALL_SECONDS):
-            if question := _question(context, _lapsed_grants(context, profile)):
+            keys = TypedKeys(context, self._secrets, profile)
+            if question := _question(context, _lapsed_grants(context, profile)) or await keys.question(steps):
                 return question
             profile.proxy.rule = rule_for(context, any_public=True)
             report = visit.report
             try:
                 for step in steps:
-                    await perform(profile, step, report.trail)
+                    await perform(profile, await keys.filled(step), report.trail)
             except SkillseamError as fault:
                 report.fault = fault
             try:
@@ -180,6 +187,6 @@ def _question(context: CallContext, hosts: Sequence[str], why: str = "") -> Tool
 
 
 def plugin(resources: Resources) -> None:
-    service = BrowserToolService(resources.use(settings_token))
+    service = BrowserToolService(resources.use(settings_token), resources.use(secrets_token))
     resources.use(seam_integration_token).register_tool_service(GLOBAL, service)
     resources.use(adapters_token).register(GLOBAL, BrowserAdapter())

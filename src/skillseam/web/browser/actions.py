@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
@@ -38,6 +38,9 @@ class Step:
     ref: str = ""
     text: str | None = None
     dialog: str | None = None
+    filled: str | None = field(default=None, repr=False)
+    """What is typed for `text`, once the variables that it names are put in."""
+    holds_key: bool = False
 
     def check(self) -> None:
         if self.action in _NEEDS_REF and not self.ref:
@@ -64,9 +67,11 @@ async def perform(profile: Profile, step: Step, trail: list[JsonObject]) -> None
             profile.page.set_default_timeout(STEP_SECONDS * 1000)
             element = await _element(profile, step.ref) if step.ref else None
             if step.text:
-                secret = element and await element.get_attribute("type") == "password"
+                secret = not step.holds_key and element and await element.get_attribute("type") == "password"
                 entry["text"] = HIDDEN if secret else one_line(step.text, 100)
-            await _ACTIONS[step.action](profile, element, step.text or "")
+            if element and step.holds_key:  # Or the screenshot would show it.
+                await element.evaluate("({style})=>style.setProperty('-webkit-text-security','disc','important')")
+            await _ACTIONS[step.action](profile, element, step.filled or step.text or "")
         await profile.settle(0.1 if step.action == "type" else 0.5)
     except TimeoutError:
         await profile.close_tab()
@@ -83,6 +88,22 @@ async def perform(profile: Profile, step: Step, trail: list[JsonObject]) -> None
         profile.show(opened[-1])
         await profile.settle()
         profile.note("A new tab opened.")
+
+
+async def address_of_field(profile: Profile, ref: str) -> str:
+    """Of the frame that holds it, which may be another site's. The browser tells it, and no script can."""
+    from playwright.async_api import Error
+
+    if not ref:
+        raise _bad_step("A key is typed only into a named field.", "Give a reference from the outline, such as e12.")
+    element = await _element(profile, ref)
+    try:
+        frame = await (await element.element_handle(timeout=STEP_SECONDS * 1000)).owner_frame()
+    except Error as fault:
+        raise _explained(fault, ref) from None
+    if not (frame and frame.url.startswith(("http://", "https://"))):
+        raise _failed("That field's frame has no web address, so no key is typed into it.", "Open the site's own page.")
+    return frame.url
 
 
 async def _element(profile: Profile, ref: str) -> Locator:

@@ -20,7 +20,8 @@
     const read = (name) => Reflect.get(Object.getPrototypeOf(node), name, node);
     const name = read("localName");
     const style = getComputedStyle(node);
-    if (name === "input" && node.type === "password" && node.value) passwords.push(node.value);
+    const dotted = node.type === "password" || style.webkitTextSecurity === "disc";
+    if (/^(input|textarea)$/.test(name) && dotted && node.value) passwords.push(node.value);
     if (style.display === "none") return;
     if (/^(canvas|img|svg|video)$/.test(name)) {
       const box = node.getBoundingClientRect();
