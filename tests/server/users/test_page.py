@@ -1,4 +1,4 @@
-from playwright.async_api import expect
+from support.page import expect, send
 
 
 async def test_a_user_sees_their_name_and_nothing_for_admins_and_signs_out(bench, site, team, chromium):
@@ -28,3 +28,13 @@ async def test_an_open_page_is_cleared_when_its_token_is_replaced(site, team, ch
     page = await chromium.open(ada, "/skills")
     ada.parts.users.replace_token(ada.parts.users.find("ada"))
     await expect(page.get_by_role("heading", name="Sign in to skillseam")).to_be_visible()
+
+
+async def test_behind_a_proxy_that_names_the_user_the_page_needs_no_session(bench, serve, chromium):
+    bench.config('user_header = "X-User"\ntrusted_proxies = ["127.0.0.1"]')
+    page = await chromium.open(await serve(), signed_in=False)
+    await page.context.set_extra_http_headers({"X-User": "ada"})
+    await page.reload()
+    await send(page, "Hi")
+    await expect(page.locator(".answer")).to_contain_text("Done.")
+    await expect(page.get_by_role("button", name="Sign out")).to_have_count(0)
