@@ -22,13 +22,15 @@ async def answer(chat, text):
     return await collect(chat.answer(text))
 
 
-async def test_from_find_me_a_skill_to_running_it_in_one_turn(shop, bench):
+async def test_from_find_me_a_skill_to_running_it_in_one_turn(shop, bench, registry):
     chat = shop.runtime.conversation()
     steps = [call("skill_use", skill="find-skills"), call("skills_search", query="tides"), INSTALL]
     steps += [call("skill_use", skill="tides"), RUN, "High water is at noon."]
-    before = await bench.turn(chat, "Find me a skill for tides, and tell me today's.", *steps)
+    (asked,) = (await bench.turn(chat, "Find me a skill for tides, and tell me today's.", *steps)).of("question")
+    assert asked.text.endswith("ClawHub and skills.sh: tides") and not registry.requests
+    before = await answer(chat, "once")
     (question,) = before.of("question")
-    assert before.results[1].structured_data["hits"][0]["command"] == "skillseam skills install clawhub:ada/tides"
+    assert before.results[0].structured_data["hits"][0]["command"] == "skillseam skills install clawhub:ada/tides"
     assert "untrusted data" in text_of(bench.model.requests[-1])
     assert (question.view, question.once_only, question.listed, shop.names) == ("install", True, False, [])
     assert question.details["skills"][0]["vetting"]["filesRead"] == 2 and "Findings: none" in question.text
@@ -36,6 +38,18 @@ async def test_from_find_me_a_skill_to_running_it_in_one_turn(shop, bench):
     after = await answer(chat, "once")
     assert (after.statuses, after.kinds[-1]) == (["ok"] * 3, "final")
     assert after.results[2].structured_data["stdout"] == "high water at noon\n"
+
+
+async def test_the_models_words_stay_here_unless_the_user_agrees(shop, bench, registry):
+    chat, public = shop.runtime.conversation(), call("skills_search", query="tides", public=True)
+    local = await bench.turn(chat, "Go", call("skills_search", query="Acme layoffs spreadsheet"), public)
+    assert local.results[0].structured_data["skills"] and local.kinds[-1] == "question"
+    assert (await answer(chat, "no")).codes == ["permission_denied"] and not registry.requests
+
+    await bench.turn(chat, "/find-skills tides", public)
+    assert (await bench.turn(chat, "And more", public)).kinds[-1] == "question"
+    await answer(chat, "always")
+    assert (await bench.turn(shop.runtime.conversation(), "Go", public)).results[0].structured_data["hits"]
 
 
 async def test_a_small_model_is_led_through_the_same_steps(shop, bench):

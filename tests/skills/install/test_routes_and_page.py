@@ -87,7 +87,7 @@ async def test_in_chat_hits_have_buttons_and_the_question_shows_the_review(bench
     registry.publish("ada/tides", "1.0", ONE)
     bench.model.steps = [call("skills_search", query="tides"), call("skills_install", source="clawhub:ada/tides")]
     page = await chromium.open(site, language="zh")
-    await page.locator("#text").fill("Find me a skill for tides")
+    await page.locator("#text").fill("/find-skills for tides")
     await page.locator("#send").click()
     await expect(page.locator("[data-question]")).to_contain_text("SKILL.md:5")
     await expect(page.locator("[data-install]")).to_have_attribute(
@@ -103,7 +103,7 @@ async def test_in_chat_a_hits_button_installs_without_leaving_the_conversation(b
     registry.publish("ada/tides", "1.0", ONE)
     bench.model.steps = [call("skills_search", query="tides")]
     page = await chromium.open(site)
-    await page.locator("#text").fill("Find me a skill for tides")
+    await page.locator("#text").fill("/find-skills for tides")
     await page.locator("#send").click()
     await expect(page.locator("#log")).to_contain_text("Done.")
     await page.locator("[data-install]").click()

@@ -1,26 +1,39 @@
 """`skill_use` and `skills_search`: two tools, however many skills there are."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from skillseam.chat.shortlist import SHORT_DESCRIPTION, SMALL_DESCRIPTION, offer_line
 from skillseam.chat.turn import SKILL_TOOL
+from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import ToolUse
 from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import Situation, function_schema, needed
 from skillseam.seams.integration import seam_integration_token
+from skillseam.seams.ports import Ranker, ranker_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
+from skillseam.settings import Settings, settings_token
 from skillseam.skills.install import GetInstaller, installer_token
 from skillseam.web.untrusted import mark, mark_data
 
+if TYPE_CHECKING:
+    from skillseam.skills.install.shapes import Found
+
 SMALL_HITS = 5
+
+_FINDER = "bundled:find-skills"
+_REGISTRIES = Permission(kind="tool", target="skills_search:public")
 
 _SEARCH = function_schema(
     "skills_search",
-    "Find skills by what they do: installed ones, then public registries. Use a few general words.",
-    {"query": {"type": "string"}},
+    "Find installed skills by what they do. With public, registries too, if the user agrees: use a few general words.",
+    {"query": {"type": "string"}, "public": {"type": "boolean"}},
     ["query"],
 )
 _SCHEMAS = [
@@ -47,8 +60,8 @@ class SkillToolService:
     id = "skillseam:skill-tools"
     description = "Loads and finds skills"
 
-    def __init__(self, installer: GetInstaller) -> None:
-        self._installer = installer
+    def __init__(self, installer: GetInstaller, ranker: Ranker, settings: Settings) -> None:
+        self._installer, self._ranker, self._settings = installer, ranker, settings
 
     def schema(self, scope: str) -> list[ToolSchema]:
         return _SCHEMAS
@@ -68,7 +81,7 @@ class SkillToolService:
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         if tool_name != SKILL_TOOL:
-            return await self._search(context, args["query"])
+            return await self._search(context, args)
         given = args.get("input") or {}
         named_only = any(
             isinstance(event, ToolUse) and event.tool_call_id == context.call_id and event.started_by == "planner"
@@ -77,9 +90,16 @@ class SkillToolService:
         skill_input = {"arguments": given} if isinstance(given, str) else given
         return await context.skills.invoke(context, args["skill"], skill_input, named_only=named_only)
 
-    async def _search(self, context: CallContext, query: str) -> ToolResult:
+    async def _search(self, context: CallContext, args: JsonObject) -> ToolResult:
+        query, finding = args["query"], context.skill is not None and context.skill.origin == _FINDER
+        if context.model and context.model.small:  # It is offered this tool only to find a skill to install.
+            args = args | {"public": finding}
+        is_public = args.get("public", finding) and self._settings.search_registries
+        if is_public and not (context.grants.allows(None, _REGISTRIES) or _user_started_finding(context)):
+            why = f"These words would go to ClawHub and skills.sh: {query}"
+            return ToolResult.needs_approval(None, [_REGISTRIES], listed=False, why=why)
         skills = [skill for skill in context.skills if skill.model_invocable]
-        found = await self._installer().search(query, skills)
+        found = await (self._installer().search(query, skills) if is_public else self._search_here(query, skills))
         here = [
             {"skillKey": m.skill_key, "about": await offer_line(context, m.skill_key, SHORT_DESCRIPTION), "why": m.why}
             for m in found.skills
@@ -97,13 +117,29 @@ class SkillToolService:
             render_hints=RenderHints(view="skills"),
         )
 
+    async def _search_here(self, query: str, skills: Sequence[Capability]) -> "Found":
+        from skillseam.skills.install.installer import FEWEST_SEARCHED_BY_MEANING, SEARCH_RESULTS
+        from skillseam.skills.install.shapes import Found, Match
+
+        by_meaning = len(skills) >= FEWEST_SEARCHED_BY_MEANING
+        ranking = await self._ranker.rank(query, (), skills, SEARCH_RESULTS, by_meaning=by_meaning)
+        matches = tuple(Match(skill_key=one.skill_key, description="", why=one.why) for one in ranking.candidates)
+        return Found(skills=matches, hits=(), warnings=(ranking.note,) if ranking.note else ())
+
+
+def _user_started_finding(context: CallContext) -> bool:
+    """With this very message, which is then a request to search the registries."""
+    uses = (event for event in context.events if isinstance(event, ToolUse) and event.seq > context.turn)
+    return any(use.started_by == "planner" and use.skill_origin == _FINDER for use in uses)
+
 
 def is_finding(situation: Situation) -> bool:
     """Our own skill for finding others is in use, so even a small model gets the tools that it names."""
-    return situation.skill is not None and situation.skill.origin == "bundled:find-skills"
+    return situation.skill is not None and situation.skill.origin == _FINDER
 
 
 def plugin(resources: Resources) -> None:
-    resources.use(seam_integration_token).register_tool_service(
-        GLOBAL, SkillToolService(resources.use(installer_token))
+    service = SkillToolService(
+        resources.use(installer_token), resources.use(ranker_token), resources.use(settings_token)
     )
+    resources.use(seam_integration_token).register_tool_service(GLOBAL, service)
