@@ -16,6 +16,7 @@ from skillseam.readers.encoding import decode_text, opening_text
 from skillseam.skills.discovery import GENERATED, is_main_file
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.infer.scripts import INTERPRETERS
+from skillseam.skills.lfs import pointer_in
 from skillseam.skills.vetting.characters import visible
 from skillseam.skills.vetting.report import Finding, Severity
 
@@ -42,6 +43,7 @@ _UNREAD: dict[str, tuple[Severity, str]] = {
     "archive": ("medium", "This is an archive, and what it holds was not read."),
     "binary": ("medium", "This is not text, and it was not read."),
     "media": ("low", "This is a picture, a font, a recording or a document, and it was not read."),
+    "pointer": ("medium", "This is only a Git LFS pointer. The file itself is missing, so what uses it will fail."),
     "special": ("medium", "This cannot be opened as a file, and it was not read."),
     "long_code": ("high", "This script or SKILL.md is past the limit on size, and it was not read in full."),
     "long": ("medium", "This is past the limit on size, and it was not read in full."),
@@ -70,6 +72,8 @@ def read_files(folder: Path) -> Iterator[TextFile | Finding]:
         data = _read(folder / name, limit + 1)
         if data is None:
             yield _unread(name, "special")
+        elif pointer_in(data):
+            yield _unread(name, "pointer")
         elif kind := _binary_kind(name, data[:_HEAD_BYTES]):
             yield _unread(name, kind)
         else:
