@@ -171,6 +171,8 @@ async def test_a_conversation_is_told_once_what_each_folder_brings(bench, inside
     bench.file("other/AGENTS.md", "Be long."), bench.file("other/TOOLS.md", " \n")
     assert notices(await bench.turn(inside("other").conversation("c"), "Again")) == ["project_instructions"]
 
+    shown = bench.command("conversations", "show", "c")
+    assert f"Note: The model is given the instructions in {files[0]}." in shown.stdout + shown.stderr
     compacted = [compact(first, [], 99, small=False)]
     assert (told_in(compacted), origins_in_use(compacted)) == (told_in(first), {"tides": cloned})
 
