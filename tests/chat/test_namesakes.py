@@ -154,6 +154,15 @@ async def test_the_last_used_skill_stays_the_same_one_in_another_folder(bench, i
     assert events.results[0].structured_data == {"as": None}
 
 
+async def test_a_secret_that_is_part_of_a_skills_path_does_not_make_it_a_namesake(bench, inside):
+    path, runtime = write_skill(bench.root / "k7Qx2harbour9/skills"), inside("k7Qx2harbour9")
+    await SkillAdmin(runtime.resources.use(parts_token), "local", None).set_variable(
+        "tides", "API_KEY", "k7Qx2harbour9"
+    )
+    events = await bench.turn(runtime.conversation(), "/tides")
+    assert (events.statuses, events.of("tool_use")[0].skill_origin) == (["ok"], path)
+
+
 async def test_starting_a_namesake_does_not_let_the_model_start_the_users_own(bench, inside, scratch_home, cloned):
     write_skill(scratch_home / ".claude/skills", front="disable-model-invocation: true\n")
     await bench.turn(inside().conversation("c"), "/tides")

@@ -24,6 +24,7 @@ T = TypeVar("T")
 _IDENTIFIERS = frozenset(
     ("type", "status", "kind", "code", "card", "source", "started_by", "skill_type", "skill_key", "tool_name", "path")
 ) | {"action", "tool_call_id", "id", "message_id", "retry", "model", "media_type"}
+_IDENTIFIERS |= {"skill_origin", "skill_origins", "skill_version", "skills_in_use", "skills_started_by_user"}
 _BASE64_LINE = re.compile(r"[\w+/-]{60,76}\r?\n")
 
 
