@@ -39,6 +39,7 @@ from skillseam.store.attachments import FileName, user_path
 from skillseam.store.bucket import Bucket
 from skillseam.store.conversations import ConversationInfo
 from skillseam.store.database import DATABASE_FILE, Database
+from skillseam.store.reserve import Reserve
 from skillseam.store.sealed_secrets import SealedSecrets
 from skillseam.store.secrets import KEYS_FILE, SecretFile, SecretStore
 from skillseam.store.shared_files import SharedFiles
@@ -65,7 +66,8 @@ class Runtime:
         self._sandbox = NativeSandbox(settings.home)
         self._ranker = SkillRanker(settings.cache)
         self._environments = SkillEnvironments(settings.home, self._sandbox)
-        database = Database(url.get_secret_value() if (url := settings.database_url) else settings.home / DATABASE_FILE)
+        place = url.get_secret_value() if (url := settings.database_url) else settings.home / DATABASE_FILE
+        database = Database(place, Reserve(settings.home))
         secrets = _open_secrets(settings, database)
         if database.upgraded and database.path:
             adopt_old_origins(settings.home / "skills", settings.home, database, secrets)

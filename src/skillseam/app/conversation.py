@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from skillseam.app.parts import Parts
-from skillseam.app.turns import TurnRunner
+from skillseam.app.stopping import check_turn, hold, holder_of, open_turn, stop_here, with_room
+from skillseam.app.turns import TurnRunner, stop
 from skillseam.chat.executor import Asking, approval_in
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import close_turn
@@ -92,6 +93,7 @@ class Conversation:
                 return
             files = await asyncio.to_thread(copy_into, self._workspace, sources) if sources else ()
             await close_turn(journal, Cancelled(reason="A new message took its place."), after_crash=True)
+            await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
             await journal.record(User(text=text, attachments=tuple(files)))
 
         async for event in self._run(begin, Asking(can_ask, yes)):
@@ -120,12 +122,22 @@ class Conversation:
         async for event in self._run(begin, Asking(can_ask, yes)):
             yield event
 
-    async def cancel(self) -> None:
+    async def cancel(self, turn: int | None = None) -> None:
         """Stop the turn, be it running in this runtime or waiting for an answer, and its commands with it.
 
-        A turn that another process is running goes on.
+        `turn` is the `seq` of its `user` event; by default, the one that is open now. A later turn is left alone, and
+        so is one that another process is running.
         """
-        await self._turns.cancel()
+        parts, spec = self._parts, self._spec
+        if turn is not None:
+            check_turn(parts, spec, turn)
+        else:
+            holder, user = holder_of(parts, spec.key), await open_turn(parts, spec)
+            turn = user.seq if user else None
+            # With no holder here, a message of ours may be waiting for another process's turn to end.
+            await stop([holder.task] if holder else self._tasks())
+        if turn is not None:
+            await stop_here(parts, spec, turn)
 
     async def events(self) -> list[StoredEvent]:
         return (await self._parts.transcript(self._spec).read(whole=True))[0]
@@ -142,14 +154,22 @@ class Conversation:
 
     async def delete(self) -> None:
         """Remove the transcript and our own files. A bound folder is never touched."""
-        await self.cancel()
-        await self._turns.delete()
+        await stop(self._tasks())
+        await with_room(self._parts, self._turns.delete)
+
+    def _tasks(self) -> list[asyncio.Task[None]]:
+        return [task for task, key in self._parts.running.items() if key == self._spec.key]
 
     def _run(self, begin: Callable[[Journal], Awaitable[None]], asking: Asking) -> AsyncIterator[Event]:
         self._parts.seams.get_llm_service(self.scope, self.model)
         if self._spec.workspace:
             self._parts.checked_folder(self._spec.workspace)
-        return self._turns.run(begin, asking)
+
+        async def begin_as_holder(journal: Journal) -> None:
+            hold(self._parts, self._spec.key, journal)
+            await begin(journal)
+
+        return self._turns.run(begin_as_holder, asking)
 
 
 def checked_text(text: str, *, may_be_empty: bool) -> str:

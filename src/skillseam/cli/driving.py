@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from skillseam.app.conversation import Conversation
 from skillseam.cli.common import EXIT_FAILED, EXIT_INTERRUPTED
 from skillseam.cli.terminal import at_terminal, print_aside, print_json
-from skillseam.protocol.events import Ending, Event, Failed, Final, Progress, Stored
+from skillseam.protocol.events import Ending, Event, Failed, Final, Progress, Stored, User
 
 PATIENCE_SECONDS = 3
 
@@ -33,10 +33,11 @@ async def drive(
         view = TurnView()
     show = view.show if view else _JsonLines().show
     while True:
-        ending = None
+        ending, begun = None, list[int]()
         try:
-            with _cancelled_by_signals(chat), _typing_hidden():
+            with _cancelled_by_signals(chat, begun), _typing_hidden():
                 async for event in events:
+                    begun += [event.seq] if isinstance(event, User) else []
                     show(event)
                     ending = event if isinstance(event, Ending) else None
         finally:
@@ -52,7 +53,10 @@ async def drive(
         try:
             events = chat.answer(await put_question(question), yes=yes)
         except KeyboardInterrupt:
-            await chat.cancel()
+            earlier = [
+                event.seq for event in await chat.events() if isinstance(event, User) and event.seq < question.seq
+            ]
+            await chat.cancel(earlier[-1])
             events = _since(chat, question.seq)
         except EOFError:
             say_how_to_go_on = True
@@ -107,9 +111,10 @@ def _in_foreground() -> bool:
 
 
 @contextmanager
-def _cancelled_by_signals(chat: Conversation) -> Iterator[None]:
+def _cancelled_by_signals(chat: Conversation, begun: list[int]) -> Iterator[None]:
     """The turn is cancelled and not the reader, so that its closing events are still shown.
 
+    `begun` holds the turn once its message is stored. Until then, a signal ends the wait for it.
     If a tool will not stop, a later signal ends the process, and the next one to open the conversation closes the turn.
     """
     loop = asyncio.get_running_loop()
@@ -124,7 +129,7 @@ def _cancelled_by_signals(chat: Conversation) -> Iterator[None]:
                 os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # The spinner hid the cursor.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel())))
+        loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel(*begun))))
 
     before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -40,10 +40,12 @@ class TemporalDispatcher:
         # With no signal, since a workflow takes only so many, and one that runs will look at what waits anyway.
         await self._signal(key, None)
 
-    async def cancel(self, spec: ConversationSpec) -> None:
+    async def cancel(self, spec: ConversationSpec, turn: int | None = None) -> None:
         events, last_seq = await self._parts.transcript(spec).read()
-        if Turn.open_in(events) is None:
+        if (found := Turn.open_in(events)) is None or turn not in (None, found.user.seq):
             return
+        if found.user.message_id:  # By this the worker knows which turn the signal means.
+            self._parts.conversations.inbox(spec).stop(found.user.message_id)
         await self._signal(spec.key, "stop", last_seq)
         with suppress(TimeoutError):
             async with asyncio.timeout(STOP_SECONDS), aclosing(follow(self._parts, spec, last_seq)) as coming:

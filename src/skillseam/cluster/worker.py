@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import cast
 
@@ -15,11 +16,13 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from skillseam.app.hosting.dispatch import held_up
 from skillseam.app.hosting.intake import run_next
 from skillseam.app.parts import Parts
-from skillseam.app.turns import Handover, TurnRunner
+from skillseam.app.stopping import holder_of
+from skillseam.app.turns import Handover, TurnRunner, stop
 from skillseam.cluster.schedules import Schedules
 from skillseam.cluster.workflows import ConversationWorkflow, ScheduledWorkflow
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Progress
+from skillseam.store.inbox import Inbox
 
 # A cancel reaches a turn in the answer to a heartbeat.
 HEARTBEAT = timedelta(seconds=1)
@@ -50,7 +53,9 @@ class _Activities:
     @activity.defn(name="skillseam.run_next")
     async def run_next(self, key: str) -> bool:
         async with _attending(self._parts, key) as handover:
-            return await run_next(self._parts, key, handover)
+            # A worker that is stopping, or that Temporal has given up on, leaves the turn to the next.
+            handover = replace(handover, leave_open=lambda: not _is_stopped(self._parts, key))
+            return await _unless_stopped(self._parts, key, asyncio.create_task(run_next(self._parts, key, handover)))
 
     @activity.defn(name="skillseam.close_turn")
     async def close_turn(self, key: str, up_to: int) -> None:
@@ -64,6 +69,35 @@ class _Activities:
             await self._schedules.start_run(key, run)
 
 
+async def _unless_stopped(parts: Parts, key: str, turn: asyncio.Task[bool]) -> bool:
+    """A Stop cancels whichever activity runs when its signal arrives, and that may have the next turn by then."""
+    try:
+        await asyncio.wait([turn])
+    except asyncio.CancelledError:
+        why = activity.cancellation_details()
+        if not (why and why.cancel_requested):
+            raise
+        cast("asyncio.Task[bool]", asyncio.current_task()).uncancel()
+        # Temporal cancels an activity once, so from here on we look for this turn's own Stop.
+        while not turn.done() and _goes_on(parts, key):
+            await asyncio.wait([turn], timeout=HEARTBEAT.total_seconds())
+    finally:
+        await stop([cast("asyncio.Task[None]", turn)])
+    return turn.result()
+
+
+def _goes_on(parts: Parts, key: str) -> bool:
+    """A task that has stored nothing yet can be cancelled without harm."""
+    return holder_of(parts, key) is not None and not activity.is_worker_shutdown() and not _is_stopped(parts, key)
+
+
+def _is_stopped(parts: Parts, key: str) -> bool:
+    turn = holder.journal.turn if (holder := holder_of(parts, key)) else None
+    with suppress(SkillseamError):
+        return bool(turn and turn.user.message_id and Inbox(parts.database, key).is_stopped(turn.user.message_id))
+    return False
+
+
 @asynccontextmanager
 async def _attending(parts: Parts, key: str) -> AsyncIterator[Handover]:
     async def beat() -> None:
@@ -71,16 +105,11 @@ async def _attending(parts: Parts, key: str) -> AsyncIterator[Handover]:
             activity.heartbeat()
             await asyncio.sleep(HEARTBEAT.total_seconds())
 
-    def leave_open() -> bool:
-        """A worker that is stopping, or that Temporal has given up on, leaves the turn to the next."""
-        why = activity.cancellation_details()
-        return not (why and why.cancel_requested)
-
     heart, task = asyncio.create_task(beat()), cast("asyncio.Task[None]", asyncio.current_task())
     parts.running[task] = key
     try:
         # Temporal's own clock orders the attempts, so the workers' clocks need not agree.
-        yield Handover(leave_open, writer=round(activity.info().started_time.timestamp() * 1e6))
+        yield Handover(writer=round(activity.info().started_time.timestamp() * 1e6))
     except asyncio.CancelledError:
         if (why := activity.cancellation_details()) and not why.worker_shutdown:
             raise

@@ -6,15 +6,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Row, bindparam, case, delete, insert, select, update
+from sqlalchemy import Delete, Row, bindparam, case, delete, func, insert, select, update
 
+from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import one_line
 from skillseam.store import tables
 from skillseam.store.database import Database
 from skillseam.store.inbox import Accepted, Inbox
+from skillseam.store.reserve import lacks_room
 
 TITLE_LENGTH = 80
 
@@ -139,11 +142,25 @@ class ConversationStore:
         return claimed
 
     def delete(self, spec: ConversationSpec) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(delete(_rows).where(_rows.c.key == spec.key))
+        whole = partial(self._delete, delete(_rows).where(_rows.c.key == spec.key))
+        try:
+            whole()
+        except SkillseamError as fault:
+            if not lacks_room(fault):
+                raise
+            # A deletion is logged first, so a long transcript at once needs more room than the reserve has.
+            ours = _events.conversation == spec.key
+            last = select(func.max(_events.seq)).where(ours).scalar_subquery()
+            while self._database.insist(partial(self._delete, delete(tables.events).where(ours, _events.seq == last))):
+                pass
+            self._database.insist(whole)
 
     def inbox(self, spec: ConversationSpec) -> Inbox:
         return Inbox(self._database, spec.key)
+
+    def _delete(self, statement: Delete) -> int:
+        with self._database.transaction() as connection:
+            return connection.execute(statement).rowcount
 
     def _change(self, spec: ConversationSpec, **values: object) -> None:
         with self._database.transaction() as connection:

@@ -2,10 +2,10 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, make_url, select, text
@@ -14,6 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import one_line
 from skillseam.store.extras import team_extra
+from skillseam.store.reserve import Reserve, lacks_room
 from skillseam.store.tables import REVISION
 
 DATABASE_FILE = "skillseam.db"
@@ -24,20 +25,17 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 # A server that vanishes, as in a failover, closes nothing. A query would wait for minutes, and a listener for hours.
 _DEAD_PEER = {"keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3", "tcp_user_timeout": "25000"}
 
+T = TypeVar("T")
+
 
 class Database:
-    def __init__(self, place: Path | str) -> None:
+    def __init__(self, place: Path | str, reserve: Reserve | None = None) -> None:
         """`place` is a SQLite file, or a `postgresql://` address."""
         self.path = place if isinstance(place, Path) else None
         self._engine = _sqlite(place) if isinstance(place, Path) else _postgres(place)
         self._name = str(self.path or self._engine.url.set(drivername="postgresql", query={}))
-        # Two first runs at once must not both switch to WAL or create the tables.
-        with self.alone("schema"), self.transaction() as connection:
-            if self.path:
-                connection.execute(text("pragma journal_mode = wal"))
-            if (found := _revision(connection)) != REVISION:
-                self._migrate(connection)
-        self.upgraded = found not in (None, REVISION)
+        self._reserve = reserve
+        self.upgraded = self.insist(self._open) not in (None, REVISION)
         """An earlier release wrote it, and this is its first opening since."""
 
     @property
@@ -68,6 +66,27 @@ class Database:
         except (DBAPIError, sqlite3.DatabaseError) as fault:
             raise self._unusable(fault) from fault
 
+    def insist(self, work: Callable[[], T]) -> T:
+        """For the few writes that a full disk must not stop: those that end a turn, or that free room."""
+        try:
+            done = work()
+        except (SkillseamError, OSError) as fault:
+            if not lacks_room(fault):
+                raise
+            with self.in_reserve():
+                return work()
+        self._keep_reserve()
+        return done
+
+    @contextmanager
+    def in_reserve(self) -> Iterator[None]:
+        with self._reserve.spent() if self._reserve else nullcontext():
+            if self.path:
+                # SQLite then writes its log from the start again, in room that it already has.
+                with suppress(SkillseamError), self.sqlite_transaction() as connection:
+                    connection.execute("pragma wal_checkpoint(passive)").fetchall()
+            yield
+
     @contextmanager
     def alone(self, purpose: str) -> Iterator[None]:
         """Waits for every other process that holds this purpose. The lock dies with its holder."""
@@ -90,6 +109,25 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        self._keep_reserve()
+
+    def _open(self) -> str | None:
+        """Gives the revision that it found."""
+        # Two first runs at once must not both switch to WAL or create the tables.
+        with self.alone("schema"), self.transaction() as connection:
+            if self.path:
+                connection.execute(text("pragma journal_mode = wal"))
+            if (found := _revision(connection)) != REVISION:
+                self._migrate(connection)
+        return found
+
+    def _keep_reserve(self) -> None:
+        """Emptying SQLite's log can grow the database by as much as the log holds."""
+        if self._reserve:
+            try:
+                self._reserve.keep(Path(f"{self.path}-wal").stat().st_size if self.path else 0)
+            except FileNotFoundError:
+                self._reserve.keep()
 
     @contextmanager
     def _own_connection(self) -> Iterator[Connection]:

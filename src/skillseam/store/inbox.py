@@ -60,14 +60,21 @@ class Inbox:
         return tuple(accepted.message for accepted in self.waiting() if accepted.answers is None)
 
     def withdraw(self, message_id: str) -> bool:
-        with self._database.transaction() as connection:
-            return mark_taken(connection, self._key, message_id)
+        def mark() -> bool:
+            with self._database.transaction() as connection:
+                return mark_taken(connection, self._key, message_id)
+
+        return self._database.insist(mark)
 
     def stop(self, message_id: str) -> None:
-        """For a message whose turn has not begun, so that nothing is there to cancel yet."""
+        """For whichever process runs this message's turn, now or later."""
         row = {"conversation": self._key, "id": f"stop/{message_id}", "body": "", "taken": True}
-        with suppress(IntegrityError), self._database.transaction() as connection:
-            connection.execute(insert(inbox), row)
+
+        def mark() -> None:
+            with suppress(IntegrityError), self._database.transaction() as connection:
+                connection.execute(insert(inbox), row)
+
+        self._database.insist(mark)
 
     def is_stopped(self, message_id: str) -> bool:
         return self.knows(f"stop/{message_id}")

@@ -4,13 +4,14 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Awaitable, Sequence
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import Answer, Compaction, Question, StoredEvent, ToolFinished, User, parse_event
+from skillseam.protocol.events import Answer, Compaction, Ending, Question, StoredEvent, ToolFinished, User, parse_event
 from skillseam.store import tables
 from skillseam.store.conversations import ConversationSpec, new_row, title_from
 from skillseam.store.database import Database
@@ -114,11 +115,12 @@ class SqlTranscript:
         ]
         advance: _Values = {"wanted": self._key, "expected": first.seq - 1, "seq": events[-1].seq, "now": now}
         accepted = [e.message_id for e in events if isinstance(e, User | Answer) and e.message_id]
+        if self._database.path and self._writer is None and first.seq > 1 and not accepted and staged is None:
+            add = partial(self._add_plainly, advance, rows)
+        else:
+            add = partial(self._add, advance, rows, first, accepted, staged)
         try:
-            if self._database.path and self._writer is None and first.seq > 1 and not accepted and staged is None:
-                self._add_plainly(advance, rows)
-            else:
-                self._add(advance, rows, first, accepted, staged)
+            self._database.insist(add) if isinstance(events[-1], Ending) else add()
         except (IntegrityError, sqlite3.IntegrityError):
             raise self._conflict() from None
         self.written = events[-1].seq, now

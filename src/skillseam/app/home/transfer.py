@@ -21,6 +21,7 @@ from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import Only, copy_folder, remove_folder
 from skillseam.store.inbox import Inbox
+from skillseam.store.reserve import RESERVE_FOLDER
 from skillseam.store.secrets import KEYS_FILE, SecretStore
 from skillseam.store.shared_files import Mirror, SharedFiles
 
@@ -28,7 +29,7 @@ TRIES = 3
 PAUSE_SECONDS = 0.5
 
 # Rebuilt, short-lived, or copied in another way.
-_NOT_PLAIN = ("cache", "runs", "conversations", "skills", KEYS_FILE, f"{DATABASE_FILE}*", "?*.lock")
+_NOT_PLAIN = ("cache", "runs", "conversations", "skills", RESERVE_FOLDER, KEYS_FILE, f"{DATABASE_FILE}*", "?*.lock")
 
 T = TypeVar("T")
 

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from typing import Protocol
 
 from skillseam.app.hosting.intake import run_next
 from skillseam.app.parts import Parts
-from skillseam.app.turns import Handover, TurnRunner, stop
+from skillseam.app.stopping import holder_of, open_turn, stop_here
+from skillseam.app.turns import Handover, stop
 from skillseam.protocol.errors import SkillseamError, full_disk
 from skillseam.protocol.events import Progress
 from skillseam.store.conversations import ConversationSpec
 
+FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -23,8 +26,8 @@ class Dispatcher(Protocol):
     async def revive(self, key: str) -> None:
         """A wake may have been lost. Raises if turns cannot be handed over now."""
 
-    async def cancel(self, spec: ConversationSpec) -> None:
-        """End its open turn. Messages that wait behind that go on."""
+    async def cancel(self, spec: ConversationSpec, turn: int | None = None) -> None:
+        """End its open turn, unless `turn` names another. Messages that wait behind that go on."""
 
     async def check(self) -> None:
         """Raises if turns cannot be handed over now."""
@@ -37,26 +40,38 @@ class Dispatcher(Protocol):
 
 
 class LocalDispatcher:
+    """Each turn has a task of its own, so that a Stop that arrives as one ends cannot reach the next."""
+
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._woken: set[str] = set()
+        self._woken: dict[str, asyncio.Event] = {}
+        self._pauses: dict[str, float] = {}
         self._draining = self._closing = False
 
     async def wake(self, key: str) -> None:
-        self._woken.add(key)
-        if not self._draining and (key not in self._tasks or self._tasks[key].done()):
-            task = self._tasks[key] = asyncio.create_task(self._work(key))
-            self._parts.running[task] = key
-            task.add_done_callback(self._forget)
+        if key in self._tasks:
+            self._woken[key].set()
+        else:
+            self._start(key)
 
     async def revive(self, key: str) -> None:
         await self.wake(key)
 
-    async def cancel(self, spec: ConversationSpec) -> None:
-        await TurnRunner(self._parts, spec).cancel()
-        if self._parts.conversations.inbox(spec).waiting():
-            await self.wake(spec.key)
+    async def cancel(self, spec: ConversationSpec, turn: int | None = None) -> None:
+        if (user := await open_turn(self._parts, spec)) is None or turn not in (None, user.seq):
+            return
+        inbox = self._parts.conversations.inbox(spec)
+        if user.message_id:
+            with suppress(SkillseamError):  # Its command must end even if nothing can be stored.
+                inbox.stop(user.message_id)  # For a task that takes the turn up while we wait below.
+        if (task := self._tasks.get(spec.key)) and holder_of(self._parts, spec.key) is None:
+            await stop([task])  # It has stored nothing yet, and may have the lock while it fetches files.
+        try:
+            await stop_here(self._parts, spec, user.seq)
+        finally:
+            if inbox.waiting():
+                await self.wake(spec.key)
 
     async def check(self) -> None:
         pass
@@ -68,26 +83,37 @@ class LocalDispatcher:
         self._draining = self._closing = True
         await stop(list(self._tasks.values()))
 
-    async def _work(self, key: str) -> None:
-        pause = 0.25
-        while key in self._woken and not self._draining:
-            self._woken.discard(key)
-            try:
-                more = await run_next(self._parts, key, Handover(lambda: self._closing))
-            except (SkillseamError, OSError) as fault:
-                # Not even an error could be stored, as when the disk is full. What was accepted is still owed.
-                log.warning("A turn is held up: %s", fault)
-                self._parts.live.publish(key, Progress(text=held_up(fault)))
-                await asyncio.sleep(pause := min(2 * pause, LONGEST_PAUSE_SECONDS))
-                more = True
-            if more:
-                self._woken.add(key)
+    def _start(self, key: str, pause: float = FIRST_PAUSE_SECONDS) -> None:
+        if not self._draining:
+            self._woken[key] = asyncio.Event()
+            task = self._tasks[key] = asyncio.create_task(self._work(key, pause))
+            self._parts.running[task] = key
+            task.add_done_callback(self._go_on)
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
+    async def _work(self, key: str, pause: float) -> None:
+        woken = self._woken[key]
+        try:
+            if await run_next(self._parts, key, Handover(lambda: self._closing)):
+                woken.set()
+        except (SkillseamError, OSError) as fault:
+            # Not even an error could be stored. What was accepted is still owed.
+            log.warning("A turn is held up: %s", fault)
+            self._parts.live.publish(key, Progress(text=held_up(fault)))
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from fault
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(pause, LONGEST_PAUSE_SECONDS)):
+                    await woken.wait()
+            woken.set()
+            self._pauses[key] = 2 * pause
+
+    def _go_on(self, task: asyncio.Task[None]) -> None:
         key = self._parts.running.pop(task)
-        if self._tasks[key] is task:
-            del self._tasks[key]
-            self._woken.discard(key)
+        del self._tasks[key]
+        woken, pause = self._woken.pop(key), self._pauses.pop(key, FIRST_PAUSE_SECONDS)
+        # Whoever cancels a task wakes the conversation again, unless the runtime is closing.
+        if woken.is_set() and not task.cancelled():
+            self._start(key, pause)
 
 
 def held_up(fault: SkillseamError | OSError) -> str:

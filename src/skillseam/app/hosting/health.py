@@ -2,14 +2,18 @@
 
 import asyncio
 import logging
+import os
+import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 
 ANSWER_SECONDS = 3
 FRESH_SECONDS = 1.0
+ROOM_FOR_A_TURN = 128 << 10
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +25,7 @@ class Readiness:
         self.draining = False
         self._checks: dict[str, Callable[[], Awaitable[object]]] = {
             "The database": lambda: asyncio.to_thread(parts.conversations.spec, ""),
+            "The home folder": lambda: asyncio.to_thread(_check_room, parts.settings.home),
             "Temporal": check_turns,
         }
         if parts.files:
@@ -41,6 +46,16 @@ class Readiness:
         for name in (name for name, task in asked.items() if not task.done()):
             log.warning("Not ready: %s does not answer.", name)
         return not self.draining and all(task.done() and task.result() for task in asked.values())
+
+
+def _check_room(home: Path) -> None:
+    """By writing, since the disk's free space says nothing of a quota or a read-only mount."""
+    try:
+        with tempfile.TemporaryFile(dir=home) as file:
+            file.write(os.urandom(ROOM_FOR_A_TURN))
+    except OSError as fault:
+        message = f"Nothing can be written in {home}: {fault.strerror}."
+        raise SkillseamError("config", "store_failed", message, "Free some space on it.") from None
 
 
 async def _passes(check: Callable[[], Awaitable[object]]) -> bool:

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import takewhile
 
 from skillseam.app.hosting.uploads import Uploads
 from skillseam.app.parts import Parts
 from skillseam.app.sharing.folders import lost_files
+from skillseam.app.stopping import hold, with_room
 from skillseam.app.turns import STOPPED, Handover, TurnRunner
 from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import close_turn
 from skillseam.chat.turn import Turn
-from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError, full_disk
 from skillseam.protocol.events import (
     Answer,
     Cancelled,
@@ -29,6 +31,7 @@ from skillseam.store.attachments import copy_into
 from skillseam.store.audit import actor
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.inbox import Accepted
+from skillseam.store.reserve import lacks_room
 
 TAKEN_UP_WITHIN = timedelta(hours=1)
 """An older open turn is closed: nobody expects it to act any more."""
@@ -53,10 +56,19 @@ async def run_next(parts: Parts, key: str, handover: Handover) -> bool:
         return False
     actor.set(spec.owner)
     intake, turns = _Intake(parts, spec), TurnRunner(parts, spec)
+
+    async def end_for_lack_of_room(error: ErrorInfo | None) -> None:
+        async with turns.without_files(handover) as journal:
+            await intake.end_what_cannot_wait(journal, error)
+
     try:
         await turns.turn(intake.begin, Asking(), handover)
-    except SkillseamError as fault:
-        if fault.error.code != "file_missing":
+    except (SkillseamError, OSError) as fault:
+        # Of several workers, another may have room.
+        if lacks_room(fault) and handover.writer is None:
+            error = fault.error if isinstance(fault, SkillseamError) else full_disk(fault)
+            await with_room(parts, partial(end_for_lack_of_room, error))
+        if not isinstance(fault, SkillseamError) or fault.error.code != "file_missing":
             raise
         async with turns.without_files(handover) as journal:
             await intake.refuse(journal, fault.error)
@@ -72,6 +84,7 @@ class _Intake:
         self.acted = True
 
     async def begin(self, journal: Journal) -> None:
+        hold(self._parts, self._spec.key, journal)
         await self._take_next(journal)
         if (turn := journal.turn) is None:
             return
@@ -88,6 +101,15 @@ class _Intake:
                 await journal.record(_user_of(accepted.message), Failed(error=error))
             else:
                 self._inbox.withdraw(accepted.message.id)
+        self._show_queue()
+
+    async def end_what_cannot_wait(self, journal: Journal, error: ErrorInfo | None) -> None:
+        """On a full disk: a turn that was running, and messages that were stopped. The rest waits for room."""
+        if error and journal.turn and not journal.turn.is_suspended:
+            await close_turn(journal, Failed(error=error), after_crash=True)
+        for message in takewhile(lambda message: self._inbox.is_stopped(message.id), self._inbox.messages()):
+            if journal.turn is None:
+                await journal.record(_user_of(message), STOPPED)
         self._show_queue()
 
     async def _take_next(self, journal: Journal) -> None:
@@ -107,6 +129,7 @@ class _Intake:
             self._show_queue()
         else:
             await close_turn(journal, Cancelled(reason="A new message took its place."), after_crash=True)
+            await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
             await self._begin_turn(journal, waiting)
 
     async def _answer(self, journal: Journal, turn: Turn | None, answers: Sequence[Accepted]) -> None:

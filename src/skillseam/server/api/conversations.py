@@ -8,6 +8,8 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
 from skillseam.app.export import as_markdown
+from skillseam.app.hosting.stopping import stop_turn
+from skillseam.app.stopping import with_room
 from skillseam.protocol.events import Question, Stored, StoredEvent, Waiting
 from skillseam.protocol.shape import Shape
 from skillseam.server.api.files import download_header
@@ -16,6 +18,8 @@ from skillseam.server.shapes import MAX_SEQ, Body, Name
 from skillseam.store.attachments import MAX_FILES
 from skillseam.store.conversations import ConversationInfo
 from skillseam.tools.changes.undo import UndoReport
+
+MESSAGE_ID = r"^[A-Za-z0-9_-]{1,100}$"
 
 router = APIRouter(prefix="/api/conversations", tags=["conversations"])
 
@@ -33,7 +37,7 @@ class Changes(Choices):
 class NewMessage(Body):
     text: str = ""
     attachments: list[str] = Field([], max_length=MAX_FILES, description="The ids of uploads.")
-    id: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,100}$", description="Sent twice, it is taken once.")
+    id: str | None = Field(None, pattern=MESSAGE_ID, description="Sent twice, it is taken once.")
     retry: Name | None = Field(None, description="`turn`, or the `toolCallId` to run again, in place of a text.")
 
 
@@ -46,6 +50,11 @@ class NewAnswer(Body):
 class Undo(Body):
     turn: int | None = Field(None, description="The `seq` of its `user` event; by default, the latest with changes.")
     force: bool = False
+
+
+class Cancel(Body):
+    turn: int | None = Field(None, ge=1, le=MAX_SEQ, description="The `seq` of its `user` event.")
+    message_id: str | None = Field(None, pattern=MESSAGE_ID, description="For a turn that has not begun.")
 
 
 class AcceptedMessage(Shape):
@@ -95,8 +104,8 @@ async def change_conversation(conversation: OwnConversation, changes: Changes) -
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_conversation(conversation: OwnConversation) -> None:
-    await conversation.delete()
+async def delete_conversation(parts: TheParts, conversation: OwnConversation) -> None:
+    await with_room(parts, conversation.delete)
 
 
 @router.post("/{id}/messages", status_code=202)
@@ -118,8 +127,9 @@ async def answer_question(conversation: OwnConversation, answer: NewAnswer) -> N
 
 
 @router.post("/{id}/cancel", status_code=204)
-async def cancel_turn(conversation: OwnConversation) -> None:
-    await conversation.cancel()
+async def cancel_turn(host: TheHost, conversation: OwnConversation, cancel: Cancel | None = None) -> None:
+    """Stop the turn that is named, or else the one that is open now. A later turn is left alone."""
+    await stop_turn(host, conversation.spec, **dict(cancel or {}))
 
 
 @router.post("/{id}/undo")

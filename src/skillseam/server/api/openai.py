@@ -19,6 +19,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 
 from skillseam.app.conversation import checked_text
 from skillseam.app.hosting.conversation import Host, HostedConversation
+from skillseam.app.hosting.stopping import stop_turn
 from skillseam.chat.executor import approval_in
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import JsonObject
@@ -89,6 +90,7 @@ class _Completion:
         self._is_new = known is None
         self._conversation = host.create(user, agent=agent) if known is None else host.open(user, known)
         self._reply, self._message_id = Reply(self._link_to), ""
+        self._turn: int | None = None
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": dialogue.model}
 
     async def begin(self) -> AsyncGenerator[Piece]:
@@ -100,7 +102,8 @@ class _Completion:
         after, turn = conversation.info.last_seq, await conversation.open_turn()
         questions = turn.questions if turn else []
         answering = questions and not uploads and (_is_approval(dialogue.latest.said) or not questions[0].permissions)
-        if answering:
+        if turn and answering:
+            self._turn = turn.user.seq
             message_id = await conversation.answer(dialogue.latest.said, question_seq=questions[0].seq)
             if questions[1:]:
                 return self._reply.ask(questions[1])
@@ -159,11 +162,11 @@ class _Completion:
         await asyncio.shield(self._stop())
 
     async def _stop(self) -> None:
-        """While our message still waits, the open turn is someone else's."""
+        """Only our own turn: the open one may be someone else's, before ours begins or after it has ended."""
         try:
             self._conversation.withdraw(self._message_id)
         except SkillseamError:
-            await self._conversation.cancel()
+            await stop_turn(self._host, self._conversation.spec, self._turn, self._message_id)
 
     def _is_owed(self, after: int) -> bool:
         """Our message waits, or its turn has begun since. It may have been withdrawn on the page."""

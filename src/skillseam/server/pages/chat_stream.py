@@ -73,7 +73,7 @@ async def updates(conversation: HostedConversation, painter: Painter, since: int
             if conversation.workspace.bound and timeline.state == "idle":
                 undoable = await asyncio.to_thread(_undoable_turn, conversation)
             blocks = timeline.blocks(undoable)
-            update: JsonObject = {"state": timeline.state, "news": news.copy()}
+            update: JsonObject = {"state": timeline.state, "stops": timeline.stops, "news": news.copy()}
             news.clear()
             if sent is None:
                 update |= {"since": start, "earlier": max(start - EVENTS_AT_ONCE, 1) if start > 1 else None}

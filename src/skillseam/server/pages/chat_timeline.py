@@ -6,6 +6,7 @@ from typing import Literal
 from skillseam.protocol import events as kinds
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.events import Event
+from skillseam.protocol.shape import JsonObject
 
 MOST_LIVE_OUTPUT = 12_000
 
@@ -101,6 +102,13 @@ class Timeline:
             return "running" if self._waiting() else "idle"
         statuses = {step.status for step in self._open_steps()}
         return "waiting" if "waiting" in statuses and "running" not in statuses else "running"
+
+    @property
+    def stops(self) -> JsonObject:
+        """What the page's Stop names: the turn that it shows, or else the message whose turn is due."""
+        if self._turn:
+            return {"turn": self._turn.seq}
+        return {"messageId": waiting[0].id} if (waiting := self._waiting()) else {}
 
     def blocks(self, undoable_turn: int | None = None) -> dict[str, Block]:
         shown = self._stored | self._live

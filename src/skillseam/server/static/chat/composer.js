@@ -76,7 +76,13 @@ text.addEventListener("keydown", (event) => {
 });
 on("click", "[data-edit]", edit);
 
-stop.addEventListener("click", () => busy(stop, async () => api("POST", `${await path()}/cancel`)));
+/** Stop means the turn that was on show as it was pressed, though the next may begin before it is let go. */
+let pressed;
+stop.addEventListener("pointerdown", () => (pressed = conversation.stops));
+stop.addEventListener("click", ({ detail: clicks }) => {
+  const named = (clicks && pressed) || conversation.stops;
+  busy(stop, async () => api("POST", `${await path()}/cancel`, named));
+});
 byId("start-skill").addEventListener("click", () => write("/"));
 byId("example").addEventListener("click", ({ currentTarget }) =>
   busy(currentTarget, async () => {

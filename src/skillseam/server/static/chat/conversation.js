@@ -10,8 +10,8 @@ export const offer = start.offer;
 export const pathOf = (id) => `/api/conversations/${encodeURIComponent(id)}`;
 export const pageOf = (id) => `/c/${encodeURIComponent(id)}`;
 
-/** `info` is the server's, or only the choices while there is no conversation yet. */
-export const conversation = { info: start.conversation ?? {}, state: "idle" };
+/** `info` is the server's, or only the choices while there is no conversation yet. `stops` names the turn on show. */
+export const conversation = { info: start.conversation ?? {}, state: "idle", stops: {} };
 
 /** The page's modules hear of `made`, `info`, `state`, `sent`, `skills_changed` and `conversations_changed`. */
 const bus = new EventTarget();

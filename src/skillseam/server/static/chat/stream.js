@@ -40,6 +40,7 @@ function disconnect() {
 function take(update) {
   if ("since" in update) ({ since, earlier } = update);
   show(update, () => (byId("earlier").hidden = !earlier));
+  conversation.stops = update.stops;
   if (update.state !== conversation.state) {
     conversation.state = update.state;
     tell("state");
