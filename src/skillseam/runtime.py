@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from skillseam.app.conversation import Conversation
 from skillseam.app.home.old_origins import adopt_old_origins
+from skillseam.app.hosting.quotas import Quotas
 from skillseam.app.parts import Parts, parts_token
 from skillseam.app.sharing.skills import pull_skills
 from skillseam.app.single_call import CallOptions, run_single_call
@@ -74,6 +75,7 @@ class Runtime:
         self.seams = SeamIntegration(NeedChecker(self._environments, secrets, settings).problems)
         files = SharedFiles(database, Bucket(settings.files_url), settings.home) if settings.files_url else None
         self._parts = Parts(settings, self.seams, database, secrets, self._ranker, grants, model, files)
+        self._sandbox.storage = Quotas(self._parts)
 
         project_folder = user_path(project or Path.cwd()).absolute()
         self._provide(settings, secrets, project_folder, [skills] if isinstance(skills, str | os.PathLike) else skills)

@@ -12,7 +12,8 @@ import pytest
 SEED = os.environ.get("FAULT_SEED", "1")
 ENDINGS = ("final", "error", "cancelled")
 MOUNT = 'mount -t tmpfs -o size=8m,nr_inodes=200 small "$HOME" && exec "$@"'
-ON_A_SMALL_DISK = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-c", MOUNT, "sh")
+IN_A_NAMESPACE = ("unshare", "--user", "--map-root-user", "--mount")
+ON_A_SMALL_DISK = (*IN_A_NAMESPACE, "sh", "-c", MOUNT, "sh")
 
 
 def outcomes(fault, count, wrapper=()):
@@ -90,3 +91,19 @@ def test_a_full_disk_is_a_clear_error_and_all_goes_on_once_there_is_space(fault,
         assert_nothing_is_lost_or_doubled(outcome)
         told = noted(outcome, "told")
         assert told and all("space" in error and "unexpected" not in error for error in told), (outcome["step"], told)
+
+
+def test_commands_stop_short_of_a_full_disk_and_stop_and_delete_work_on_one():
+    if not can_mount():
+        pytest.skip("A small file system needs user namespaces.")
+    pytest_on = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        Path(__file__).with_name("small_disks.py"),
+    ]
+    done = subprocess.run([*IN_A_NAMESPACE, *pytest_on], capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout[-10_000:]

@@ -1,6 +1,7 @@
 """A Stop ends the turn that it names, or that is open when it arrives, and never the next."""
 
 import asyncio
+import errno
 
 import pytest
 from support.gate import Gate
@@ -52,6 +53,21 @@ async def test_a_stop_that_names_no_turn_of_the_conversation_is_refused(bench, s
         refused = await site.client.post(f"{path}/cancel", json=named)
         assert refused.json()["error"]["code"] == "invalid_input", named
     assert (await site.client.get(path)).json()["state"] == "running"
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+async def test_a_message_that_is_held_up_by_a_full_disk_can_be_stopped(site, monkeypatch):
+    def no_room(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("skillseam.app.turns.make_folders", no_room)
+    path = await site.new()
+    async with site.stream(path) as stream:
+        await site.send(path, "One")
+        assert "held up" in (await stream.until("progress"))[-1]["text"]
+        await site.client.post(f"{path}/cancel")
+        await stream.until("cancelled")
+    assert (await site.client.get(path)).json()["state"] == "idle"
 
 
 @pytest.mark.parametrize("backend", ["team"], indirect=True)

@@ -1,4 +1,4 @@
-"""How much one command may use, and the count of its output."""
+"""How much one command may use, the count of its output, and what is said when it runs out of room."""
 
 import contextlib
 import os
@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skillseam.protocol.errors import ErrorInfo
 from skillseam.sandbox.protocol import Stream
+from skillseam.sandbox.supervisor.job import Shortage
 
 
 def _most_of_memory() -> int:
@@ -23,6 +25,31 @@ class Limits:
     output: int = 100 << 20
     memory: int = field(default_factory=_most_of_memory)
     processes: int = 1024
+
+
+def explain(shortage: Shortage) -> ErrorInfo:
+    folder, limit, size = shortage["folder"], shortage["limit"], shortage["size"]
+    if shortage["of"] == "storage":
+        message = (
+            f"Your files may take {_megabytes(limit)} MB, and with what this writes they take {_megabytes(size)} MB."
+        )
+        fix = (
+            "Delete files in the workspace, /tmp or $HOME, which a command can still do. "
+            "Or delete some conversations, or ask an admin to raise user_storage_megabytes."
+        )
+        return ErrorInfo(kind="tool", code="storage_full", message=message, fix=fix)
+    if shortage["of"] == "disk":
+        message = f"This writes too much for the disk that holds {folder}, where {_megabytes(limit)} MB must stay free."
+    else:
+        message = (
+            f"This makes too many files for the disk that holds {folder}, where room for {limit:,} must stay free."
+        )
+    fix = "Delete what it wrote, or free other space on that disk. A command that only reads or deletes still runs."
+    return ErrorInfo(kind="tool", code="disk_full", message=message, fix=fix)
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 2**20:,.1f}".removesuffix(".0")
 
 
 class CappedOutput:

@@ -18,7 +18,7 @@ from skillseam.sandbox.hosts import Rule
 from skillseam.sandbox.launch import Supervisor, launch
 from skillseam.sandbox.limits import CappedOutput, Limits
 from skillseam.sandbox.plain import run_plainly
-from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Stream
+from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Storage, Stream
 from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.scratch import short_name
 from skillseam.sandbox.supervisor.job import ISOLATED, KILLED, Ending, Job, Mode
@@ -34,6 +34,7 @@ class NativeSandbox:
         self._state = real_path(state)
         self._modes = _MODES.get(sys.platform, ()) if modes is None else modes
         self._limits = limits or Limits()
+        self.storage: Storage | None = None
         self._supervisor = Supervisor()
         self._probing = asyncio.Lock()
         self._found: tuple[Mode, SandboxReport] | None = None
@@ -102,6 +103,8 @@ class NativeSandbox:
                 job = self._job(mode, replace(command, access=access), port)
             except OSError as fault:
                 raise _failure(str(fault)) from fault
+            if self.storage and command.user:
+                job["allowance"] = await self.storage.allowance(command.user, job["written"])
             if mode != "none":
                 job["env"] |= proxy.variables(port)
                 stack.enter_context(_kept_absent(access.protected, output))
@@ -109,6 +112,8 @@ class NativeSandbox:
                 ending = await run_plainly(command, job["env"], output)
             else:
                 ending = await launch(self._supervisor, job, output, proxy, listener, command.interactive)
+        if self.storage and command.user and job["allowance"]:
+            self.storage.note(command.user, ending.get("added", 0))
         return self._outcome(ending, output, proxy)
 
     def _job(self, mode: Mode, command: Command, proxy_port: int) -> Job:
@@ -129,6 +134,8 @@ class NativeSandbox:
             proxy_port=proxy_port,
             memory=self._limits.memory,
             processes=self._limits.processes,
+            written=[os.path.realpath(path) for path in (*access.write, access.tmp, command.outputs) if path],
+            allowance=None,
             bubblewrap="",
         )
         if mode == "none":
@@ -150,7 +157,7 @@ class NativeSandbox:
         stopped_by, refused = ending.get("stopped_by"), proxy.refused(failed=ending["exit_code"] != 0)
         if output.overflowed:
             return Outcome(KILLED, "output", refused)
-        return Outcome(ending["exit_code"], stopped_by, refused)
+        return Outcome(ending["exit_code"], stopped_by, refused, ending.get("shortage"))
 
 
 def _with_tmp(access: Access, mode: Mode, stack: contextlib.ExitStack) -> Access:

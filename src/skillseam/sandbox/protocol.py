@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.permission import Permission
+from skillseam.sandbox.supervisor.job import Allowance, Shortage
 from skillseam.seams.resources import Token
 
 Stream = Literal["stdout", "stderr"]
@@ -52,8 +53,19 @@ class Command:
 @dataclass(frozen=True)
 class Outcome:
     exit_code: int
-    stopped_by: Literal["timeout", "output", "memory", "processes"] | None = None
+    stopped_by: Literal["timeout", "output", "memory", "processes", "room"] | None = None
     refused_hosts: Sequence[str] = ()
+    shortage: Shortage | None = None
+    """With `room`. A command that outran the check has ended by itself, and has its own exit code."""
+
+
+class Storage(Protocol):
+    """Users' storage limits."""
+
+    async def allowance(self, user: str, written: Sequence[str]) -> Allowance | None:
+        """For a command that writes in these folders. None for a user with no limit."""
+
+    def note(self, user: str, added: int) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Blobs in an S3-compatible store. Its endpoint and keys come from the usual AWS_ variables."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -26,9 +26,9 @@ class Bucket:
         with self._explained():
             self._store = S3Store.from_url(url, retry_config={"retry_timeout": timedelta(seconds=RETRY_SECONDS)})
 
-    async def put(self, name: str, file: BinaryIO) -> None:
+    async def put(self, name: str, content: BinaryIO | AsyncIterator[bytes]) -> None:
         with self._explained():
-            await self._store.put_async(name, file)
+            await self._store.put_async(name, content)
 
     async def get(self, name: str, target: Path) -> None:
         with target.open("xb") as file, self._explained():

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
+from skillseam.store import sparse
 from skillseam.store.beneath import open_real
 
 # The most that a database's integer holds, in whole seconds. An archive may date its files later.
@@ -73,7 +74,7 @@ def copy_folder(source: Path, target: Path, only: Only = None) -> list[Path]:
         except OSError:
             continue  # A running command has removed or replaced it since.
         with original, (target / path).open("xb") as copy:
-            shutil.copyfileobj(original, copy)
+            sparse.copy(original, copy)
         stamp(target / path, listing[path])
     return unreadable
 

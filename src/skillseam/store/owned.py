@@ -1,12 +1,14 @@
 """What one owner has in the database, for their limits and for erasing it."""
 
 import time
+from collections.abc import Collection
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import case, delete, func, select
 
 from skillseam.store import tables
 from skillseam.store.conversations import AT_REST
 from skillseam.store.database import Database
+from skillseam.store.shared_files import SPARSE
 
 # A turn that is silent for this long is not running, whatever its last event is.
 SILENT_SECONDS = 3_600
@@ -34,14 +36,21 @@ class Owned:
         with self._database.transaction() as connection:
             return set(connection.scalars(running.union(accepted)))
 
-    def shared_bytes(self) -> int:
-        """Of the conversations' files in the shared store."""
+    def shared_bytes(self, except_for: Collection[str] = ()) -> int:
+        """Of the conversations' files in the shared store, less the working folders of those with these keys."""
         folder = "conversations/" + _conversations.key
         # A range, which can use the index, and holds `/uploads/...` in every collation.
         within = _files.folder.between(folder, folder + "z")
-        query = select(func.sum(_files.size)).join_from(tables.conversations, tables.files, within)
+        sparse_blob = case((_files.blob.contains(SPARSE), _files.blob), else_="").label("sparse_blob")
+        query = (
+            select(sparse_blob, func.sum(_files.size))
+            .join_from(tables.conversations, tables.files, within)
+            .where(_conversations.owner == self._owner)
+            .where(_files.folder.not_in([f"conversations/{key}" for key in except_for]))
+            .group_by("sparse_blob")
+        )
         with self._database.transaction() as connection:
-            return int(connection.scalar(query.where(_conversations.owner == self._owner)) or 0)
+            return sum(int(blob.rpartition(SPARSE)[2] or size) for blob, size in connection.execute(query))
 
     def delete_choices(self) -> None:
         """Grants, disabled skills and schedules."""

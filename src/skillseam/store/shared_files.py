@@ -2,24 +2,28 @@
 
 A blob is written once, under a name of its own, and counts only when its row is committed. So a change to a folder can
 share a transaction with the event that tells of it, and a process that may not append changes no file either.
+
+A sparse file's blob holds its data alone, as `sparse.packed` gives it. Its name ends with `SPARSE` and their size.
 """
 
 import asyncio
+import io
 import os
 import secrets
 import shutil
 import stat
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path, PurePath
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 from urllib.parse import quote, unquote_to_bytes
 
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.store import sparse
 from skillseam.store.beneath import open_real
 from skillseam.store.bucket import Bucket
 from skillseam.store.database import Database
@@ -28,6 +32,7 @@ from skillseam.store.tables import files
 
 TRANSFERS_AT_ONCE = 8
 DOWNLOADS_KEPT_SECONDS = 3_600
+SPARSE = ".sparse-"
 LONGEST_PATH = 2_500
 """Once quoted. An entry of a PostgreSQL index holds about 2,700 bytes."""
 
@@ -141,8 +146,8 @@ class Mirror:
                 del staged[path]  # Removed since, or made unreadable by the command that wrote it.
                 return
             with file:
-                staged[path] = replace(staged[path], blob=f"{self._folder}/{secrets.token_hex(16)}")
-                await self._shared.bucket.put(staged[path].blob, file)
+                blob = await _upload(self._shared.bucket, self._folder, file, staged[path].size)
+                staged[path] = replace(staged[path], blob=blob)
 
         await _each(upload, [path for path, entry in staged.items() if stat.S_ISREG(entry.mode) and not entry.blob])
         if staged and (staged != self._stored or not staged["."].blob):
@@ -167,10 +172,29 @@ class Mirror:
             await self._shared.bucket.delete(replaced)
 
 
+async def _upload(bucket: Bucket, folder: str, file: BinaryIO, size: int) -> str:
+    async def in_thread(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+        while piece := await asyncio.to_thread(next, pieces, b""):
+            yield piece
+
+    blob, extents = f"{folder}/{secrets.token_hex(16)}", await asyncio.to_thread(sparse.extents_of, file, size)
+    if (data := sum(length for _, length in extents)) == size:
+        await bucket.put(blob, file)
+    else:
+        blob += f"{SPARSE}{data}"
+        await bucket.put(blob, in_thread(sparse.packed(file, extents)) if data else io.BytesIO())
+    return blob
+
+
 async def _download(bucket: Bucket, entry: Entry, target: Path) -> None:
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         await bucket.get(entry.blob, partial)
+        if SPARSE in entry.blob:
+            with partial.open("rb") as packed:
+                partial.unlink()
+                with partial.open("xb") as file:
+                    await asyncio.to_thread(sparse.unpack, packed, file, entry.size)
         stamp(partial, entry)
         partial.replace(target)
     finally:

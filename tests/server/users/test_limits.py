@@ -71,8 +71,47 @@ async def test_storage_counts_uploads_and_what_turns_make(backend, bench, serve,
     bench.model.steps = [call("shell_run", command="head -c 600000 /dev/zero > made.bin")]
     await ada.send(second, "Make a file")
     await ada.stored(second)
-    await ada.client.post(f"{second}/attachments", params={"name": "c.bin"}, content=half)  # It measures again.
-    assert code(await ada.client.post(f"{second}/messages", json={"text": "More"})) == (507, "storage_full")
+    refused = await ada.client.post(f"{second}/attachments", params={"name": "c.bin"}, content=half)
+    assert code(refused) == (507, "storage_full")
+
+
+async def results_of(bench, member, path, *commands):
+    after = (await member.client.get(path)).json()["lastSeq"]
+    bench.model.steps = [call("shell_run", command=command) for command in commands]
+    await member.send(path, "Go")
+    return [event["result"] for event in await member.stored(path, after=after) if event["type"] == "tool_result"]
+
+
+@pytest.mark.parametrize("backend", ["sqlite", "files", "team"], indirect=True)
+async def test_a_user_over_the_limit_can_read_and_delete_and_then_write_again(backend, bench, serve, team):
+    bench.config("user_storage_megabytes = 2")
+    ada = team.join(await serve(), "ada")
+    first, second, write = await ada.new(), await ada.new(), "head -c 1500000 /dev/zero >"
+    assert (await results_of(bench, ada, first, f"{write} a; truncate -s 9G sparse"))[0]["ok"]
+    (over,) = await results_of(bench, ada, second, f"{write} $HOME/b; sleep 60")
+    assert over["error"]["code"] == "storage_full" and "may take 2 MB" in over["error"]["message"]
+    assert "user_storage_megabytes" in over["error"]["fix"]
+    later = await results_of(bench, ada, first, "wc -c a", f"{write} /tmp/c", "rm a /tmp/c $HOME/b", f"{write} d")
+    assert [result["ok"] for result in later] == [True, False, True, True]
+
+
+async def test_long_output_counts_as_storage(bench, serve, team):
+    bench.config("user_storage_megabytes = 1")
+    ada = team.join(await serve(), "ada")
+    (result,) = await results_of(bench, ada, await ada.new(), "seq 600000; sleep 60")
+    assert result["error"]["code"] == "storage_full"
+
+
+async def test_far_past_the_limit_a_message_is_refused_but_not_for_a_skill_s_home(bench, serve, team, monkeypatch):
+    monkeypatch.setattr("skillseam.app.hosting.quotas.MESSAGES_PAST_LIMIT", 0)
+    bench.config("user_storage_megabytes = 1")
+    ada = team.join(await serve(), "ada")
+    path = await ada.new()
+    await results_of(bench, ada, path, "head -c 3000000 /dev/zero > ~/a")
+    await results_of(bench, ada, path, "ls ~")
+    (workspace,) = bench.home.glob("conversations/*/workspace")
+    (workspace / "c").write_bytes(bytes(2**21))
+    assert code(await ada.client.post(f"{path}/messages", json={"text": "More"})) == (507, "storage_full")
 
 
 async def test_set_ups_of_one_user_leave_room_for_others_and_those_of_all_for_an_admin(bench, serve, team, monkeypatch):

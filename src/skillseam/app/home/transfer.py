@@ -17,7 +17,7 @@ from skillseam.app.home.retention import stored_uploads
 from skillseam.app.sharing.folders import CONVERSATION_FOLDERS
 from skillseam.app.sharing.skills import push_skills, take_lock_file
 from skillseam.protocol.errors import SkillseamError
-from skillseam.store import copying, tables
+from skillseam.store import copying, sparse, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import Only, copy_folder, remove_folder
 from skillseam.store.inbox import Inbox
@@ -118,7 +118,10 @@ class Transfer:
         elif here.is_dir():
             self.unreadable.update(await asyncio.to_thread(copy_folder, here, unfinished))
         else:
-            shutil.copy2(here, unfinished)
+            with here.open("rb") as original, unfinished.open("wb") as copy:
+                shutil.copymode(here, unfinished)
+                await asyncio.to_thread(sparse.copy, original, copy)
+            shutil.copystat(here, unfinished)
         unfinished.rename(there)
 
 

@@ -2,30 +2,47 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
+from skillseam.sandbox.environments.manager import homes_of_user
+from skillseam.sandbox.supervisor.files import Survey, is_within
+from skillseam.sandbox.supervisor.job import Allowance
 from skillseam.seams.context import DEFAULT_USER
+from skillseam.seams.workspace import real_path
 from skillseam.store.conversations import ConversationSpec
-from skillseam.store.folders import scan
+from skillseam.store.database import Database
 from skillseam.store.owned import Owned
 
 MEASURED_FOR_SECONDS = 30
+MESSAGES_PAST_LIMIT = 1 << 30
+"""A user who is over the limit can still ask for files to be deleted. This bounds what other tools add meanwhile."""
 
 
 @dataclass
 class _Stored:
     size: int
     measured_at: float
+    renewing: asyncio.Task[None] | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        return time.monotonic() - self.measured_at > MEASURED_FOR_SECONDS
+
+
+# A runtime's uploads and its commands add to the same figures.
+_figures: WeakKeyDictionary[Database, dict[str, _Stored]] = WeakKeyDictionary()
 
 
 class Quotas:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._stored: dict[str, _Stored] = {}
+        self._stored = _figures.setdefault(parts.database, {})
+        self._home = real_path(parts.settings.home)
 
     def check_turns(self, spec: ConversationSpec) -> None:
         if spec.owner == DEFAULT_USER:
@@ -36,18 +53,20 @@ class Quotas:
             fix = "Wait for one to end, stop one, or ask an admin to raise user_turns."
             raise SkillseamError("conversation", "rate_limited", message, fix, True)
 
-    async def check_storage(self, user: str, adding: int = 0) -> None:
-        """It measures again before it refuses, so that deleting helps at once."""
+    async def check_storage(self, user: str, upload: int | None = None) -> None:
+        """For an upload of this size, or a message. It measures again before it refuses, so deleting helps at once."""
         if user == DEFAULT_USER:
             return
         stored = self._stored.get(user)
-        if (
-            not stored
-            or self._over(stored.size + adding)
-            or time.monotonic() - stored.measured_at > MEASURED_FOR_SECONDS
+        if not stored or stored.size + (upload or 0) > self._limit or stored.is_stale:
+            await self._measure(user)
+        if upload is not None:
+            self._add(user, upload)
+        # Only what deleting conversations can free refuses a message, or nothing could empty a skill's home.
+        elif (
+            self._stored[user].size > (most := self._limit + MESSAGES_PAST_LIMIT) and await self._in_chats(user) > most
         ):
-            self._stored[user] = _Stored(await self._measure(user), time.monotonic())
-        self._add(user, adding)
+            raise self._full()
 
     async def metered(self, user: str, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         """For an upload that does not say its size. Call `check_storage` first."""
@@ -56,24 +75,64 @@ class Quotas:
                 self._add(user, len(chunk))
             yield chunk
 
+    async def allowance(self, user: str, written: Sequence[str]) -> Allowance | None:
+        """A command waits for a measure only if there is none, or if the last leaves it no room."""
+        if user == DEFAULT_USER:
+            return None
+        stored = self._stored.get(user)
+        if not stored or stored.size > self._limit:
+            await self._measure(user)
+        elif stored.is_stale and not stored.renewing:
+            stored.renewing = asyncio.create_task(self._renew(user))
+        owned, ours = (
+            Owned(self._parts.database, user),
+            [path for path in written if is_within(path, [str(self._home)])],
+        )
+        keys, elsewhere = owned.conversation_keys(), 0
+        if self._parts.files:
+            # Of the copies on this machine, only those of running turns are up to date.
+            keys = sorted(set(keys) & set(self._parts.running.values()))
+            elsewhere = owned.shared_bytes(except_for=keys)
+        folders = [*self._folders(keys), str(homes_of_user(self._home, user)), *ours]
+        return Allowance(limit=self._limit, used=self._stored[user].size, elsewhere=elsewhere, folders=folders)
+
+    def note(self, user: str, added: int) -> None:
+        self._stored[user].size += max(added, 0)
+
+    @property
+    def _limit(self) -> int:
+        return self._parts.settings.user_storage_megabytes * 2**20
+
     def _add(self, user: str, size: int) -> None:
         stored = self._stored[user]
-        if self._over(stored.size + size):
+        if stored.size + size > self._limit:
             stored.measured_at = -MEASURED_FOR_SECONDS
-            message = f"Your files would take more than your {self._parts.settings.user_storage_megabytes:,} MB."
-            fix = "Delete some conversations, or ask an admin to raise user_storage_megabytes."
-            raise SkillseamError("attachment", "storage_full", message, fix)
+            raise self._full()
         stored.size += size
 
-    def _over(self, size: int) -> bool:
-        return size > self._parts.settings.user_storage_megabytes * 2**20
+    def _full(self) -> SkillseamError:
+        message = f"Your files would take more than your {self._parts.settings.user_storage_megabytes:,} MB."
+        fix = "Delete some conversations, or ask an admin to raise user_storage_megabytes."
+        return SkillseamError("attachment", "storage_full", message, fix)
 
-    async def _measure(self, user: str) -> int:
-        owned, root = Owned(self._parts.database, user), self._parts.settings.home / "conversations"
-        if self._parts.files:
-            return owned.shared_bytes()
-        return await asyncio.to_thread(_size_of, [root / key for key in owned.conversation_keys()])
+    async def _renew(self, user: str) -> None:
+        with suppress(SkillseamError):
+            await self._measure(user)
+        self._stored[user].renewing = None
+
+    async def _measure(self, user: str) -> None:
+        size = await self._in_chats(user) + await _size_of([str(homes_of_user(self._home, user))])
+        stored = self._stored.setdefault(user, _Stored(0, 0))
+        stored.size, stored.measured_at = size, time.monotonic()
+
+    async def _in_chats(self, user: str) -> int:
+        owned = Owned(self._parts.database, user)
+        return owned.shared_bytes() if self._parts.files else await _size_of(self._folders(owned.conversation_keys()))
+
+    def _folders(self, keys: Iterable[str]) -> list[str]:
+        root = real_path(self._home / "conversations")
+        return [f"{root}/{key}" for key in keys]
 
 
-def _size_of(folders: Iterable[Path]) -> int:
-    return sum(entry.size for folder in folders for entry in scan(folder, None).values())
+async def _size_of(folders: list[str]) -> int:
+    return (await asyncio.to_thread(Survey, folders)).size

@@ -11,6 +11,7 @@ from skillseam.sandbox.environments.inside.packages import Package
 from skillseam.sandbox.environments.registries import HOSTS_VARIABLE, Registry, hide_credentials
 from skillseam.sandbox.environments.variables import plain_variables, proxy_variables
 from skillseam.sandbox.hosts import PRIVATE
+from skillseam.sandbox.limits import explain
 from skillseam.sandbox.protocol import Access, Command, Sandbox, Stream
 
 TIMEOUT_SECONDS = 1800
@@ -94,6 +95,10 @@ class Build:
         outcome = await self.sandbox.run(command, collect)
         if outcome.exit_code == 0 and not outcome.stopped_by:
             return None
+        if outcome.shortage:  # No package's fault, so it is not recorded against one.
+            error = explain(outcome.shortage)
+            message, fix = f"The install was stopped. {error.message}", "Free some space on that disk, and try again."
+            raise SkillseamError("skill", error.code, message, fix, retryable=True)
         refused = [host for host in outcome.refused_hosts if host not in self._redirected_to]
         further = [host for host in refused if may_follow(host.removeprefix(PRIVATE))]
         if further and len(self._redirected_to) < _MAX_REDIRECTED_HOSTS:

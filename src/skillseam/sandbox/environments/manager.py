@@ -82,7 +82,7 @@ class SkillEnvironments:
             if installs:
                 await self._install(skill, _parsed(installs), emit)
             await self._remove_dropped(skill, emit)
-            home = self._home / "homes" / digest(self._user) / _folder_name(skill)
+            home = homes_of_user(self._home, self._user) / _folder_name(skill)
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             keep_path_in_login_shells(home)
         except OSError as fault:
@@ -196,7 +196,11 @@ def move_homes(home: Path, old: str, new: str) -> None:
 
 
 def folders_of_user(home: Path, user: str) -> list[Path]:
-    return [*home.glob(f"cache/environments/*/{_prefix(user)}*/"), home / "homes" / digest(user)]
+    return [*home.glob(f"cache/environments/*/{_prefix(user)}*/"), homes_of_user(home, user)]
+
+
+def homes_of_user(home: Path, user: str) -> Path:
+    return home / "homes" / digest(user)
 
 
 def _prefix(user: str) -> str:

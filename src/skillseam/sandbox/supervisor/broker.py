@@ -1,11 +1,11 @@
-"""Makes a command's connections for it, where it has to share the machine's network.
+"""Answers the calls that a command may not make unasked: `fallocate`, and its connections on the machine's network.
 
 Landlock filters TCP by port alone, and Unix sockets not at all. So the command's `connect` never runs: the keeper reads
 the address once, connects a socket of its own if the address is allowed, and puts that socket in place of the
 command's. Changing the address after the check therefore gains nothing.
 """
 
-# ruff: noqa: PTH115, PTH118, PTH123
+# ruff: noqa: PTH115, PTH116, PTH118, PTH123
 
 import contextlib
 import errno
@@ -15,21 +15,27 @@ import socket
 import struct
 
 from skillseam.sandbox.supervisor import kernel
-from skillseam.sandbox.supervisor.job import Job
+from skillseam.sandbox.supervisor.job import Job, Shortage
+from skillseam.sandbox.supervisor.room import Room
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
-_AT_THIS_NUMBER = 1
+_AT_THIS_NUMBER = _GO_ON = 1
+_PUNCH_HOLE, _COLLAPSE_RANGE, _INSERT_RANGE = 0x02, 0x08, 0x20
 _LOOPBACK = socket.inet_aton("127.0.0.1")
 _MAPPED_LOOPBACK = bytes(10) + b"\xff\xff" + _LOOPBACK
 
 
-def answer(listener: int, job: Job) -> None:
-    """Answer one waiting `socket` or `connect` call."""
+def answer(listener: int, job: Job, room: Room) -> Shortage | None:
+    """Answer one waiting call, or say what it would run short of and leave it waiting."""
     request = bytearray(80)
     # Both fail when the caller has died or taken a signal meanwhile.
     with contextlib.suppress(OSError):
         fcntl.ioctl(listener, _RECEIVE, request)
         ticket, process, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request)
+        if number == kernel.number("fallocate"):
+            if not (shortage := _shortage_from(process, arguments, room)):
+                fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, 0, 0, _GO_ON))
+            return shortage
         try:
             if number == kernel.number("socket"):
                 value, error = _make_socket(listener, ticket, *(word & 0xFFFFFFFF for word in arguments[:2])), 0
@@ -39,6 +45,21 @@ def answer(listener: int, job: Job) -> None:
         except (OSError, OverflowError, ValueError, struct.error) as fault:
             value, error = 0, getattr(fault, "errno", None) or errno.EINVAL
         fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, value, -error, 0))
+    return None
+
+
+def _shortage_from(process: int, arguments: list[int], room: Room) -> Shortage | None:
+    descriptor, mode, offset, length = arguments[:4]
+    if mode & (_PUNCH_HOLE | _COLLAPSE_RANGE | _INSERT_RANGE):
+        return None
+    try:
+        link = f"/proc/{process}/fd/{descriptor & 0xFFFFFFFF}"
+        status, path = os.stat(link), os.readlink(link)
+    except OSError:
+        return None
+    # A program that grows a file often asks for all of it again.
+    held = max(status.st_blocks * 512 - offset, 0)
+    return room.check_allocation(path, status.st_dev, max(length - held, 0))
 
 
 def _make_socket(listener: int, ticket: int, family: int, flags: int) -> int:

@@ -12,6 +12,31 @@ ISOLATED: tuple[Mode, ...] = ("namespaces", "bubblewrap")
 """The modes in which a command has a root folder, a network and a process table of its own."""
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 KILLED = 137
+HANDING = b"."
+"""What a command's own process says to its keeper when it hands over descriptors."""
+
+
+class Allowance(TypedDict):
+    """A user's storage, in bytes."""
+
+    limit: int
+    used: int
+    """As last measured, with the most that has been added since."""
+    folders: list[str]
+    """The real paths of those that count."""
+    elsewhere: int
+    """What counts, but is not in them."""
+
+
+class Shortage(TypedDict):
+    of: Literal["storage", "disk", "files"]
+    """The user's storage, a disk's bytes, or a disk's number of files."""
+    folder: str
+    """One on that disk."""
+    limit: int
+    """The most that the user may store, or the least that stays free on the disk."""
+    size: int
+    """What is stored, or free, with all that the command asked for."""
 
 
 class Job(TypedDict):
@@ -31,12 +56,18 @@ class Job(TypedDict):
     proxy_port: int
     memory: int
     processes: int
+    written: list[str]
+    """The real paths of the folders in which it takes room."""
+    allowance: Allowance | None
     bubblewrap: str
 
 
 class Ending(TypedDict, total=False):
     exit_code: int
-    stopped_by: Literal["timeout", "memory", "processes"]
+    stopped_by: Literal["timeout", "memory", "processes", "room"]
+    shortage: Shortage
+    added: int
+    """The most that it has added to its user's storage."""
     fault: str
     """Why the sandbox could not be set up. The command did not run."""
 

@@ -12,10 +12,11 @@ import sys
 import time
 
 from skillseam.sandbox.supervisor import broker, bubblewrap, init, kernel, namespaces, tree
-from skillseam.sandbox.supervisor.job import ISOLATED, KILLED, Ending, Job, encode
+from skillseam.sandbox.supervisor.job import HANDING, ISOLATED, KILLED, Ending, Job, Shortage, encode
 from skillseam.sandbox.supervisor.restrict import become_command, fork
+from skillseam.sandbox.supervisor.room import Room
 
-_CHECK_SECONDS = 0.1 if sys.platform == "linux" else 1.0
+_COUNT_SECONDS = 0.1 if sys.platform == "linux" else 1.0
 
 
 def keep(control: socket.socket, network: socket.socket, streams: list[int]) -> None:
@@ -31,15 +32,14 @@ def keep(control: socket.socket, network: socket.socket, streams: list[int]) -> 
     if job["mode"] == "namespaces":
         namespaces.unshare()
     reports, report = socket.socketpair()
-    from_child, to_keeper = socket.socketpair()
-    with report, to_keeper, network:
-        child = fork(report, lambda: _start(job, report, network, to_keeper if job["mode"] == "landlock" else None))
+    watch = _Watch(job, control, reports)
+    with report, network:
+        child = fork(report, lambda: _start(job, report, network, watch.room))
     deaths = wake_on_child_death()
     try:
-        calls = socket.recv_fds(from_child, 1, 1)[1] if job["mode"] == "landlock" else []
-        ending = _watch(job, child, supervisor, control, reports, deaths, calls)
+        ending = watch.until_end(child, supervisor, deaths)
         if job["mode"] in ISOLATED and ending.keys() == {"exit_code"} and ending["exit_code"] != KILLED:
-            control.sendall(encode(ending))  # Its first process has ended all the others already.
+            control.sendall(encode(watch.concluded(ending)))  # Its first process has ended all the others already.
             return
     finally:
         if sys.platform != "linux":
@@ -48,10 +48,11 @@ def keep(control: socket.socket, network: socket.socket, streams: list[int]) -> 
             with contextlib.suppress(OSError):
                 os.killpg(child, signal.SIGKILL)
         tree.end_descendants()
-    control.sendall(encode(ending))
+    control.sendall(encode(watch.concluded(ending)))
 
 
-def _start(job: Job, report: socket.socket, network: socket.socket, to_keeper: socket.socket | None) -> None:
+def _start(job: Job, report: socket.socket, network: socket.socket, room: Room) -> None:
+    room.release()  # Our copies would hold that room for longer than the keeper's.
     if sys.platform == "linux":
         kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
@@ -61,44 +62,98 @@ def _start(job: Job, report: socket.socket, network: socket.socket, to_keeper: s
     if job["mode"] == "namespaces":
         namespaces.furnish(job)
         init.run(job, report, network)
-    become_command(job, report, to_keeper)
+    become_command(job, report)
 
 
-def _watch(
-    job: Job, child: int, supervisor: int, control: socket.socket, reports: socket.socket, deaths: int, calls: list[int]
-) -> Ending:
-    events = select.poll()
-    for descriptor in (control.fileno(), reports.fileno(), deaths, *calls):
-        events.register(descriptor, select.POLLIN)
-    deadline, next_check = time.monotonic() + job["timeout"], time.monotonic() + _CHECK_SECONDS
-    while True:
-        status = _reap(child)
-        wait = 0 if status is not None else max(0, min(deadline, next_check) - time.monotonic())
-        ready = dict(events.poll(wait * 1000))
-        if reports.fileno() in ready:
-            if said := reports.recv(65536):
-                ending: Ending = json.loads(said.splitlines()[0])
-                return ending
-            events.unregister(reports)
-        if status is not None:
-            if job["mode"] in ISOLATED and not os.WIFSIGNALED(status):
-                return Ending(fault=f"{job['mode']} ended with code {tree.exit_code(status)}")
-            return Ending(exit_code=tree.exit_code(status))
-        if control.fileno() in ready or os.getppid() != supervisor:
-            return Ending(exit_code=KILLED)
-        if deaths in ready:
-            os.read(deaths, 4096)
-        if calls and ready.get(calls[0], 0) & select.POLLIN:
-            broker.answer(calls[0], job)
-        if time.monotonic() >= deadline:
-            return Ending(exit_code=KILLED, stopped_by="timeout")
-        if time.monotonic() >= next_check:
-            processes = tree.descendants()
-            if len(processes) > job["processes"]:
-                return Ending(exit_code=KILLED, stopped_by="processes")
-            if tree.exceeds_memory(processes, job["memory"]):
-                return Ending(exit_code=KILLED, stopped_by="memory")
-            next_check = time.monotonic() + _CHECK_SECONDS
+class _Watch:
+    """Holds a command to its limits. It is made before the command starts, to see the disks as they were."""
+
+    def __init__(self, job: Job, control: socket.socket, reports: socket.socket) -> None:
+        self.room = Room(job)
+        self._job, self._control, self._reports = job, control, reports
+        self._events = select.poll()
+        self._shared_memory: int | None = None
+        self._shared_before = _used("/dev/shm") if job["mode"] == "landlock" else 0
+        self._calls = -1
+
+    def until_end(self, child: int, supervisor: int, deaths: int) -> Ending:
+        job, control, reports = self._job, self._control.fileno(), self._reports.fileno()
+        for descriptor in (control, reports, deaths):
+            self._events.register(descriptor, select.POLLIN)
+        now = time.monotonic()
+        deadline, next_count, next_look = now + job["timeout"], now + _COUNT_SECONDS, now + self.room.pause()
+        while True:
+            status = _reap(child)
+            wait = 0 if status is not None else max(0, min(deadline, next_count, next_look) - time.monotonic())
+            ready = dict(self._events.poll(wait * 1000))
+            if reports in ready:
+                if ending := self._hear():
+                    return ending
+                continue
+            if status is not None:
+                if job["mode"] in ISOLATED and not os.WIFSIGNALED(status):
+                    return Ending(fault=f"{job['mode']} ended with code {tree.exit_code(status)}")
+                return Ending(exit_code=tree.exit_code(status))
+            if control in ready or os.getppid() != supervisor:
+                return Ending(exit_code=KILLED)
+            if deaths in ready:
+                os.read(deaths, 4096)
+            shortage = self._answer(ready[self._calls]) if self._calls in ready else None
+            if not shortage and time.monotonic() >= next_look:
+                shortage = self.room.check()
+                next_look = time.monotonic() + self.room.pause()
+            if shortage:
+                return Ending(exit_code=KILLED, stopped_by="room", shortage=shortage)
+            if time.monotonic() >= deadline:
+                return Ending(exit_code=KILLED, stopped_by="timeout")
+            if time.monotonic() >= next_count:
+                processes = tree.descendants()
+                if len(processes) > job["processes"]:
+                    return Ending(exit_code=KILLED, stopped_by="processes")
+                if tree.exceeds_memory(processes, job["memory"], self._in_shared_memory()):
+                    return Ending(exit_code=KILLED, stopped_by="memory")
+                next_count = time.monotonic() + _COUNT_SECONDS
+
+    def concluded(self, ending: Ending) -> Ending:
+        """A command may pass a limit and end between two looks."""
+        if "exit_code" in ending and "stopped_by" not in ending:
+            if ending["exit_code"] != KILLED and (shortage := self.room.check(last=True)):
+                ending |= Ending(stopped_by="room", shortage=shortage)
+            elif self._in_shared_memory() >= self._job["memory"]:
+                ending["stopped_by"] = "memory"
+        self.room.release()
+        return ending | Ending(added=self.room.added)
+
+    def _hear(self) -> Ending | None:
+        said, descriptors, _, _ = socket.recv_fds(self._reports, 65536, 2)
+        if not said:
+            self._events.unregister(self._reports)
+        elif said == HANDING:
+            self._shared_memory = descriptors[0]
+            if descriptors[1:]:
+                self._calls = descriptors[1]
+                self._events.register(self._calls, select.POLLIN)
+        else:
+            ending: Ending = json.loads(said.splitlines()[0])
+            return ending
+        return None
+
+    def _answer(self, events: int) -> Shortage | None:
+        if events & select.POLLIN:
+            return broker.answer(self._calls, self._job, self.room)
+        self._events.unregister(self._calls)
+        return None
+
+    def _in_shared_memory(self) -> int:
+        return 0 if self._shared_memory is None else max(_used(self._shared_memory) - self._shared_before, 0)
+
+
+def _used(disk: int | str) -> int:
+    try:
+        found = os.statvfs(disk)
+    except OSError:
+        return 0
+    return (found.f_blocks - found.f_bfree) * found.f_frsize
 
 
 def wake_on_child_death() -> int:

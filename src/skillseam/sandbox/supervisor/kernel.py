@@ -17,6 +17,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "capset": (126, 91),
     "chown": (92, None),
     "connect": (42, 203),
+    "fallocate": (285, 47),
     "fchown": (93, 55),
     "fchownat": (260, 54),
     "io_uring_setup": (425, 425),

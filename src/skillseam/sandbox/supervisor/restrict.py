@@ -20,7 +20,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from skillseam.sandbox.supervisor import kernel, seccomp
-from skillseam.sandbox.supervisor.job import DEVICES, ISOLATED, Ending, Job, encode
+from skillseam.sandbox.supervisor.job import DEVICES, HANDING, ISOLATED, Ending, Job, encode
 
 _THREADS_PER_PROCESS = 8
 
@@ -50,7 +50,7 @@ def fork(report: socket.socket, body: Callable[[], object]) -> int:
         os._exit(1)
 
 
-def become_command(job: Job, report: socket.socket, broker: socket.socket | None = None) -> NoReturn:
+def become_command(job: Job, report: socket.socket) -> NoReturn:
     os.setsid()
     if job["terminal"]:
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
@@ -61,8 +61,10 @@ def become_command(job: Job, report: socket.socket, broker: socket.socket | None
         raise OSError(fault.errno, f"the working folder {job['cwd']} is missing or not granted") from None
     if job["mode"] in ISOLATED:
         _restrict_isolated(job)
-    elif broker:
-        _restrict_with_landlock(job, broker)
+        _hand_to_keeper(report, seccomp.install(shares_network=False))
+    elif job["mode"] == "landlock":
+        _restrict_with_landlock(job)
+        _hand_to_keeper(report, seccomp.install(shares_network=True))
     elif job["mode"] == "seatbelt":
         _restrict_with_seatbelt(job)
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
@@ -78,6 +80,13 @@ def become_command(job: Job, report: socket.socket, broker: socket.socket | None
         os._exit(127 if missing else 126)
 
 
+def _hand_to_keeper(report: socket.socket, calls: list[int]) -> None:
+    """The /dev/shm that the command sees, and then where its brokered calls arrive."""
+    socket.send_fds(
+        report, [HANDING], [os.open("/dev/shm" if os.path.isdir("/dev/shm") else "/proc", os.O_PATH), *calls]
+    )
+
+
 def _restrict_isolated(job: Job) -> None:
     if os.getuid() != 0:
         # Linux counts this limit within the command's own user namespace, and never applies it to root.
@@ -91,7 +100,6 @@ def _restrict_isolated(job: Job) -> None:
         nono().apply_landlock(_capabilities(["/"], [*writable, "/dev"]))
     if version >= 9:
         _shut_outside_unix_sockets()
-    seccomp.install(brokered=False)
 
 
 def _shut_outside_unix_sockets() -> None:
@@ -102,7 +110,7 @@ def _shut_outside_unix_sockets() -> None:
     kernel.call("landlock_restrict_self", ruleset, 0)
 
 
-def _restrict_with_landlock(job: Job, broker: socket.socket) -> None:
+def _restrict_with_landlock(job: Job) -> None:
     version = kernel.landlock_version()
     if version < 3:
         # Before version 3, Landlock lets a command empty any of the user's files.
@@ -112,7 +120,6 @@ def _restrict_with_landlock(job: Job, broker: socket.socket) -> None:
     if version >= 4:
         capabilities.block_network()
     nono().apply_landlock(capabilities)
-    socket.send_fds(broker, [b"."], [seccomp.install(brokered=True)])
 
 
 def _restrict_with_seatbelt(job: Job) -> None:

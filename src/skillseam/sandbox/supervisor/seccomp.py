@@ -28,22 +28,34 @@ _SYSTEM_V = (
 Code = list[tuple[int, int, int, int]]
 
 
-def install(brokered: bool) -> int:
-    """Filter this process. If it shares the machine's network, return the descriptor that the broker must serve."""
-    program = b"".join(struct.pack("HBBI", *step) for step in _program(brokered))
+def install(shares_network: bool) -> list[int]:
+    """Filter this process, and give the descriptor that the broker must serve, if there is one."""
+    new_listener, uninterrupted = 8, 32
+    brokered = {"fallocate": _give(_ASK_BROKER)}
+    if shares_network:
+        brokered |= _shared_network_rules() | dict.fromkeys(_SYSTEM_V, _give(_ABSENT))
+        return [_load(_program(brokered), new_listener | uninterrupted)]
+    try:
+        return [_load(_program(brokered), new_listener)]
+    except OSError:  # Linux allows one broker, and some containers have their own.
+        _load(_program({}), 0)
+        return []
+
+
+def _load(code: Code, flags: int) -> int:
+    program = b"".join(struct.pack("HBBI", *step) for step in code)
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
-    set_filter, new_listener, uninterrupted = 1, 8, 32
-    return kernel.call("seccomp", set_filter, new_listener | uninterrupted if brokered else 0, header)
+    set_filter = 1
+    return kernel.call("seccomp", set_filter, flags, header)
 
 
-def _program(brokered: bool) -> Code:
+def _program(more: dict[str, Code]) -> Code:
     rules = dict.fromkeys(_NEVER, _give(_ABSENT)) | dict.fromkeys(_OWNERS, _give(_PRETEND))
     rules["ioctl"] = _argument(1) + _when((_TIOCSTI, _TIOCLINUX), _give(_DENY)) + _give(_ALLOW)
     families = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
     rules["socket"] = _argument(0) + _when(families, _give(_ALLOW)) + _give(_DENY)
-    if brokered:
-        rules |= _shared_network_rules() | dict.fromkeys(_SYSTEM_V, _give(_ABSENT))
+    rules |= more
     code: Code = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _ARCHITECTURES[kernel.MACHINE]), *_give(_ABSENT)]
     code += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), *_give(_ABSENT)]
     for name, body in rules.items():

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
@@ -31,24 +31,43 @@ def end_descendants(spared: Collection[int] = ()) -> None:
     """Orphans come back to a subreaper, so nothing is lost between rounds. Gives up on what the kernel cannot kill."""
     deadline = time.monotonic() + 5
     while (found := descendants(spared)) and time.monotonic() < deadline:
-        for process in found:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(process, signal.SIGKILL)
+        _signal(found, signal.SIGKILL)
         time.sleep(0.001)
         for process in found:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(process, os.WNOHANG)
 
 
-def exceeds_memory(processes: list[int], limit: int) -> bool:
+@contextlib.contextmanager
+def paused() -> Iterator[list[int]]:
+    """Parents stop first and go on last, so that no shell sees its child stop. What had stopped itself stays so."""
+    processes = descendants()
+    running = [process for process in processes if _read(f"/proc/{process}/stat").rpartition(")")[2][1:2] != "T"]
+    _signal(running, signal.SIGSTOP)
+    try:
+        yield processes
+    finally:
+        _signal(running[::-1], signal.SIGCONT)
+
+
+def _signal(processes: list[int], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(process, number)
+
+
+def exceeds_memory(processes: list[int], limit: int, in_files: int) -> bool:
+    """`in_files` is what they hold in /dev/shm, mapped or not."""
     if sys.platform != "linux":
         return sum(int(row[2]) for row in _ps() if int(row[0]) in processes) * 1024 > limit
     quick = {process: _bytes(process, "status", ("RssAnon:", "RssShmem:", "VmSwap:")) for process in processes}
-    if sum(quick.values()) <= limit:
+    if sum(quick.values()) + in_files <= limit:
         return False
     # Forked workers share pages, which the quick figure counts once for each of them.
     shares = ("Pss_Anon:", "Pss_Shmem:", "SwapPss:")
-    return sum(_bytes(process, "smaps_rollup", shares) or size for process, size in quick.items()) > limit
+    mapped = sum(_bytes(process, "smaps_rollup", ("Pss_Shmem:",)) for process in processes) if in_files else 0
+    held = sum(_bytes(process, "smaps_rollup", shares) or size for process, size in quick.items())
+    return held + max(in_files - mapped, 0) > limit
 
 
 def _bytes(process: int, name: str, fields: tuple[str, ...]) -> int:

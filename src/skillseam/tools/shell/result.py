@@ -12,7 +12,9 @@ from skillseam.protocol.errors import ErrorInfo, ErrorKind
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.sandbox.hosts import private_warning
+from skillseam.sandbox.limits import explain
 from skillseam.sandbox.protocol import Environments, Outcome
+from skillseam.sandbox.supervisor.job import KILLED
 from skillseam.seams.context import CallContext
 from skillseam.tools.changes.tracking import Changes, artifact_at
 from skillseam.tools.shell.access import is_allowed, is_listed, listed_folders, refused_folders
@@ -94,10 +96,15 @@ def _stopped(run: Run) -> ErrorInfo | None:
             message, fix = "The command was stopped for printing too much.", "Send its output to a file, or filter it."
         case "memory":
             message, fix = "The command was stopped for using too much memory.", "Work on the data in parts."
+            fix += " Files in /dev/shm count as memory."
         case "processes":
             message, fix = "The command was stopped for starting too many processes.", "Run fewer at a time."
-        case None:
-            return None
+        case _:
+            if not run.outcome.shortage:
+                return None
+            error = explain(run.outcome.shortage)
+            start = "The command was stopped." if run.outcome.exit_code == KILLED else "The command ran out of room."
+            return error.model_copy(update={"message": f"{start} {error.message}"})
     return ErrorInfo(kind="tool", code="runtime_failed", message=message, fix=fix)
 
 
