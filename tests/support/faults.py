@@ -116,7 +116,7 @@ class User:
         async def listen(subscription):
             while event := await subscription.get():
                 error = getattr(event, "error", None) or getattr(getattr(event, "result", None), "error", None)
-                if event.type == "progress" or (error and error.code != "interrupted"):
+                if event.type == "progress" or (error and error.code not in ("interrupted", "cancelled")):
                     self._told(str(error or event.text))
 
         with self._parts.live.subscribe(chat.spec.key) as subscription:

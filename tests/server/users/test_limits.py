@@ -83,8 +83,8 @@ async def results_of(bench, member, path, *commands):
 
 
 @pytest.mark.parametrize("backend", ["sqlite", "files", "team"], indirect=True)
-async def test_a_user_over_the_limit_can_read_and_delete_and_then_write_again(backend, bench, serve, team):
-    bench.config("user_storage_megabytes = 2")
+async def test_a_user_over_the_limit_can_read_and_delete_and_then_write(backend, bench, serve, team, monkeypatch):
+    monkeypatch.setenv("SKILLSEAM_USER_STORAGE_MEGABYTES", "2")
     ada = team.join(await serve(), "ada")
     first, second, write = await ada.new(), await ada.new(), "head -c 1500000 /dev/zero >"
     assert (await results_of(bench, ada, first, f"{write} a; truncate -s 9G sparse"))[0]["ok"]

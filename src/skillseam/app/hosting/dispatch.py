@@ -83,7 +83,7 @@ class LocalDispatcher:
         self._draining = self._closing = True
         await stop(list(self._tasks.values()))
 
-    def _start(self, key: str, pause: float = FIRST_PAUSE_SECONDS) -> None:
+    def _start(self, key: str, pause: float = 0) -> None:
         if not self._draining:
             self._woken[key] = asyncio.Event()
             task = self._tasks[key] = asyncio.create_task(self._work(key, pause))
@@ -92,25 +92,25 @@ class LocalDispatcher:
 
     async def _work(self, key: str, pause: float) -> None:
         woken = self._woken[key]
+        if pause:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await woken.wait()
+        woken.clear()
         try:
-            if await run_next(self._parts, key, Handover(lambda: self._closing)):
+            if not self._draining and await run_next(self._parts, key, Handover(lambda: self._closing)):
                 woken.set()
         except (SkillseamError, OSError) as fault:
             # Not even an error could be stored. What was accepted is still owed.
             log.warning("A turn is held up: %s", fault)
             self._parts.live.publish(key, Progress(text=held_up(fault)))
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError from fault
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(pause, LONGEST_PAUSE_SECONDS)):
-                    await woken.wait()
+            self._pauses[key] = 0 if woken.is_set() else min(2 * pause or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
             woken.set()
-            self._pauses[key] = 2 * pause
 
     def _go_on(self, task: asyncio.Task[None]) -> None:
         key = self._parts.running.pop(task)
         del self._tasks[key]
-        woken, pause = self._woken.pop(key), self._pauses.pop(key, FIRST_PAUSE_SECONDS)
+        woken, pause = self._woken.pop(key), self._pauses.pop(key, 0)
         # Whoever cancels a task wakes the conversation again, unless the runtime is closing.
         if woken.is_set() and not task.cancelled():
             self._start(key, pause)
