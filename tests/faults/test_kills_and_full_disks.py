@@ -90,7 +90,9 @@ def test_a_full_disk_is_a_clear_error_and_all_goes_on_once_there_is_space(fault,
     for outcome in outcomes(fault, count, ON_A_SMALL_DISK if fault == "fill_disk" else ()):
         assert_nothing_is_lost_or_doubled(outcome)
         told = noted(outcome, "told")
-        assert told and all("space" in error and "unexpected" not in error for error in told), (outcome["step"], told)
+        # Near the end, the reserve is enough to finish with no error at all.
+        assert told or stored(outcome, "text", "final") == ["All is done."] * 3, outcome["step"]
+        assert all("space" in error and "unexpected" not in error for error in told), (outcome["step"], told)
 
 
 def test_commands_stop_short_of_a_full_disk_and_stop_and_delete_work_on_one():
