@@ -57,7 +57,10 @@ def find_endpoint(model: str, settings: Settings) -> Endpoint:
     preset = PRESETS.get(provider, _ANY_SERVER)
     places = _places(model, settings)
     addresses = [tidied(place.base_url) for place, _ in places if place.base_url]
-    base_url = addresses[0] if addresses else tidied(preset.base_url)
+    vendors, gateway = tidied(preset.base_url), _gateway(preset)
+    if gateway and not _has_own_key(preset, [place for place, _ in places], settings):
+        addresses.append(gateway)
+    base_url = addresses[0] if addresses else vendors
     # What is written below the place that gives the address is meant for another address.
     last = next((position for position, (place, _) in enumerate(places) if place.base_url), len(places))
     places = places[: last + 1] + [pair for pair in places[last + 1 :] if tidied(pair[0].base_url or "") == base_url]
@@ -73,10 +76,12 @@ def find_endpoint(model: str, settings: Settings) -> Endpoint:
     keys += [(label, key.get_secret_value()) for at, key in settings.api_keys.items() if address_of(at) == address]
     if not keys and preset.key_variable:
         keys = [(name, os.environ.get(name, "")) for name in (preset.key_variable, *preset.other_key_variables)]
+    if gateway and address == address_of(vendors):
+        keys = [pair for pair in keys if pair[0] != preset.key_variable]  # That one is the gateway's.
     nearest = next((source for place, source in places if place.base_url), "SKILLSEAM_API_KEY")
     source, key = next((pair for pair in keys if pair[1].strip()), keys[0] if keys else (nearest, ""))
 
-    usual = preset.wire if base_url == tidied(preset.base_url) else preset.wire_elsewhere or preset.wire
+    usual = preset.wire if base_url == vendors else preset.wire_elsewhere or preset.wire
     wire = next((place.wire for place, _ in places if place.wire), usual)
     return Endpoint(provider, preset, base_url, key.strip(), source, wire)
 
@@ -91,7 +96,8 @@ def check_endpoint(model: str, endpoint: Endpoint) -> None:
         fix = f"Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, {example}."
         raise SkillseamError("config", "config_invalid", f"{model} needs the address of its server.", fix)
     if not is_address(endpoint.base_url):
-        fix = f"Set SKILLSEAM_BASE_URL, or base_url in config.toml, to a whole address, {example}."
+        variable = preset.address_variable if endpoint.base_url == _gateway(preset) else "SKILLSEAM_BASE_URL"
+        fix = f"Set {variable}, or base_url in config.toml, to a whole address, {example}."
         raise SkillseamError("config", "config_invalid", "The model's base URL is not an http or https address.", fix)
     remedies = endpoint.key_remedy(name_of(model))
     if not is_key(endpoint.key):
@@ -126,6 +132,18 @@ def chosen_traits(model: str, settings: Settings) -> ModelSettings:
     top = {name: getattr(settings, name) for name in TRAIT_SETTINGS if getattr(settings, name) is not None}
     wins = model == (settings.model or EMBEDDED_MODEL)
     return table.model_copy(update={name: top[name] for name in top if wins or getattr(table, name) is None})
+
+
+def _gateway(preset: Preset) -> str:
+    """The address in the vendor's own variable, or nothing if that is unset or names the vendor."""
+    base_url = tidied(os.environ.get(preset.address_variable, ""))
+    return "" if address_of(base_url) == address_of(preset.base_url) else base_url
+
+
+def _has_own_key(preset: Preset, places: list[ProviderSettings], settings: Settings) -> bool:
+    """A key that was set up for the vendor stays with it, whatever the variables of other programs say."""
+    saved = (key for at, key in settings.api_keys.items() if address_of(at) == address_of(preset.base_url))
+    return any(saved) or any(one.api_key or one.api_key_variable not in (None, preset.key_variable) for one in places)
 
 
 def _places(model: str, settings: Settings) -> list[tuple[ProviderSettings, str]]:

@@ -18,6 +18,8 @@ class Preset:
     """Without the provider's name."""
     context_tokens: int = 32_000
     other_key_variables: tuple[str, ...] = ()
+    address_variable: str = ""
+    """Where the vendor's own clients look for the address that the key in `key_variable` is for."""
     wire: Wire = "chat"
     wire_elsewhere: Wire | None = None
     """At another address, such as a gateway's."""
@@ -48,6 +50,7 @@ PRESETS: dict[str, Preset] = {
         "OPENAI_API_KEY",
         "gpt-5.4",
         128_000,
+        address_variable="OPENAI_BASE_URL",
         wire="responses",
         wire_elsewhere="chat",
         price_list="openai",
@@ -59,6 +62,7 @@ PRESETS: dict[str, Preset] = {
         "ANTHROPIC_API_KEY",
         "claude-sonnet-5-5",
         200_000,
+        address_variable="ANTHROPIC_BASE_URL",
         wire="messages",
         price_list="anthropic",
     ),
