@@ -81,6 +81,13 @@ class AuditTrail:
         with self._database.transaction() as connection:
             return list(connection.scalars(select(audit.c.detail).filter_by(action=action, skill=skill)))
 
+    def erased_users(self) -> list[str]:
+        """The ids of those who have not been restored since."""
+        turns = select(audit.c.owner, audit.c.action).where(audit.c.action.in_(("user_erased", "user_restored")))
+        with self._database.transaction() as connection:
+            last = {row.owner: row.action for row in connection.execute(turns.order_by(audit.c.id))}
+        return [user for user, action in last.items() if action == "user_erased"]
+
     def latest_first(self, limit: int, *, before: int | None = None, user: str | None = None) -> list[AuditEntry]:
         """`user` is an id, and keeps what was done by that user or to them."""
         actors, owners = users.alias(), users.alias()

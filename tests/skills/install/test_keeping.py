@@ -190,6 +190,16 @@ async def test_removing_takes_everyones_keys_grants_and_environment_and_sets_edi
     assert [path.name for path in Path(outcome.backups[0]).iterdir()] == ["mine.md"]
 
 
+async def test_a_removed_skills_home_is_set_aside_and_the_next_of_its_name_starts_empty(shop, bench):
+    for day in ("Monday", "Tuesday"):
+        await shop.install(shop.write("diary", skill_files("diary")))
+        write = call("shell_run", command=f"echo {day} >> ~/diary.txt", skill="diary")
+        assert (await bench.turn(shop.runtime.conversation(), "Go", write)).statuses == ["ok"]
+        await shop.installer.remove(["diary"])
+    kept = bench.home.glob("backups/homes/*/*/*/diary.txt")
+    assert sorted(path.read_text() for path in kept) == ["Monday\n", "Tuesday\n"]
+
+
 async def test_a_namesake_neither_replaces_a_skill_nor_inherits_its_keys(shop):
     await shop.install(shop.write("first", ONE))
     left = await trust(shop, "mail")

@@ -1,10 +1,13 @@
 """Deletes everything that a removed user had."""
 
 import asyncio
+from pathlib import Path
 
 from skillseam.app.parts import Parts
+from skillseam.app.skills.records import KEPT_HOMES
 from skillseam.app.turns import TurnRunner
 from skillseam.sandbox.environments.manager import folders_of_user
+from skillseam.sandbox.environments.toolkit import digest
 from skillseam.store.folders import remove_folder
 from skillseam.store.owned import Owned
 
@@ -17,7 +20,17 @@ async def erase_user(parts: Parts, user: str) -> int:
         await TurnRunner(parts, spec).delete()
     owned.delete_choices()
     parts.secrets.forget_user(user)
-    for folder in folders_of_user(parts.settings.home, user):
-        await asyncio.to_thread(remove_folder, folder)
+    await asyncio.to_thread(_drop_folders, parts.settings.home, user)
     parts.audit.note("user_erased", owner=user)
     return len(specs)
+
+
+async def follow_erasures(parts: Parts) -> None:
+    """Each machine has packages and skill homes of its own, which an erasure on another cannot reach."""
+    for user in await asyncio.to_thread(parts.audit.erased_users):
+        await asyncio.to_thread(_drop_folders, parts.settings.home, user)
+
+
+def _drop_folders(home: Path, user: str) -> None:
+    for folder in (*folders_of_user(home, user), home / KEPT_HOMES / digest(user)):
+        remove_folder(folder)

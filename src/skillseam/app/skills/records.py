@@ -1,5 +1,8 @@
 """What follows an install, an update or a removal once it is sure to last: the audit, and what a removed skill had."""
 
+import shutil
+import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +11,9 @@ from skillseam.sandbox.environments.manager import folders_of
 from skillseam.skills.install import Record
 from skillseam.store.choices import forget_choices
 from skillseam.store.folders import remove_folder
+
+KEPT_HOMES = "backups/homes"
+"""By user, as `homes/` is, so that erasing a user finds theirs."""
 
 
 def conclude(parts: Parts, records: Sequence[Record]) -> None:
@@ -27,6 +33,11 @@ def forget(parts: Parts, name: str) -> None:
 
 
 def drop_packages(home: Path, name: str) -> None:
-    """What this machine alone holds for it: every user's packages and private home."""
+    """What this machine alone holds for it. Each user's home is set aside, where no later skill finds it."""
     for own in folders_of(home, f"installed:{name}"):
-        remove_folder(own)
+        if own.is_relative_to(home / "homes"):
+            (kept := home / KEPT_HOMES / own.parent.name).mkdir(parents=True, exist_ok=True, mode=0o700)
+            own.chmod(0o700)  # A command may have locked it, and then it cannot be moved.
+            shutil.move(own, tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=kept))
+        else:
+            remove_folder(own)

@@ -121,7 +121,7 @@ def remove(
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Remove an installed skill with its packages, keys and grants. Files that you edited are set aside."""
+    """Remove an installed skill with its packages, keys and grants. Its data and your edits are set aside."""
 
     async def job(runtime: Runtime) -> None:
         from skillseam.cli.skills.install_views import print_outcome

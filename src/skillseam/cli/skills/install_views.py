@@ -46,6 +46,7 @@ def print_outcome(outcome: Outcome, reviewed: Sequence[Proposal] = ()) -> None:
         print(printable(f"Installed {skill.name} {version_of(skill)}. Check it with `skillseam skills test {key}`."))
     for name in outcome.removed:
         print(f"Removed {name}, with its packages, keys and grants.")
+        print("Any files that it kept in its $HOME are now under backups/homes/ in skillseam's home folder.")
     for backup in outcome.backups:
         print(f"The files that you had edited are in {backup}")
 

@@ -102,7 +102,9 @@ on("submit", "[data-agree]", (form, event) => {
 
 on("click", "[data-uninstall]", async (button) => {
   const name = button.dataset.uninstall;
-  const loss = _("Its packages, and everyone's keys and permissions for it, go too. Files that you edited are set aside.");
+  const loss = _(
+    "Its packages, and everyone's keys and permissions for it, go too. The files that it kept for each user, and those that you edited, are set aside in the backups folder.",
+  );
   if (!(await confirmed(_("Remove {name}", { name }), loss, _("Remove")))) return;
   await busy(button, async () => {
     await tellOfBackups(await api("DELETE", `/api/installs/${encodeURIComponent(name)}`));

@@ -1,0 +1,36 @@
+from skillseam.app.home.erasure import erase_user, follow_erasures
+from skillseam.app.parts import parts_token
+from skillseam.app.skills.records import drop_packages
+from skillseam.sandbox.environments.manager import _name_for, folders_of_user
+
+
+def log_in(home, user, skill):
+    (folder := folders_of_user(home, user)[-1] / _name_for(f"installed:{skill}")).mkdir(parents=True)
+    (folder / "login").write_text(user)
+
+
+def logins(home):
+    return sorted(path.read_text() for path in home.rglob("login"))
+
+
+async def test_an_erased_users_homes_go_from_every_machine_and_nobody_elses(bench):
+    parts = bench.runtime().resources.use(parts_token)
+    ada, bo, cy = (parts.users.add(name)[0] for name in ("ada", "bo", "cy"))
+
+    def use_skills():
+        for account in (ada, bo, cy):
+            log_in(bench.home, account.id, "removed")
+            log_in(bench.home, account.id, "mail")
+        drop_packages(bench.home, "removed")
+
+    for account in (ada, bo, cy):
+        parts.users.remove(account)
+    await erase_user(parts, ada.id)
+    await erase_user(parts, bo.id)
+    parts.users.restore(bo)
+    parts.users.remove(bo)  # This time the data is to be kept.
+    use_skills()  # What a machine that took no part in the erasures still holds.
+    await follow_erasures(parts)
+    assert logins(bench.home) == sorted([bo.id, cy.id] * 2)
+    await erase_user(parts, cy.id)
+    assert logins(bench.home) == [bo.id] * 2
