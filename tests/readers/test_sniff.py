@@ -71,7 +71,7 @@ KINDS = [
     ("text", b"BMI,weight\n22,70"),
     ("text", b"MZ,Mozambique\n"),
     ("text", b"A PDF begins with %PDF-1.7 and a line end."),
-    ("text", "名\t数\n".encode("utf-16-be")),
+    ("text", "名称\t数量\n苹果\t12\n梨\t30\n".encode("utf-16-be")),
 ]
 REFUSALS = [
     ("file_empty", "empty", b""),

@@ -9,7 +9,7 @@ from typing import Literal
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers import limits
-from skillseam.readers.encoding import opening_text
+from skillseam.system.encoding import opening_text
 
 FileKind = Literal[
     "xlsx", "xlsm", "xlsb", "xls", "ods", "xml-spreadsheet",

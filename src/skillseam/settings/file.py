@@ -5,18 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.system.encoding import decode_text
 
 
 def read_config_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
-        # Windows editors add a byte order mark, or save UTF-16.
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode_text(path.read_bytes())[0]
         return text.replace("\r\n", "\n").replace("\r", "\n")
     except (FileNotFoundError, NotADirectoryError):
         return ""
-    except UnicodeDecodeError:
-        raise SkillseamError("config", "config_invalid", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except OSError as fault:
         message = f"{path} cannot be read: {fault.strerror}."
         raise SkillseamError("config", "config_invalid", message, "Make it a file that you can read.") from None

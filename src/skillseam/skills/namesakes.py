@@ -14,8 +14,8 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
-from skillseam.readers.encoding import decode_text
 from skillseam.skills.install.source import unpinned
+from skillseam.system.encoding import decode_text
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import os
 import re
 import stat
-from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.system.encoding import decode_text
 
 MAX_TEXT_BYTES = 1024 * 1024
 
@@ -24,16 +24,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_TEXT_BYTES:
         message = f"{path} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB."
         raise SkillseamError("skill", "skill_too_large", message, "Move the long parts to files in references/.")
-    text = _decode(data).rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
+    text = decode_text(data)[0].rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
     if "\0" in text:
         raise SkillseamError("skill", "skill_unreadable", f"{path} is not a text file.", "Save it as UTF-8 text.")
     return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
-
-
-def _decode(data: bytes) -> str:
-    if b"\0" not in data:
-        with suppress(UnicodeDecodeError):
-            return data.decode()
-    from skillseam.readers.encoding import decode_text
-
-    return decode_text(data)[0]

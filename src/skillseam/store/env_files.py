@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from skillseam.protocol.variables import logins_in, looks_secret
 from skillseam.seams.masking import Masker
+from skillseam.system.encoding import decode_text
 
 MAX_FOLDERS = 20_000
 MAX_FILE_BYTES = 256 << 10
@@ -105,8 +106,6 @@ def _listed(folder: str, changed: int) -> _Folder:
 def _variables(data: bytes) -> list[tuple[str, str]]:
     """Those that are commented out too, since an old key often still works."""
     from dotenv.parser import parse_stream
-
-    from skillseam.readers.encoding import decode_text
 
     text = decode_text(data)[0]
     bindings = (binding for part in (text, *_COMMENT.findall(text)) for binding in parse_stream(io.StringIO(part)))

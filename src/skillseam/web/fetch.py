@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import email.message
 import email.utils
 import io
 import json
@@ -19,6 +18,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.hosts import Rule, Target
 from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.routes import Refusal
+from skillseam.system.encoding import decode_text
 
 if TYPE_CHECKING:
     import httpx2
@@ -71,11 +71,7 @@ class Response:
 
     @property
     def text(self) -> str:
-        header = email.message.Message()
-        header["content-type"] = self.headers.get("content-type", "")
-        with contextlib.suppress(LookupError, ValueError):
-            return self.body.decode(header.get_content_charset() or "utf-8", "replace").removeprefix("\ufeff")
-        return self.body.decode("utf-8-sig", "replace")
+        return decode_text(self.body)[0]
 
     def json(self) -> Any:
         """None if the body is not whole JSON, or nests deeper than a result can be stored."""

@@ -10,7 +10,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import one_line
 from skillseam.readers.documents.document import raised, table_text
 from skillseam.readers.documents.package import Element, number
-from skillseam.readers.encoding import decode_text
+from skillseam.system.encoding import decode_text
 
 _UNSEEN = {"head", "script", "style", "template", "noscript", "svg", "iframe", "rt", "rp", "datalist"}
 _BLOCKS = {
@@ -19,24 +19,16 @@ _BLOCKS = {
     "summary", "table", "td", "th", "tr",
 }  # fmt: skip
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
-_CHARSET = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.I)
 _MAX_SPAN = 200
 # Stand-ins for spaces and line ends that must outlast the collapsing of white space. They are not characters.
 _SPACE, _LINE_END = "\ufdd0", "\ufdd1"
-
-
-def declared_encoding(data: bytes) -> str | None:
-    match = _CHARSET.search(data[:4096])
-    return match[1].decode() if match else None
 
 
 def web_archive_text(data: bytes, encoding: str | None = None) -> str:
     pages = []
     for part in email.message_from_bytes(data, policy=email.policy.default).walk():
         if part.get_content_type() == "text/html" and isinstance(page := part.get_payload(decode=True), bytes):
-            pages.append(
-                html_text(decode_text(page, encoding, part.get_content_charset() or declared_encoding(page))[0])
-            )
+            pages.append(html_text(decode_text(page, encoding)[0]))
     return "\n\n".join(pages)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path, PurePath
 
 from skillseam.readers import limits
 from skillseam.readers.documents.document import MAX_TITLE_CHARS, Document, Heading, flowing, markdown_headings
-from skillseam.readers.documents.html import declared_encoding, html_text, web_archive_text
-from skillseam.readers.encoding import decode_text
+from skillseam.readers.documents.html import html_text, web_archive_text
 from skillseam.readers.sniff import FileKind
+from skillseam.system.encoding import decode_text
 
 # In a script or a configuration file, a line that begins with # is a comment and not a heading.
 _PROSE_SUFFIXES = ("", ".md", ".markdown", ".mdx", ".txt", ".text")
@@ -26,7 +26,7 @@ def read_plain(path: Path, name: str, kind: FileKind, encoding: str | None) -> D
     if kind == "mhtml":
         text = web_archive_text(data, encoding)
         return flowing(text, markdown_headings(text))
-    text, found = decode_text(data, encoding, declared_encoding(data))
+    text, found = decode_text(data, encoding)
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").rstrip("\x1a \n")
     # Markdown often opens with a line of HTML, and a page may open with bare words.
     if suffix in (".html", ".htm") or (kind == "html" and suffix not in (".md", ".markdown", ".mdx")):

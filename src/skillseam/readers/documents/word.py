@@ -31,7 +31,7 @@ from skillseam.readers.documents.package import (
     value,
 )
 from skillseam.readers.documents.word_styles import Styles
-from skillseam.readers.encoding import decode_text
+from skillseam.system.encoding import decode_text
 
 _PAGE_BREAK = "\f"  # XML cannot hold this character, so no text is taken for one.
 _MAX_COLUMNS = 64

@@ -15,13 +15,13 @@ from typing import TextIO
 import duckdb
 
 from skillseam.readers import limits
-from skillseam.readers.encoding import detect_encoding
 from skillseam.readers.sniff import damaged
 from skillseam.readers.tables.cells import kind_of
 from skillseam.readers.tables.engine import file_literal, literal
 from skillseam.readers.tables.grid import HEAD_ROWS, Grid, Stage
 from skillseam.readers.tables.model import Source
 from skillseam.readers.tables.phrases import rows_named
+from skillseam.system.encoding import detect_encoding
 
 MAX_ROW_BYTES = 8 * limits.MB
 DIRECT_BYTES = 4 * limits.MB
@@ -40,22 +40,11 @@ _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 def read_delimited(source: Source, stage: Stage) -> Iterator[Grid]:
     csv.field_size_limit(MAX_ROW_BYTES // 4)
     large = source.path.stat().st_size >= DIRECT_BYTES
-    # DuckDB refuses what is not UTF-8, so trying it first saves a pass over the file.
-    hopeful = large and not source.encoding and _opens_as_utf8(source.path)
-    if hopeful and (grid := _read_directly(source, "utf-8", stage)):
-        yield grid
-        return
     encoding = detect_encoding(source.path, source.encoding)
-    tried = hopeful and encoding.name.startswith("utf-8")
-    grid = _read_directly(source, encoding.name, stage) if large and not tried else None
+    grid = _read_directly(source, encoding.name, stage) if large else None
     grid = grid or _read_by_line(source, encoding.name, stage)
     grid.warnings[:0] = encoding.warnings
     yield grid
-
-
-def _opens_as_utf8(path: Path) -> bool:
-    with _opened(path, "utf-8") as file:
-        return not re.search("[\0\ufffd]", file.read(_OPENING))
 
 
 def _read_by_line(source: Source, encoding: str, stage: Stage, *, strict: bool = True) -> Grid:

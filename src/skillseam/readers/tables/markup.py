@@ -9,14 +9,13 @@ from lxml import etree
 
 from skillseam.protocol.text import counted
 from skillseam.readers import limits
-from skillseam.readers.encoding import decode_text
 from skillseam.readers.sniff import FileKind, damaged
 from skillseam.readers.tables.grid import Grid, Merge, Stage, fill_down
 from skillseam.readers.tables.model import Source
+from skillseam.system.encoding import decode_text
 
 MAX_MARKUP_BYTES = 256 * limits.MB
 _OFFICE = "{urn:schemas-microsoft-com:office:spreadsheet}"
-_DECLARED = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.I)
 
 
 class _Layout:
@@ -57,8 +56,7 @@ def read_markup(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid]:
     if kind == "mhtml":
         pages = [part for part in email.message_from_bytes(data).walk() if part.get_content_type() == "text/html"]
         data = b"".join(re.sub(rb"(?i)</(html|body)>", b"", _payload(page)) for page in pages)
-    declared = _DECLARED.search(data[:4096])
-    text, encoding = decode_text(data, source.encoding, declared[1].decode() if declared else None)
+    text, encoding = decode_text(data, source.encoding)
     read = _worksheets if kind == "xml-spreadsheet" else _html_tables
     for grid in read(text.replace("\0", ""), stage):
         grid.warnings[:0] = encoding.warnings

@@ -96,7 +96,7 @@ class Visit:
         if len(response.body) > MAX_FETCHED_PAGE_BYTES:
             report.warnings.append(f"Only the first {size_text(MAX_FETCHED_PAGE_BYTES)} of the page were read.")
         body = response.body[:MAX_FETCHED_PAGE_BYTES] if is_page else b""
-        page = body, headers.get_content_charset(), is_html, response.url
+        page = body, is_html, response.url
         wanted = Wanted(self._room, self._search, self._offset)
         report.words = words = await self._readers.run(read_fetched, *page, wanted, timeout=READ_SECONDS)
         report.title, report.outline, report.unlisted = words.title, words.links, words.unlisted

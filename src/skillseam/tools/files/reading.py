@@ -9,8 +9,8 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, well_formed
-from skillseam.readers.encoding import detect_encoding
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
+from skillseam.system.encoding import detect_encoding
 from skillseam.tools.files.text import HEAD_BYTES, is_binary
 
 MAX_READ_BYTES = 512 << 20

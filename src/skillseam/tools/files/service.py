@@ -12,7 +12,6 @@ from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, well_formed
-from skillseam.readers.encoding import decode_text
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import Situation, function_schema
 from skillseam.seams.integration import seam_integration_token
@@ -22,6 +21,7 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.workspace import readable_path, writable_path
 from skillseam.settings import settings_token
+from skillseam.system.encoding import decode_text
 from skillseam.tools.changes.atomic import write_atomically
 from skillseam.tools.changes.scan import content_at
 from skillseam.tools.changes.tracking import artifact_at, run_to_end, track_changes

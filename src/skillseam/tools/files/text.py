@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.readers.encoding import decode_text, opening_text
+from skillseam.system.encoding import decode_text, opening_text
 
 HEAD_BYTES = 8192
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"

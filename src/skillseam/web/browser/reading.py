@@ -42,12 +42,11 @@ def read_shown(html: str, frames: Sequence[str], wanted: Wanted) -> Words:
     return _part("\n\n".join([main, *framed]).strip(), "\n\n".join([whole, *framed]), wanted)
 
 
-def read_fetched(body: bytes, charset: str | None, is_html: bool, url: str, wanted: Wanted) -> Words:
-    from skillseam.readers.documents.html import declared_encoding
-    from skillseam.readers.encoding import decode_text
+def read_fetched(body: bytes, is_html: bool, url: str, wanted: Wanted) -> Words:
+    from skillseam.system.encoding import decode_text
     from skillseam.web.browser.main_text import parse, texts
 
-    source = decode_text(body, None, charset or (declared_encoding(body) if is_html else None))[0]
+    source = decode_text(body)[0]
     if not is_html:
         return _part(source, source, wanted)
     root = parse(source)
