@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from llm.loopback import Reply, ask, closed_address, event, failure, of, refused, streamed, text_of
 
-from skillseam.llm import retry
 from skillseam.llm.chat_completions.reply import ReplyReader
 from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import PRESETS
@@ -17,6 +16,7 @@ from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.model import Message, ModelCall, ModelRequest, Reasoning, Recovered, Replay, Text, Usage
 from skillseam.seams.definitions import function_schema
 from skillseam.settings import Settings
+from skillseam.web.retry_after import requested_wait
 
 MODEL = "compatible:scripted"
 TOOL = function_schema("add", "Add", {"a": {"type": "number"}})
@@ -173,7 +173,7 @@ async def test_retries_end(server, send):
     ],
 )
 def test_retry_after_is_read_in_each_form(headers, wait):
-    assert retry.requested_wait(headers) == wait
+    assert requested_wait(headers) == wait
 
 
 async def test_an_answer_at_the_length_limit_is_kept_with_a_notice(server, send):

@@ -180,7 +180,7 @@ async def test_each_wire_format_teaches_the_engines_window(over_wire, send):
 async def test_a_crash_is_an_error_and_the_next_request_restarts_the_engine(service):
     chunks = service.stream(STORY)
     await anext(chunks)
-    service._engines[MODEL].child._process.send_signal(signal.SIGSEGV)
+    service._engines[MODEL].child.process.send_signal(signal.SIGSEGV)
     with pytest.raises(SkillseamError, match="signal 11") as caught:
         await collect(chunks)
     assert caught.value.error.code == "engine_crashed"
@@ -198,13 +198,13 @@ async def test_a_file_that_is_no_whole_model_is_a_clear_error(service, tmp_path,
 
 RUNTIME = """
 import asyncio, sys
-from skillseam.llm.embedded.child import Child
+from skillseam.system.child import Child
 
 async def main():
     order = {"path": sys.argv[1], "context_tokens": 1024, "key": "k"}
-    child = await Child.start("skillseam.llm.embedded.engine_child", order)
+    child = Child.start("skillseam.llm.embedded.engine_child", order)
     await child.read()
-    print(child._process.pid, flush=True)
+    print(child.process.pid, flush=True)
     await asyncio.Event().wait()
 
 asyncio.run(main())

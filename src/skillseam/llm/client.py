@@ -10,10 +10,11 @@ from pydantic_core import to_json
 from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.prices import Pricer
 from skillseam.llm.refusals import Refusals
-from skillseam.llm.retry import Chunks, requested_wait
+from skillseam.llm.retry import Chunks
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ModelChunk, ModelRequest, name_of
 from skillseam.protocol.shape import JsonObject
+from skillseam.web.retry_after import requested_wait
 
 if TYPE_CHECKING:
     import httpx2

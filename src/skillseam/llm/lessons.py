@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from skillseam.settings import Rung
+from skillseam.system.atomic import write_atomically
 
 KEPT_SECONDS = 7 * 24 * 3600
 """Servers get upgraded and restarted, so every lesson is put to the test again."""
@@ -55,10 +55,8 @@ class LessonFile:
 
     def _write(self, lessons: Lessons) -> None:
         self._lessons = lessons
-        partial = self._path.with_suffix(f".{os.getpid()}.partial")
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_text(lessons.model_dump_json(exclude_defaults=True), encoding="utf-8")
-            partial.replace(self._path)
+            write_atomically(self._path, lessons.model_dump_json(exclude_defaults=True).encode())
         except OSError as fault:
             logging.getLogger(__name__).warning("What the model can do is remembered only until exit: %s", fault)

@@ -3,10 +3,8 @@
 import asyncio
 import math
 import random
-import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from email.utils import parsedate_to_datetime
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ModelChunk, Recovered
@@ -47,17 +45,3 @@ async def with_retries(attempt: Callable[[], Chunks]) -> Chunks:
             notice = fault.error.model_copy(update={"fix": f"Trying again in {math.ceil(wait)} s."})
         yield Recovered(notice, restart=started)
         await asyncio.sleep(wait)
-
-
-def requested_wait(headers: Mapping[str, str]) -> float | None:
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        try:
-            seconds = float(headers[name]) * scale
-        except (KeyError, ValueError):
-            continue
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    try:
-        return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0.0)
-    except (KeyError, ValueError):
-        return None

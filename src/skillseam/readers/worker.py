@@ -5,7 +5,6 @@ import contextlib
 import logging
 import os
 import pickle
-import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -18,6 +17,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import well_formed
 from skillseam.readers import worker_main
 from skillseam.readers.limits import MAX_READER_MEMORY_BYTES, size_text
+from skillseam.system.child import Child
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def _import_path() -> list[str]:
     return list(dict.fromkeys([*entries, sysconfig.get_path("purelib"), str(Path(__file__).parents[2])]))
 
 
-class _Reader:
+class _Reader(Child):
     def __init__(self, memory_limit: int) -> None:
         watched, held = os.pipe()
         self._lifeline = os.fdopen(held, "wb")
@@ -42,15 +42,12 @@ class _Reader:
         # Each thread of numpy's linear algebra reserves a buffer that counts against the memory limit.
         variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"OMP_NUM_THREADS": "1"}
         try:
-            self.process = subprocess.Popen(
+            super().__init__(
                 [*python, str(watched), str(memory_limit), *_import_path()],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
+                logged=False,
                 cwd=tempfile.gettempdir(),
                 env=variables,
                 pass_fds=() if sys.platform == "win32" else (watched,),
-                start_new_session=True,
             )
         finally:
             os.close(watched)
@@ -66,16 +63,11 @@ class _Reader:
         except (EOFError, OSError, ValueError):
             return "crash", None
 
-    def stop(self) -> None:
+    def kill(self) -> None:
+        """The guard process does it, so that no zombie is left."""
         self._lifeline.close()
         if sys.platform == "win32":
-            self.process.kill()
-
-    def reap(self) -> None:
-        self.process.wait()
-        for pipe in filter(None, (self.process.stdin, self.process.stdout)):
-            with contextlib.suppress(OSError):
-                pipe.close()
+            super().kill()
 
 
 class ReaderPool:
@@ -124,8 +116,8 @@ class ReaderPool:
 
     async def _retire(self, reader: _Reader) -> None:
         self._alive.discard(reader)
-        reader.stop()
-        await asyncio.wrap_future(self._threads.submit(reader.reap))
+        reader.kill()
+        await asyncio.wrap_future(self._threads.submit(reader.close))
 
     def _failure(self, outcome: str, payload: Any, timeout: float) -> SkillseamError:
         if outcome == "error":

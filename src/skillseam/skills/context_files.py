@@ -7,9 +7,9 @@ from pathlib import Path
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.text import well_formed
-from skillseam.readers.encoding import decode_text
 from skillseam.seams.context import CallContext
 from skillseam.seams.integration import PromptSection
+from skillseam.system.encoding import decode_text
 
 FILE_NAMES = ("AGENTS.md", "TOOLS.md")
 FILE_BYTES = 8_000

@@ -15,7 +15,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.variables import is_secret
 from skillseam.seams.masking import Masker
 from skillseam.store.env_files import WorkspaceMasker
-from skillseam.store.private_file import write_private
+from skillseam.system.atomic import write_private
 
 KEYS_FILE = "keys.json"
 WORKSPACES_KEPT = 256

@@ -2,12 +2,10 @@
 
 import asyncio
 import contextlib
-import email.utils
 import io
 import json
 import socket
 import ssl
-import time
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,6 +17,7 @@ from skillseam.sandbox.hosts import Rule, Target
 from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.routes import Refusal
 from skillseam.system.encoding import decode_text
+from skillseam.web.retry_after import requested_wait
 
 if TYPE_CHECKING:
     import httpx2
@@ -86,13 +85,7 @@ class Response:
 
     @property
     def retry_after(self) -> float | None:
-        """In seconds, whether the server gave those or a date."""
-        text = self.headers.get("retry-after", "").strip()
-        with contextlib.suppress(ValueError, OverflowError):
-            if text.replace(".", "", 1).isdecimal():
-                return float(text[:12])
-            return max(0.0, email.utils.parsedate_to_datetime(text).timestamp() - time.time())
-        return None
+        return requested_wait(self.headers)
 
 
 def target_of(url: str) -> Target:

@@ -69,7 +69,7 @@ async def final_note(ranker, library):
 
 
 async def test_without_meaning_no_process_starts(new_ranker, library, monkeypatch):
-    monkeypatch.delattr(indexer.subprocess, "Popen")
+    monkeypatch.delattr(indexer.Child, "start")
     assert (await new_ranker().rank("weather", [], library, 5, by_meaning=False)).candidates
 
 

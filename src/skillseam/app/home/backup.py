@@ -14,8 +14,8 @@ from skillseam.settings import read_config_text
 from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import remove_folder
-from skillseam.store.private_file import write_private
 from skillseam.store.secrets import KEYS_FILE, SecretFile
+from skillseam.system.atomic import write_private
 
 _STORE_SETTINGS = ("database_url", "files_url", "temporal_address")
 

@@ -14,7 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from skillseam.protocol.errors import SkillseamError
 from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS, Settings, load_settings
 from skillseam.settings.file import read_config, read_config_text
-from skillseam.store.private_file import write_private
+from skillseam.system.atomic import write_private
 
 MODEL_SETTINGS = ("model", *SERVER_SETTINGS, *TRAIT_SETTINGS, "providers", "models", "api_keys", "fallback_models")
 

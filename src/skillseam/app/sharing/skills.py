@@ -24,8 +24,8 @@ from skillseam.skills.discovery import INSTALLING
 from skillseam.skills.install import Record
 from skillseam.skills.install.source import unpinned
 from skillseam.store.folders import Listing, remove_folder, scan
-from skillseam.store.private_file import write_private
 from skillseam.store.shared_files import Mirror, SharedFiles
+from skillseam.system.atomic import write_private
 
 if TYPE_CHECKING:
     from skillseam.skills.install.lock_file import Locked

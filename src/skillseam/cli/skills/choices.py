@@ -45,7 +45,7 @@ def set_variable(key: SkillKey, name: Variable, user: User = None) -> None:
 
     async def job(runtime: Runtime) -> None:
         from skillseam.app.skills.admin import MAX_VALUE_CHARACTERS, check_variable_name
-        from skillseam.readers.encoding import decode_text
+        from skillseam.system.encoding import decode_text
 
         admin = common.skill_admin(runtime, user=user)
         skill = await admin.find(key)

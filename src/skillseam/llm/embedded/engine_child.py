@@ -1,19 +1,25 @@
 """The child process that runs llama.cpp's server."""
 
+import ctypes
 import os
+import signal
+import sys
 import threading
 
-from skillseam.llm.embedded.child import Report, run_as_child
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import JsonObject
+from skillseam.system.child import Report, run_as_child
 
 # The server notices a cancel only between batches of the prompt, and on a CPU larger ones gain little.
 BATCH_TOKENS = 128
 PROMPT_CACHE_MIB = 1024
 LOG_ERRORS_ONLY = 1
+_PR_SET_PDEATHSIG = 1
 
 
 def serve(order: JsonObject, report: Report) -> None:
+    if sys.platform == "linux":  # No thread can watch the parent while native code that loads a model holds the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # Threads that spin while they wait make generation many times slower as soon as anything else needs a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:

@@ -1,13 +1,7 @@
-"""Finds a model's files on the hub and downloads them. It runs in a child process, so it may block.
+"""Finds a model's files on the hub and downloads them. It runs in a child process, so it may block."""
 
-huggingface_hub starts a large file afresh after an interruption, so the transfer itself is done here.
-"""
-
-import hashlib
 import os
-import re
 import shutil
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -17,12 +11,10 @@ import httpx2
 import huggingface_hub as hf
 from huggingface_hub import constants
 from huggingface_hub.errors import FileMetadataError, HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.system.download import TIMEOUT_SECONDS, DamagedDownload, download
 
-FRUITLESS_ATTEMPTS = 3
-TIMEOUT_SECONDS = 20
 HUB_FAULTS = (httpx2.HTTPError, OfflineModeIsEnabled, FileMetadataError, ValueError)
 
 
@@ -102,48 +94,14 @@ def fetch(file: HubFile, folder: Path, advance: Callable[[], None]) -> None:
 
 
 def _download(file: HubFile, folder: Path, advance: Callable[[], None]) -> None:
-    partial, fruitless = file.partial(folder), 0
-    partial.touch()
-    least_missing = file.bytes_to_fetch(folder)
-    while file.bytes_to_fetch(folder):
-        fault: Exception = ValueError("the file ended early")
-        try:
-            _continue(file.url, partial, file.size, advance)
-        except httpx2.HTTPError as cause:
-            fault = cause
-        if (missing := file.bytes_to_fetch(folder)) < least_missing:
-            least_missing, fruitless = missing, 0
-        elif (fruitless := fruitless + 1) == FRUITLESS_ATTEMPTS:
-            raise _hub_fault(file.name, fault)
-        time.sleep(fruitless / 2)
-    if not _is_intact(partial, file):
-        partial.unlink()
+    try:
+        download(file.url, file.partial(folder), file.size, file.digest, advance)
+    except DamagedDownload:
         message = f"{file.name} was damaged on its way here, and has been deleted."
-        raise SkillseamError("provider", "download_failed", message, "Try again, or set HF_ENDPOINT to a mirror.", True)
-
-
-def _continue(url: str, partial: Path, size: int, advance: Callable[[], None]) -> None:
-    start = partial.stat().st_size
-    headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    timeout = max(constants.HF_HUB_DOWNLOAD_TIMEOUT, TIMEOUT_SECONDS)
-    with hf.get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
-        response.raise_for_status()
-        with partial.open("ab" if response.status_code == 206 else "wb", buffering=0) as output:
-            for data in response.iter_bytes():
-                output.write(data)
-                advance()
-                if output.tell() > size:
-                    break
-            os.fsync(output.fileno())
-
-
-def _is_intact(path: Path, file: HubFile) -> bool:
-    if path.stat().st_size != file.size:
-        return False
-    if not re.fullmatch(r"[0-9a-f]{64}", file.digest):  # Only a large file's tag is its SHA-256.
-        return True
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest() == file.digest
+        fix = "Try again, or set HF_ENDPOINT to a mirror."
+        raise SkillseamError("provider", "download_failed", message, fix, True) from None
+    except HUB_FAULTS as fault:
+        raise _hub_fault(file.name, fault) from None
 
 
 def _hub_fault(what: str, fault: Exception) -> SkillseamError:

@@ -9,11 +9,11 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from skillseam.llm.embedded import hub
-from skillseam.llm.embedded.child import Report, run_as_child
 from skillseam.llm.embedded.location import HubModel, size_in_words
 from skillseam.llm.embedded.selection import convertible_files, gguf_files
 from skillseam.protocol.errors import SkillseamError, full_disk
 from skillseam.protocol.shape import JsonObject
+from skillseam.system.child import Report, run_as_child
 
 SPARE_BYTES = 200_000_000
 REPORT_EVERY_SECONDS = 0.5

@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import re
 import secrets
+import signal
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from skillseam.llm import constrained
 from skillseam.llm.client import ModelClient, open_client
-from skillseam.llm.embedded.child import Child
 from skillseam.llm.embedded.location import PROVIDER, HubModel, locate
 from skillseam.llm.embedded.repetition import stop_loops
 from skillseam.llm.endpoint import Endpoint, chosen_traits
@@ -21,6 +21,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Working, provider_of
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import EMBEDDED_MODEL, Settings
+from skillseam.system.child import Child
 
 CONTEXT_TOKENS = 8192
 SMALL_REPLY_TOKENS = 768
@@ -81,7 +82,7 @@ class EmbeddedService:
                     yield chunk
         except SkillseamError as fault:
             if fault.error.code in ("stream_broken", "provider_unreachable") and await engine.child.ends_within(2):
-                message = f"The embedded model's engine stopped ({engine.child.cause_of_death()})."
+                message = f"The embedded model's engine stopped ({_cause_of_death(engine.child)})."
                 fix = "Try again, which restarts it. If it stops again, free some memory or choose a smaller model."
                 raise SkillseamError("provider", "engine_crashed", message, fix, retryable=True) from None
             raise
@@ -100,10 +101,10 @@ class EmbeddedService:
         yield Working(f"Loading {title}")
         key = secrets.token_urlsafe(32)
         order = {"path": str(path), "context_tokens": context_tokens, "key": key}
-        child = await Child.start("skillseam.llm.embedded.engine_child", order)
+        child = Child.start("skillseam.llm.embedded.engine_child", order)
         try:
             if not (report := await child.read()):
-                raise _unloadable(place, title, child.cause_of_death())
+                raise _unloadable(place, title, _cause_of_death(child))
             endpoint = Endpoint(PROVIDER, _ENGINE, f"{report['address']}/v1", key)
             self._engines[model] = _Engine(child, await open_client(endpoint, silence_seconds=SILENCE_SECONDS))
         except BaseException:
@@ -114,12 +115,12 @@ class EmbeddedService:
 async def prepare(model: HubModel) -> Chunks:
     """Download a model, or go on with that, and convert it if need be."""
     yield Working(f"Looking for {model.title}")
-    child = await Child.start("skillseam.llm.embedded.prepare_child", asdict(model))
+    child = Child.start("skillseam.llm.embedded.prepare_child", asdict(model))
     try:
         while report := await child.read():
             yield Working(**report)
         if not model.ready_file():
-            message = f"{model.title} could not be prepared ({child.cause_of_death()})."
+            message = f"{model.title} could not be prepared ({_cause_of_death(child)})."
             fix = f"Try again. If it fails again, delete {model.folder}."
             raise SkillseamError("provider", "download_failed", message, fix, retryable=True)
     finally:
@@ -136,6 +137,16 @@ def _generate(client: ModelClient, request: ModelRequest, traits: ModelTraits) -
         return stop_loops(client.stream(plain, extra))
     extra["response_format"] = constrained.response_format(request.tools, must_call=request.must_call)
     return constrained.read_reply(stop_loops(client.stream(plain, extra)))
+
+
+def _cause_of_death(child: Child) -> str:
+    status = child.process.returncode or 0
+    if status < 0:
+        return f"{signal.strsignal(-status)}, signal {-status}"
+    lines = child.last_words().splitlines()
+    # llama.cpp logs the cause first, and then each caller's failure. Python ends with it.
+    causes = [line.partition(" E ")[2].split(": ", 1)[-1] for line in lines]
+    return next(filter(None, causes), lines[-1] if lines else f"exit status {status}")[:300].rstrip(".")
 
 
 def _unloadable(place: Path | HubModel, title: str, cause: str) -> SkillseamError:

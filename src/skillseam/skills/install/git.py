@@ -4,8 +4,6 @@ import asyncio
 import os
 import re
 import shutil
-import signal
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +13,7 @@ from skillseam.readers.limits import size_text
 from skillseam.skills.folder import MAX_BYTES
 from skillseam.skills.install.downloads import DOWNLOAD_SECONDS, not_found, words
 from skillseam.skills.install.tree import Tree, too_large
+from skillseam.system.child import Child
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -93,34 +92,22 @@ class Git:
         self._folder.mkdir(parents=True, exist_ok=True)
         settings = _SETTINGS | ({"http.proxy": self._proxy} if self._proxy else {})
         options = [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
-        source, output, errors = (self._folder / name for name in ("stdin", "stdout", "stderr"))
+        source, output = self._folder / "stdin", self._folder / "stdout"
         source.write_bytes(given)
-        with source.open("rb") as stdin, output.open("wb") as stdout, errors.open("wb") as stderr:
-            process = await asyncio.create_subprocess_exec(
-                *("git", "--git-dir=repository", "--literal-pathspecs", *options, *arguments),
-                cwd=self._folder,
-                env=self._environment(),
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,  # With no terminal, ssh cannot ask either.
-            )
+        argv = ["git", "--git-dir=repository", "--literal-pathspecs", *options, *arguments]
+        with source.open("rb") as stdin, output.open("wb") as stdout:
+            git = Child(argv, stdin=stdin, stdout=stdout, cwd=self._folder, env=self._environment())
         try:
-            await self._wait(process)
+            await self._wait(git)
+            if git.process.returncode:
+                raise GitFailed(git.last_words())
         finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
-        if process.returncode:
-            raise GitFailed(errors.read_text(errors="replace"))
+            await git.stop()
         return output
 
-    async def _wait(self, process: asyncio.subprocess.Process) -> None:
+    async def _wait(self, git: Child) -> None:
         for _ in range(DOWNLOAD_SECONDS):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    await process.wait()
+            if await git.ends_within(1):
                 return
             with suppress(FileNotFoundError):
                 if sum(pack.stat().st_size for pack in self._folder.glob("repository/objects/pack/*")) > MAX_BYTES:

@@ -8,9 +8,9 @@ from pydantic import Field, StringConstraints, ValidationError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
-from skillseam.readers.encoding import decode_text
 from skillseam.readers.limits import MAX_TEXT_BYTES, check_size
 from skillseam.skills.install.shapes import Installed
+from skillseam.system.encoding import decode_text
 
 FORMAT = 1
 

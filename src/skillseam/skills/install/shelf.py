@@ -18,6 +18,7 @@ from filelock import FileLock
 from skillseam.protocol.shape import Shape
 from skillseam.skills.install import Record, journal_path
 from skillseam.skills.install.lock_file import FolderName, Locked, lock_text, read_lock
+from skillseam.system.atomic import write_atomically
 
 _AT_FDCWD, _EXCHANGE = -100, 2
 
@@ -82,7 +83,7 @@ class Shelf:
             for step in steps
         ]
         (self._work / self._own / "old").mkdir(parents=True, exist_ok=True)
-        _write(self._journal, _Journal(work=self._own, steps=tuple(noted)).model_dump_json())
+        write_atomically(self._journal, _Journal(work=self._own, steps=tuple(noted)).model_dump_json().encode())
         self._settle()
 
     def _settle(self) -> None:
@@ -97,7 +98,7 @@ class Shelf:
                     done.append(step.record)
                 elif step.locked is None:  # An earlier release wrote the journal.
                     self._forget(step.name)
-            _write(self.lock_path.resolve(), lock_text(locked))
+            write_atomically(self.lock_path.resolve(), lock_text(locked).encode())
             self._conclude(done)
             self._journal.unlink()
         shutil.rmtree(self._work, ignore_errors=True)
@@ -136,13 +137,3 @@ def exchange(one: Path, other: Path) -> bool:
     if hasattr(libc, "renameat2"):
         return bool(libc.renameat2(_AT_FDCWD, first, _AT_FDCWD, second, _EXCHANGE) == 0)
     return hasattr(libc, "renamex_np") and libc.renamex_np(first, second, _EXCHANGE) == 0
-
-
-def _write(path: Path, text: str) -> None:
-    """Only the shelf's holder writes, so one temporary name does, and a kill leaves no heap of them."""
-    temporary = path.with_name(f".{path.name}.new")
-    with temporary.open("wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    temporary.replace(path)

@@ -1,17 +1,15 @@
 """Puts the embedding model in the Hugging Face cache. It blocks, so only the indexing process runs it."""
 
-import hashlib
-import re
 from pathlib import Path
 
 import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub import constants
-from huggingface_hub.file_download import http_get, repo_folder_name
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub.file_download import repo_folder_name
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.skills.ranking.encoder import MODEL, MODEL_FILES
+from skillseam.system.download import download, is_sha256
 
 
 def fetch_model() -> Path:
@@ -32,27 +30,14 @@ def fetch_model() -> Path:
 
 
 def _download(name: str) -> Path:
-    """The client restarts an interrupted file, so short-lived commands would never finish a large one."""
+    """A large file is put where the client looks for it, under its SHA-256."""
     url = hub.hf_hub_url(MODEL, name)
     found = hub.get_hf_file_metadata(url)
-    if found.etag and found.size and re.fullmatch("[0-9a-f]{64}", found.etag):
-        blobs = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=MODEL, repo_type="model"), "blobs")
-        blobs.mkdir(parents=True, exist_ok=True)
-        with FileLock(blobs / f"{found.etag}.lock"):
-            if not (blobs / found.etag).exists():
-                _resume(url, blobs / found.etag, found.size)
+    if found.etag and found.size and is_sha256(found.etag):
+        blob = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=MODEL, repo_type="model"), "blobs", found.etag)
+        blob.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(blob.with_suffix(".lock")):
+            if not blob.exists():
+                download(url, partial := blob.with_suffix(".incomplete"), found.size, found.etag)
+                partial.replace(blob)
     return Path(hub.hf_hub_download(MODEL, name))
-
-
-def _resume(url: str, blob: Path, size: int) -> None:
-    """A large file's blob is named for its SHA-256."""
-    partial = blob.with_suffix(".incomplete")
-    with partial.open("ab") as file:
-        if file.tell() < size:
-            http_get(url, file, resume_size=file.tell(), headers=build_hf_headers(), expected_size=size)
-    with partial.open("rb") as content:
-        is_intact = hashlib.file_digest(content, "sha256").hexdigest() == blob.name
-    if not is_intact:
-        partial.unlink()
-        raise ValueError("the file was damaged on its way here")
-    partial.replace(blob)

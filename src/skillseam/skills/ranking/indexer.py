@@ -3,17 +3,12 @@
 A process, and not a thread, never holds up the event loop, prints nowhere, and ends at once when it is told to.
 """
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
 
 from skillseam.skills.ranking.profile import Profile
+from skillseam.system.child import Child
 
 RETRY_SECONDS = 300
 _MAX_REPEATS = 3
@@ -22,7 +17,7 @@ _MAX_REPEATS = 3
 class Indexer:
     def __init__(self, cache: Path) -> None:
         self._cache = cache.absolute()
-        self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._running: Child | None = None
         self._job: dict[str, Profile] = {}
         self._by_meaning = False
         self._retry_at = 0.0
@@ -35,10 +30,8 @@ class Indexer:
         return self._running is not None
 
     def reap(self) -> None:
-        if self._running and (status := self._running[0].poll()) is not None:
-            log = self._running[1]
-            log.seek(0)
-            last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        if self._running and (status := self._running.process.poll()) is not None:
+            last_line = self._running.last_words().rpartition("\n")[2]
             self.stop()
             if status:
                 self._fail(last_line if status > 0 and last_line else f"Indexing ended with status {status}.")
@@ -59,39 +52,17 @@ class Indexer:
                 self._fail(f"What is indexed in {self._cache} cannot be read back. Fix: Delete that folder.")
                 return
             self._job, self._by_meaning, self.fault = job, by_meaning, ""
+            order = {"cache": str(self._cache), "profiles": list(job.values()), "byMeaning": by_meaning}
             try:
-                self._start()
+                self._running = Child.start("skillseam.skills.ranking.indexing", order)
             except OSError as fault:
                 self._fail(f"Indexing cannot start: {fault.strerror}.")
 
     def stop(self) -> None:
         if self._running:
-            (process, log), self._running = self._running, None
-            process.kill()
-            process.wait()
-            log.close()
-
-    def _start(self) -> None:
-        job = {
-            "cache": str(self._cache),
-            "parent": os.getpid(),
-            "profiles": list(self._job.values()),
-            "byMeaning": self._by_meaning,
-        }
-        with tempfile.TemporaryFile() as order:
-            order.write(json.dumps(job).encode())
-            order.seek(0)
-            log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `stop`.
-            process = subprocess.Popen(
-                # -P keeps the user's current folder off the import path.
-                [sys.executable, "-P", "-m", "skillseam.skills.ranking.indexing"],
-                stdin=order,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-                env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYTHONIOENCODING": "utf-8"},
-                start_new_session=True,  # Ctrl-C cancels a turn, not the index.
-            )
-        self._running = process, log
+            child, self._running = self._running, None
+            child.kill()
+            child.close()
 
     def _fail(self, fault: str) -> None:
         self.fault, self._repeats, self._retry_at = fault, 0, time.monotonic() + RETRY_SECONDS

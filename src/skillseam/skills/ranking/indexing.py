@@ -1,19 +1,18 @@
 """The process that builds the index. It saves as it goes, so it may be killed at any moment."""
 
-import json
 import os
 import sys
-import threading
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.shape import JsonObject
 from skillseam.skills.ranking.encoder import Encoder
 from skillseam.skills.ranking.profile import Profile
 from skillseam.skills.ranking.store import Store
 from skillseam.skills.ranking.vectors import Embedder, Model
 from skillseam.skills.ranking.word_index import WORDS, word_entry
+from skillseam.system.child import Report, run_as_child
 
 _BATCH = 8
 _LOCK_SECONDS = 30
@@ -43,15 +42,7 @@ def _fill(store: Store, kind: str, profiles: Sequence[Profile], make: Callable[[
             raise SkillseamError("skill", "index_failed", message, "Make it a folder with room that you can write to.")
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(0)
-
-
-def main() -> None:
-    job = json.load(sys.stdin)
-    threading.Thread(target=_end_with, args=[job["parent"]], daemon=True).start()
+def main(job: JsonObject, _: Report) -> None:
     if hasattr(os, "nice"):
         os.nice(5)
     store = Store(Path(job["cache"]), _LOCK_SECONDS)
@@ -63,4 +54,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_as_child(main)

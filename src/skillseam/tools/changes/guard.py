@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skillseam.seams.workspace import Workspace, git_settings, real_path
-from skillseam.tools.changes.atomic import write_atomically
+from skillseam.system.atomic import write_atomically
 from skillseam.tools.changes.journal import MAX_FILE_BYTES
 from skillseam.tools.changes.scan import Stamp, content_at, stamp_at
 
@@ -42,6 +42,7 @@ class GitGuard:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.symlink_to(os.fsdecode(content))
             elif content is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, content, mode)
         names = ", ".join(path.relative_to(self._root).as_posix() for path in changed[:10])
         return [f"Git's hooks and settings stay as they are, so changes to {names} were moved to {aside}."]

@@ -11,7 +11,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import Workspace, real_path
-from skillseam.tools.changes.atomic import write_atomically
+from skillseam.system.atomic import write_atomically
 from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, Version, open_journal, same, version_at
 from skillseam.tools.changes.lock import try_lock
 from skillseam.tools.changes.scan import stamp_at
@@ -170,6 +170,7 @@ class _Undo:
         if stamp.is_link:
             path.symlink_to(os.fsdecode(content))
         else:
+            path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, content, stamp.mode)
         self._restored.append(change.name)
         return True

@@ -21,8 +21,8 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.workspace import readable_path, writable_path
 from skillseam.settings import settings_token
+from skillseam.system.atomic import write_atomically
 from skillseam.system.encoding import decode_text
-from skillseam.tools.changes.atomic import write_atomically
 from skillseam.tools.changes.scan import content_at
 from skillseam.tools.changes.tracking import artifact_at, run_to_end, track_changes
 from skillseam.tools.files import reading
@@ -139,6 +139,7 @@ def _write(context: CallContext, path: Path, args: JsonObject) -> str:
         raise SkillseamError("tool", "invalid_input", message, "Make it with a script, or choose a text format.")
     _check_size(name, len(content))
     verb = "Replaced" if path.exists() else "Wrote"
+    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
     return f"{verb} {name} ({counted(len(content), 'byte')})."
 

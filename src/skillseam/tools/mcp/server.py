@@ -19,7 +19,7 @@ from pydantic import ValidationError
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.shape import Shape
 from skillseam.settings import Settings
-from skillseam.store.private_file import write_private
+from skillseam.system.atomic import write_private
 from skillseam.tools.mcp.config import ServerSpec
 from skillseam.tools.mcp.listing import RemoteTool
 
