@@ -21,6 +21,7 @@ def plain_variables(home: Path) -> dict[str, str]:
         "PYTHONNOUSERSITE": "1",
         "MPLBACKEND": "Agg",
         "NPM_CONFIG_UPDATE_NOTIFIER": "false",
+        "UV_NO_SYSTEM_CONFIG": "1",  # The sandbox hides that file, and uv stops at one that it cannot read.
     }
 
 
