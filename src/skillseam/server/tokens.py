@@ -16,9 +16,9 @@ from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.settings import Settings
-from skillseam.store.private_file import write_private
 from skillseam.store.sealed_secrets import derived
 from skillseam.store.sessions import Session
+from skillseam.system.atomic import write_private
 
 SIGN_IN = "/sign-in"
 

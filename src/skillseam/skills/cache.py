@@ -26,7 +26,7 @@ _RULES = (
     "sandbox/environments/system_packages.py",
     "sandbox/environments/inside/*.py",
     "protocol/capability.py",
-    "readers/encoding.py",
+    "system/encoding.py",
 )
 _TABLE = """CREATE TABLE IF NOT EXISTS entries
     (slot TEXT PRIMARY KEY, version TEXT, stamp INTEGER, content TEXT, watched BLOB, body BLOB, checksum INTEGER)"""

@@ -1,21 +1,17 @@
 """Finds the passages that answer a loosely worded question, in English or Chinese, by BM25."""
 
-import math
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-
-import Stemmer
 
 from skillseam.readers.documents.document import Document, pieces
+from skillseam.readers.terms import UNSPACED, frequency, rarity, saturated, stem
 
 PASSAGE_CHARS = 500
 _MAX_TERMS = 60
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(rf"(?P<cjk>[{_CJK}]+)|\d+(?:\.\d+)+|[^\W_{_CJK}]+")
+_TOKEN = re.compile(rf"(?P<cjk>[{UNSPACED}]+)|\d+(?:\.\d+)+|[^\W_{UNSPACED}]+")
 _FILLER = re.compile(
     r"\b(an?|the|of|to|in|on|at|by|for|from|with|about|and|or|is|are|was|were|be|do|does|did|has|have|can|could|will|"
     r"would|should|what|which|who|when|where|why|how|much|many|it|its|this|that|there|i|me|my|we|our|you|s|please|"
@@ -23,8 +19,7 @@ _FILLER = re.compile(
     r"|请问|帮我|告诉我|一下|什么|怎么样|怎么|怎样|如何|多少|多久|哪些|哪里|哪个|是否|有没有|关于|这[个份篇]|文档|文件|[吗呢吧]"
 )
 _PARTICLES = set("的了是在和与有里中我你他这那")
-_IGNORED = re.compile(rf"(?<=[{_CJK}])\s+(?=[{_CJK}])|(?<=\d),(?=\d{{3}})|[\u0300-\u036f\xad\u200b]")
-_stem = lru_cache(4096)(Stemmer.Stemmer("english").stemWord)
+_IGNORED = re.compile(rf"(?<=[{UNSPACED}])\s+(?=[{UNSPACED}])|(?<=\d),(?=\d{{3}})|[\u0300-\u036f\xad\u200b]")
 
 
 @dataclass(frozen=True)
@@ -48,21 +43,21 @@ def _terms(query: str) -> dict[str, float]:
             pairs = (run[at : at + 2] for at in range(len(run) - 1))
             terms |= {pair: 1 if _PARTICLES.isdisjoint(pair) else 0.4 for pair in pairs}
         else:
-            terms[_stem(token[0])] = 1
+            terms[stem(token[0])] = 1
     return dict(list(terms.items())[:_MAX_TERMS])
 
 
 def _counts(term: str, texts: Sequence[str]) -> dict[int, float]:
     """How often a term is in each text that has it. A longer word that begins with it counts for less."""
-    if re.match(f"[{_CJK}]", term):
+    if re.match(f"[{UNSPACED}]", term):
         return {at: text.count(term) for at, text in enumerate(texts) if term in text}
     opening = term[:-1] if len(term) > 3 and term.isalpha() else term  # The stem of "policy" is "polici".
-    pattern = re.compile(rf"(?<![^\W_{_CJK}]){re.escape(opening)}[^\W_{_CJK}]*")
+    pattern = re.compile(rf"(?<![^\W_{UNSPACED}]){re.escape(opening)}[^\W_{UNSPACED}]*")
     counts: dict[int, float] = {}
     for at, text in enumerate(texts):
         for word in pattern.findall(text) if opening in text else ():
             akin = len(term) > 3 and term.isalpha() and word.startswith(term)
-            if share := 1 if _stem(word) == term else 0.4 if akin else 0:
+            if share := 1 if stem(word) == term else 0.4 if akin else 0:
                 counts[at] = counts.get(at, 0) + share
     return counts
 
@@ -76,9 +71,9 @@ def search(document: Document, query: str, pages: Sequence[int]) -> list[Passage
     weights: dict[int, float] = defaultdict(float)
     for term, weight in _terms(query).items():
         counts = _counts(term, texts)
-        rarity = math.log(1 + (len(texts) - len(counts) + 0.5) / (len(counts) + 0.5))
+        worth = 2.2 * weight * rarity(len(counts), len(texts))
         for at, count in counts.items():
-            scores[at] += weight * rarity * count * 2.2 / (count + 0.9 + 0.3 * len(texts[at]) / PASSAGE_CHARS)
+            scores[at] += worth * saturated(frequency(count, len(texts[at]) / PASSAGE_CHARS, 0.25), 1.2)
             weights[at] += weight
     phrase = " ".join(query.strip("\"'“”「」?？ ").split())
     ranked = {at: score for at, score in scores.items() if weights[at] >= 0.5}

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import well_formed
+from skillseam.readers.terms import words
 from skillseam.skills.markdown import fenced
-from skillseam.skills.ranking.words import words
 from skillseam.skills.text import read_text
 
 SUMMARY_CHARACTERS = 2_000

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from skillseam.protocol.capability import SkillType
 from skillseam.protocol.text import well_formed
-from skillseam.skills.ranking.words import stem, words
+from skillseam.readers.terms import stem, words
 
 END_CHARACTERS = 1_000
 """Of a long message, this much counts at each end."""

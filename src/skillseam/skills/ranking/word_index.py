@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from skillseam.readers.terms import frequency, rarity, saturated, stem, words
 from skillseam.skills.ranking.profile import SUMMARY_WEIGHT, Profile
-from skillseam.skills.ranking.words import stem, words
 
 WORDS = "words"
 """The kind under which the store keeps entries."""
@@ -22,7 +22,7 @@ _LENGTH_EFFECT = 0.75
 # Fixed, and not the library's averages, so that an entry depends on its own skill alone.
 _USUAL_SUMMARY_WORDS = 25
 _USUAL_BODY_WORDS = 600
-_UNSEEN_SKILLS = 100
+_UNSEEN_SKILLS = 99
 """Counted as if they lacked the word, or among three skills no word would seem rare."""
 
 
@@ -30,10 +30,10 @@ def word_entry(profile: Profile, body: str) -> bytes:
     frequencies: dict[str, float] = {}
     fields = ((profile.summary_words(), SUMMARY_WEIGHT, _USUAL_SUMMARY_WORDS), (words(body), 1, _USUAL_BODY_WORDS))
     for found, weight, usual_length in fields:
-        each = weight / (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(found) / usual_length)
+        each = frequency(weight, len(found) / usual_length, _LENGTH_EFFECT)
         for term, count in Counter(map(stem, found)).items():
             frequencies[term] = frequencies.get(term, 0) + count * each
-    postings = [(_code(term), frequency / (frequency + _SATURATION)) for term, frequency in frequencies.items()]
+    postings = [(_code(term), saturated(times, _SATURATION)) for term, times in frequencies.items()]
     return np.array(postings, _POSTING).tobytes()
 
 
@@ -68,6 +68,7 @@ class WordIndex:
         places = places[np.isin(self._postings["term"][places], codes)]
         order = np.argsort(codes)
         word = order[np.searchsorted(codes[order], self._postings["term"][places])]
-        rarity = np.log((len(self._ends) + _UNSEEN_SKILLS) / (np.bincount(word, minlength=len(codes)) + 0.5))
+        holders = np.bincount(word, minlength=len(codes))
+        worth = np.array([rarity(count, len(self._ends) + _UNSEEN_SKILLS) for count in holders])
         skill = np.searchsorted(self._ends, places, side="right")
-        return Matches(skill, word, rarity[word] * self._postings["weight"][places])
+        return Matches(skill, word, worth[word] * self._postings["weight"][places])

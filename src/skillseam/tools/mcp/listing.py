@@ -1,7 +1,6 @@
 """A server's tools under names and schemas that every model's API accepts, and the search among them."""
 
 import hashlib
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from functools import cached_property
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.shape import JsonObject, Shape
 from skillseam.protocol.text import one_line
+from skillseam.readers.terms import rarity, stem, words
 
 MAX_NAME = 64
 MAX_DESCRIPTION = 1024
@@ -82,7 +82,7 @@ def matches(text: str, tools: dict[str, RemoteTool]) -> list[str]:
             if any(term in terms for terms in tool.terms)
         }
         for alias, weight in holders.items():
-            scores[alias] = scores.get(alias, 0) + weight * math.log(1 + len(tools) / len(holders))
+            scores[alias] = scores.get(alias, 0) + weight * rarity(len(holders), len(tools))
     return sorted(scores, key=lambda alias: (-scores[alias], len(alias), alias))
 
 
@@ -91,8 +91,6 @@ def _plain(name: str) -> str:
 
 
 def _terms(text: str) -> set[str]:
-    from skillseam.skills.ranking.words import stem, words
-
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
     return set(map(stem, words(f"{text} {spaced}")))
 

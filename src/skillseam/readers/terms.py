@@ -1,5 +1,6 @@
-"""Text to the terms that a request and a skill are matched on."""
+"""The terms by which skills, passages and MCP tools are found, and what BM25 makes each worth."""
 
+import math
 import re
 import unicodedata
 from functools import lru_cache
@@ -7,8 +8,8 @@ from functools import lru_cache
 import Stemmer
 
 # Kana, Han and Hangul. Words in these are not set off by spaces, so pairs of characters stand for them.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+")
 _BRITISH_S = re.compile(r"(?<=\w{4}[iy])s(?=e[sdr]?$|ing$|ation)")
 _ENGLISH_STOP_WORDS = """
     a about above after again against all already also am an and another any anything are aren as at be because been
@@ -47,3 +48,18 @@ def is_unspaced(word: str) -> bool:
 def stem(word: str) -> str:
     """What a word's forms have in common. A stemmer serves one thread, so each call makes its own."""
     return str(Stemmer.Stemmer("english", 0).stemWord(_BRITISH_S.sub("z", word)))
+
+
+def rarity(holders: int, among: int) -> float:
+    """What a term is worth when `holders` of the texts have it."""
+    return math.log((among + 1) / (holders + 0.5))
+
+
+def frequency(count: float, relative_length: float, length_effect: float) -> float:
+    """A count in a text that is `relative_length` times as long as the usual one."""
+    return count / (1 - length_effect + length_effect * relative_length)
+
+
+def saturated(times: float, half_at: float) -> float:
+    """From 0 to 1: each further use of a term tells less."""
+    return times / (times + half_at)
