@@ -16,13 +16,14 @@ from pathlib import Path
 from skillseam.llm.text_calls import read_calls
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ModelCall, Text
-from skillseam.readers.tables import beside, extent, header, jobs
-from skillseam.readers.tables.cells import typed_columns
-from skillseam.readers.tables.columns import Reading
-from skillseam.readers.tables.derived import find_derived
-from skillseam.readers.tables.grid import Grid, tidy
+from skillseam.readers.tables import jobs
+from skillseam.readers.tables.formats.grid import Grid, tidy
+from skillseam.readers.tables.layout import beside, extent, header
+from skillseam.readers.tables.layout.derived import find_derived
+from skillseam.readers.tables.layout.unlabelled import find_unlabelled
 from skillseam.readers.tables.model import Source
-from skillseam.readers.tables.unlabelled import find_unlabelled
+from skillseam.readers.tables.values.cells import typed_columns
+from skillseam.readers.tables.values.columns import Reading
 from skillseam.sandbox.hosts import Rule
 from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.routes import Route

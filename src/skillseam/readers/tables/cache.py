@@ -98,9 +98,9 @@ def _piece_hash(path: Path, start: int) -> bytes:
 @cache
 def _reader_version() -> tuple[str, bool]:
     """Tables that other rules read, or that were read before LibreOffice was installed, are never served."""
-    from skillseam.readers.tables.recalculate import find_libreoffice
+    from skillseam.readers.tables.formats.recalculate import find_libreoffice
 
-    rules = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    rules = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(rules).hexdigest(), bool(find_libreoffice())
 
 

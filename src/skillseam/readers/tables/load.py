@@ -9,15 +9,15 @@ from pathlib import Path
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers import limits
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
-from skillseam.readers.tables.beside import table_starts
+from skillseam.readers.tables.building.guess import guess_columns
+from skillseam.readers.tables.building.sheet import read_sheet
 from skillseam.readers.tables.cache import open_book
 from skillseam.readers.tables.engine import connect
-from skillseam.readers.tables.grid import Grid, Stage
-from skillseam.readers.tables.guess import guess_columns
-from skillseam.readers.tables.header import find_header
+from skillseam.readers.tables.formats.grid import Grid, Stage
+from skillseam.readers.tables.layout.beside import table_starts
+from skillseam.readers.tables.layout.header import find_header
 from skillseam.readers.tables.model import Book, Sheet, Source
 from skillseam.readers.tables.phrases import column_letters, listed
-from skillseam.readers.tables.sheet import read_sheet
 
 MAX_SHEETS = 1000
 
@@ -68,15 +68,15 @@ def _side_by_side(stage: Stage, grid: Grid, overridden: str | None) -> Iterator[
 def _grids(source: Source, stage: Stage) -> Iterator[Grid]:
     kind = sniff(source.path, source.name)
     if kind == "text":
-        from skillseam.readers.tables.delimited import read_delimited
+        from skillseam.readers.tables.formats.delimited import read_delimited
 
         return read_delimited(source, stage)
     if kind in ("html", "mhtml", "xml-spreadsheet"):
-        from skillseam.readers.tables.markup import read_markup
+        from skillseam.readers.tables.formats.markup import read_markup
 
         return read_markup(source, kind, stage)
     if kind in WORKBOOKS:
-        from skillseam.readers.tables.workbook import read_workbook
+        from skillseam.readers.tables.formats.workbook import read_workbook
 
         return read_workbook(source, kind, stage)
     message = f"{source.name} is a {kind.upper()} {'picture' if kind in PICTURES else 'file'}, not a table."

@@ -11,8 +11,8 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.engine import Connection, literal, one_row, sheet_data, to_json
 from skillseam.readers.tables.model import Book, Sheet
-from skillseam.readers.tables.numbers import plain
-from skillseam.readers.tables.roles import importance, names_a_code, role_of
+from skillseam.readers.tables.values.numbers import plain
+from skillseam.readers.tables.values.roles import importance, names_a_code, role_of
 
 DETAILED_COLUMNS = 40
 MAX_CATEGORIES = 500

@@ -1,10 +1,11 @@
 """Runs one read-only statement over the named tables, and nothing else."""
 
+import difflib
 import glob
 import json
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,6 @@ import duckdb
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.readers.tables.engine import Connection, connect, literal, one_row, quoted, sheet_data
-from skillseam.readers.tables.misnamed import misnamed
 from skillseam.readers.tables.model import Book, Sheet
 from skillseam.readers.tables.phrases import listed
 
@@ -24,6 +24,12 @@ TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree
 _QUOTED = r"'[^']*'|\"[^\"]*\""
 
 Tables = Mapping[str, tuple[Book, Sheet]]
+_NO_COLUMN = re.compile(
+    r'(?:Referenced column|does not have a column named|Binder Error: Column) "(.+?)"'
+    r"(?: (?:was )?not found| does not exist| in \w+ list not found|$)"
+)
+_NO_TABLE = re.compile(r'Table with name "?(.+?)"? does not exist|Referenced table "(.+?)" not found')
+_LIKENESS = 0.6
 
 
 @dataclass
@@ -116,7 +122,7 @@ def _explained(fault: duckdb.Error, tables: Tables) -> SkillseamError:
     else:
         reason = str(fault).splitlines()[0][:300].rstrip("!.")
     columns = {alias: [column.name for column in sheet.columns] for alias, (_, sheet) in tables.items()}
-    message = misnamed(reason, columns) or f"The query failed: {reason}."
+    message = _misnamed(reason, columns) or f"The query failed: {reason}."
     return SkillseamError("tool", "invalid_input", message, _what_exists(tables))
 
 
@@ -130,3 +136,41 @@ def _what_exists(tables: Tables) -> str:
         also = f" (also {', '.join(map(quoted, others))})" if others else ""
         described.append(f"{first if first == 't' else quoted(first)}{also} with columns {columns}")
     return f"Write DuckDB SQL over these tables: {listed(described, 8, '; ')}."
+
+
+def _misnamed(fault: str, columns: Mapping[str, Sequence[str]]) -> str | None:
+    """Words a missing column or table with the nearest real name; None for any other fault. `t` comes first."""
+    if found := _NO_TABLE.search(fault):
+        name = found[1] or found[2]
+        if name.lower() in map(str.lower, columns):
+            return f"The query uses {_written(name)}, which its FROM does not name, or names by an alias."
+        return f"There is no table {name}. Did you mean {_written(_nearest(name, list(columns)) or 't')}?"
+    if not (found := _NO_COLUMN.search(fault)):
+        return None
+    name = found[1]
+    owners = {column: table for table, names in reversed(list(columns.items())) for column in names}
+    nearest = _nearest(name, list(dict.fromkeys(column for names in columns.values() for column in names)))
+    if nearest is None:
+        return f"There is no column {name}. The columns of t are {listed([_written(c) for c in columns['t']], 20)}."
+    where = _written(owners[nearest])
+    if nearest.lower() == name.lower():
+        return f"There is no column {name} in that part of the query. It is a column of {where}."
+    return f"There is no column {name}. Did you mean {_written(nearest)}{'' if where == 't' else f' in {where}'}?"
+
+
+def _nearest(name: str, names: Sequence[str]) -> str | None:
+    best = max(names, key=lambda real: _likeness(name, real))
+    return best if _likeness(name, best) >= _LIKENESS else None
+
+
+def _likeness(wanted: str, real: str) -> float:
+    short, long = sorted((re.sub(r"[\W_]", "", name).casefold() for name in (wanted, real)), key=len)
+    ratio = difflib.SequenceMatcher(None, short, long).ratio()
+    letters = iter(long)
+    abbreviates = short[:1] == long[:1] and all(letter in letters for letter in short)
+    # "Revenue" for "Net revenue" and "Qty" for "Quantity" are closer than a likeness of spelling says.
+    return (1.4 + 0.6 * ratio) / 2 if len(short) > 1 and (short in long or abbreviates) else ratio
+
+
+def _written(name: str) -> str:
+    return name if name.isidentifier() else quoted(name)

@@ -8,13 +8,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from skillseam.readers.tables.cells import is_missing
-from skillseam.readers.tables.columns import Counts, Habits, Reading, read_column
 from skillseam.readers.tables.engine import literal, one_row, write_parquet
-from skillseam.readers.tables.grid import HEAD_ROWS, Grid, Stage, blank_sql, tidy_sql
-from skillseam.readers.tables.lanes import CELL, Lane
+from skillseam.readers.tables.formats.grid import HEAD_ROWS, Grid, Stage, blank_sql, tidy_sql
+from skillseam.readers.tables.formats.spool import COVERED
 from skillseam.readers.tables.model import Sheet
-from skillseam.readers.tables.spool import COVERED
+from skillseam.readers.tables.values.cells import is_missing
+from skillseam.readers.tables.values.columns import Counts, Habits, Reading, read_column
+from skillseam.readers.tables.values.lanes import CELL, Lane
 
 SAMPLE_ROWS = 2000
 FEW_ROWS = 10

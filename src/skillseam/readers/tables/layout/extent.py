@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from skillseam.readers.tables.cells import Row, filled, kind_of, row_text, typed_columns
-from skillseam.readers.tables.grid import Grid
-from skillseam.readers.tables.header import Header, find_header, is_labels, names_columns
-from skillseam.readers.tables.numbers import plain
-from skillseam.readers.tables.roles import heads_a_column
-from skillseam.readers.tables.totals import total_label
+from skillseam.readers.tables.formats.grid import Grid
+from skillseam.readers.tables.layout.header import Header, find_header, is_labels, names_columns
+from skillseam.readers.tables.layout.totals import total_label
+from skillseam.readers.tables.values.cells import Row, filled, kind_of, row_text, typed_columns
+from skillseam.readers.tables.values.numbers import plain
+from skillseam.readers.tables.values.roles import heads_a_column
 
 _NOTE = re.compile(
     r"(?:notes?|sources?|remarks?|quelle|hinweis|rows|records|(?:row|record) count) ?(?::|\d+$|\d+[:.])"

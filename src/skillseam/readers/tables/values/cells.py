@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
-from skillseam.readers.tables.dates import parse_moment
-from skillseam.readers.tables.numbers import parse_number, plain
+from skillseam.readers.tables.values.dates import parse_moment
+from skillseam.readers.tables.values.numbers import parse_number, plain
 
 Kind = Literal["empty", "missing", "text", "number", "date"]
 Row = Sequence[str]

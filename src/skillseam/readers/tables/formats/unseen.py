@@ -17,8 +17,8 @@ from lxml import etree
 
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged
-from skillseam.readers.tables import xlsb
-from skillseam.readers.tables.grid import Merge, Stage
+from skillseam.readers.tables.formats import xlsb
+from skillseam.readers.tables.formats.grid import Merge, Stage
 from skillseam.readers.tables.phrases import cell_name
 
 _CELL = re.compile(rb"<(?:\w+:)?c\b([^>]*)(?<!/)>(.*?)</(?:\w+:)?c>", re.S)

@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from skillseam.readers.tables.cells import Row, filled, kind_of, typed_columns
-from skillseam.readers.tables.grid import Grid
-from skillseam.readers.tables.header import Header
-from skillseam.readers.tables.numbers import parse_number
-from skillseam.readers.tables.totals import is_sum, total_label
+from skillseam.readers.tables.formats.grid import Grid
+from skillseam.readers.tables.layout.header import Header
+from skillseam.readers.tables.layout.totals import is_sum, total_label
+from skillseam.readers.tables.values.cells import Row, filled, kind_of, typed_columns
+from skillseam.readers.tables.values.numbers import parse_number
 
 Block = list[int]
 """Neighbouring columns that hold something."""

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from skillseam.readers.tables.body import Body, among_rows, rows_between
-from skillseam.readers.tables.cells import Row, filled, kind_of
+from skillseam.readers.tables.building.body import Body, among_rows, rows_between
 from skillseam.readers.tables.engine import literal, one_row
-from skillseam.readers.tables.extent import is_note
-from skillseam.readers.tables.grid import HEAD_ROWS, Grid, Stage, blank_sql
-from skillseam.readers.tables.header import Header
-from skillseam.readers.tables.totals import HINT, Label, Suspect, Verdict, judge, total_label
-from skillseam.readers.tables.unlabelled import Unlabelled
+from skillseam.readers.tables.formats.grid import HEAD_ROWS, Grid, Stage, blank_sql
+from skillseam.readers.tables.layout.extent import is_note
+from skillseam.readers.tables.layout.header import Header
+from skillseam.readers.tables.layout.totals import HINT, Label, Suspect, Verdict, judge, total_label
+from skillseam.readers.tables.layout.unlabelled import Unlabelled
+from skillseam.readers.tables.values.cells import Row, filled, kind_of
 
 MAX_SUSPECTS = 100_000
 _STRENGTH: tuple[Label, ...] = ("exact", "ending", "loose", "whole", "statistic")

@@ -16,12 +16,12 @@ import python_calamine as calamine
 from skillseam.protocol.text import counted
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged, encrypted
-from skillseam.readers.tables.cells import kind_of
-from skillseam.readers.tables.grid import Grid, Stage, fill_down
+from skillseam.readers.tables.formats.grid import Grid, Stage, fill_down
+from skillseam.readers.tables.formats.recalculate import find_libreoffice, recalculate
+from skillseam.readers.tables.formats.unseen import Unseen, find_unseen
 from skillseam.readers.tables.model import Source
 from skillseam.readers.tables.phrases import column_letters, listed
-from skillseam.readers.tables.recalculate import find_libreoffice, recalculate
-from skillseam.readers.tables.unseen import Unseen, find_unseen
+from skillseam.readers.tables.values.cells import kind_of
 
 _COMMA_OR_GROUPS = re.compile(r"\d[,，]\d|\d\.\d{3}\.")
 _DECIMAL_COMMA = re.compile(r"\D{0,4}[\d.\s]*\d,\d\d?\s?[%€]?\s*")

@@ -10,7 +10,7 @@ from lxml import etree
 from skillseam.protocol.text import counted
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged
-from skillseam.readers.tables.grid import Grid, Merge, Stage, fill_down
+from skillseam.readers.tables.formats.grid import Grid, Merge, Stage, fill_down
 from skillseam.readers.tables.model import Source
 from skillseam.system.encoding import decode_text
 

@@ -2,8 +2,8 @@ import datetime
 
 import pytest
 
-from skillseam.readers.tables import body
-from skillseam.readers.tables.columns import Habits, read_column
+from skillseam.readers.tables.building import body
+from skillseam.readers.tables.values.columns import Habits, read_column
 
 
 def column(cells, name="x", **habits):

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from skillseam.protocol.text import one_line
-from skillseam.readers.tables import lanes
-from skillseam.readers.tables.cells import ERROR, is_missing
-from skillseam.readers.tables.dates import Moment, parse_day_number, parse_moment
 from skillseam.readers.tables.model import ColumnType, DateOrder
-from skillseam.readers.tables.numbers import Number, parse_number, plain, scale_of
 from skillseam.readers.tables.phrases import listed
-from skillseam.readers.tables.roles import (
+from skillseam.readers.tables.values import lanes
+from skillseam.readers.tables.values.cells import ERROR, is_missing
+from skillseam.readers.tables.values.dates import Moment, parse_day_number, parse_moment
+from skillseam.readers.tables.values.numbers import Number, parse_number, plain, scale_of
+from skillseam.readers.tables.values.roles import (
     names_a_code,
     names_a_date,
     names_a_period,

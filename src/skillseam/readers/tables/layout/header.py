@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from skillseam.readers.tables.cells import Row, filled, kind_of, row_text, typed_columns
-from skillseam.readers.tables.grid import Grid
-from skillseam.readers.tables.numbers import UNITS, parse_number, plain
-from skillseam.readers.tables.roles import is_familiar
-from skillseam.readers.tables.totals import total_label
+from skillseam.readers.tables.formats.grid import Grid
+from skillseam.readers.tables.layout.totals import total_label
+from skillseam.readers.tables.values.cells import Row, filled, kind_of, row_text, typed_columns
+from skillseam.readers.tables.values.numbers import UNITS, parse_number, plain
+from skillseam.readers.tables.values.roles import is_familiar
 
 SEARCHED_ROWS = 150
 MAX_HEADER_ROWS = 4

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from skillseam.readers.tables.model import DateOrder
-from skillseam.readers.tables.numbers import plain
+from skillseam.readers.tables.values.numbers import plain
 
 _MONTH_NAMES = (
     "january januar jänner janvier enero janeiro gennaio januari",

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from skillseam.readers.tables.engine import literal
-from skillseam.readers.tables.numbers import Number
+from skillseam.readers.tables.values.numbers import Number
 
 CELL = "\0"
 TYPED = "\2"

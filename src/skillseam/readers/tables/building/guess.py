@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from skillseam.readers.tables.columns import Habits, read_column
-from skillseam.readers.tables.grid import Grid
-from skillseam.readers.tables.header import find_header
-from skillseam.readers.tables.lanes import CELL, day_value
+from skillseam.readers.tables.formats.grid import Grid
+from skillseam.readers.tables.formats.spool import Guess
+from skillseam.readers.tables.layout.header import find_header
 from skillseam.readers.tables.model import Source
-from skillseam.readers.tables.numbers import parse_number
-from skillseam.readers.tables.spool import Guess
+from skillseam.readers.tables.values.columns import Habits, read_column
+from skillseam.readers.tables.values.lanes import CELL, day_value
+from skillseam.readers.tables.values.numbers import parse_number
 
 MIN_VALUES = 20
 

@@ -16,11 +16,11 @@ import duckdb
 
 from skillseam.readers import limits
 from skillseam.readers.sniff import damaged
-from skillseam.readers.tables.cells import kind_of
 from skillseam.readers.tables.engine import file_literal, literal
-from skillseam.readers.tables.grid import HEAD_ROWS, Grid, Stage
+from skillseam.readers.tables.formats.grid import HEAD_ROWS, Grid, Stage
 from skillseam.readers.tables.model import Source
 from skillseam.readers.tables.phrases import rows_named
+from skillseam.readers.tables.values.cells import kind_of
 from skillseam.system.encoding import detect_encoding
 
 MAX_ROW_BYTES = 8 * limits.MB

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from skillseam.readers import limits
 from skillseam.readers.tables.engine import Connection, file_literal, one_row
-from skillseam.readers.tables.numbers import parse_number
-from skillseam.readers.tables.spool import Guess, Spool
+from skillseam.readers.tables.formats.spool import Guess, Spool
+from skillseam.readers.tables.values.numbers import parse_number
 
 HEAD_ROWS = 2000
 MAX_COLUMNS = 2000

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
 
-from skillseam.readers.tables.cells import Row
-from skillseam.readers.tables.columns import Reading
-from skillseam.readers.tables.roles import names_a_quantity
-from skillseam.readers.tables.totals import Label, is_sum
+from skillseam.readers.tables.layout.totals import Label, is_sum
+from skillseam.readers.tables.values.cells import Row
+from skillseam.readers.tables.values.columns import Reading
+from skillseam.readers.tables.values.roles import names_a_quantity
 
 MAX_COLUMNS = 20
 PROOF_DIGITS = 4

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.readers.tables import cache, delimited, load, recalculate
-from skillseam.readers.tables.recalculate import find_libreoffice
+from skillseam.readers.tables import cache, load
+from skillseam.readers.tables.formats import delimited, recalculate
+from skillseam.readers.tables.formats.recalculate import find_libreoffice
 
 needs_libreoffice = pytest.mark.skipif(not find_libreoffice(), reason="LibreOffice is not installed")
 ODF = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from skillseam.readers.tables.numbers import plain
+from skillseam.readers.tables.values.numbers import plain
 
 _CHINESE = "[合总總小共累] ?[计計]|汇 ?总|匯總|总和|総計|総合計|集計|합계|소계"
 _OTHER_WORDS = (

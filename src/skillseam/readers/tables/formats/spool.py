@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillseam.readers.tables.engine import Connection, literal, parquet, write_parquet
-from skillseam.readers.tables.lanes import CELL, TYPED, Lane
+from skillseam.readers.tables.values.lanes import CELL, TYPED, Lane
 
 COVERED = "#\x01"
 """Stands in `raw` for text that a lane has read into vk, which is not stored: that would cost a second pass' time."""

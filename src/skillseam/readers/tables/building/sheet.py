@@ -1,29 +1,30 @@
 """From a grid of text to a typed table, with a warning for everything that was skipped, retyped or guessed."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import counted, one_line
-from skillseam.readers.tables.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
-from skillseam.readers.tables.beside import table_starts
-from skillseam.readers.tables.body import Body
-from skillseam.readers.tables.cells import ERROR, Row, filled, row_text, typed_columns
-from skillseam.readers.tables.columns import Reading
-from skillseam.readers.tables.derived import find_derived
-from skillseam.readers.tables.engine import sheet_data
-from skillseam.readers.tables.extent import main_header, next_table, trailing_notes
-from skillseam.readers.tables.grid import Grid, Stage
-from skillseam.readers.tables.guess import habits_of
-from skillseam.readers.tables.header import Header, find_header
-from skillseam.readers.tables.measurable import mark_unmeasurable
+from skillseam.readers.tables.building.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
+from skillseam.readers.tables.building.body import Body
+from skillseam.readers.tables.building.guess import habits_of
+from skillseam.readers.tables.engine import Connection, sheet_data
+from skillseam.readers.tables.formats.grid import Grid, Stage
+from skillseam.readers.tables.layout.beside import table_starts
+from skillseam.readers.tables.layout.derived import find_derived
+from skillseam.readers.tables.layout.extent import main_header, next_table, trailing_notes
+from skillseam.readers.tables.layout.header import Header, find_header
+from skillseam.readers.tables.layout.totals import Verdict, total_label
+from skillseam.readers.tables.layout.unlabelled import find_unlabelled
 from skillseam.readers.tables.model import Column, Sheet, Source
 from skillseam.readers.tables.phrases import listed, rows_named
-from skillseam.readers.tables.totals import Verdict, total_label
-from skillseam.readers.tables.unlabelled import find_unlabelled
+from skillseam.readers.tables.values.cells import ERROR, Row, filled, row_text, typed_columns
+from skillseam.readers.tables.values.columns import Reading
+from skillseam.readers.tables.values.roles import may_identify, names_a_currency, names_unconverted_money
 
 TAIL_ROWS = 200
+_SERIAL_SAMPLE_ROWS = 2000
 
 
 def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None, target: Path) -> Sheet:
@@ -70,7 +71,7 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
         sheet.columns.append(Column(name, reading.type, reading.unit, k in totalled, measurable))
     if kept:
         body.save(kept, sheet, target)
-        sheet.warnings += mark_unmeasurable(stage.connection, sheet, sheet_data(target.parent, sheet))
+        sheet.warnings += _mark_unmeasurable(stage.connection, sheet, sheet_data(target.parent, sheet))
     # What could make a figure wrong comes first, since a short digest keeps only the first few.
     if lines := {n: rows[n] for n in derived.rows}:
         sheet.warnings.append(
@@ -194,3 +195,33 @@ def _about_retyping(grid: Grid, body: Body, names: list[str]) -> Iterator[str]:
     ]
     if retyped:
         yield f"Text was read as numbers or dates in {listed(retyped, 8)}."
+
+
+def _mark_unmeasurable(connection: Connection, sheet: Sheet, data: str) -> list[str]:
+    """Marks the numeric columns that it means nothing to total, and gives the warnings. `data` is SQL for the rows."""
+    for n, column in enumerate(sheet.columns):
+        if column.type == "integer" and not column.unit and not column.totalled and may_identify(column.name):
+            values = connection.execute(f"SELECT c{n} FROM {data} LIMIT {_SERIAL_SAMPLE_ROWS}").fetchall()
+            column.measurable &= not _is_serial([value for (value,) in values if value is not None])
+    money = [c for c in sheet.columns if c.type in ("integer", "number") and names_unconverted_money(c.name)]
+    for n, column in enumerate(sheet.columns):
+        if money and column.type == "text" and names_a_currency(column.name):
+            sql = f"SELECT DISTINCT upper(c{n}) FROM {data} WHERE c{n} NOTNULL ORDER BY 1 LIMIT 200"
+            currencies = [one_line(name, 12) for (name,) in connection.execute(sql).fetchall()]
+            if len(currencies) > 1:
+                for amount in money:
+                    amount.measurable = False
+                mixed = f"The rows are in several currencies ({listed(currencies)})"
+                return [f"{mixed}, so total {listed([c.name for c in money], 3)} only by {column.name}."]
+    return []
+
+
+def _is_serial(values: Sequence[int]) -> bool:
+    """Numbers that were handed out in turn: all different, and too close together for that to be chance."""
+    if len(values) < 3 or len(set(values)) < len(values) or min(values) < 0:
+        return False
+    spread = (max(values) - min(values) + 1) / len(values)
+    steps = {after > before for before, after in itertools.pairwise(values)}
+    if len(steps) == 1:
+        return spread == 1 or (len(values) >= 8 and spread <= 20 and min(values) >= 1000)
+    return (len(values) >= 8 and spread == 1) or (len(values) >= 100 and spread <= 10)

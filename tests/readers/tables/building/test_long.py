@@ -5,7 +5,9 @@ import unicodedata
 
 import pytest
 
-from skillseam.readers.tables import body, delimited, grid, load, spool
+from skillseam.readers.tables import load
+from skillseam.readers.tables.building import body
+from skillseam.readers.tables.formats import delimited, grid, spool
 
 HEADER = ["Item", "Day", "Units", "Amount", "Paid", "Seen"]
 MIDDLE = 150

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from skillseam.readers.tables.cells import Row
-from skillseam.readers.tables.columns import Reading
-from skillseam.readers.tables.numbers import plain
-from skillseam.readers.tables.roles import names_money
-from skillseam.readers.tables.totals import is_sum
-from skillseam.readers.tables.unlabelled import PROOF_DIGITS, Values, digits_in, numeric_columns, step_of
+from skillseam.readers.tables.layout.totals import is_sum
+from skillseam.readers.tables.layout.unlabelled import PROOF_DIGITS, Values, digits_in, numeric_columns, step_of
+from skillseam.readers.tables.values.cells import Row
+from skillseam.readers.tables.values.columns import Reading
+from skillseam.readers.tables.values.numbers import plain
+from skillseam.readers.tables.values.roles import names_money
 
 SEARCHED_ROWS = 200
 MAX_TERMS = 30
