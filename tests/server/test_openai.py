@@ -53,6 +53,17 @@ async def test_a_skill_runs_on_an_inline_file_and_the_next_request_builds_on_it(
     assert len(await conversations(site)) == 1
 
 
+async def test_a_system_message_reaches_the_model_whenever_it_changes(bench, site):
+    messages = [{}]
+    for system in ("High water is at six.", "High water is at six.", "High water is at noon.", "High water is at six."):
+        messages[0] = {"role": "system", "content": system}
+        messages.append(user("When?"))
+        await reply(site, messages)
+    told = [message.text for message in bench.model.requests[-1].messages if message.role == "user"]
+    assert [("six" in text, "noon" in text) for text in told] == [(1, 0), (0, 0), (0, 1), (1, 0)]
+    assert len(await conversations(site)) == 1
+
+
 async def test_a_history_from_elsewhere_starts_a_conversation_with_its_files(bench, site):
     async with client_of(site) as client:
         uploaded = await client.files.create(file=("季度.csv", CSV), purpose="user_data")

@@ -21,7 +21,9 @@ from skillseam.app.conversation import checked_text
 from skillseam.app.hosting.conversation import Host, HostedConversation
 from skillseam.app.hosting.stopping import stop_turn
 from skillseam.chat.executor import approval_in
+from skillseam.chat.turn import last_compaction
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.events import User
 from skillseam.protocol.shape import JsonObject
 from skillseam.server.api.openai_reply import Piece, Reply
 from skillseam.server.api.openai_request import ChatRequest, Dialogue, FilePart, decoded, read_dialogue
@@ -108,11 +110,19 @@ class _Completion:
             if questions[1:]:
                 return self._reply.ask(questions[1])
         else:
-            instructions = dialogue.instructions if self._is_new else ""
+            instructions = "" if dialogue.instructions == await self._last_instructions() else dialogue.instructions
             message_id = await conversation.post(dialogue.latest.said, uploads, instructions=instructions)
         self._message_id = message_id
         is_owed = (lambda: True) if answering else partial(self._is_owed, after)
         return self._reply.read(conversation.follow(after), message_id, is_owed)
+
+    async def _last_instructions(self) -> str:
+        """Those that the model still reads. A compaction folds them away, and they are then sent again."""
+        events, _ = await self._host.parts.transcript(self._conversation.spec).read()
+        kept_from = compaction.kept_from if (compaction := last_compaction(events)) else 0
+        sent = [event.instructions for event in events if isinstance(event, User) and event.seq >= kept_from]
+        sent += [message.instructions for message in self._conversation.waiting()]
+        return next(filter(None, reversed(sent)), "")
 
     async def whole(self, pieces: AsyncGenerator[Piece]) -> JsonObject:
         watcher = asyncio.create_task(self._cancel_on_disconnect())
