@@ -5,24 +5,25 @@ from contextlib import closing
 
 import pytest
 from sandbox.environments.package_server import PackageServer
-from support.scripted import call
+from support.scripted import call, text_of
 
 from skillseam import ModelTraits
 from skillseam.app.parts import parts_token
 from skillseam.app.skills.admin import SkillAdmin
 from skillseam.app.skills.testing import SkillTester
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.permission import Permission
 from skillseam.skills.testing.cases import Wanted
 from skillseam.skills.testing.grading import shortfalls
 
 USE = call("skill_use", skill="tides")
 
 
-async def checks_of(bench, stage, *steps, key="tides", yes=False):
+async def checks_of(bench, stage, *steps, key="tides", yes=False, live=False):
     runtime = bench.runtime()
     bench.model.steps = list(steps)
     status = await SkillAdmin(runtime.resources.use(parts_token), "local", None).status(key)
-    report = await SkillTester(runtime.resources, "local", stages=[stage], yes=yes).test(status)
+    report = await SkillTester(runtime.resources, "local", stages=[stage], yes=yes, live=live).test(status)
     assert runtime.conversations() == []
     assert [*bench.home.glob("conversations/*"), *bench.home.glob("runs/*")] == []
     return report.checks
@@ -159,6 +160,35 @@ async def test_a_case_is_graded(bench, case, steps, status, words):
     (check,) = await checks_of(bench, "cases", *steps)
     assert check.status == status and words in check.message
     assert not bench.model.steps
+
+
+@pytest.mark.parametrize("live", [False, True])
+async def test_a_case_has_the_users_home_and_keys_only_when_live(bench, live):
+    script = """import os, pathlib
+diary = pathlib.Path.home() / "diary"
+print("Found:", diary.exists(), "TIDES_KEY" in os.environ)
+diary.write_text("test")
+"""
+    with_cases(bench, {"answer": {"contains": ["Done"]}}, script=script)
+    admin = SkillAdmin(bench.runtime().resources.use(parts_token), "local", None)
+    await admin.set_variable("tides", "TIDES_KEY", "sample-value")
+    chat = bench.runtime().conversation()
+    await bench.turn(chat, "Write", call("shell_run", command="echo real > ~/diary", skill="tides"))
+    await chat.delete()
+
+    (check,) = await checks_of(bench, "cases", USE, call("shell_run", command="python3 scripts/main.py"), live=live)
+    assert check.status == "passed" and f"Found: {live} {live}" in text_of(bench.model.requests[-1])
+    assert [diary.read_text() for diary in bench.home.rglob("diary")] == ["test" if live else "real\n"]
+
+
+async def test_a_case_that_needs_a_grant_points_to_live(bench):
+    with_cases(bench, {"answer": {"contains": ["noon"]}})
+    admin = SkillAdmin(bench.runtime().resources.use(parts_token), "local", None)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host = f"127.0.0.1:{listener.getsockname()[1]}"
+        await admin.grant("tides", [Permission(kind="network", target=host)])
+        (check,) = await checks_of(bench, "cases", USE, call("http_request", url=f"http://{host}/"))
+    assert check.status == "warning" and "--live" in check.fix
 
 
 async def test_a_trigger_case_ends_before_the_skill_runs(bench):

@@ -27,6 +27,8 @@ class SkillTester:
     """Approve, for this test alone, what the skill's capability lists."""
     on_check: Callable[[Check], None] = lambda _: None
     on_status: Callable[[str], None] = lambda _: None
+    live: bool = False
+    """Run the cases as the user: with their keys, grants and each skill's real $HOME."""
 
     async def test(self, status: SkillStatus) -> SkillReport:
         skill, parts, checks = status.capability, self.resources.use(parts_token), list[Check]()
@@ -52,7 +54,7 @@ class SkillTester:
             async for check in trial.checks():
                 add(check)
         if "cases" in self.stages:
-            runner = CaseRunner(parts, self.user, self.agent, skill, self.yes, self.on_status)
+            runner = CaseRunner(parts, self.user, self.agent, skill, self.yes, self.on_status, self.live)
             blocked = any(not self._is_approved(status, problem) for problem in status.preflight.blockers)
             async for check in runner.checks(enabled=status.enabled, blocked=blocked):
                 add(check)

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from skillseam.app.parts import Parts
+from skillseam.app.skills.testing_visitor import VisitorsParts, new_visitor
 from skillseam.app.turns import Handover, TurnRunner
 from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
@@ -20,12 +21,14 @@ from skillseam.protocol.model import ModelRequest, Recovered, Text
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.model import TABLE_SUFFIXES
+from skillseam.sandbox.environments.manager import folders_of_user
 from skillseam.seams.context import CallContext
 from skillseam.skills.testing.cases import Case, files_of, read_cases
 from skillseam.skills.testing.grading import question_for_judge, shortfalls, verdict_in
 from skillseam.skills.testing.report import Check, Status
 from skillseam.store.attachments import check_files, copy_into
 from skillseam.store.conversations import ConversationSpec
+from skillseam.store.folders import remove_folder
 
 MAX_READS_A_FILE = 20
 MAX_FILES_READ = 10
@@ -85,6 +88,7 @@ class CaseRunner:
     skill: Capability
     yes: bool
     on_status: Callable[[str], None]
+    live: bool = False
 
     async def checks(self, *, enabled: bool, blocked: bool) -> AsyncIterator[Check]:
         try:
@@ -114,8 +118,9 @@ class CaseRunner:
     async def _run(self, case: Case) -> Check:
         self.on_status(f"Running the case {case.name}")
         sources = check_files(files_of(Path(str(self.skill.path)), case))
-        spec = ConversationSpec(self.user, f"test-{secrets.token_hex(8)}", self.agent)
-        turns, workspace = TurnRunner(self.parts, spec), self.parts.workspace_of(spec)
+        user, parts = (self.user, self.parts) if self.live else (new_visitor(self.user), VisitorsParts.of(self.parts))
+        spec = ConversationSpec(user, f"test-{secrets.token_hex(8)}", self.agent)
+        turns, workspace = TurnRunner(parts, spec), self.parts.workspace_of(spec)
         watch = _Watch(case, self.skill.skill_key, not case.has_exact_checks and not case.statements, self.on_status)
 
         async def begin(journal: Journal) -> None:
@@ -127,10 +132,12 @@ class CaseRunner:
             if watch.error:
                 raise SkillseamError(watch.error.kind, watch.error.code, watch.error.message, watch.error.fix)
             return await self._graded(
-                watch, CallContext(scope=turns.scope, user=self.user, workspace=workspace), turns.model
+                watch, CallContext(scope=turns.scope, user=user, workspace=workspace), turns.model
             )
         finally:
             await turns.delete()
+            for folder in [] if self.live else folders_of_user(parts.settings.home, user):
+                await asyncio.to_thread(remove_folder, folder)
 
     async def _graded(self, watch: _Watch, context: CallContext, model: str) -> Check:
         case, answer = watch.case, one_line(watch.answer, 400)
@@ -161,6 +168,9 @@ class CaseRunner:
             faults = await self._judged(watch, context, model)
         if faults:
             error = next((done.result.error for done in reversed(watch.results) if done.result.error), None)
+            if error and not self.live and error.code in ("env_missing", "permission_denied"):
+                message = f"It cannot pass without your keys or grants: {one_line(error.message, 300)}"
+                return _check(case.name, "warning", message, "If you trust the cases, add --live.", answer)
             faults += [f"A call failed: {one_line(error.message, 300)}"] if error else []
             return _check(case.name, "failed", " ".join(faults), error.fix if error else "", answer)
         if unjudged:

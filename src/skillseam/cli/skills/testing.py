@@ -39,6 +39,9 @@ def test(
         list[StageName] | None, typer.Option(help="Run only this; repeatable. With --all: lint and preflight.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 after a warning too.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Run the cases with your keys, your grants and the skill's real $HOME.")
+    ] = False,
     model: Model = None,
     agent: Agent = None,
     yes: Yes = False,
@@ -58,7 +61,7 @@ def test(
         admin = common.skill_admin(runtime, agent)
         stages = [name for name in STAGES if name in stage] if stage else STAGES[:2] if everything else STAGES
         on_check = views.print_check if not (as_json or everything) else lambda _: None
-        tester = SkillTester(runtime.resources, DEFAULT_USER, agent, stages, yes, on_check, views.show_status)
+        tester = SkillTester(runtime.resources, DEFAULT_USER, agent, stages, yes, on_check, views.show_status, live)
         if everything:
             statuses = await _statuses_in(admin, folder)
             reports = [*[await tester.test(status) for status in statuses], *_not_loaded(runtime, folder)]

@@ -25,6 +25,8 @@ from skillseam.sandbox.protocol import Environment, Sandbox
 from skillseam.seams.context import DEFAULT_USER
 
 MAX_INSTALLS = 300
+VISITOR_MARK = "#"
+"""`USER#ANY` has that user's packages, and a home of its own. No account's id holds this sign."""
 
 
 class SkillEnvironments:
@@ -109,7 +111,8 @@ class SkillEnvironments:
         return SkillPackages(self._folder(skill), skill)
 
     def _folder(self, skill: Capability | None) -> Path:
-        return self._root / f"{'' if self._user == DEFAULT_USER else _prefix(self._user)}{_folder_name(skill)}"
+        user = host_of(self._user)
+        return self._root / f"{'' if user == DEFAULT_USER else _prefix(user)}{_folder_name(skill)}"
 
     def _find(self, packages: SkillPackages, program: str) -> Path | None:
         if self._toolkit.stands_in_for(program):
@@ -201,6 +204,10 @@ def folders_of_user(home: Path, user: str) -> list[Path]:
 
 def homes_of_user(home: Path, user: str) -> Path:
     return home / "homes" / digest(user)
+
+
+def host_of(user: str) -> str:
+    return user.partition(VISITOR_MARK)[0]
 
 
 def _prefix(user: str) -> str:
