@@ -65,7 +65,7 @@ class Registry(ThreadingHTTPServer):
         self.listings, self.foreign_hits, self.skills_sh, self.files = [], [], [], {}
         self.first = []
         """Answers to the next requests, whatever they ask."""
-        self.requests, self.complaints = [], []
+        self.requests, self.complaints, self.posted = [], [], []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -160,6 +160,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def do_POST(self):
+        self.server.posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.do_GET()
 
     def log_message(self, *_):
         pass

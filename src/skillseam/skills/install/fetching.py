@@ -21,6 +21,7 @@ from skillseam.skills.install.archives import is_archive, unpack, unpack_bytes
 from skillseam.skills.install.clawhub import Ambiguous, ClawHub
 from skillseam.skills.install.downloads import Downloader, body_of, not_found, words
 from skillseam.skills.install.git import Git
+from skillseam.skills.install.large_files import fetch_large_files
 from skillseam.skills.install.shapes import Hit
 from skillseam.skills.install.source import ARCHIVES, Source, install_command
 from skillseam.skills.install.tree import Tree, unsafe
@@ -73,7 +74,11 @@ class Fetcher:
         elif index := await self._address(source.location, tree):
             return await self._from_index(source, index, pick)
         offers = await asyncio.to_thread(_offers_in, tree, source)
-        return [Fetched(source, one.path, one.name, tree, tree.root / one.path) for one in pick(source, offers)]
+        fetched = [Fetched(source, one.path, one.name, tree, tree.root / one.path) for one in pick(source, offers)]
+        if tree.repository.startswith(("http://", "https://")):
+            web = Downloader.trusting(tree.repository, self._grants or ())
+            await fetch_large_files(tree.repository, [one.folder for one in fetched], web)
+        return fetched
 
     def _new_tree(self) -> Tree:
         return Tree(Path(tempfile.mkdtemp(dir=self._scratch)).resolve())
@@ -111,6 +116,7 @@ class Fetcher:
             response = await web.download(f"{repository}/archive/{quote(source.ref or 'HEAD')}.tar.gz")
             await asyncio.to_thread(unpack_bytes, body_of(response, str(source)), source.location, tree)
             tree.enter_lone_folder()
+            tree.repository = repository
         except SkillseamError as fault:
             if fault.error.code not in ("skill_not_found", "skill_too_large"):
                 raise

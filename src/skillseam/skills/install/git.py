@@ -61,6 +61,7 @@ class Git:
             members = _members(listing.read_bytes(), tree)
             wanted = "".join(f"{blob}\n" for _, _, blob, _ in members).encode()
             await asyncio.to_thread(_write_out, await self._run("cat-file", "--batch", given=wanted), members, tree)
+            tree.repository = url
         except GitFailed as fault:
             if _ABSENT.search(str(fault)):
                 fix = "Check the address, and the branch, tag or commit."

@@ -25,6 +25,8 @@ class Tree:
     links: dict[Path, str] = field(default_factory=dict)
     """The symbolic links that the source holds, each with its target."""
     version: str = ""
+    repository: str = ""
+    """The address of the git repository that it was read from, if any."""
     warnings: list[str] = field(default_factory=list)
     changelog: list[str] = field(default_factory=list)
     _count: int = 0
