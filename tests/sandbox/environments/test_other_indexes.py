@@ -67,11 +67,13 @@ def test_the_users_own_source_and_a_programs_own_options_pass(project, registry,
     assert project.missing(project.skill(), line.replace("OWN", registry.address)) == [asked]
 
 
-def test_a_skills_list_that_names_another_source_is_refused_too(bench, registry):
+async def test_a_skills_list_that_names_another_source_is_refused_too(bench, registry):
     listed = Need(kind="python_package", name="alpha", evidence=Evidence(file="requirements.txt", line=2, text="alpha"))
     skill = bench.skill(listed, files=FILES)
     with pytest.raises(SkillseamError, match="not one of your package sources"):
         bench.missing(skill, "python3 -c 'import alpha'")
+    with pytest.raises(SkillseamError, match="not one of your package sources"):
+        await bench.environments.prepare(skill, bench.environments.missing(skill), print)
 
 
 async def test_a_script_that_names_another_source_gets_no_namesake(bench, registry):

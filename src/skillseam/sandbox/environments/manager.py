@@ -82,6 +82,7 @@ class SkillEnvironments:
         try:
             self._toolkit.ensure()
             if installs:
+                self._packages(skill).check_sources(_parsed(installs))
                 await self._install(skill, _parsed(installs), emit)
             await self._remove_dropped(skill, emit)
             home = homes_of_user(self._home, self._user) / _folder_name(skill)
