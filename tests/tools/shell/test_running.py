@@ -127,6 +127,18 @@ async def test_a_file_that_the_instructions_point_to_is_the_skills(bench, name):
     assert (await bench.call("file_read", path=name)).structured_data["text"] == "the skill's"
 
 
+async def test_a_result_says_when_it_used_a_sample_that_the_instructions_name(bench):
+    bench.skill(files={"SKILL.md": "Try data/sales.csv.", "data/sales.csv": "1", "assets/logo.png": ""})
+    (warning,) = (await bench.run("cat data/sales.csv assets/logo.png")).structured_data["warnings"]
+    assert warning == "The workspace has no data/sales.csv, so the skill's own was used."
+
+
+@with_sandbox("weak")
+async def test_a_script_that_names_tmp_is_told_what_to_use(bench):
+    result = await bench.run("cat > run.sh <<'E'\ncat /tmp/skillseam-absent/x\nE\nsh run.sh")
+    assert not result.ok and "$TMPDIR" in result.structured_data["warnings"][0]
+
+
 def test_quoted_text_and_output_names_are_left_alone(bench):
     skill = bench.skill(files={"assets/a.png": "", **ARGUMENTS})
     for line in ("cat > n.md <<'E'\n{baseDir}/x 结果\nE", "draw -o assets/a.png", "cp x assets/a.png", "mkdir assets/"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.sandbox.bash.exact import ShellLine, Step, Word, parse_line
-from skillseam.seams.skill_files import skill_file
+from skillseam.seams.skill_files import OWN_FOLDERS, skill_file
 from skillseam.skills.paths import resolve_skill_paths
 from skillseam.tools.shell.programs import target_of
 from skillseam.tools.shell.tmp_paths import tmp_paths_in
@@ -51,6 +51,19 @@ def with_skill_paths(command: str, skill: Capability | None, cwd: Path, *, liter
         if (program := step.words[0].value) in ("cp", "mv", "mkdir", "touch", "tee"):
             made |= {word.value for word in step.words[-1 if program == "cp" else 1 :]}
     return read_line(_edited(line.text, edits), skill, cwd) if edits else line
+
+
+def borrowed_files(command: str, line: ShellLine, skill: Capability | None, cwd: Path) -> list[str]:
+    """A warning for each of the skill's files that stands in for a name, but for those in its usual folders."""
+    if not (skill and skill.path) or line.text == command:
+        return []
+    written, used = (
+        {word.value for step in one.steps for word in step.words[1:] if word.value}
+        for one in (read_line(command, skill, cwd), line)
+    )
+    names = sorted(name for name in written - used if str(Path(skill.path, name)) in used)
+    unusual = [name for name in names if Path(name).parts[0] not in OWN_FOLDERS]
+    return [f"The workspace has no {name}, so the skill's own was used." for name in unusual]
 
 
 def with_tmp_folder(command: str, tmp: Path, real: Sequence[Path], *, literal: bool) -> str:

@@ -29,11 +29,12 @@ from skillseam.tools.shell.approval import Clearance, Gate
 from skillseam.tools.shell.key_files import KeyFiles
 from skillseam.tools.shell.keys import with_keys
 from skillseam.tools.shell.output import Output
-from skillseam.tools.shell.paths import is_argument_vector, with_skill_paths, with_tmp_folder
+from skillseam.tools.shell.paths import borrowed_files, is_argument_vector, with_skill_paths, with_tmp_folder
 from skillseam.tools.shell.result import MAX_TIMEOUT, MAX_TMP_ARTIFACTS, Run, named_tmp_files, result_of
 
 DEFAULT_TIMEOUT = 120
 MAX_COMMAND_BYTES = 100_000
+_REFUSED_IN_TMP = re.compile(r"""(?im)^(?=.*(?:denied|no such file|not permitted)).*[\s'"‘]/tmp/""")
 _ASKS_TO_RUN = re.compile(
     r"(?:^|[.!?:]\s+|\b(?:please|you|and|then|now|just)\s+)(?:run|execute)\b(?! (?:through|down|over)\b)"
     r"|\b(?:shell|bash|terminal) command|运行|执行|跑一下|実行",
@@ -101,6 +102,9 @@ class ShellToolService:
         if isinstance(clearance, ToolResult):
             return clearance
         run = await self._run(context, line.text, timeout, clearance, literal)
+        run.changes.warnings += borrowed_files(command, line, context.skill, context.workspace.root)
+        if run.outcome.exit_code and not report.private_tmp and _REFUSED_IN_TMP.search(run.output.stderr):
+            run.changes.warnings.append("In this sandbox a script cannot use /tmp by that name. Have it use $TMPDIR.")
         return result_of(context, run, environments, self._settings.home)
 
     async def _run(self, context: CallContext, line: str, timeout: float, clearance: Clearance, literal: bool) -> Run:
