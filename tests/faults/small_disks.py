@@ -139,6 +139,13 @@ async def test_stop_and_delete_work_on_a_full_disk(home, bench, serve, monkeypat
     assert await is_ready(site)
 
 
+async def test_a_browser_signs_in_on_a_full_disk(home, serve):
+    site = await serve()
+    fill(home)
+    async with site.client_with(None) as browser:
+        assert (await browser.post("/sign-in", data={"token": site.token}, headers={"Origin": site.url})).cookies
+
+
 async def test_a_turn_ends_by_itself_when_another_program_fills_the_disk(home, bench, serve):
     site = await serve()
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skillseam.app.parts import Parts
-from skillseam.app.stopping import check_turn, hold, holder_of, open_turn, stop_here, with_room
+from skillseam.app.stopping import check_turn, open_turn, with_room
 from skillseam.app.turns import TurnRunner, stop
 from skillseam.chat.executor import Asking, approval_in
 from skillseam.chat.journal import Journal
@@ -132,12 +132,12 @@ class Conversation:
         if turn is not None:
             check_turn(parts, spec, turn)
         else:
-            holder, user = holder_of(parts, spec.key), await open_turn(parts, spec)
+            holder, user = parts.holders.get(spec.key), await open_turn(parts, spec)
             turn = user.seq if user else None
             # With no holder here, a message of ours may be waiting for another process's turn to end.
             await stop([holder.task] if holder else self._tasks())
         if turn is not None:
-            await stop_here(parts, spec, turn)
+            await self._turns.cancel(turn)
 
     async def events(self) -> list[StoredEvent]:
         return (await self._parts.transcript(self._spec).read(whole=True))[0]
@@ -164,12 +164,7 @@ class Conversation:
         self._parts.seams.get_llm_service(self.scope, self.model)
         if self._spec.workspace:
             self._parts.checked_folder(self._spec.workspace)
-
-        async def begin_as_holder(journal: Journal) -> None:
-            hold(self._parts, self._spec.key, journal)
-            await begin(journal)
-
-        return self._turns.run(begin_as_holder, asking)
+        return self._turns.run(begin, asking)
 
 
 def checked_text(text: str, *, may_be_empty: bool) -> str:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from skillseam.app.live import LiveEvents
 from skillseam.app.recent import RecentHistories
+from skillseam.chat.journal import Journal
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.events import User
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Permission
 from skillseam.seams.context import DEFAULT_USER
@@ -32,6 +34,25 @@ DEFAULT_SCOPE = "default"
 
 
 @dataclass(frozen=True)
+class Holder:
+    """The task that has a conversation's lock. It runs one turn at most, so cancelling it reaches no other."""
+
+    task: asyncio.Task[None]
+    journal: Journal
+
+    @property
+    def user(self) -> User | None:
+        return self.journal.turn.user if self.journal.turn else None
+
+
+@dataclass
+class StorageFigure:
+    size: int = 0
+    measured_at: float = 0
+    renewing: asyncio.Task[None] | None = None
+
+
+@dataclass(frozen=True)
 class Parts:
     settings: Settings
     seams: SeamIntegration
@@ -48,6 +69,10 @@ class Parts:
     plugin_faults: list[ErrorInfo] = field(default_factory=list)
     running: dict[asyncio.Task[None], str] = field(default_factory=dict)
     """Turns in progress, each with its conversation's key."""
+    holders: dict[str, Holder] = field(default_factory=dict)
+    """By conversation's key, from before the task stores anything."""
+    storage: dict[str, StorageFigure] = field(default_factory=dict)
+    """By user. Uploads and commands both add to it."""
     last_skills: dict[str, dict[str, Capability]] = field(default_factory=dict)
     """By conversation's key, least recent first: the skills that its last turn saw."""
 

@@ -8,14 +8,16 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock, Timeout
 
 from skillseam.app.live import skills_changed, topic_of
 from skillseam.app.models.offers import check_model_allowed
 from skillseam.app.observing.turns import ObservedExecutor, observed_model, observed_turn
-from skillseam.app.parts import Parts, make_folders
+from skillseam.app.parts import Holder, Parts, make_folders
 from skillseam.app.sharing.folders import pull_conversation
+from skillseam.app.stopping import open_turn, with_room
 from skillseam.chat.asking import ModelAsker
 from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
@@ -92,15 +94,21 @@ class TurnRunner:
         if not task.cancelled():
             task.result()
 
-    async def cancel(self) -> None:
-        await stop([task for task, key in self._parts.running.items() if key == self._spec.key])
-        journal = self._journal(self._parts.transcript(self._spec))
-        await journal.load()
-        if journal.turn:
+    async def cancel(self, turn: int) -> None:
+        """End this turn, if it is still the open one."""
+
+        async def close() -> None:
+            journal = self._journal(self._parts.transcript(self._spec))
             # A turn whose lock is held is another process's, and is left to it.
             with suppress(Timeout), self._lock().acquire(blocking=False):
                 await journal.load()
-                await close_turn(journal, STOPPED, after_crash=True)
+                if journal.turn and journal.turn.user.seq == turn:
+                    await close_turn(journal, STOPPED, after_crash=True)
+
+        if (holder := self._parts.holders.get(self._spec.key)) and holder.user and holder.user.seq == turn:
+            await stop([holder.task])
+        if await open_turn(self._parts, self._spec):
+            await with_room(self._parts, close)
 
     async def close(self, up_to: int, handover: Handover) -> None:
         """End the open turn, unless it began after this `seq`."""
@@ -164,7 +172,11 @@ class TurnRunner:
         await journal.masker.look(self._workspace.tmp)
         await journal.load(recent.take(self._spec.key, transcript))
         compaction = journal.history.timeline.compaction
-        yield journal
+        self._parts.holders[self._spec.key] = Holder(cast("asyncio.Task[None]", asyncio.current_task()), journal)
+        try:
+            yield journal
+        finally:
+            del self._parts.holders[self._spec.key]
         if journal.history.timeline.compaction is compaction:  # Or it has shrunk, and is measured by reading it again.
             recent.keep(self._spec.key, transcript, journal.history)
 

@@ -40,9 +40,9 @@ class TemporalDispatcher:
         # With no signal, since a workflow takes only so many, and one that runs will look at what waits anyway.
         await self._signal(key, None)
 
-    async def cancel(self, spec: ConversationSpec, turn: int | None = None) -> None:
+    async def cancel(self, spec: ConversationSpec, turn: int) -> None:
         events, last_seq = await self._parts.transcript(spec).read()
-        if (found := Turn.open_in(events)) is None or turn not in (None, found.user.seq):
+        if (found := Turn.open_in(events)) is None or found.user.seq != turn:
             return
         if found.user.message_id:  # By this the worker knows which turn the signal means.
             self._parts.conversations.inbox(spec).stop(found.user.message_id)

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import cast
 
 from temporalio import activity
@@ -16,7 +17,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from skillseam.app.hosting.dispatch import held_up
 from skillseam.app.hosting.intake import run_next
 from skillseam.app.parts import Parts
-from skillseam.app.stopping import holder_of
+from skillseam.app.stopping import with_room
 from skillseam.app.turns import Handover, TurnRunner, stop
 from skillseam.cluster.schedules import Schedules
 from skillseam.cluster.workflows import ConversationWorkflow, ScheduledWorkflow
@@ -61,7 +62,7 @@ class _Activities:
     async def close_turn(self, key: str, up_to: int) -> None:
         async with _attending(self._parts, key) as handover:
             if spec := self._parts.conversations.spec(key):
-                await TurnRunner(self._parts, spec).close(up_to, handover)
+                await with_room(self._parts, partial(TurnRunner(self._parts, spec).close, up_to, handover))
 
     @activity.defn(name="skillseam.start_scheduled")
     async def start_scheduled(self, key: str, run: str) -> None:
@@ -88,13 +89,13 @@ async def _unless_stopped(parts: Parts, key: str, turn: asyncio.Task[bool]) -> b
 
 def _goes_on(parts: Parts, key: str) -> bool:
     """A task that has stored nothing yet can be cancelled without harm."""
-    return holder_of(parts, key) is not None and not activity.is_worker_shutdown() and not _is_stopped(parts, key)
+    return key in parts.holders and not activity.is_worker_shutdown() and not _is_stopped(parts, key)
 
 
 def _is_stopped(parts: Parts, key: str) -> bool:
-    turn = holder.journal.turn if (holder := holder_of(parts, key)) else None
+    user = holder.user if (holder := parts.holders.get(key)) else None
     with suppress(SkillseamError):
-        return bool(turn and turn.user.message_id and Inbox(parts.database, key).is_stopped(turn.user.message_id))
+        return bool(user and user.message_id and Inbox(parts.database, key).is_stopped(user.message_id))
     return False
 
 

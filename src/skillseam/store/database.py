@@ -67,7 +67,7 @@ class Database:
             raise self._unusable(fault) from fault
 
     def insist(self, work: Callable[[], T]) -> T:
-        """For the few writes that a full disk must not stop: those that end a turn, or that free room."""
+        """For the few writes that a full disk must not stop: those that end a turn, or lead to freeing room."""
         try:
             done = work()
         except (SkillseamError, OSError) as fault:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import ColumnElement, Delete, Insert, delete, insert, select
 
 from skillseam.store.database import Database
 from skillseam.store.tables import sessions
@@ -30,8 +30,7 @@ class SessionStore:
 
     def add(self, session: Session) -> None:
         """Past the limit, the user's oldest ends."""
-        with self._database.transaction() as connection:
-            connection.execute(insert(sessions), asdict(session))
+        self._change(insert(sessions).values(asdict(session)))
         latest_first = select(_rows.cookie_hash).filter_by(owner=session.owner).order_by(_rows.expires_at.desc())
         self._delete(_rows.cookie_hash.in_(latest_first.offset(MOST_FOR_A_USER)))
 
@@ -49,5 +48,13 @@ class SessionStore:
         return self._delete(_rows.expires_at <= now)
 
     def _delete(self, condition: ColumnElement[bool]) -> int:
-        with self._database.transaction() as connection:
-            return connection.execute(delete(sessions).where(condition)).rowcount
+        return self._change(delete(sessions).where(condition))
+
+    def _change(self, statement: Insert | Delete) -> int:
+        """Also on a full disk, or nobody could sign in to free it."""
+
+        def change() -> int:
+            with self._database.transaction() as connection:
+                return connection.execute(statement).rowcount
+
+        return self._database.insist(change)

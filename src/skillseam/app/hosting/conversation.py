@@ -16,6 +16,7 @@ from skillseam.app.hosting.uploads import Uploads, check_size
 from skillseam.app.live import topic_of
 from skillseam.app.models.offers import check_model_allowed
 from skillseam.app.parts import Parts
+from skillseam.app.stopping import check_turn, with_room
 from skillseam.app.turns import TurnRunner
 from skillseam.chat.executor import approval_in
 from skillseam.chat.journal import Journal
@@ -158,19 +159,34 @@ class HostedConversation:
             )
         self._show_queue()
 
-    async def cancel(self) -> None:
-        if (waiting := self.waiting()) and await self.open_turn() is None:
+    async def cancel(self, turn: int | None = None, message_id: str | None = None) -> None:
+        """The turn with this `seq`; or that of this message, begun or not; or else the one that is open or due now."""
+        if turn is not None:
+            check_turn(self._parts, self.spec, turn)
+        elif message_id is None:
+            waiting = self.waiting()  # First, or one that begins its turn meanwhile would be found in neither place.
+            if found := await self.open_turn():
+                turn = found.user.seq
+            elif waiting:
+                message_id = waiting[0].id
+        elif not self._inbox.knows(message_id):
+            message = f"This conversation has no message {message_id!r}."
+            raise SkillseamError("conversation", "invalid_input", message, "Give the `id` that sending it gave.")
+        if turn is None and message_id is not None:
             # The intake looks for this after it opens the turn, and we for the turn after this, so one finds the other.
-            self._inbox.stop(waiting[0].id)
-            if await self.open_turn() is None:
-                return
-        await self._dispatcher.cancel(self.spec)
+            self._inbox.stop(message_id)
+            if (found := await self.open_turn()) and found.user.message_id == message_id:
+                turn = found.user.seq
+            else:
+                await self._dispatcher.wake(self.spec.key)
+        if turn is not None:
+            await self._dispatcher.cancel(self.spec, turn)
 
     async def delete(self) -> None:
         for accepted in self._inbox.waiting():
             self._inbox.withdraw(accepted.message.id)
         await self.cancel()
-        await TurnRunner(self._parts, self.spec).delete()
+        await with_room(self._parts, TurnRunner(self._parts, self.spec).delete)
 
     async def undo(self, turn: int | None = None, *, force: bool = False) -> UndoReport:
         _check_folder_allowed(self._parts, self.spec)

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from skillseam.app.hosting.intake import run_next
 from skillseam.app.parts import Parts
-from skillseam.app.stopping import holder_of, open_turn, stop_here
-from skillseam.app.turns import Handover, stop
+from skillseam.app.stopping import open_turn
+from skillseam.app.turns import Handover, TurnRunner, stop
 from skillseam.protocol.errors import SkillseamError, full_disk
 from skillseam.protocol.events import Progress
 from skillseam.store.conversations import ConversationSpec
@@ -26,8 +26,8 @@ class Dispatcher(Protocol):
     async def revive(self, key: str) -> None:
         """A wake may have been lost. Raises if turns cannot be handed over now."""
 
-    async def cancel(self, spec: ConversationSpec, turn: int | None = None) -> None:
-        """End its open turn, unless `turn` names another. Messages that wait behind that go on."""
+    async def cancel(self, spec: ConversationSpec, turn: int) -> None:
+        """End this turn, if it is still the open one. Messages that wait behind that go on."""
 
     async def check(self) -> None:
         """Raises if turns cannot be handed over now."""
@@ -58,17 +58,17 @@ class LocalDispatcher:
     async def revive(self, key: str) -> None:
         await self.wake(key)
 
-    async def cancel(self, spec: ConversationSpec, turn: int | None = None) -> None:
-        if (user := await open_turn(self._parts, spec)) is None or turn not in (None, user.seq):
+    async def cancel(self, spec: ConversationSpec, turn: int) -> None:
+        if (user := await open_turn(self._parts, spec)) is None or user.seq != turn:
             return
         inbox = self._parts.conversations.inbox(spec)
         if user.message_id:
             with suppress(SkillseamError):  # Its command must end even if nothing can be stored.
                 inbox.stop(user.message_id)  # For a task that takes the turn up while we wait below.
-        if (task := self._tasks.get(spec.key)) and holder_of(self._parts, spec.key) is None:
+        if (task := self._tasks.get(spec.key)) and spec.key not in self._parts.holders:
             await stop([task])  # It has stored nothing yet, and may have the lock while it fetches files.
         try:
-            await stop_here(self._parts, spec, user.seq)
+            await TurnRunner(self._parts, spec).cancel(user.seq)
         finally:
             if inbox.waiting():
                 await self.wake(spec.key)

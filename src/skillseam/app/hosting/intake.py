@@ -9,7 +9,7 @@ from itertools import takewhile
 from skillseam.app.hosting.uploads import Uploads
 from skillseam.app.parts import Parts
 from skillseam.app.sharing.folders import lost_files
-from skillseam.app.stopping import hold, with_room
+from skillseam.app.stopping import with_room
 from skillseam.app.turns import STOPPED, Handover, TurnRunner
 from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
@@ -84,7 +84,6 @@ class _Intake:
         self.acted = True
 
     async def begin(self, journal: Journal) -> None:
-        hold(self._parts, self._spec.key, journal)
         await self._take_next(journal)
         if (turn := journal.turn) is None:
             return

@@ -4,10 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
-from skillseam.app.parts import Parts
+from skillseam.app.parts import Parts, StorageFigure
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.environments.manager import homes_of_user
 from skillseam.sandbox.supervisor.files import Survey, is_within
@@ -15,7 +13,6 @@ from skillseam.sandbox.supervisor.job import Allowance
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.seams.workspace import real_path
 from skillseam.store.conversations import ConversationSpec
-from skillseam.store.database import Database
 from skillseam.store.owned import Owned
 
 MEASURED_FOR_SECONDS = 30
@@ -23,25 +20,10 @@ MESSAGES_PAST_LIMIT = 1 << 30
 """A user who is over the limit can still ask for files to be deleted. This bounds what other tools add meanwhile."""
 
 
-@dataclass
-class _Stored:
-    size: int
-    measured_at: float
-    renewing: asyncio.Task[None] | None = None
-
-    @property
-    def is_stale(self) -> bool:
-        return time.monotonic() - self.measured_at > MEASURED_FOR_SECONDS
-
-
-# A runtime's uploads and its commands add to the same figures.
-_figures: WeakKeyDictionary[Database, dict[str, _Stored]] = WeakKeyDictionary()
-
-
 class Quotas:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._stored = _figures.setdefault(parts.database, {})
+        self._stored = parts.storage
         self._home = real_path(parts.settings.home)
 
     def check_turns(self, spec: ConversationSpec) -> None:
@@ -58,7 +40,7 @@ class Quotas:
         if user == DEFAULT_USER:
             return
         stored = self._stored.get(user)
-        if not stored or stored.size + (upload or 0) > self._limit or stored.is_stale:
+        if not stored or stored.size + (upload or 0) > self._limit or _is_stale(stored):
             await self._measure(user)
         if upload is not None:
             self._add(user, upload)
@@ -82,7 +64,7 @@ class Quotas:
         stored = self._stored.get(user)
         if not stored or stored.size > self._limit:
             await self._measure(user)
-        elif stored.is_stale and not stored.renewing:
+        elif _is_stale(stored) and not stored.renewing:
             stored.renewing = asyncio.create_task(self._renew(user))
         owned, ours = (
             Owned(self._parts.database, user),
@@ -122,7 +104,7 @@ class Quotas:
 
     async def _measure(self, user: str) -> None:
         size = await self._in_chats(user) + await _size_of([str(homes_of_user(self._home, user))])
-        stored = self._stored.setdefault(user, _Stored(0, 0))
+        stored = self._stored.setdefault(user, StorageFigure())
         stored.size, stored.measured_at = size, time.monotonic()
 
     async def _in_chats(self, user: str) -> int:
@@ -132,6 +114,10 @@ class Quotas:
     def _folders(self, keys: Iterable[str]) -> list[str]:
         root = real_path(self._home / "conversations")
         return [f"{root}/{key}" for key in keys]
+
+
+def _is_stale(figure: StorageFigure) -> bool:
+    return time.monotonic() - figure.measured_at > MEASURED_FOR_SECONDS
 
 
 async def _size_of(folders: list[str]) -> int:

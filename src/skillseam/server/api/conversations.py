@@ -8,8 +8,6 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
 from skillseam.app.export import as_markdown
-from skillseam.app.hosting.stopping import stop_turn
-from skillseam.app.stopping import with_room
 from skillseam.protocol.events import Question, Stored, StoredEvent, Waiting
 from skillseam.protocol.shape import Shape
 from skillseam.server.api.files import download_header
@@ -104,8 +102,8 @@ async def change_conversation(conversation: OwnConversation, changes: Changes) -
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_conversation(parts: TheParts, conversation: OwnConversation) -> None:
-    await with_room(parts, conversation.delete)
+async def delete_conversation(conversation: OwnConversation) -> None:
+    await conversation.delete()
 
 
 @router.post("/{id}/messages", status_code=202)
@@ -127,9 +125,9 @@ async def answer_question(conversation: OwnConversation, answer: NewAnswer) -> N
 
 
 @router.post("/{id}/cancel", status_code=204)
-async def cancel_turn(host: TheHost, conversation: OwnConversation, cancel: Cancel | None = None) -> None:
+async def cancel_turn(conversation: OwnConversation, cancel: Cancel | None = None) -> None:
     """Stop the turn that is named, or else the one that is open now. A later turn is left alone."""
-    await stop_turn(host, conversation.spec, **dict(cancel or {}))
+    await conversation.cancel(**dict(cancel or {}))
 
 
 @router.post("/{id}/undo")

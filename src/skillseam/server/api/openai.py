@@ -19,7 +19,6 @@ from fastapi.responses import JSONResponse, StreamingResponse
 
 from skillseam.app.conversation import checked_text
 from skillseam.app.hosting.conversation import Host, HostedConversation
-from skillseam.app.hosting.stopping import stop_turn
 from skillseam.chat.executor import approval_in
 from skillseam.chat.turn import last_compaction
 from skillseam.protocol.errors import SkillseamError
@@ -176,7 +175,7 @@ class _Completion:
         try:
             self._conversation.withdraw(self._message_id)
         except SkillseamError:
-            await stop_turn(self._host, self._conversation.spec, self._turn, self._message_id)
+            await self._conversation.cancel(self._turn, self._message_id)
 
     def _is_owed(self, after: int) -> bool:
         """Our message waits, or its turn has begun since. It may have been withdrawn on the page."""
