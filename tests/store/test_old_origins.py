@@ -22,8 +22,9 @@ async def test_what_was_saved_under_an_installed_skills_path_stays_its_own(bench
     parts.choices("local").grant(old, [wanted])
     parts.choices("local").set_enabled(old, False)
     (bench.home / "homes" / "someone" / _name_for(old.origin) / "login").mkdir(parents=True)
+    await runtime.aclose()
     with closing(sqlite3.connect(bench.home / "skillseam.db")) as database:
-        database.executescript("drop table users; drop table sealed_keys; drop table audit")
+        database.executescript("drop table users; drop table sealed_keys; drop table audit; drop table sessions")
         database.executescript("update alembic_version set version_num = '0004'")
 
     home = bench.home
