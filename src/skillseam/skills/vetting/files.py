@@ -7,18 +7,17 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from skillseam.protocol.attachment import media_type_of
-from skillseam.readers.encoding import decode_text, opening_text
 from skillseam.skills.discovery import GENERATED, is_main_file
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.infer.scripts import INTERPRETERS
 from skillseam.skills.lfs import pointer_in
 from skillseam.skills.vetting.characters import visible
 from skillseam.skills.vetting.report import Finding, Severity
+from skillseam.system.encoding import decode_text, opening_text
 
 MAX_FILE_BYTES = 2 * 2**20
 MAX_BYTES_IN_ALL = 8 * 2**20
@@ -139,12 +138,8 @@ def _binary_kind(name: str, head: bytes) -> str | None:
 
 
 def _text_file(name: str, data: bytes) -> TextFile:
-    if b"\0" not in data:
-        with suppress(UnicodeDecodeError):
-            return TextFile(name, _with_plain_breaks(data.decode("utf-8-sig")))
-    raw = data.decode(errors="replace")
-    text = decode_text(data)[0] if opening_text(data[:_HEAD_BYTES]) else raw
-    return TextFile(name, _with_plain_breaks(text), _with_plain_breaks(raw.replace("\0", "\ufffd")))
+    text, raw = decode_text(data)[0], data.decode("utf-8-sig", "replace").replace("\0", "\ufffd")
+    return TextFile(name, _with_plain_breaks(text), _with_plain_breaks(raw) if raw != text else "")
 
 
 def _with_plain_breaks(text: str) -> str:
