@@ -19,7 +19,7 @@ from skillseam.readers.tables.digest import profile_digest, query_digest, warnin
 from skillseam.readers.tables.model import Book, Sheet, Source
 
 if TYPE_CHECKING:
-    from skillseam.readers.tables.chart import ChartKind
+    from skillseam.readers.tables.answers.chart import ChartKind
 
 MAX_RESULT_CHARACTERS = 8_000_000
 MAX_CHART_ROWS = 40_000
@@ -48,8 +48,8 @@ class Query:
 def profile(source: Source, cache: Path) -> Report:
     with ThreadPoolExecutor(1) as beside:
         beside.submit(content_hash, source.path, cache)  # While the libraries load. A large file's is remembered.
+        from skillseam.readers.tables.answers.profile import in_depth, outline
         from skillseam.readers.tables.engine import connect
-        from skillseam.readers.tables.profile import in_depth, outline
 
     book = open_book(source, cache)
     chosen = book.choose(source.sheet)
@@ -67,9 +67,9 @@ def profile(source: Source, cache: Path) -> Report:
 
 
 def query(request: Query, cache: Path) -> Report:
-    from skillseam.readers.tables.chart import draw
-    from skillseam.readers.tables.export import write_csv, write_xlsx
-    from skillseam.readers.tables.query import run_query
+    from skillseam.readers.tables.answers.chart import draw
+    from skillseam.readers.tables.answers.export import write_csv, write_xlsx
+    from skillseam.readers.tables.answers.query import run_query
 
     tables, warnings = _tables(request, cache)
     saved, of_saving = None, list[str]()

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.readers.tables import query
+from skillseam.readers.tables.answers import query
 
 HEADER = ["Order ID", "Year", "Date", "Region", "Unit price", "Discount", "Units", "Revenue"]
 ORDERS = [

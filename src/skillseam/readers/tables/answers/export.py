@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.readers.tables.chart import text_width
+from skillseam.readers.tables.answers.chart import text_width
 from skillseam.readers.tables.engine import to_json
 
 MAX_XLSX_ROWS = 1_048_575

@@ -1,0 +1,1 @@
+"""What is computed from typed tables: profiles, queries, charts and exports."""
