@@ -21,7 +21,6 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.resources import Token
 from skillseam.settings.address import address_of
 from skillseam.settings.file import read_config
-from skillseam.settings.file import read_config_text as read_config_text
 
 EMBEDDED_MODEL = "local:default"
 SERVER_SETTINGS = ("base_url", "api_key", "wire")
@@ -132,7 +131,7 @@ class Settings(BaseSettings):
     agents: dict[str, AgentSettings] = {}
     """By name, a choice of model, skills, tools and instructions."""
     grants: dict[str, list[str]] = {}
-    """By skill key, permissions as `kind:target`, for unattended use."""
+    """By a skill's key, its whole path or `NAME@SOURCE`, permissions as `kind:target`, for unattended use."""
 
     token: SecretStr | None = None
     """The server's bearer token; generated when unset."""

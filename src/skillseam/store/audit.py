@@ -23,6 +23,7 @@ Action = Literal[
     "skill_updated",
     "skill_removed",
     "model_chosen",
+    "model_offered",
     "model_removed",
     "model_key_saved",
     "model_key_removed",

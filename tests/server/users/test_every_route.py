@@ -23,6 +23,7 @@ OF_A_CONVERSATION = {
 }
 OF_A_FILE = "DELETE /v1/files/{fileId}"
 FOR_ADMINS = {
+    *(f"{method} /api/settings/{end}" for method in ("PUT", "DELETE") for end in ("keys", "offers/{model}")),
     *("GET /api/installs", "POST /api/installs", "DELETE /api/installs/{key}"),
     *("POST /api/installs/reviews", "POST /api/installs/updates"),
     *("POST /installs/review", "POST /installs/updates", "GET /installs/record/{key}"),

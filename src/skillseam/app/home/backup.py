@@ -10,7 +10,7 @@ from skillseam.app.home.old_origins import adopt_old_origins
 from skillseam.app.home.transfer import Home, Transfer
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
-from skillseam.settings import read_config_text
+from skillseam.settings.file import read_config_text
 from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import remove_folder

@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from skillseam.app.hosting.jobs import Job, JobReport, jobs_of
 from skillseam.app.models.choice import Choice, check_local, choose
 from skillseam.app.models.config import Config, current_config, file_alone
-from skillseam.app.models.saving import reload_models as reload_models
 from skillseam.app.models.saving import save_choice
 from skillseam.app.parts import parts_token
 from skillseam.llm.embedded.location import DEFAULT

@@ -81,7 +81,7 @@ async def offer_model(parts: Parts, model: str) -> None:
         _set_offered(config, model, True)
 
     await _save(parts, change)
-    parts.audit.note("model_offered", detail=model)  # type: ignore[arg-type]
+    parts.audit.note("model_offered", detail=model)
 
 
 async def remove_model(parts: Parts, model: str) -> None:

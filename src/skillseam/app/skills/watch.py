@@ -13,7 +13,7 @@ from pathlib import Path
 
 import watchfiles
 
-from skillseam.app.models.admin import reload_models
+from skillseam.app.models.saving import reload_models
 from skillseam.app.parts import Parts, parts_token
 from skillseam.app.skills.index import SkillIndex, skill_index
 from skillseam.app.turns import stop

@@ -54,7 +54,7 @@ async def stream_blocks(
 ) -> AsyncIterator[ServerSentEvent]:
     files = FileLinks(conversation.spec.id, conversation.workspace.root)
     sets_key = parts.is_admin(conversation.spec.owner) and not parts.settings.temporal_address
-    painter = Painter(language_of(request), files, conversation.model if sets_key else None)
+    painter = Painter(language_of(request), files, sets_key)
     async for update in updates(conversation, painter, since):
         yield ServerSentEvent(raw_data=update)
 

@@ -32,8 +32,8 @@ log = logging.getLogger(__name__)
 class Painter:
     language: str
     files: FileLinks
-    key_model: str | None = None
-    """The model whose key this reader may set."""
+    sets_keys: bool = False
+    """This reader may save a model's key."""
 
     def draw(self, key: str, block: Block) -> str:
         try:
@@ -43,7 +43,7 @@ class Painter:
             return fragment(self.language, "chat/undrawn.html", id=key)
 
     def _draw(self, key: str, block: Block) -> str:
-        context: dict[str, Any] = {"id": key, "it": block, "files": self.files, "key_model": self.key_model}
+        context: dict[str, Any] = {"id": key, "it": block, "files": self.files, "sets_keys": self.sets_keys}
         if isinstance(block, Step):
             result = block.finished.result if block.finished else None
             context |= {

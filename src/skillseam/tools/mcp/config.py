@@ -14,7 +14,8 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.variables import is_secret, issued_keys_in, logins_in
-from skillseam.settings import Settings, read_config_text
+from skillseam.settings import Settings
+from skillseam.settings.file import read_config_text
 
 MAX_SERVERS = 50
 MAX_FILE_CHARACTERS = 200_000
