@@ -25,9 +25,10 @@ def backup(folder: Annotated[Path, typer.Argument(metavar="DIR", readable=False,
     async def job(runtime: Runtime) -> None:
         from skillseam.app.home.backup import back_up
 
-        target = folder.expanduser().resolve()
-        transfer = await back_up(common.parts_of(runtime), target)
-        print(f"Backed up {_counted(transfer)} to {target}. It holds your saved keys.")
+        parts, target = common.parts_of(runtime), folder.expanduser().resolve()
+        print(f"Backed up {_counted(await back_up(parts, target))} to {target}. It holds your saved keys.")
+        if not parts.database.path:
+            print("The skills' keys are encrypted. Restoring them takes secret_key, which is not in the backup.")
 
     common.run(job)
 
@@ -37,6 +38,9 @@ def copy(
     source: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", readable=False, help="A home or a backup; else this home.")
     ] = None,
+    without_keys: Annotated[
+        bool, typer.Option("--without-keys", help="Leave out the skills' saved keys, as when secret_key is lost.")
+    ] = False,
 ) -> None:
     """Copy a SQLite home into the database and file store that are set. They must be unused."""
 
@@ -45,7 +49,8 @@ def copy(
 
         parts = common.parts_of(runtime)
         folder = source.expanduser().resolve() if source else parts.settings.home
-        print(f"Copied {_counted(await copy_in(parts, folder))} from {folder}, whose own data is unchanged.")
+        transfer = await copy_in(parts, folder, with_keys=not without_keys)
+        print(f"Copied {_counted(transfer)} from {folder}, whose own data is unchanged.")
         if parts.settings.temporal_address:
             await _restore_schedules(parts)
 

@@ -15,6 +15,7 @@ from skillseam.protocol.attachment import Attachment, media_type_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import Workspace
+from skillseam.system.flush import flush
 
 MAX_FILES = 100
 MAX_BYTES = 4 * 2**30
@@ -51,6 +52,7 @@ def copy_into(workspace: Workspace, sources: Sequence[Path]) -> list[Attachment]
     for source in sources:
         try:
             target = _place(workspace, source)
+            flush(target, target.parent)  # An upload is deleted next.
         except OSError as fault:
             message = f"{source.name} could not be copied into the workspace: {fault.strerror}."
             raise SkillseamError("attachment", "copy_failed", message, "Check the disk's free space.") from None

@@ -154,6 +154,7 @@ class ConversationStore:
             while self._database.insist(partial(self._delete, delete(tables.events).where(ours, _events.seq == last))):
                 pass
             self._database.insist(whole)
+        self._database.drop_log()
 
     def inbox(self, spec: ConversationSpec) -> Inbox:
         return Inbox(self._database, spec.key)

@@ -8,11 +8,10 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Table, delete, func, insert, select, text
 
-from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.store import tables
 from skillseam.store.database import BUSY_SECONDS, Database
-from skillseam.store.secrets import SecretFile, SecretStore
+from skillseam.store.secrets import SecretStore
 
 ROWS_AT_ONCE = 500
 
@@ -42,6 +41,19 @@ def snapshot_file(source: Path, target: Path) -> None:
     except sqlite3.Error as fault:
         fix = "Check the file's permissions, and the disk's free space."
         raise SkillseamError("config", "store_failed", f"{source} cannot be read: {fault}.", fix) from None
+
+
+def is_open(path: Path) -> bool:
+    """Whoever has a SQLite file open holds a shared lock on it, whichever release they run."""
+    if not path.with_name(f"{path.name}-wal").exists():
+        return False
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.execute("pragma locking_mode = exclusive")
+            connection.execute("begin exclusive")
+    except sqlite3.Error as fault:
+        return fault.sqlite_errorname.startswith("SQLITE_BUSY")
+    return False
 
 
 def changed_at(database: Database) -> dict[str, float]:
@@ -98,23 +110,18 @@ def copy_shared_rows(source: Database, target: Database) -> None:
                 writing.execute(select(func.setval(sequence, func.coalesce(func.max(counter), 0) + 1, False)))
 
 
-def copy_keys(database: Database, source: SecretStore, target: SecretStore) -> None:
-    """`database` is the source's."""
-    if isinstance(source, SecretFile):
-        places = [(user, origin) for user, skills in source.everything().items() for origin in skills]
-    else:
-        with database.transaction() as connection:
-            holders = select(tables.sealed_keys.c.owner, tables.sealed_keys.c.origin).distinct()
-            places = [(row.owner, row.origin) for row in connection.execute(holders)]
-    for user, origin in places:
-        for name, value in source.for_skill(user, _skill_at(origin)).items():
-            target.save(user, _skill_at(origin), name, value)
+def copy_keys(source: SecretStore, target: SecretStore) -> None:
+    for user, skills in source.everything().items():
+        for origin, variables in skills.items():
+            for name, value in variables.items():
+                target.put(user, origin, name, value)
 
 
-def _skill_at(origin: str) -> Capability:
-    """A skill's keys are copied whether or not this machine has the skill."""
-    name = Path(origin).name
-    return Capability(skill_key=name, display_name=name, description="", origin=origin)
+def copy_sealed_keys(source: Database, target: Database) -> None:
+    """As they are, so that only `secret_key` opens them."""
+    with source.transaction() as reading, target.transaction() as writing:
+        if rows := [dict(row) for row in reading.execute(select(tables.sealed_keys)).mappings()]:
+            writing.execute(insert(tables.sealed_keys), rows)
 
 
 def _in_order(table: Table) -> Any:

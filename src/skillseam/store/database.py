@@ -19,6 +19,7 @@ from skillseam.store.tables import REVISION
 
 DATABASE_FILE = "skillseam.db"
 BUSY_SECONDS = 30
+DROP_LOG_MILLISECONDS = 200
 CONNECT_SECONDS = 10
 CONNECTIONS = 10
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -44,9 +45,14 @@ class Database:
         return self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, *, durable: bool = False) -> Iterator[Connection]:
+        """A `durable` one outlasts a power cut, as all do in PostgreSQL. It waits for the disk, so few are."""
         try:
-            with self._engine.begin() as connection:
+            with (
+                self._engine.connect() as connection,
+                _pragma(connection, "synchronous", "full") if durable and self.path else nullcontext(),
+                connection.begin(),
+            ):
                 yield connection
         except IntegrityError:
             raise
@@ -65,6 +71,16 @@ class Database:
             raise
         except (DBAPIError, sqlite3.DatabaseError) as fault:
             raise self._unusable(fault) from fault
+
+    def drop_log(self) -> None:
+        """SQLite's log holds deleted text until it is emptied. A long reader, such as a backup, is not waited for."""
+        if self.path:
+            with (
+                suppress(SkillseamError),
+                self.transaction() as connection,
+                _pragma(connection, "busy_timeout", str(DROP_LOG_MILLISECONDS)),
+            ):
+                connection.exec_driver_sql("pragma wal_checkpoint(truncate)").all()
 
     def insist(self, work: Callable[[], T]) -> T:
         """For the few writes that a full disk must not stop: those that end a turn, or lead to freeing room."""
@@ -162,10 +178,22 @@ class Database:
         command.upgrade(config, "head")
 
 
+@contextmanager
+def _pragma(connection: Connection, name: str, value: str) -> Iterator[None]:
+    driver = cast("sqlite3.Connection", connection.connection.driver_connection)
+    (usual,) = driver.execute(f"pragma {name}").fetchone()
+    driver.execute(f"pragma {name} = {value}")
+    try:
+        yield
+    finally:
+        driver.execute(f"pragma {name} = {usual}")
+
+
 def _sqlite(path: Path) -> Engine:
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
         connection.execute("pragma foreign_keys = on")
         connection.execute("pragma synchronous = normal")
+        connection.execute("pragma secure_delete = on")
 
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": BUSY_SECONDS})
     event.listen(engine, "connect", configure)

@@ -42,7 +42,7 @@ class Inbox:
         """False if this id was accepted before, or the conversation has just been deleted."""
         row = {"conversation": self._key, "id": accepted.message.id, "body": accepted.model_dump_json(), "taken": False}
         try:
-            with self._database.transaction() as connection:
+            with self._database.transaction(durable=True) as connection:
                 connection.execute(insert(inbox), row)
         except IntegrityError:
             return False

@@ -130,7 +130,8 @@ class SqlTranscript:
         self, advance: _Values, rows: list[_Values], first: StoredEvent, accepted: list[str], staged: Listing | None
     ) -> None:
         statement, writer = (_ADVANCE, {}) if self._writer is None else (_ADVANCE_AS_WRITER, {"ours": self._writer})
-        with self._database.transaction() as connection:
+        # Its uploads are deleted next, so the message could not be taken from the inbox a second time.
+        with self._database.transaction(durable=isinstance(first, User) and bool(first.attachments)) as connection:
             if first.seq == 1:
                 self._begin(connection, first)
             if connection.execute(statement, advance | writer).rowcount != 1:

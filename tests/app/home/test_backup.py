@@ -125,10 +125,12 @@ async def test_a_backup_opens_where_it_is_and_is_restored_anywhere(bench, serve,
 
     opened = await serve(home=backup)
     assert (await opened.client.get(made[1])).text == "HELLO"
-    assert parts_of(opened.runtime).secrets.for_skill("local", await tides(parts_of(opened.runtime)))
+    assert bool(parts_of(opened.runtime).secrets.everything()) == (not url)
     assert parts_of(opened.runtime).settings.max_steps == (9 if url else 25)
     await opened.stop()
-    with stores(target, SKILLSEAM_HOME=str(bench.root / "new")):
+    await opened.runtime.aclose()
+    secret_key = {name: value for name, value in variables.items() if name == "SKILLSEAM_SECRET_KEY"}
+    with stores(target, SKILLSEAM_HOME=str(bench.root / "new"), **secret_key):
         (own := bench.root / "new" / "skills" / "own").mkdir(parents=True)
         await copy_in(parts_of(bench.runtime()), backup)
         await assert_whole(bench, site := await serve(), *made)
@@ -184,6 +186,7 @@ async def test_a_copy_that_failed_is_finished_by_running_it_again(bench, serve, 
         await put(self, name, file)
 
     made, put = await fill(bench, serve), Bucket.put
+    await bench.runtimes[0].aclose()
     with stores("files"):
         parts = parts_of(bench.runtime())
         monkeypatch.setattr(Bucket, "put", failing)
@@ -198,6 +201,7 @@ async def test_a_copy_that_failed_is_finished_by_running_it_again(bench, serve, 
 
 async def test_a_target_with_a_conversation_of_its_own_is_refused(bench):
     await bench.turn(bench.runtime().conversation("same"), "Older")
+    await bench.runtimes[0].aclose()
     target = bench.runtime(home=bench.root / "other")
     await bench.turn(target.conversation("same"), "Newer")
     with pytest.raises(SkillseamError, match="already in use"):
@@ -236,8 +240,34 @@ async def test_the_commands_say_what_they_did_or_why_not(bench):
 async def test_schedules_run_again_after_a_restore(bench):
     schedule = Schedule(owner="local", name="yearly", cron="0 0 1 1 *", time_zone="UTC", text="Hi")
     ScheduleStore(parts_of(bench.runtime()).database).save(schedule)
+    await bench.runtimes[0].aclose()
     with stores("team"):
         assert bench.command("home", "copy").returncode == 0
         (listed,) = json.loads(bench.command("schedules", "list", "--json").stdout)
         bench.command("schedules", "remove", "yearly")
     assert "-01-01T00:00" in listed["nextRun"]
+
+
+async def test_a_backup_of_postgresql_holds_neither_a_key_nor_what_opens_it(bench):
+    backup = bench.root / "backup"
+    with stores("postgres") as variables:
+        bench.config(f'secret_key = "{variables["SKILLSEAM_SECRET_KEY"]}"\n')
+        (parts := parts_of(bench.runtime())).secrets.put("local", "installed:tides", "TIDES_KEY", "a-saved-key")
+        await back_up(parts, backup)
+    stored = b"".join(files_in(backup).values())
+    assert b"a-saved-key" not in stored and variables["SKILLSEAM_SECRET_KEY"].encode() not in stored
+    with stores("sqlite", SKILLSEAM_HOME=str(bench.root / "new")):
+        refused = bench.command("home", "copy", "--from", str(backup))
+        assert "Set the secret_key" in refused.stderr and not refused.stdout
+        assert "Copied" in bench.command("home", "copy", "--from", str(backup), "--without-keys").stdout
+
+
+async def test_a_home_that_is_in_use_is_not_copied(bench, serve):
+    site, new = await serve(), parts_of(bench.runtime(home=bench.root / "new"))
+    await site.send(path := await site.new(), "Hi")
+    await site.stored(path)
+    with pytest.raises(SkillseamError, match="is using"):
+        await copy_in(new, bench.home)
+    await site.stop()
+    await site.runtime.aclose()
+    assert (await copy_in(new, bench.home)).conversations == 1

@@ -1,4 +1,7 @@
+import asyncio
+
 from skillseam.app.home.erasure import erase_user, follow_erasures
+from skillseam.app.hosting.background import worker_chores
 from skillseam.app.parts import parts_token
 from skillseam.app.skills.records import drop_packages
 from skillseam.sandbox.environments.manager import _name_for, folders_of_user
@@ -34,3 +37,13 @@ async def test_an_erased_users_homes_go_from_every_machine_and_nobody_elses(benc
     assert logins(bench.home) == sorted([bo.id, cy.id] * 2)
     await erase_user(parts, cy.id)
     assert logins(bench.home) == [bo.id] * 2
+
+
+async def test_a_worker_follows_an_erasure_that_it_missed(bench):
+    parts = bench.runtime().resources.use(parts_token)
+    await erase_user(parts, ada := parts.users.add("ada")[0].id)
+    log_in(bench.home, ada, "mail")
+    async with worker_chores(parts), asyncio.timeout(30):
+        while any(folder.exists() for folder in folders_of_user(bench.home, ada)):
+            await asyncio.sleep(0.01)
+    assert logins(bench.home) == []

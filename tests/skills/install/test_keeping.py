@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support.scripted import call
 from skillseam.app.parts import parts_token
 from skillseam.protocol.permission import Permission
 from skillseam.sandbox.environments.manager import folders_of
+from skillseam.skills.install import journal_path
 from skillseam.skills.install.wording import describe
 
 ONE = skill_files("mail", a_md="a", b_md="b", c_md="c")
@@ -188,6 +190,20 @@ async def test_removing_takes_everyones_keys_grants_and_environment_and_sets_edi
     assert (folders_of(bench.home, "installed:mail"), len(list(bench.home.glob("homes/*/*/x")))) == ([], 1)
     assert shop.runtime.resources.use(parts_token).choices("bo").disabled_origins() == set()
     assert [path.name for path in Path(outcome.backups[0]).iterdir()] == ["mine.md"]
+
+
+async def test_an_install_is_on_the_disk_before_its_journal_commits_it(shop, bench, monkeypatch):
+    flushed, fsync = set(), os.fsync
+
+    def note(descriptor):
+        flushed.add((os.fstat(descriptor).st_ino, journal_path(bench.home).exists()))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", note)
+    await shop.install(shop.write("mail", skill_files("mail")))
+    folder = shop.folder("mail")
+    assert {(path.stat().st_ino, False) for path in (folder, *folder.rglob("*"))} <= flushed
+    assert {(path.stat().st_ino, True) for path in (folder.parent, bench.home)} <= flushed
 
 
 async def test_a_removed_skills_home_is_set_aside_and_the_next_of_its_name_starts_empty(shop, bench):

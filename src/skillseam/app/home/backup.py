@@ -14,6 +14,7 @@ from skillseam.settings.file import read_config_text
 from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import remove_folder
+from skillseam.store.sealed_secrets import SealedSecrets
 from skillseam.store.secrets import KEYS_FILE, SecretFile
 from skillseam.system.atomic import write_private
 
@@ -33,8 +34,13 @@ async def back_up(parts: Parts, folder: Path) -> Transfer:
     before, unfinished = set(folder.iterdir()), folder / f"{DATABASE_FILE}.unfinished"
     try:
         with closing(Database(unfinished)) as database:
-            await (transfer := Transfer(source, Home(folder, database, SecretFile(folder / KEYS_FILE)))).run()
-        _detach(folder / "config.toml")
+            copying.copy_sealed_keys(source.database, database)
+            if source.database.path:
+                copying.copy_keys(parts.secrets, SecretFile(folder / KEYS_FILE))
+            else:
+                parts.secrets.everything()  # Fails now, and not at a restore, if secret_key does not open them.
+            await (transfer := Transfer(source, Home(folder, database))).run()
+        _detach(folder / "config.toml", _STORE_SETTINGS if source.database.path else (*_STORE_SETTINGS, "secret_key"))
         for lock in folder.glob(f"{unfinished.name}.*.lock"):
             lock.unlink()
         unfinished.rename(folder / DATABASE_FILE)
@@ -45,7 +51,7 @@ async def back_up(parts: Parts, folder: Path) -> Transfer:
     return transfer
 
 
-async def copy_in(parts: Parts, folder: Path) -> Transfer:
+async def copy_in(parts: Parts, folder: Path, *, with_keys: bool = True) -> Transfer:
     target = _home_of(parts)
     if target.database.path == folder / DATABASE_FILE:
         fix = "Set database_url, and files_url if you use one; or name another home with --from."
@@ -53,15 +59,21 @@ async def copy_in(parts: Parts, folder: Path) -> Transfer:
     if not (folder / DATABASE_FILE).is_file():
         message = f"{folder} is not a SQLite home or a finished backup: it has no {DATABASE_FILE}."
         raise SkillseamError("config", "file_missing", message, "Name the right folder with --from.")
+    if copying.is_open(folder / DATABASE_FILE):
+        message = f"A server or a chat is using {folder}, and what it stores from now on would be left behind."
+        fix = "Stop it first. To copy a home as it is now, run `skillseam home backup DIR` there and copy from DIR."
+        raise SkillseamError("config", "invalid_input", message, fix)
     parts.settings.cache.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parts.settings.cache) as scratch, target.database.alone("copy"):
         copying.snapshot_file(folder / DATABASE_FILE, snapshot := Path(scratch, DATABASE_FILE))
         with closing(Database(snapshot)) as database:
             _check(database, target.database)
-            source = Home(folder, database, SecretFile(folder / KEYS_FILE))
-            await (transfer := Transfer(source, target)).run()
+            if with_keys:
+                _unseal_keys(database, parts)
+                copying.copy_keys(SecretFile(folder / KEYS_FILE), parts.secrets)
+            await (transfer := Transfer(Home(folder, database), target)).run()
     if database.upgraded:
-        adopt_old_origins(folder / "skills", target.folder, target.database, target.secrets)
+        adopt_old_origins(folder / "skills", target.folder, target.database, parts.secrets)
     return transfer
 
 
@@ -75,12 +87,23 @@ def _check(source: Database, target: Database) -> None:
         raise SkillseamError("config", "invalid_input", message, "Copy into a new database, or a new home.")
 
 
-def _detach(config: Path) -> None:
-    """Or opening the backup would open the stores that it was made of."""
+def _unseal_keys(backup: Database, parts: Parts) -> None:
+    secret_key = parts.settings.secret_key
+    sealed = SealedSecrets(backup, secret_key.get_secret_value() if secret_key else None)
+    try:
+        sealed.everything()
+    except SkillseamError as fault:
+        fix = "Set the secret_key of the team that made this backup. If it is lost, add --without-keys."
+        raise SkillseamError("config", "config_invalid", fault.error.message, fix) from None
+    copying.copy_keys(sealed, parts.secrets)
+
+
+def _detach(config: Path, settings: tuple[str, ...]) -> None:
+    """Or the backup would open the stores that it was made of, and hold what unseals its keys."""
     document = tomlkit.parse(read_config_text(config))
-    if [document.pop(name) for name in _STORE_SETTINGS if name in document]:
+    if [document.pop(name) for name in settings if name in document]:
         write_private(config, tomlkit.dumps(document))
 
 
 def _home_of(parts: Parts) -> Home:
-    return Home(parts.settings.home, parts.database, parts.secrets, parts.files)
+    return Home(parts.settings.home, parts.database, parts.files)

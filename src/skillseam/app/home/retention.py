@@ -35,6 +35,7 @@ async def tidy(parts: Parts) -> Counter[str]:
     with parts.database.sole("tidy") as ours:
         if ours:
             removed += await _tidy_stores(parts, now)
+    await asyncio.to_thread(parts.database.drop_log)  # A reader may have held it when a conversation was deleted.
     if removed := +removed:
         log.info("tidied", extra={"fields": {"removed": dict(removed)}})
     return removed

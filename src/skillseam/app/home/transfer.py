@@ -1,4 +1,4 @@
-"""Copies all that one home holds into another, whatever stores each has, while the first may be in use."""
+"""Copies all that one home holds but its keys into another, whatever stores each has, while the first may be in use."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import Only, copy_folder, remove_folder
 from skillseam.store.inbox import Inbox
 from skillseam.store.reserve import RESERVE_FOLDER
-from skillseam.store.secrets import KEYS_FILE, SecretStore
+from skillseam.store.secrets import KEYS_FILE
 from skillseam.store.shared_files import Mirror, SharedFiles
 
 TRIES = 3
@@ -38,7 +38,6 @@ T = TypeVar("T")
 class Home:
     folder: Path
     database: Database
-    secrets: SecretStore
     files: SharedFiles | None = None
 
 
@@ -51,7 +50,6 @@ class Transfer:
 
     async def run(self) -> None:
         """The rows that belong to no conversation go last, so a target that has none of them can be resumed."""
-        copying.copy_keys(self.source.database, self.source.secrets, self.target.secrets)
         uploads = defaultdict[str, set[str]](set)
         for folder in stored_uploads(self.source.folder, self.source.files):
             uploads[folder.parent.parent.name].add(folder.name)

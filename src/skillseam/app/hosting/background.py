@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
+from skillseam.app.home.erasure import follow_erasures
 from skillseam.app.home.retention import tidy
 from skillseam.app.hosting.conversation import Host
 from skillseam.app.hosting.following import watch_other_processes
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 async def server_chores(host: Host, resources: Resources) -> AsyncIterator[None]:
     parts = host.parts
     chores = [watch_other_processes(parts), watch_skills(resources), *_relaying(parts, listening=True)]
-    chores.append(every(TIDY_SECONDS, partial(tidy, parts)))
+    chores += [every(TIDY_SECONDS, partial(tidy, parts)), every(SWEEP_SECONDS, partial(follow_erasures, parts))]
     if parts.settings.temporal_address:
         chores.append(every(SWEEP_SECONDS, partial(sweep_copies, parts)))
         # A server may die between storing a message and telling Temporal.
@@ -50,7 +51,7 @@ async def server_chores(host: Host, resources: Resources) -> AsyncIterator[None]
 
 @asynccontextmanager
 async def worker_chores(parts: Parts) -> AsyncIterator[None]:
-    chores = _relaying(parts, listening=False)
+    chores = [every(SWEEP_SECONDS, partial(follow_erasures, parts)), *_relaying(parts, listening=False)]
     if parts.files:
         chores.append(every(SWEEP_SECONDS, partial(sweep_copies, parts)))
         chores.append(every(PULL_SKILLS_SECONDS, partial(pull_skills, parts)))

@@ -12,6 +12,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.workspace import Workspace
 from skillseam.store.attachments import plain_name
 from skillseam.store.shared_files import SharedFiles
+from skillseam.system.flush import flush
 
 _ID = re.compile(r"upload_[0-9a-f]{16}")
 
@@ -34,6 +35,8 @@ class Uploads:
             partial.rename(folder)
             if self._shared:
                 await self._shared.mirror(folder).push()
+            else:
+                await asyncio.to_thread(flush, folder / name, folder, self._root, *self._root.parents[:2])
         except OSError as fault:
             message = f"{name} could not be saved: {fault.strerror}."
             raise SkillseamError("attachment", "copy_failed", message, "Check the disk's free space.") from None

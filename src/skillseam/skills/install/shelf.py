@@ -19,6 +19,7 @@ from skillseam.protocol.shape import Shape
 from skillseam.skills.install import Record, journal_path
 from skillseam.skills.install.lock_file import FolderName, Locked, lock_text, read_lock
 from skillseam.system.atomic import write_atomically
+from skillseam.system.flush import flush
 
 _AT_FDCWD, _EXCHANGE = -100, 2
 
@@ -83,12 +84,15 @@ class Shelf:
             for step in steps
         ]
         (self._work / self._own / "old").mkdir(parents=True, exist_ok=True)
+        own = self._work / self._own
+        flush(*(path for path in own.rglob("*") if not path.is_symlink()), own, self._work, self._work.parent)
         write_atomically(self._journal, _Journal(work=self._own, steps=tuple(noted)).model_dump_json().encode())
         self._settle()
 
     def _settle(self) -> None:
         if self._journal.exists():
             locked, journal = read_lock(self.lock_path), _Journal.model_validate_json(self._journal.read_bytes())
+            flush(self._work)  # No step may reach the disk before the journal that can finish it.
             done = []
             for step in journal.steps:
                 locked.pop(step.name, None)
@@ -99,6 +103,7 @@ class Shelf:
                 elif step.locked is None:  # An earlier release wrote the journal.
                     self._forget(step.name)
             write_atomically(self.lock_path.resolve(), lock_text(locked).encode())
+            flush(self._work.parent, self.lock_path.resolve().parent)
             self._conclude(done)
             self._journal.unlink()
         shutil.rmtree(self._work, ignore_errors=True)

@@ -1,0 +1,49 @@
+"""What SQLite's files hold, and when they are flushed."""
+
+from contextlib import closing
+
+import pytest
+from sqlalchemy import event
+
+from skillseam.app.home.retention import tidy
+from skillseam.app.parts import parts_token
+from skillseam.protocol.events import Waiting
+from skillseam.store.database import Database
+from skillseam.store.inbox import Accepted, Inbox
+
+NORMAL, FULL = 1, 2
+
+
+@pytest.mark.parametrize("beside_a_reader", [False, True])
+async def test_a_deleted_conversation_leaves_no_text_behind(bench, serve, beside_a_reader):
+    def is_stored():
+        files = (bench.home / name for name in ("skillseam.db", "skillseam.db-wal"))
+        return any(b"severance" in path.read_bytes() for path in files)
+
+    site = await serve()
+    parts = site.runtime.resources.use(parts_token)
+    await site.send(path := await site.new(), "The severance plan. " * 500)
+    await site.stored(path)
+    assert is_stored()
+    with parts.database.sqlite_transaction() as reader:
+        if beside_a_reader:
+            reader.execute("begin")
+            reader.execute("select * from events").fetchall()
+        assert (await site.client.delete(path)).is_success
+    if beside_a_reader:
+        await tidy(parts)
+    assert not is_stored()
+
+
+def test_only_the_commit_that_accepts_a_message_waits_for_the_disk(tmp_path):
+    levels = []
+
+    def note(connection):
+        levels.append(connection.connection.driver_connection.execute("pragma synchronous").fetchone()[0])
+
+    with closing(Database(tmp_path / "db")) as database:
+        event.listen(database._engine, "begin", note)
+        inbox = Inbox(database, "unknown")
+        inbox.add(Accepted(message=Waiting(id="m", text="Hi"), seen_seq=0))
+        inbox.waiting()
+    assert levels == [FULL, NORMAL]
