@@ -36,14 +36,14 @@ OPTIONAL = {
 
 OUR_OWN = {
     "Ask": "view details remedies",
-    "BuiltinToolService": "small_schema resolves_masks",
+    "BuiltinToolService": "resolves_masks",
     "CallContext": "turn events tools skills masker on_status depth",
     "Capability": "needs_of",
     "Grants": "grant withheld",
     "Message": "replay",
     "Permission": "written",
     "SeamIntegration": "check_needs freeze_skills freeze_tools get_llm_service get_prompt_sections prepare_tools "
-    "register_selection selects_tool tool_patterns",
+    "get_guides register_guides register_selection selects_tool tool_patterns",
     "SeamProviderRegistry": "everywhere",
     "Secrets": "masker also_mask",
     "SkillseamError": "remedies",

@@ -13,6 +13,7 @@ from skillseam.app.parts import Parts, parts_token
 from skillseam.app.sharing.skills import pull_skills
 from skillseam.app.single_call import CallOptions, run_single_call
 from skillseam.app.turns import stop
+from skillseam.guided import Guides
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Ask, parse_permission
 from skillseam.protocol.result import ToolResult
@@ -79,6 +80,7 @@ class Runtime:
 
         project_folder = user_path(project or Path.cwd()).absolute()
         self._provide(settings, secrets, project_folder, [skills] if isinstance(skills, str | os.PathLike) else skills)
+        self.seams.register_guides(GLOBAL, Guides())
         for section in context_sections(settings.home, project_folder):
             self.seams.register_prompt_section(GLOBAL, section)
         for name, agent in settings.agents.items():

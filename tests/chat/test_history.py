@@ -10,14 +10,15 @@ from support.scripted import ScriptedModel, call, text_of
 
 from skillseam import CallContext, ModelTraits, SeamIntegration, SkillseamError, tool
 from skillseam.app.parts import parts_token
-from skillseam.chat.asking import ModelAsker
 from skillseam.chat.executor import Asking, Executor
-from skillseam.chat.history import History, estimate_tokens
+from skillseam.chat.history import History, View, estimate_tokens
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import advance, close_turn
+from skillseam.chat.model_requests import ModelRequests
 from skillseam.chat.planner import Planner
 from skillseam.chat.snapshot import take_snapshot
 from skillseam.chat.turn import Timeline, last_compaction
+from skillseam.guided import Guides
 from skillseam.protocol.events import Cancelled, User
 from skillseam.protocol.model import Replay
 from skillseam.seams.masking import Masker
@@ -133,7 +134,7 @@ async def test_one_request_that_is_too_large_shrinks_no_other_conversation(bench
 
 def test_a_message_too_long_for_the_window_says_so():
     with pytest.raises(SkillseamError, match="Attach long text as a file"):
-        History(Timeline([User(text="word " * 9000)])).messages(ModelTraits(), 2000)
+        History(Timeline([User(text="word " * 9000)])).messages(View.within(ModelTraits(), 2000))
 
 
 class MemoryTranscript:
@@ -162,6 +163,7 @@ async def test_calls_stay_paired_through_any_cut_cancel_crash_or_change_of_model
     seams, model, transcript = SeamIntegration(), ScriptedModel(), MemoryTranscript()
     seams.register_tool_service("global", report)
     seams.register_llm_service("global", model)
+    seams.register_guides("global", Guides())
 
     async def no_ranking(*_, **__):
         return Ranking([])
@@ -177,7 +179,7 @@ async def test_calls_stay_paired_through_any_cut_cancel_crash_or_change_of_model
         await journal.load()
         snapshot = await take_snapshot(seams, CallContext(), "scripted:one", ())
         planner = Planner(
-            snapshot.context, journal, ModelAsker(snapshot, journal, {}), SimpleNamespace(rank=no_ranking), 9
+            snapshot.context, journal, ModelRequests(snapshot, journal, {}), SimpleNamespace(rank=no_ranking), 9
         )
         with suppress(Crash, BaseExceptionGroup):
             await opening(journal)

@@ -182,7 +182,7 @@ async def test_a_conversation_is_told_once_what_each_folder_brings(bench, inside
 
     shown = bench.command("conversations", "show", "c")
     assert f"Note: The model is given the instructions in {files[0]}." in shown.stdout + shown.stderr
-    compacted = [compact(first, [], 99, small=False)]
+    compacted = [compact(first, [], 99)]
     assert (told_in(compacted), origins_in_use(compacted)) == (told_in(first), {"tides": cloned})
 
 

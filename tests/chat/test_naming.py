@@ -2,7 +2,6 @@ import pytest
 
 from skillseam import Capability
 from skillseam.chat.naming import Naming, named_skills
-from skillseam.chat.wording import language_of
 from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
 
 NAMES = {"acme-xlsx": "", "pdf": "", "weather": "", "tide-tables": "Tide Tables", "weekly": "周报"}
@@ -77,16 +76,3 @@ def test_only_words_that_ask_for_a_skill_name_it(text, names):
 )
 def test_a_slash_command_carries_its_arguments(text, name, arguments):
     assert named_skills(text, SKILLS) == [Naming(name, arguments, by_slash=True)]
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("使用 acme-xlsx 这个 skill，帮我分析下", "zh"),
-        ("これを分析して", "ja"),
-        ("What is the total of 销售额 by region?", ""),
-        ("请用英文总结这个文件", ""),
-    ],
-)
-def test_the_language_to_answer_in_is_the_messages_own(text, expected):
-    assert language_of(text) == expected

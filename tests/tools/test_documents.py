@@ -7,13 +7,11 @@ from readers.documents.making import paragraph, pdf_file, picture_bytes, scan, w
 
 from skillseam.chat.history import RESULT_CHARACTERS
 from skillseam.chat.result_view import full_view
-from skillseam.protocol.attachment import Attachment, media_type_of
 from skillseam.protocol.model import ModelTraits
-from skillseam.seams.definitions import Situation
 from skillseam.seams.integration import SeamIntegration, seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
-from skillseam.tools.documents import DocumentToolService, plugin
+from skillseam.tools.documents import plugin
 
 SEEING = ModelTraits(vision=True)
 
@@ -104,16 +102,3 @@ async def test_the_bundled_skill_reads_the_attachment(bench):
     assert (result.ok, result.skill_type) == (True, "document")
     assert result.structured_data["text"] == "Notice is ninety days."
     assert any("ninety days" in message.text for message in bench.model.requests[0].messages)
-
-
-def test_a_small_model_is_offered_the_tool_only_for_documents():
-    def offered(text, *names):
-        files = [Attachment(id=name, name=name, media_type=media_type_of(name), size=1, path=name) for name in names]
-        schemas = DocumentToolService().small_schema(GLOBAL, Situation(text, files))
-        return [schema["function"]["parameters"]["properties"] for schema in schemas]
-
-    assert offered("Sum it up", "a.csv", "b.xlsx", "c.png") == []
-    assert offered("Sum it up", "a.csv", "b.pdf", "c.txt") == [
-        {"file": {"type": "string", "enum": ["c.txt", "b.pdf"]}, "search": {"type": "string"}}
-    ]
-    assert list(offered("第3页讲了什么", "b.pdf")[0]) == ["file", "pages"]

@@ -10,8 +10,6 @@ import pytest
 from tools.shell_bench import bench, sandboxes, write  # noqa: F401
 
 from skillseam.protocol.permission import Permission
-from skillseam.seams.definitions import Situation
-from skillseam.tools.files.service import FileToolService
 
 TEXT = "第一季度的销售收入\n北京的数量: 12\n上海的数量: 30\n"
 SAVED = [
@@ -142,18 +140,3 @@ async def test_a_skills_files_can_be_read_but_not_changed_even_in_the_workspace(
         assert "read-only" in (await bench.call("file_edit", path=name, old="notes", new="x")).summary
     if (await bench.sandbox.report()).private_tmp:
         assert not (await bench.run("echo x > skills/demo/references/a.md")).ok
-
-
-@pytest.mark.parametrize(
-    ("text", "tools"),
-    [
-        ("Analyse sales.xlsx", []),
-        ("Write a poem", []),
-        ("What does notes.txt say?", ["file_read"]),
-        ("把结论保存到 summary.md", ["file_read", "file_write"]),
-        ("Fix the typo in README", ["file_read", "file_edit"]),
-    ],
-)
-def test_a_small_model_is_offered_file_tools_only_for_plain_requests(text, tools):
-    offered = FileToolService(None, Path()).small_schema("global", Situation(text))
-    assert [schema["function"]["name"] for schema in offered] == tools

@@ -18,10 +18,10 @@ from skillseam.app.observing.turns import ObservedExecutor, observed_model, obse
 from skillseam.app.parts import Holder, Parts, make_folders
 from skillseam.app.sharing.folders import pull_conversation
 from skillseam.app.stopping import open_turn, with_room
-from skillseam.chat.asking import ModelAsker
 from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import advance, close_turn
+from skillseam.chat.model_requests import ModelRequests
 from skillseam.chat.planner import Planner
 from skillseam.chat.snapshot import Snapshot, take_snapshot, with_model
 from skillseam.chat.turn import attachments_in
@@ -240,8 +240,8 @@ class TurnRunner:
             return observed_model(await with_model(parts.seams, snapshot.context, model))
 
         fallbacks = [partial(fall_back, model) for model in others]
-        asker = ModelAsker(observed_model(snapshot), journal, parts.learned_traits, fallbacks)
-        planner = Planner(snapshot.context, journal, asker, parts.ranker, parts.settings.max_steps)
+        requests = ModelRequests(observed_model(snapshot), journal, parts.learned_traits, fallbacks)
+        planner = Planner(snapshot.context, journal, requests, parts.ranker, parts.settings.max_steps)
         await advance(journal, planner, ObservedExecutor(snapshot.context, asking))
 
     def _report_changes(self, journal: Journal, skills: dict[str, Capability]) -> None:

@@ -1,11 +1,11 @@
 """Folds old turns into one stored event, which keeps their files, their figures and the skill in use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from skillseam.chat.notices import told_in
 from skillseam.chat.result_view import budgeted_view
 from skillseam.chat.turn import Turn, last_compaction, origins_in_use, skills_started_by_user
-from skillseam.protocol.events import Compaction, Final, StoredEvent
+from skillseam.protocol.events import Compaction, Final, StoredEvent, ToolFinished
 from skillseam.protocol.model import Message
 from skillseam.protocol.text import one_line
 
@@ -14,6 +14,8 @@ ARTIFACTS_KEPT = 100
 RESULTS_NOTED = 4
 INSTRUCTION_CHARACTERS = 80_000
 
+ResultWording = Callable[[ToolFinished, int], str]
+
 _SUMMARISE = (
     "Summarise the conversation below for an assistant that will carry it on and will not see it. In at most 250 words "
     "and in the user's language, give the user's goals and standing wishes, what was decided, every figure that may be "
@@ -21,7 +23,9 @@ _SUMMARISE = (
 )
 
 
-def compact(events: Sequence[StoredEvent], old: Sequence[Turn], kept_from: int, *, small: bool) -> Compaction:
+def compact(
+    events: Sequence[StoredEvent], old: Sequence[Turn], kept_from: int, word: ResultWording = budgeted_view
+) -> Compaction:
     """All that code can keep. A model's summary is added to it, and is never relied on."""
     before = last_compaction(events) or Compaction(kept_from=0, turns=0)
     finished = [call.finished for turn in old for call in turn.calls if call.finished]
@@ -38,7 +42,7 @@ def compact(events: Sequence[StoredEvent], old: Sequence[Turn], kept_from: int, 
         skills_in_use=tuple(in_use),
         skill_origins={key: origin for key, origin in origins.items() if origin},
         skills_started_by_user=tuple(sorted(skills_started_by_user(events))),
-        instructions=_instructions(before, old, in_use[0], small) if in_use else "",
+        instructions=_instructions(before, old, in_use[0], word) if in_use else "",
         told=tuple(sorted(told_in(events))),
     )
 
@@ -85,8 +89,8 @@ def _ends(text: str, length: int) -> str:
     return line if len(line) <= length else f"{one_line(line, length * 2 // 3)} {line[-length // 3 :]}"
 
 
-def _instructions(before: Compaction, old: Sequence[Turn], skill_key: str, small: bool) -> str:
+def _instructions(before: Compaction, old: Sequence[Turn], skill_key: str, word: ResultWording) -> str:
     for call in (call for turn in reversed(old) for call in reversed(turn.calls)):
         if call.use.skill_key == skill_key and call.finished and call.finished.result.skill_type:
-            return budgeted_view(call.finished, INSTRUCTION_CHARACTERS, small=small)
+            return word(call.finished, INSTRUCTION_CHARACTERS)
     return before.instructions if before.skills_in_use[:1] == (skill_key,) else ""

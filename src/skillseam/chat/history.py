@@ -6,18 +6,14 @@ from dataclasses import dataclass, replace
 
 from skillseam.chat.compaction import INSTRUCTION_CHARACTERS, recap
 from skillseam.chat.result_view import budgeted_view
-from skillseam.chat.turn import SKILL_TOOL, Call, Step, Timeline, Turn
+from skillseam.chat.turn import SKILL_TOOL, Call, CallGroup, Timeline, Turn
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import Compaction, Failed, Final
+from skillseam.protocol.events import Compaction, Failed, Final, ToolFinished
 from skillseam.protocol.model import Message, ModelCall, ModelTraits
-from skillseam.protocol.shape import JsonObject
 
 RESULT_CHARACTERS = 12_000
-SMALL_RESULT_CHARACTERS = 2_000
 SQUEEZED_RESULT_CHARACTERS = 400
-# A small model on a processor reads some 30 tokens a second, so its history is kept well under its window.
-SMALL_HISTORY_TOKENS = 2_000
 PICTURE_TOKENS = 1_500
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
@@ -35,13 +31,12 @@ class History:
         self.timeline = timeline
         self._worded: _Wording | None = None
 
-    def turns_to_compact(self, traits: ModelTraits, budget: int) -> tuple[list[Turn], int]:
+    def turns_to_compact(self, view: "View") -> tuple[list[Turn], int]:
         """The old turns, if history is near its limit, and the `seq` at which the rest start.
 
         It is cut to half, so that the next several turns fit and keep the provider's cache.
         """
-        turns = self.timeline.turns
-        view, limit = _view(traits, budget), min(budget, SMALL_HISTORY_TOKENS) if traits.small else budget
+        turns, limit = self.timeline.turns, view.compact_near
         if len(turns) == 1 or self._wording(view).of(turns)[1] <= limit * 9 // 10:
             return [], 0
         first, room = len(turns) - 1, limit // 2 - tokens_in(view.turn(turns[-1], {}))
@@ -49,25 +44,26 @@ class History:
             first -= 1
         return turns[:first], turns[first].user.seq
 
-    def messages(self, traits: ModelTraits, budget: int) -> list[Message]:
-        for wording in self._ever_shorter(_view(traits, budget), budget):
+    def messages(self, view: "View") -> list[Message]:
+        for wording in self._ever_shorter(view):
             messages, tokens = wording.of(self.timeline.turns)
-            if tokens <= budget:
+            if tokens <= view.budget:
                 return messages
         message = "This turn alone is too long for the model's window."
         fix = "Attach long text as a file, or use a model with a larger window and set context_tokens in config.toml."
         raise SkillseamError("provider", "context_overflow", message, fix)
 
-    def _ever_shorter(self, view: "_View", budget: int) -> Iterator["_Wording"]:
+    def _ever_shorter(self, view: "View") -> Iterator["_Wording"]:
         """If what compaction has left is still too long, the results before the latest step are squeezed."""
         yield self._wording(view)
         turn, compaction = self.timeline.turns[-1], self.timeline.compaction
-        squeezed = replace(view, squeeze_before=turn.steps[-1].calls[0].use.seq if turn.steps else turn.user.seq)
+        squeezed = replace(view, squeeze_before=turn.groups[-1].calls[0].use.seq if turn.groups else turn.user.seq)
         yield _Wording(squeezed, compaction)
-        tight = replace(squeezed, result_limit=view.result_limit // 4, instruction_limit=budget // 2, recap_size=0)
+        instructions = None if view.instruction_limit is None else view.budget // 2
+        tight = replace(squeezed, result_limit=view.result_limit // 4, instruction_limit=instructions, recap_size=0)
         yield _Wording(tight, compaction)
 
-    def _wording(self, view: "_View") -> "_Wording":
+    def _wording(self, view: "View") -> "_Wording":
         compaction = self.timeline.compaction
         if not (self._worded and self._worded.view == view and self._worded.compaction is compaction):
             self._worded = _Wording(view, compaction)
@@ -77,7 +73,7 @@ class History:
 class _Wording:
     """The turns after one compaction, in one view."""
 
-    def __init__(self, view: "_View", compaction: Compaction | None) -> None:
+    def __init__(self, view: "View", compaction: Compaction | None) -> None:
         self.view = view
         self.compaction = compaction
         self._earlier: list[Message] = []
@@ -102,12 +98,6 @@ class _Wording:
         return [first, *rest]
 
 
-def _view(traits: ModelTraits, budget: int) -> "_View":
-    result_limit = min(SMALL_RESULT_CHARACTERS if traits.small else RESULT_CHARACTERS, budget)
-    recap_size = min(SMALL_RESULT_CHARACTERS, budget) if traits.small else budget
-    return _View(traits, result_limit, min(INSTRUCTION_CHARACTERS, budget * 2), recap_size)
-
-
 def tokens_in(messages: Iterable[Message]) -> int:
     return sum(
         estimate_tokens(message.text)
@@ -117,34 +107,35 @@ def tokens_in(messages: Iterable[Message]) -> int:
     )
 
 
-def _was_refused(call: Call) -> bool:
-    error = call.finished.result.error if call.finished else None
-    return error is not None and error.code == "invalid_input"
-
-
 def _arguments(arguments: object) -> str:
     return _ENCODER.encode(arguments)
 
 
-def _file_line(attachment: Attachment) -> str:
-    return f"{attachment.name} ({attachment.size:,} bytes)"
-
-
 @dataclass(frozen=True)
-class _View:
+class View:
+    """How turns are worded for one model. `budget` and `compact_near` are in tokens."""
+
     traits: ModelTraits
+    budget: int
+    compact_near: int
     result_limit: int
-    instruction_limit: int
+    instruction_limit: int | None
+    """For a result that holds a skill's instructions. None cuts it as any other."""
     recap_size: int
     squeeze_before: int = 0
 
+    @classmethod
+    def within(cls, traits: ModelTraits, budget: int) -> "View":
+        return cls(
+            traits, budget, budget, min(RESULT_CHARACTERS, budget), min(INSTRUCTION_CHARACTERS, budget * 2), budget
+        )
+
+    def result(self, finished: ToolFinished, limit: int) -> str:
+        return budgeted_view(finished, limit)
+
     def turn(self, turn: Turn, seen: dict[str, str]) -> list[Message]:
         messages = [self._user(turn, seen)]
-        steps = [step for step in turn.steps if not step.by_planner]
-        for step in steps:
-            # A small model would dwell on a bad call that it has since mended.
-            if not (self.traits.small and step is not steps[-1] and all(map(_was_refused, step.calls))):
-                messages += self._step(step)
+        messages += [message for group in self._chosen(turn) for message in self._group(group)]
         if isinstance(turn.ending, Final):
             messages.append(Message("assistant", turn.ending.text))
         elif turn.ending:
@@ -154,13 +145,11 @@ class _View:
 
     def _user(self, turn: Turn, seen: dict[str, str]) -> Message:
         """The shortlist and what the planner started travel with the message, so earlier messages never change."""
-        started = [call for step in turn.steps if step.by_planner for call in step.calls]
+        started = [call for group in turn.groups if group.by_planner for call in group.calls]
         parts = [turn.user.instructions]
         if files := turn.user.attachments:
-            names = [file.name if self.traits.small else _file_line(file) for file in files]
-            parts.append(f"Attached, in the workspace: {', '.join(names)}")
-        if self.traits.tools and not self.traits.small:  # A small model reads of skills in its tool list.
-            parts.append(self._offer(turn, seen))
+            parts.append(f"Attached, in the workspace: {', '.join(map(self._file, files))}")
+        parts.append(self._offer(turn, seen))
         for call in started:
             use = call.use
             ran = (
@@ -174,7 +163,7 @@ class _View:
         return Message("user", text, pictures=self._pictures(started))
 
     def _offer(self, turn: Turn, seen: dict[str, str]) -> str:
-        if not turn.shortlist:
+        if not (turn.shortlist and self.traits.tools):
             return ""
         offered = turn.shortlist.offered
         new = [f"- {line}" for key, line in offered.items() if seen.get(key) != line]
@@ -186,31 +175,33 @@ class _View:
             lines.append(f"{turn.shortlist.left_out:,} more are installed; skills_search finds them.")
         return "\n".join(lines)
 
-    def _step(self, step: Step) -> list[Message]:
-        uses = [call.use for call in step.calls]
+    def _group(self, group: CallGroup) -> list[Message]:
+        uses = [call.use for call in group.calls]
         if not self.traits.tools:
             said = "\n".join(f"I ran {use.tool_name} {_arguments(use.input)}" for use in uses)
-            results = "\n\n".join(f"Result of {call.use.tool_name}:\n{self._result(call)}" for call in step.calls)
-            return [Message("assistant", f"{step.remark}\n{said}".strip()), Message("user", results)]
-        calls = [ModelCall(call.use.tool_call_id, call.use.tool_name, self._input(call)) for call in step.calls]
-        messages = [Message("assistant", step.remark, calls)]
-        messages += [Message("tool", self._result(call), call_id=call.use.tool_call_id) for call in step.calls]
-        if pictures := self._pictures(step.calls):
+            results = "\n\n".join(f"Result of {call.use.tool_name}:\n{self._result(call)}" for call in group.calls)
+            return [Message("assistant", f"{group.remark}\n{said}".strip()), Message("user", results)]
+        calls = [ModelCall(call.use.tool_call_id, call.use.tool_name, call.use.input) for call in group.calls]
+        messages = [Message("assistant", group.remark, calls)]
+        messages += [Message("tool", self._result(call), call_id=call.use.tool_call_id) for call in group.calls]
+        if pictures := self._pictures(group.calls):
             messages.append(Message("user", "The pictures from the results above.", pictures=pictures))
         return messages
 
-    def _input(self, call: Call) -> JsonObject:
-        """Shown its own bad arguments, a small model sends them again."""
-        return {} if self.traits.small and _was_refused(call) else call.use.input
+    def _chosen(self, turn: Turn) -> list[CallGroup]:
+        return [group for group in turn.groups if not group.by_planner]
+
+    def _file(self, attachment: Attachment) -> str:
+        return f"{attachment.name} ({attachment.size:,} bytes)"
 
     def _result(self, call: Call) -> str:
         if call.finished is None:
             return "This call was interrupted."
-        if call.finished.result.skill_type and not self.traits.small:
+        if call.finished.result.skill_type and self.instruction_limit is not None:
             limit = self.instruction_limit
         else:
             limit = SQUEEZED_RESULT_CHARACTERS if call.use.seq < self.squeeze_before else self.result_limit
-        return budgeted_view(call.finished, max(limit, SQUEEZED_RESULT_CHARACTERS), small=self.traits.small)
+        return self.result(call.finished, max(limit, SQUEEZED_RESULT_CHARACTERS))
 
     def _pictures(self, calls: Sequence[Call]) -> list[Artifact]:
         results = [call.finished.result for call in calls if call.finished and self.traits.vision]

@@ -20,7 +20,6 @@ from skillseam.protocol.events import (
     ToolStatus,
     ToolUse,
 )
-from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.planning import PlannerDecision
 from skillseam.protocol.result import ToolResult
 
@@ -36,7 +35,7 @@ async def advance(journal: Journal, planner: Planner, executor: Executor) -> Non
         elif batch := _next_batch(turn, executor):
             async with asyncio.TaskGroup() as group:
                 for call in batch:
-                    group.create_task(_run(call, journal, executor, planner.traits))
+                    group.create_task(_run(call, journal, executor, planner))
         elif turn.question:
             return
         elif turn.shortlist is None:
@@ -70,7 +69,7 @@ def _next_batch(turn: Turn, executor: Executor) -> list[Call]:
     return batch
 
 
-async def _run(call: Call, journal: Journal, executor: Executor, model: ModelTraits) -> None:
+async def _run(call: Call, journal: Journal, executor: Executor, planner: Planner) -> None:
     use = call.use
 
     def show_status(text: str) -> None:
@@ -78,7 +77,7 @@ async def _run(call: Call, journal: Journal, executor: Executor, model: ModelTra
 
     await journal.record(ToolStarted(**{name: getattr(use, name) for name in _STARTED_FIELDS}))
     started = time.monotonic()
-    result = await executor.run(use, call.exchanges, show_status, events=journal.events, model=model)
+    result = await executor.run(use, call.exchanges, show_status, events=journal.events, **planner.call_fields)
     if result.ask:
         await journal.record(Question(tool_call_id=use.tool_call_id, **dict(result.ask)))
     else:

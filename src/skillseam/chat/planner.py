@@ -5,54 +5,53 @@ import re
 import secrets
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
-from skillseam.chat.asking import ModelAsker, PlanAgain
 from skillseam.chat.executor import acting_skill_key
+from skillseam.chat.guide import SkillStart
 from skillseam.chat.journal import Journal
+from skillseam.chat.model_requests import ModelRequests, PlanAgain
 from skillseam.chat.naming import Naming, named_skills
 from skillseam.chat.notices import told_in
 from skillseam.chat.shortlist import shortlist
-from skillseam.chat.small_model import files_to_open, how_to_answer, tools_for, without_doubtful_lines
 from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import SKILL_TOOL, Turn, origins_in_use
-from skillseam.chat.wording import is_specific, unsupported_figures
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.events import Notice, Thinking, ToolFinished, ToolUse
-from skillseam.protocol.model import ModelCall, ModelTraits, ToolSchema
+from skillseam.protocol.events import Notice, Thinking, ToolUse
+from skillseam.protocol.model import ModelCall
 from skillseam.protocol.planning import PlannedCall, PlannerDecision
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Ranker
 
-SMALL_MODEL_STEPS = 4
-SAME_FAILURES = 3
 MAX_CALLS_A_STEP = 32
 
 
 class Planner:
     def __init__(
-        self, context: CallContext, journal: Journal, asker: ModelAsker, ranker: Ranker, max_steps: int
+        self, context: CallContext, journal: Journal, requests: ModelRequests, ranker: Ranker, max_steps: int
     ) -> None:
         self._frozen = context
         self._journal = journal
-        self._asker = asker
+        self._requests = requests
         self._ranker = ranker
         self._max_steps = max_steps
-        self._notices = asker.notices
+        self._notices = requests.notices
 
     @property
-    def traits(self) -> ModelTraits:
-        """Of the model that now answers, after any step down or fallback."""
-        return self._asker.traits
+    def call_fields(self) -> dict[str, Any]:
+        """What a call's context takes from the model that now answers, after any step down or fallback."""
+        return {"model": self._requests.traits, "tools": self._requests.guide.tools(self._frozen.tools)}
 
     @property
     def _context(self) -> CallContext:
-        return replace(self._frozen, events=self._journal.events, model=self.traits)
+        return replace(self._frozen, events=self._journal.events, model=self._requests.traits)
 
     async def shortlist(self, turn: Turn) -> Thinking:
         await self._tell()
-        return await shortlist(self._context, turn.user, [n.name for n in self._named(turn)], self._ranker)
+        named = [naming.name for naming in self._named(turn)]
+        return await shortlist(self._context, turn.user, named, self._ranker, self._requests.guide.shortlist_size)
 
     async def decide(self, turn: Turn) -> PlannerDecision:
         await self._tell()  # A turn that waited for an answer may go on in another folder.
@@ -80,7 +79,7 @@ class Planner:
 
     def _retry(self, turn: Turn) -> PlannerDecision | None:
         """The user asked to run a call again. A file that comes with the request takes the place of the call's."""
-        if turn.steps or not turn.user.retry:
+        if turn.groups or not turn.user.retry:
             return None
         for use in self._journal.events:
             if isinstance(use, ToolUse) and use.tool_call_id == turn.user.retry:
@@ -99,23 +98,14 @@ class Planner:
         return None
 
     async def _start_skills(self, turn: Turn) -> PlannerDecision | None:
-        context, traits = self._context, self.traits
-        if turn.steps or not context.tools.get(SKILL_TOOL):
+        context = self._context
+        if turn.groups or not context.tools.get(SKILL_TOOL):
             return None
-        starts: list[tuple[str, JsonObject, str]] = [
-            (naming.name, {"arguments": naming.arguments} if naming.arguments else {}, "the message names it")
+        named = [
+            SkillStart(naming.name, {"arguments": naming.arguments} if naming.arguments else {}, "the message names it")
             for naming in self._named(turn)
         ]
-        if not starts and (traits.small or not traits.tools):
-            starts = [
-                (key, {"file": file.name}, f"it reads {file.name}, so the model gets facts that code computed")
-                for key, file in await files_to_open(context, turn)
-            ]
-        if (traits.small or not traits.tools) and is_specific(turn.user.text):
-            # Such a model cannot read on in a long file, so it starts from the passages that fit the question.
-            documents = {skill.skill_key for skill in context.skills if skill.skill_type == "document"}
-            question = {"search": one_line(turn.user.text, 300)}
-            starts = [(name, given | question if name in documents else given, why) for name, given, why in starts]
+        starts = await self._requests.guide.starts(context, turn, named)
         calls = tuple(
             PlannedCall(
                 tool_call_id=_new_call_id(),
@@ -131,16 +121,13 @@ class Planner:
         return PlannerDecision(reasoning=why, calls=calls) if calls else None
 
     async def _ask_model(self, turn: Turn) -> PlannerDecision:
-        reason = self._reason_to_stop(turn)
-        tools, must_call = await self._tools(turn)
-        must_call = must_call and not reason
-        if not self.traits.small:
-            note = f"[{reason.message} Call nothing more. Answer now, and say what is left undone.]" if reason else ""
-        else:
-            note = "" if must_call else how_to_answer(turn, may_call=bool(tools) and not reason)
-        reply = await self._asker.ask(tools, note, must_call=must_call, answer_only=bool(reason))
+        guide, reason = self._requests.guide, self._reason_to_stop(turn)
+        reply = await self._requests.send(await guide.cue(self._context, turn, reason), answer_only=bool(reason))
         if not reply.calls:
-            reply.text = await self._checked(reply)
+            text, doubt = guide.answer(self._context, reply)
+            if doubt:
+                await self._journal.record(Notice(error=doubt, restart=text != reply.text))
+            reply.text = text
         if reason:
             await self._journal.record(Notice(error=reason))
             return PlannerDecision(reasoning=reply.reasoning, answer=reply.text or _account_of(turn, reason))
@@ -148,34 +135,12 @@ class Planner:
             return PlannerDecision(reasoning=reply.reasoning, remark=reply.text, calls=self._plan_calls(reply))
         if not reply.text:
             fix = "Send the message again, or try another model."
-            raise SkillseamError("provider", "empty_reply", f"{self._asker.model} sent an empty reply.", fix, True)
+            raise SkillseamError("provider", "empty_reply", f"{self._requests.model} sent an empty reply.", fix, True)
         return PlannerDecision(reasoning=reply.reasoning, answer=reply.text)
 
-    async def _tools(self, turn: Turn) -> tuple[list[ToolSchema], bool]:
-        traits = self.traits
-        if traits.tools and traits.small:
-            return await tools_for(self._context, turn)
-        return [tool.schema for tool in self._frozen.tools if traits.tools], False
-
-    async def _checked(self, reply: Reply) -> str:
-        """A wrong total is worse than none, and a small model cannot calculate."""
-        if not self.traits.small:
-            return reply.text
-        context = self._context
-        has_data = context.attachments or any(isinstance(event, ToolFinished) for event in context.events)
-        figures = unsupported_figures(reply.text, reply.sources) if has_data else []
-        if not figures:
-            return reply.text
-        kept = without_doubtful_lines(reply.text, figures)
-        outcome = "it may be made up" if kept == reply.text else "that is left out of the answer"
-        message = f"The model stated {', '.join(figures[:5])}, which no result holds, so {outcome}."
-        fix = "Ask for such a figure on its own, and it is computed."
-        error = ErrorInfo(kind="provider", code="figure_unsupported", message=message, fix=fix)
-        await self._journal.record(Notice(error=error, restart=kept != reply.text))
-        return kept
-
     def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
-        limit = min(self._max_steps, SMALL_MODEL_STEPS) if self.traits.small else self._max_steps
+        guide = self._requests.guide
+        limit = min(self._max_steps, guide.max_steps or self._max_steps)
         if turn.model_steps >= limit:
             message = f"The limit of {limit} steps for one turn is reached."
             fix = "Ask to go on, or raise max_steps in config.toml."
@@ -187,7 +152,7 @@ class Planner:
                 failures.clear()
             else:
                 failures[json.dumps([call.use.tool_name, call.use.input], sort_keys=True)] += 1
-        if max(failures.values(), default=0) >= (2 if self.traits.small else SAME_FAILURES):
+        if max(failures.values(), default=0) >= guide.same_failures:
             message, fix = "The same call keeps failing.", "See that call's own fix, then ask again."
             return ErrorInfo(kind="provider", code="repeated_failure", message=message, fix=fix)
         return None

@@ -8,32 +8,29 @@ from skillseam.protocol.result import ToolResult
 
 READ_TOOL = "result_read"
 _INLINE_TEXT = 200
-_SMALL_FIX = 100
 _ARTIFACTS_NAMED = 20
 
 
 def full_view(result: ToolResult) -> str:
-    return _assemble(result, _data_text(result.structured_data), *result.logs)
+    return assemble(result, _data_text(result.structured_data), *result.logs)
 
 
-def budgeted_view(finished: ToolFinished, limit: int, *, small: bool) -> str:
-    result = finished.result
-    text = full_view(result)
-    if small and result.digest is not None:
-        # A digest says what the summary does, and such a model pays for every word.
-        text = _assemble(result.model_copy(update={"summary": ""}) if result.digest else result, result.digest)
-    elif small and result.error and result.error.code == "invalid_input" and len(result.error.fix) > _SMALL_FIX:
-        text = f"{result.status}: {result.error.message}"  # It would copy from a long fix, and invent the rest.
+def budgeted_view(finished: ToolFinished, limit: int) -> str:
+    return clipped(full_view(finished.result), limit, finished.tool_call_id)
+
+
+def clipped(text: str, limit: int, call_id: str | None = None) -> str:
+    """With the id of its call, the cut says how to read on."""
     if len(text) <= limit:
         return text
     head, tail = limit * 3 // 4, limit // 4
     cut = f"{len(text) - head - tail:,} characters left out"
-    if not small:
-        cut += f'; {READ_TOOL} with {{"call": "{finished.tool_call_id}", "offset": {head}}} reads on'
+    if call_id is not None:
+        cut += f'; {READ_TOOL} with {{"call": "{call_id}", "offset": {head}}} reads on'
     return f"{text[:head]}\n[{cut}]\n{text[-tail:]}"
 
 
-def _assemble(result: ToolResult, *body: str) -> str:
+def assemble(result: ToolResult, *body: str) -> str:
     lines = [result.summary]
     if error := result.error:
         lines = [f"{result.status} ({error.code}): {error.message}", f"Fix: {error.fix}" if error.fix else ""]

@@ -1,6 +1,7 @@
 """Narrows the skills to what fits in a request, and says why each one is there."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from skillseam.chat.turn import skills_in_use
 from skillseam.protocol.capability import Capability
@@ -13,17 +14,22 @@ from skillseam.seams.ports import Ranker
 
 OFFER_BYTES = 8_000
 SHORTLIST_LENGTH = 20
-SMALL_SHORTLIST_LENGTH = 3
 KEPT_IN_VIEW = 3
 FULL_DESCRIPTION = 1024
 SHORT_DESCRIPTION = 280
-SMALL_DESCRIPTION = 140
 REASONS_SHOWN = 3
 
 
-async def shortlist(context: CallContext, message: User, named: Sequence[str], ranker: Ranker) -> Thinking:
+class ShortlistSize(NamedTuple):
+    skills: int
+    description: int
+    """Characters for each."""
+
+
+async def shortlist(
+    context: CallContext, message: User, named: Sequence[str], ranker: Ranker, size: ShortlistSize | None
+) -> Thinking:
     skills = [skill for skill in context.skills if skill.model_invocable]
-    small = bool(context.model and context.model.small)
     budget = offer_budget(context.model)
     fits = all_fit(skills, budget)
     reasons = dict.fromkeys(skills_in_use(context.events)[:KEPT_IN_VIEW], "in use") | dict.fromkeys(named, "named")
@@ -32,16 +38,14 @@ async def shortlist(context: CallContext, message: User, named: Sequence[str], r
         for key, why in reversed(reasons.items())
         if (skill := context.skills.find(key))
     }
-    length = len(skills) + len(candidates) if fits else SHORTLIST_LENGTH
-    description = FULL_DESCRIPTION if fits else SHORT_DESCRIPTION
-    if small:
-        length, description = SMALL_SHORTLIST_LENGTH, SMALL_DESCRIPTION
+    most = (len(skills) + len(candidates), FULL_DESCRIPTION) if fits else (SHORTLIST_LENGTH, SHORT_DESCRIPTION)
+    length, description = size or most
 
     file_names = [attachment.name for attachment in message.attachments]
     ranking = await ranker.rank(message.text, file_names, skills, SHORTLIST_LENGTH, by_meaning=not fits)
     for candidate in ranking.candidates:
         candidates.setdefault(candidate.skill_key, candidate)
-    if fits and not small:
+    if fits and not size:
         for skill in skills:
             candidates.setdefault(skill.skill_key, Candidate(skill_key=skill.skill_key, path=skill.path))
 

@@ -17,11 +17,6 @@ class Reply:
     calls: list[ModelCall]
     request: ModelRequest
 
-    @property
-    def sources(self) -> list[str]:
-        """What the model was shown, but for its own earlier words."""
-        return [message.text for message in self.request.messages if message.role != "assistant"]
-
 
 async def stream_reply(llm: LLMService, request: ModelRequest, journal: Journal, *, shown: bool = True) -> Reply:
     text: list[str] = []

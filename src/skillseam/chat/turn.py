@@ -32,7 +32,7 @@ class Call:
 
 
 @dataclass
-class Step:
+class CallGroup:
     """The calls that were decided together."""
 
     remark: str = ""
@@ -47,7 +47,7 @@ class Step:
 class Turn:
     user: User
     shortlist: Thinking | None = None
-    steps: list[Step] = field(default_factory=list)
+    groups: list[CallGroup] = field(default_factory=list)
     unfinished_text: str = ""
     ending: Ending | None = None
 
@@ -62,11 +62,11 @@ class Turn:
 
     @property
     def calls(self) -> list[Call]:
-        return [call for step in self.steps for call in step.calls]
+        return [call for group in self.groups for call in group.calls]
 
     @property
     def model_steps(self) -> int:
-        return sum(not step.by_planner for step in self.steps)
+        return sum(not group.by_planner for group in self.groups)
 
     @property
     def questions(self) -> list[Question]:
@@ -117,10 +117,10 @@ class Timeline:
     def _add_to(self, turn: Turn, event: StoredEvent) -> None:
         if isinstance(event, ToolUse):
             if not isinstance(self.events[-1], ToolUse):
-                turn.steps.append(Step(turn.unfinished_text))
+                turn.groups.append(CallGroup(turn.unfinished_text))
                 turn.unfinished_text = ""
             self._calls[event.tool_call_id] = Call(event)
-            turn.steps[-1].calls.append(self._calls[event.tool_call_id])
+            turn.groups[-1].calls.append(self._calls[event.tool_call_id])
         elif isinstance(event, ToolStarted | Question | Answer | ToolFinished):
             _advance(self._calls[event.tool_call_id], event)
         elif isinstance(event, Thinking) and event.source == "planner":

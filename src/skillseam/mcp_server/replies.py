@@ -32,7 +32,7 @@ class Replies:
     def reply(self, finished: ToolFinished) -> types.CallToolResult:
         result = finished.result
         limit = INSTRUCTION_CHARACTERS if result.skill_type else RESULT_CHARACTERS
-        text = budgeted_view(finished, limit, small=False)
+        text = budgeted_view(finished, limit)
         files = {Path(artifact.path).as_uri(): artifact for artifact in result.artifacts if artifact.path}
         self._offered = dict(list((self._offered | files).items())[-RESOURCES_KEPT:])
         paths = "".join(f"\nPath: {artifact.path}" for artifact in files.values())

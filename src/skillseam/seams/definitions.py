@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.model import ModelChunk, ModelRequest, ModelTraits, ToolSchema
 from skillseam.protocol.result import ToolResult
@@ -35,36 +34,12 @@ class ToolService(SeamProvider, Protocol):
       ErrorInfo that it returns is shown to the user as a notice.
     - `runs_alone(tool_name) -> bool`: true for a tool with effects that a neighbouring call may depend on.
     - `resolves_masks(tool_name) -> bool`: true for a tool that deals with masks in its input. Any other is refused one.
-    - `small_schema(scope, situation)`, plain or async: the few short schemas that a small model needs now. One that
-      is wrapped in `needed` must be called before the model may answer.
+    - `small_schema(scope, situation)`, plain or async: the few short schemas that a plugin offers a small model now.
     """
 
     def schema(self, scope: str) -> Sequence[ToolSchema]: ...
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult: ...
-
-
-@dataclass(frozen=True)
-class Situation:
-    """What a turn is about, for choosing the tools that a small model is offered."""
-
-    text: str
-    attachments: Sequence[Attachment] = ()
-    """All of the conversation's, oldest first."""
-    skill: Capability | None = None
-    """The skill in use."""
-    candidates: Sequence[Capability] = ()
-    results: Sequence[ToolResult] = ()
-    """Those of this turn so far."""
-    opening_results: int = 0
-    """How many of those are from calls that the planner made, before the model chose anything."""
-    new_attachments: Sequence[Attachment] = ()
-    specific: bool = False
-    """The message asks for a particular fact, and not for an overview."""
-
-    @property
-    def chosen_results(self) -> Sequence[ToolResult]:
-        return self.results[self.opening_results :]
 
 
 @dataclass(frozen=True)
@@ -100,10 +75,14 @@ class LLMService(SeamProvider, Protocol):
         """Stream one reply. A refusal is a SkillseamError of kind `auth` or `provider`."""
 
 
+class GuideSource(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    def guide_for(self, traits: ModelTraits) -> object | None:
+        """The chain's `Guide` for such a model, or None to leave it to another source or to the plain one."""
+
+
 def function_schema(name: str, description: str, properties: JsonObject, required: Sequence[str] = ()) -> ToolSchema:
     parameters = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
-
-
-def needed(schema: ToolSchema) -> ToolSchema:
-    return schema | {"needed": True}

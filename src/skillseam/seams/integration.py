@@ -13,7 +13,7 @@ from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import LLMService, SeamProvider, SkillService, ToolService
+from skillseam.seams.definitions import GuideSource, LLMService, SeamProvider, SkillService, ToolService
 from skillseam.seams.guarded import is_available, settled
 from skillseam.seams.readiness import NeedCheck
 from skillseam.seams.registry import SeamProviderRegistry
@@ -31,7 +31,7 @@ class PromptSection:
     id: str
     text: str | Callable[[CallContext], str]
     order: int = 100
-    small_text: str | None = None
+    small_text: str | Callable[[CallContext], str] | None = None
     """What a small model reads instead; empty to leave the section out."""
     notices: Callable[[CallContext], Sequence[ErrorInfo]] | None = None
     """What the user is told of the section, once in a conversation."""
@@ -59,6 +59,7 @@ class SeamIntegration:
         self._models = SeamProviderRegistry[LLMService]()
         self._sections = SeamProviderRegistry[PromptSection]()
         self._selections = SeamProviderRegistry[Selection]()
+        self._guides = SeamProviderRegistry[GuideSource]()
 
     def register_tool_service(self, scope: str, service: ToolService) -> Dispose:
         return self._tools.register(scope, service)
@@ -74,6 +75,12 @@ class SeamIntegration:
 
     def register_selection(self, scope: str, selection: Selection) -> Dispose:
         return self._selections.register(scope, selection)
+
+    def register_guides(self, scope: str, source: GuideSource) -> Dispose:
+        return self._guides.register(scope, source)
+
+    def get_guides(self, scope: str) -> list[GuideSource]:
+        return self._guides.get_for(scope)
 
     def get_tool_schemas(self, scope: str) -> list[ToolSchema]:
         return [tool.schema for tool in self.freeze_tools(scope)]

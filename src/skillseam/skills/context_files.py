@@ -1,6 +1,7 @@
 """AGENTS.md and TOOLS.md as prompt sections: the bundled ones, then the user's, then the project's."""
 
 import logging
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -23,8 +24,8 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
     def bundled(name: str) -> str:
         return files("skillseam").joinpath("bundled", name).read_text(encoding="utf-8")
 
-    def users(context: CallContext) -> str:
-        return _read_all(context, "user's", [home / name for name in FILE_NAMES])
+    def users(context: CallContext, limit: int | None = None) -> str:
+        return _read_all(context, "user's", [home / name for name in FILE_NAMES], limit)
 
     def project_files(context: CallContext) -> list[Path]:
         folder = (context.workspace.root if context.workspace.bound else project).resolve()
@@ -32,8 +33,8 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
         paths = [folder / name for name in FILE_NAMES if (folder / name).resolve().is_relative_to(folder)]
         return paths if folder != home else []
 
-    def projects(context: CallContext) -> str:
-        return _read_all(context, "project's", project_files(context))
+    def projects(context: CallContext, limit: int | None = None) -> str:
+        return _read_all(context, "project's", project_files(context), limit)
 
     def notices(context: CallContext) -> list[ErrorInfo]:
         used = [well_formed(str(path)) for path in project_files(context) if path.is_file() and _text_of(path)]
@@ -43,15 +44,20 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
     return [
         PromptSection("skillseam:agents", bundled("AGENTS.md"), order=10, small_text=bundled("AGENTS.small.md")),
         PromptSection("skillseam:tools", bundled("TOOLS.md"), order=20, small_text=""),
-        PromptSection("skillseam:user", users, order=30),
-        PromptSection("skillseam:project", projects, order=40, notices=notices),
+        PromptSection("skillseam:user", users, order=30, small_text=partial(users, limit=SMALL_FILE_BYTES)),
+        PromptSection(
+            "skillseam:project",
+            projects,
+            order=40,
+            small_text=partial(projects, limit=SMALL_FILE_BYTES),
+            notices=notices,
+        ),
     ]
 
 
-def _read_all(context: CallContext, whose: str, paths: list[Path]) -> str:
-    traits = context.model or ModelTraits()
+def _read_all(context: CallContext, whose: str, paths: list[Path], limit: int | None) -> str:
     # Bytes, since a token is about three of them in any language: each file gets a twelfth of the window at most.
-    limit = SMALL_FILE_BYTES if traits.small else min(FILE_BYTES, traits.context_tokens // 4)
+    limit = limit or min(FILE_BYTES, (context.model or ModelTraits()).context_tokens // 4)
     texts = {path.name: _read(path, limit) for path in paths if path.is_file()}
     return "\n\n".join(f"The {whose} {name}:\n\n{text}" for name, text in texts.items() if text)
 

@@ -8,7 +8,7 @@ from skillseam.protocol.permission import Ask
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
@@ -41,10 +41,6 @@ class BuiltinToolService:
 
     def schema(self, scope: str) -> list[ToolSchema]:
         return _SCHEMAS
-
-    def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
-        """None: a small model asks in its answer, and reads digests."""
-        return []
 
     def resolves_masks(self, tool_name: str) -> bool:
         """A question only shows them."""

@@ -1,16 +1,15 @@
 """The document tool: `document_read`."""
 
-import re
 from collections.abc import Sequence
 
-from skillseam.protocol.attachment import Artifact, Attachment, media_type_of
+from skillseam.protocol.attachment import Artifact, media_type_of
 from skillseam.protocol.model import ModelTraits, ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.readers.documents.reading import Request
 from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
@@ -19,9 +18,6 @@ from skillseam.seams.workspace import readable_path
 CALL_SECONDS = 180
 CHARS_IN_CHAT = 9_000
 CHARS_OUTSIDE_CHAT = 1_000_000
-_SUFFIXES = (".docx", ".docm", ".pptx", ".pptm", ".ppsx", ".pdf", ".json", ".jsonl", ".md", ".markdown", ".log", ".mht")
-_TABLE_SUFFIXES = (".csv", ".tsv")
-_NAMES_A_PAGE = re.compile(r"\b(pages?|slides?)\b|[页頁]|第.{1,4}[张張]", re.I)
 _TEXT: JsonObject = {"type": "string"}
 
 
@@ -42,26 +38,6 @@ class DocumentToolService:
         }
         description = "Read or search a PDF, docx, pptx, HTML, JSON or text file, or see a picture."
         return [function_schema("document_read", description, properties, ["file"])]
-
-    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
-        names = [attachment.name for attachment in reversed(situation.attachments) if _is_document(attachment)]
-        readings = [result for result in situation.results if result.ok and result.render_hints.card == "document"]
-        last = readings[-1].structured_data if readings else {}
-        # Once the passages that match, or the whole text, are at hand, all that is left is to word the answer.
-        seen_all = readings and (last.get("matches") or len(last["text"]) <= len(readings[-1].digest or ""))
-        if not names or (readings and readings[-1] in situation.chosen_results):
-            return []
-        file = {"file": {"type": "string", "enum": names}}
-        if _NAMES_A_PAGE.search(situation.text) and re.search(r"[\d一二三四五六七八九十]|last|first", situation.text):
-            properties = file | {"pages": _TEXT}
-            return [needed(function_schema("document_read", "Read pages of a document.", properties, list(properties)))]
-        if seen_all or (readings and not situation.specific):
-            return []
-        description = "Find passages in a document by key words, in its language."
-        search = function_schema("document_read", description, file | {"search": _TEXT}, ["file", "search"])
-        no_other_skill = all(skill.skill_type == "document" for skill in situation.candidates)
-        about_it = readings or (no_other_skill and situation.attachments[-1].name in names)
-        return [needed(search) if situation.specific and about_it else search]
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         from skillseam.readers.documents.jobs import read
@@ -92,11 +68,6 @@ class DocumentToolService:
 
     async def aclose(self) -> None:
         await self._pool.aclose()
-
-
-def _is_document(attachment: Attachment) -> bool:
-    is_text = attachment.media_type.startswith("text/") and attachment.suffix not in _TABLE_SUFFIXES
-    return is_text or attachment.suffix in _SUFFIXES
 
 
 def _room(model: ModelTraits | None) -> int:

@@ -10,7 +10,7 @@ from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line, well_formed
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import secrets_token
 from skillseam.seams.registry import GLOBAL
@@ -20,7 +20,7 @@ from skillseam.skills.adapters.definition import adapters_token
 from skillseam.skills.adapters.search import SEARCH_TOOL, SearchAdapter
 from skillseam.web.fetch import target_of
 from skillseam.web.search.searching import search
-from skillseam.web.search.setup import BUNDLED_ORIGIN, SearchSetup, is_served
+from skillseam.web.search.setup import SearchSetup
 from skillseam.web.search.shapes import Backend, Found, Query
 from skillseam.web.untrusted import disarm, mark, mark_data
 
@@ -45,7 +45,6 @@ _SCHEMA = function_schema(
     },
     ["query"],
 )
-_SMALL_SCHEMA = function_schema(SEARCH_TOOL, "Search the web for a few key words.", {"query": _TEXT}, ["query"])
 
 
 class SearchToolService:
@@ -57,15 +56,6 @@ class SearchToolService:
 
     def schema(self, scope: str) -> list[ToolSchema]:
         return [_SCHEMA]
-
-    def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
-        if any(not result.ok or result.render_hints.card == "search" for result in situation.results):
-            return []
-        if situation.skill and is_served(situation.skill):
-            just_loaded = any(result.skill_type == "search" for result in situation.results)
-            return [needed(_SMALL_SCHEMA) if just_loaded else _SMALL_SCHEMA]
-        fits_best = any(skill.origin == BUNDLED_ORIGIN for skill in situation.candidates[:1])
-        return [_SMALL_SCHEMA] if fits_best and not situation.attachments else []
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         if "skill" in args:

@@ -5,15 +5,11 @@ import asyncio
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
 
-from skillseam.protocol.capability import Need
-from skillseam.protocol.result import RenderHints, ToolResult
-from skillseam.seams.definitions import Situation
 from skillseam.seams.workspace import Workspace
 from skillseam.tools.shell.paths import with_skill_paths, with_tmp_folder
 
@@ -262,14 +258,3 @@ async def test_only_a_direct_call_may_name_another_skill(bench):
     bench.vary(depth=1)
     assert (await bench.run("true", skill="first")).status == "blocked_missing_permission"
     assert (await bench.run("true", skill="second")).ok
-
-
-def test_a_small_model_is_offered_the_shell_only_when_it_needs_it(bench):
-    def offered(situation):
-        return bool(bench.shell().small_schema("global", situation))
-
-    using = Situation("Analyse this", skill=bench.skill(needs=(Need(kind="script", name="scripts/run.py"),)))
-    table = ToolResult(ok=True, summary="", render_hints=RenderHints(card="table"), skill_type="document")
-    assert offered(using) and offered(Situation("Please run ls -l")) and offered(Situation("运行 ls"))
-    assert not offered(replace(using, results=[table]))
-    assert not offered(Situation("How far did I run last week?", skill=bench.skill("prose")))

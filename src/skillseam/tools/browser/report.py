@@ -21,7 +21,7 @@ class Report:
     words: Words = field(default_factory=lambda: Words("", ""))
     outline: str = ""
     unlisted: int = 0
-    small_outline: str = ""
+    digest_outline: str = ""
     tabs: list[JsonObject] = field(default_factory=list)
     trail: list[JsonObject] = field(default_factory=list)
     blocked: list[JsonObject] = field(default_factory=list)
@@ -102,6 +102,6 @@ class Report:
         own += [f"Saved {file.name}." for file in self.files[:3]]
         if done := [f"{step['action']} {step.get('target', '')}".strip() for step in self._steps() if step["ok"]]:
             own.append(disarm(one_line(f"Done: {'; '.join(done)}.", 150)))
-        room = 700 if self.small_outline else 1_200
+        room = 700 if self.digest_outline else 1_200
         page = [one_line(self.title, 80), one_line(" ".join(self.warnings), 200), self.words.digest[:room]]
-        return "\n".join([*own, mark("\n".join(filter(None, [*page, self.small_outline])))])
+        return "\n".join([*own, mark("\n".join(filter(None, [*page, self.digest_outline])))])

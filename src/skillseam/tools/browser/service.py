@@ -1,7 +1,7 @@
 """The browser tools: `browser_open_url` and `browser_act`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
@@ -12,7 +12,7 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.readers.worker import ReaderPool
 from skillseam.sandbox.hosts import is_granted, is_private_grant, private_warning
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
@@ -20,7 +20,6 @@ from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
 from skillseam.skills.adapters.browser import BrowserAdapter
 from skillseam.skills.adapters.definition import adapters_token
-from skillseam.tools.browser.small import small_schemas
 from skillseam.tools.browser.typed_keys import TypedKeys
 from skillseam.tools.browser.visit import Visit
 from skillseam.web.browser.actions import ACTIONS, Step, perform
@@ -72,14 +71,17 @@ class BrowserToolService:
     def schema(self, scope: str) -> Sequence[ToolSchema]:
         return _SCHEMAS
 
-    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
-        return small_schemas(situation, self._browsers.in_scope(scope))
+    def profile_in(self, scope: str) -> Profile | None:
+        return self._browsers.in_scope(scope)
 
     def runs_alone(self, tool_name: str) -> bool:
         return True
 
-    async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
-        visit = Visit(context, self._readers, args)
+    async def execute(
+        self, context: CallContext, tool_name: str, args: JsonObject, pick: Callable[[Profile], str] | None = None
+    ) -> ToolResult:
+        """`pick` outlines the elements that the digest is to show."""
+        visit = Visit(context, self._readers, args, pick)
         if tool_name == "browser_act":
             if "skill" in args:
                 context.skills.require(args["skill"])

@@ -4,6 +4,7 @@ import asyncio
 import email.message
 import mimetypes
 import secrets
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -15,7 +16,6 @@ from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
 from skillseam.tools.browser.downloads import save_download
 from skillseam.tools.browser.report import Report
-from skillseam.tools.browser.small import elements_for, question_in
 from skillseam.web.browser.look import Look, look, title_of
 from skillseam.web.browser.outline import outline
 from skillseam.web.browser.profile import Profile
@@ -35,11 +35,14 @@ _ACCEPT = {"accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 
 
 class Visit:
-    def __init__(self, context: CallContext, readers: ReaderPool, args: JsonObject) -> None:
+    def __init__(
+        self, context: CallContext, readers: ReaderPool, args: JsonObject, pick: Callable[[Profile], str] | None
+    ) -> None:
         self.report = Report()
         self._context = context
         self._readers = readers
-        self._search = args.get("search", "").strip() or ("" if "steps" in args else question_in(context))
+        self._pick = pick
+        self._search = args.get("search", "").strip()
         self._offset = int(args.get("offset", 0))
         self._look = bool(args.get("look"))
         model = context.model
@@ -63,7 +66,7 @@ class Visit:
         report.words = await self._readers.run(read_shown, seen.main.html, seen.frames, wanted, timeout=READ_SECONDS)
         profile.last_text = report.words.whole
         report.outline, report.unlisted = outline(list(profile.elements.values()), self._room // 2, self._search)
-        report.small_outline = elements_for(self._context, profile)
+        report.digest_outline = self._pick(profile) if self._pick else ""
         if len(tabs := list(profile.tabs)) > 1:
             titles = await asyncio.gather(*map(title_of, tabs))
             report.tabs = [

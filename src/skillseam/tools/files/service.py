@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, well_formed
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.masking import ANY_MASK, MASK, Masker, mask_refused, resolved
 from skillseam.seams.ports import Secrets, secrets_token
@@ -33,14 +32,6 @@ MAX_WRITE_BYTES = 10 << 20
 _NEVER_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".zip")
 _TEXT: JsonObject = {"type": "string"}
 _NUMBER: JsonObject = {"type": "integer", "minimum": 1}
-_NAMES_A_FILE = re.compile(
-    r"\w\.(txt|md|json|ya?ml|toml|ini|cfg|conf|log|xml|html?|css|[jt]sx?|py|sh|sql|rst|tex|svg)(?![a-z])"
-    r"|\b(readme|makefile|text file|markdown file|(to|into|in) a (new )?file)\b|文本文件|(写入|写到|存到|保存到)文件",
-    re.IGNORECASE,
-)
-_NAMES_A_FOLDER = re.compile(r"\b(list|what|which)\b.{0,20}\bfiles\b|哪些文件|列出.{0,8}文件", re.IGNORECASE)
-_WRITES = re.compile(r"\b(write|save|create|make|put|export)\b|写|保存|存到|存为|创建|新建|生成", re.IGNORECASE)
-_EDITS = re.compile(r"\b(edit|change|replace|fix|update|add|append|remove|correct)\b|改|替换|更新|添加", re.IGNORECASE)
 
 
 class FileToolService:
@@ -68,16 +59,6 @@ class FileToolService:
                 ["path", "old", "new"],
             ),
         ]
-
-    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
-        text = situation.text
-        read = function_schema("file_read", "Read a text file, or list a folder.", {"path": _TEXT}, ["path"])
-        if not _NAMES_A_FILE.search(text):
-            return [read] if _NAMES_A_FOLDER.search(text) else []
-        if _EDITS.search(text):
-            properties = {"path": _TEXT, "old": _TEXT, "new": _TEXT}
-            return [read, function_schema("file_edit", "Replace text in a file.", properties, list(properties))]
-        return [read, self.schema(scope)[1]] if _WRITES.search(text) else [read]
 
     def runs_alone(self, tool_name: str) -> bool:
         return tool_name != "file_read"

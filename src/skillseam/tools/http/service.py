@@ -16,7 +16,7 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
 from skillseam.sandbox.hosts import Rule, private_warning
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
@@ -24,7 +24,6 @@ from skillseam.seams.resources import Resources
 from skillseam.skills.adapters.api import HTTP_TOOL, ApiAdapter
 from skillseam.skills.adapters.definition import adapters_token
 from skillseam.tools.http.result import result_of
-from skillseam.tools.http.small import small_schemas, usual_headers
 from skillseam.tools.masking import masker_for
 from skillseam.web.fetch import HostRefused, Request, Response, fetch, same_site, target_of, without_credentials
 from skillseam.web.keys import Keys
@@ -62,9 +61,6 @@ class HttpToolService:
     def schema(self, scope: str) -> list[ToolSchema]:
         return [_SCHEMA]
 
-    def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
-        return small_schemas(situation)
-
     def runs_alone(self, tool_name: str) -> bool:
         """One request may depend on what another changed."""
         return True
@@ -72,8 +68,6 @@ class HttpToolService:
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         if "skill" in args:
             context.skills.require(args["skill"])
-        if context.model and context.model.small and context.skill and "headers" not in args:
-            args = args | {"headers": await asyncio.to_thread(usual_headers, context.skill, args["url"])}
         keys, rule = Keys(context, self._secrets), rule_for(context)
         request = _request(args, keys)
         if keys.unallowed and context.skill:

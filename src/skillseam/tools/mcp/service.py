@@ -10,7 +10,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import SeamIntegration, seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
@@ -31,8 +31,6 @@ BUDGET_TOOLS = 30
 SEARCH_RESULTS = 5
 SEARCH_BYTES = 9_000
 NAMES_SHOWN = 40
-SMALL_TOOLS = 2
-SMALL_DESCRIPTION = 160
 SCOPES_REMEMBERED = 200
 
 
@@ -64,8 +62,8 @@ class McpToolService:
         return self._untold(scope, faults)
 
     def schema(self, scope: str) -> list[ToolSchema]:
-        tools = self._in_view(scope)
-        if not self._by_search(scope, tools):
+        tools = self.in_view(scope)
+        if not self.by_search(scope, tools):
             return [tool.listed_as(alias) for alias, tool in tools.items()]
         counts = Counter(tool.server for tool in tools.values())
         servers = one_line(", ".join(f"{name} ({count})" for name, count in sorted(counts.items())), 400)
@@ -76,20 +74,7 @@ class McpToolService:
                 {"query": {"type": "string"}},
                 ["query"],
             ),
-            _call_schema(f"Call a tool that {SEARCH_TOOL} found.", {"type": "string"}, {"type": "object"}),
-        ]
-
-    def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
-        """Code does the search, and the model sees only the best matches."""
-        tools = self._in_view(scope)
-        if not tools or any(result.ok for result in situation.chosen_results):
-            return []
-        best = {alias: _brief(tools[alias]) for alias in matches(situation.text, tools)[:SMALL_TOOLS]}
-        if not self._by_search(scope, tools):
-            return [tool.listed_as(alias) for alias, tool in best.items()]
-        return [
-            _call_schema(tool.description, {"type": "string", "enum": [alias]}, tool.parameters)
-            for alias, tool in list(best.items())[:1]
+            call_schema(f"Call a tool that {SEARCH_TOOL} found.", {"type": "string"}, {"type": "object"}),
         ]
 
     def runs_alone(self, tool_name: str) -> bool:
@@ -97,7 +82,7 @@ class McpToolService:
         return not tool.read_only if tool else tool_name == CALL_TOOL
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
-        tools = self._in_view(context.scope)
+        tools = self.in_view(context.scope)
         if tool_name == SEARCH_TOOL:
             return await asyncio.to_thread(_search, args["query"], tools)
         alias = args["tool"] if tool_name == CALL_TOOL else tool_name
@@ -122,10 +107,10 @@ class McpToolService:
                 self._secrets.also_mask(value)
         return specs, faults
 
-    def _in_view(self, scope: str) -> dict[str, RemoteTool]:
+    def in_view(self, scope: str) -> dict[str, RemoteTool]:
         return {alias: tool for alias, tool in self._tools.items() if self._seams.selects_tool(scope, alias)}
 
-    def _by_search(self, scope: str, tools: dict[str, RemoteTool]) -> bool:
+    def by_search(self, scope: str, tools: dict[str, RemoteTool]) -> bool:
         if not (self._seams.selects_tool(scope, SEARCH_TOOL) and self._seams.selects_tool(scope, CALL_TOOL)):
             return False
         return (
@@ -145,7 +130,7 @@ class McpToolService:
         return [fault for fault in faults if fault.message not in told]
 
 
-def _call_schema(description: str, tool: JsonObject, arguments: JsonObject) -> ToolSchema:
+def call_schema(description: str, tool: JsonObject, arguments: JsonObject) -> ToolSchema:
     required = ["tool", "arguments"] if arguments.get("required") else ["tool"]
     return function_schema(CALL_TOOL, description, {"tool": tool, "arguments": arguments}, required)
 
@@ -161,20 +146,6 @@ def _search(query: str, tools: dict[str, RemoteTool]) -> ToolResult:
     others = (ranked[len(found) :] if ranked else list(tools))[:NAMES_SHOWN]
     summary = f"Found {len(ranked)} of {counted(len(tools), 'tool')}. Search for a name to see its arguments."
     return ToolResult(ok=True, summary=summary, structured_data=mark_data({"tools": found, "others": others}))
-
-
-def _brief(tool: RemoteTool) -> RemoteTool:
-    """With its required parameters alone, where it has any, and few words on each."""
-    required, properties = tool.parameters.get("required", []), tool.parameters["properties"]
-    kept = {
-        name: about | {"description": one_line(about["description"], 80)}
-        if isinstance(about, dict) and "description" in about
-        else about
-        for name, about in properties.items()
-        if name in required or not required
-    }
-    description = one_line(tool.description, SMALL_DESCRIPTION)
-    return tool.model_copy(update={"description": description, "parameters": tool.parameters | {"properties": kept}})
 
 
 def _size(value: object) -> int:

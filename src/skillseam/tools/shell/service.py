@@ -15,7 +15,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.protocol import Command, Environments, Sandbox, environments_token, sandbox_token
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
@@ -35,11 +35,6 @@ from skillseam.tools.shell.result import MAX_TIMEOUT, MAX_TMP_ARTIFACTS, Run, na
 DEFAULT_TIMEOUT = 120
 MAX_COMMAND_BYTES = 100_000
 _REFUSED_IN_TMP = re.compile(r"""(?im)^(?=.*(?:denied|no such file|not permitted)).*[\s'"‘]/tmp/""")
-_ASKS_TO_RUN = re.compile(
-    r"(?:^|[.!?:]\s+|\b(?:please|you|and|then|now|just)\s+)(?:run|execute)\b(?! (?:through|down|over)\b)"
-    r"|\b(?:shell|bash|terminal) command|运行|执行|跑一下|実行",
-    re.IGNORECASE,
-)
 
 
 class ShellToolService:
@@ -60,23 +55,6 @@ class ShellToolService:
             "timeout": {"type": "number", "description": f"Seconds, default {DEFAULT_TIMEOUT}"},
         }
         return [function_schema("shell_run", description, properties, ["command"])]
-
-    def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
-        skill, last = situation.skill, situation.results[-1] if situation.results else None
-        schema = function_schema("shell_run", "Run a bash command.", {"command": {"type": "string"}}, ["command"])
-        if last and last.status.startswith("blocked"):
-            return []
-        if last and last.render_hints.card == "command" and not last.skill_type:
-            only_script_has_run = last.ok and skill and len(skill.entrypoints) == 1
-            return [] if only_script_has_run else [schema]
-        answered = any(result.ok and result.render_hints.card != "generic" for result in situation.results)
-        if skill and not answered and (last or skill.skill_type != "document"):
-            # A skill that is all about its script has just been loaded: without running it, an answer is a guess.
-            if skill.entrypoints and last and last.ok and last.skill_type not in (None, "document"):
-                return [needed(schema)]
-            if skill.entrypoints or skill.requires_runtime or skill.needs_of("script", "program"):
-                return [schema]
-        return [schema] if _ASKS_TO_RUN.search(situation.text) else []
 
     def runs_alone(self, tool_name: str) -> bool:
         return True

@@ -17,12 +17,11 @@ from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.hosts import private_warning
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.seams.workspace import real_path
 from skillseam.skills.install import GetInstaller
 from skillseam.skills.install.source import install_command, parse_source
-from skillseam.tools.skills.service import is_finding
 from skillseam.web.fetch import HostRefused
 from skillseam.web.untrusted import mark_data
 
@@ -59,15 +58,6 @@ class InstallToolService:
 
     def schema(self, scope: str) -> list[ToolSchema]:
         return [_SCHEMA]
-
-    def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
-        last = situation.results[-1].structured_data if situation.results and is_finding(situation) else None
-        if not (isinstance(last, dict) and last.get("hits") and situation.results[-1].ok):
-            return []
-        source = {"type": "string", "enum": [hit["source"] for hit in last["hits"]]}
-        return [
-            function_schema("skills_install", "Offer to install the skill that fits.", {"source": source}, ["source"])
-        ]
 
     def runs_alone(self, tool_name: str) -> bool:
         return True

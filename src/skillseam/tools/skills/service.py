@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from skillseam.chat.shortlist import SHORT_DESCRIPTION, SMALL_DESCRIPTION, offer_line
+from skillseam.chat.shortlist import SHORT_DESCRIPTION, offer_line
 from skillseam.chat.turn import SKILL_TOOL
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import ToolUse
@@ -13,7 +13,7 @@ from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Ranker, ranker_token
 from skillseam.seams.registry import GLOBAL
@@ -25,12 +25,13 @@ from skillseam.web.untrusted import mark, mark_data
 if TYPE_CHECKING:
     from skillseam.skills.install.shapes import Found
 
-SMALL_HITS = 5
+DIGEST_HITS = 5
+DIGEST_DESCRIPTION = 140
 
-_FINDER = "bundled:find-skills"
+FINDER = "bundled:find-skills"
 _REGISTRIES = Permission(kind="tool", target="skills_search:public")
 
-_SEARCH = function_schema(
+SEARCH_SCHEMA = function_schema(
     "skills_search",
     "Find installed skills by what they do. With public, registries too, if the user agrees: use a few general words.",
     {"query": {"type": "string"}, "public": {"type": "boolean"}},
@@ -52,7 +53,7 @@ _SCHEMAS = [
         },
         ["skill"],
     ),
-    _SEARCH,
+    SEARCH_SCHEMA,
 ]
 
 
@@ -66,19 +67,6 @@ class SkillToolService:
     def schema(self, scope: str) -> list[ToolSchema]:
         return _SCHEMAS
 
-    def small_schema(self, scope: str, situation: Situation) -> list[ToolSchema]:
-        if is_finding(situation) and situation.results and not any(r.render_hints.view for r in situation.results):
-            return [needed(_SEARCH)]
-        if any(result.skill_type for result in situation.results):
-            return []
-        # A document skill that has no script adds nothing to the readers' own tools.
-        skills = [
-            s for s in situation.candidates if s.model_invocable and (s.skill_type != "document" or s.entrypoints)
-        ]
-        about = " ".join(f"{s.skill_key}: {one_line(s.description, SMALL_DESCRIPTION)}" for s in skills)
-        properties = {"skill": {"type": "string", "enum": [skill.skill_key for skill in skills]}}
-        return [function_schema(SKILL_TOOL, f"Use a skill. {about}", properties, ["skill"])] if skills else []
-
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         if tool_name != SKILL_TOOL:
             return await self._search(context, args)
@@ -91,9 +79,7 @@ class SkillToolService:
         return await context.skills.invoke(context, args["skill"], skill_input, named_only=named_only)
 
     async def _search(self, context: CallContext, args: JsonObject) -> ToolResult:
-        query, finding = args["query"], context.skill is not None and context.skill.origin == _FINDER
-        if context.model and context.model.small:  # It is offered this tool only to find a skill to install.
-            args = args | {"public": finding}
+        query, finding = args["query"], context.skill is not None and context.skill.origin == FINDER
         is_public = args.get("public", finding) and self._settings.search_registries
         if is_public and not (context.grants.allows(None, _REGISTRIES) or _user_started_finding(context)):
             why = f"These words would go to ClawHub and skills.sh: {query}"
@@ -107,8 +93,8 @@ class SkillToolService:
         hits = [hit.model_dump(mode="json", exclude_defaults=True) for hit in found.hits]
         installed = counted(len(skills), "installed skill")
         summary = f"Found {len(here)} of {installed}. {f'Registries offer {len(hits)}.' if hits else ''}".strip()
-        lines = [f"Installed: {skill['about']}" for skill in here[:SMALL_HITS]]
-        lines += [f"{hit.source}: {one_line(hit.description, SMALL_DESCRIPTION)}" for hit in found.hits[:SMALL_HITS]]
+        lines = [f"Installed: {skill['about']}" for skill in here[:DIGEST_HITS]]
+        lines += [f"{hit.source}: {one_line(hit.description, DIGEST_DESCRIPTION)}" for hit in found.hits[:DIGEST_HITS]]
         return ToolResult(
             ok=True,
             summary=summary,
@@ -130,12 +116,7 @@ class SkillToolService:
 def _user_started_finding(context: CallContext) -> bool:
     """With this very message, which is then a request to search the registries."""
     uses = (event for event in context.events if isinstance(event, ToolUse) and event.seq > context.turn)
-    return any(use.started_by == "planner" and use.skill_origin == _FINDER for use in uses)
-
-
-def is_finding(situation: Situation) -> bool:
-    """Our own skill for finding others is in use, so even a small model gets the tools that it names."""
-    return situation.skill is not None and situation.skill.origin == _FINDER
+    return any(use.started_by == "planner" and use.skill_origin == FINDER for use in uses)
 
 
 def plugin(resources: Resources) -> None:

@@ -11,23 +11,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skillseam.protocol.attachment import Artifact, Attachment, media_type_of
+from skillseam.protocol.attachment import Artifact, media_type_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.readers.tables.cache import sweep
-from skillseam.readers.tables.model import TABLE_SUFFIXES, Source
+from skillseam.readers.tables.model import Source
 from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema
+from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.workspace import readable_path, writable_path
 from skillseam.settings import settings_token
 from skillseam.tools.changes.tracking import run_to_end, track_changes
-from skillseam.tools.tables.small import small_schemas
 
 if TYPE_CHECKING:
     from skillseam.readers.tables.jobs import Report
@@ -87,27 +86,17 @@ class TableToolService:
             ),
         ]
 
-    async def small_schema(self, scope: str, situation: Situation) -> Sequence[ToolSchema]:
+    async def profile(self, source: Source) -> Report:
         from skillseam.readers.tables import jobs
 
-        async def profile(table: Attachment) -> JsonObject:
-            path = Path(table.path)
-            # A command may have removed it, or left a link in its place.
-            if not path.is_file() or path.resolve() != path:
-                raise _bad_input(f"{table.name} is gone.", "Attach it again.")
-            return (
-                await self._pool.run(jobs.profile, Source(path, table.name), self._cache, timeout=CALL_SECONDS)
-            ).data
-
-        tables = [attachment for attachment in reversed(situation.attachments) if attachment.suffix in TABLE_SUFFIXES]
-        return await small_schemas(situation, tables, profile)
+        return await self._pool.run(jobs.profile, source, self._cache, timeout=CALL_SECONDS)
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         from skillseam.readers.tables import jobs
 
         source = _source(context, args)
         if tool_name == "table_profile":
-            return _result(await self._pool.run(jobs.profile, source, self._cache, timeout=CALL_SECONDS))
+            return _result(await self.profile(source))
 
         joined = _joined(context, args)
         saved, chart = _destinations(context, args, source)

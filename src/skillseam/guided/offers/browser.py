@@ -2,13 +2,16 @@
 
 import re
 
-from skillseam.chat.wording import is_specific
+from skillseam.guided.offers.situation import Situation, needed
+from skillseam.guided.wording import is_specific
 from skillseam.protocol.events import latest_message
 from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.seams.definitions import function_schema
+from skillseam.tools.browser.service import BrowserToolService
 from skillseam.web.browser.addresses import addresses_in, without_addresses
 from skillseam.web.browser.outline import Element, outline
 from skillseam.web.browser.profile import Profile
@@ -23,7 +26,8 @@ _ASKS_TO_ACT = re.compile(
 _TYPED_INTO = ("textbox", "searchbox", "spinbutton", "combobox")
 
 
-def small_schemas(situation: Situation, profile: Profile | None) -> list[ToolSchema]:
+def offer(service: BrowserToolService, scope: str, situation: Situation) -> list[ToolSchema]:
+    profile = service.profile_in(scope)
     pages = [result for result in situation.results if result.render_hints.card == "browser"]
     urls, words = addresses_in(situation.text)[:5], without_addresses(situation.text)
     tried = any(result.skill_type for result in situation.results) or situation.chosen_results
@@ -40,23 +44,17 @@ def small_schemas(situation: Situation, profile: Profile | None) -> list[ToolSch
     return [_open([profile.current.url])] if not situation.results and is_specific(words) else []
 
 
-def question_in(context: CallContext) -> str:
-    """Such a model cannot read on in a long page, so it starts from the passages that fit the question."""
-    words = _message_for_small_model(context)
-    return one_line(words, 300) if is_specific(words) and not _ASKS_TO_ACT.search(words) else ""
-
-
-def elements_for(context: CallContext, profile: Profile) -> str:
-    """The outline for a digest, if the message asks to act on the page."""
-    words = _message_for_small_model(context)
-    return outline(_offered(profile, words), OUTLINE_CHARS)[0] if _ASKS_TO_ACT.search(words) else ""
-
-
-def _message_for_small_model(context: CallContext) -> str:
-    if not (context.model and (context.model.small or not context.model.tools)):
-        return ""
+async def execute(service: BrowserToolService, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
+    """The digest shows the elements to act on, or else the passages that fit the question: the model cannot read on."""
     message = latest_message(context.events)
-    return without_addresses(message.text) if message else ""
+    words = without_addresses(message.text) if message else ""
+    if _ASKS_TO_ACT.search(words):
+        return await service.execute(
+            context, tool_name, args, lambda page: outline(_offered(page, words), OUTLINE_CHARS)[0]
+        )
+    if is_specific(words) and "steps" not in args and not args.get("search", "").strip():
+        args = args | {"search": one_line(words, 300)}
+    return await service.execute(context, tool_name, args)
 
 
 def _offered(profile: Profile, words: str) -> list[Element]:

@@ -1,15 +1,19 @@
 """The table tools as a small model is offered them: it must query for a figure, and is shown what it can query."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
-from skillseam.protocol.attachment import Attachment
+from skillseam.guided.offers.situation import Situation, needed
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.digest import holds_nothing
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.readers.tables.model import TABLE_SUFFIXES, Source
+from skillseam.seams.definitions import function_schema
+from skillseam.tools.tables.service import TableToolService
 
 FILES_DESCRIBED = 2
 SHEETS_DESCRIBED = 4
@@ -43,10 +47,8 @@ _DATE_PARTS = {
 _OTHER_SHEET = re.compile(r"\b(?:sheets?|tab)\b|工作表|[个张]表", re.IGNORECASE | re.ASCII)
 
 
-async def small_schemas(
-    situation: Situation, tables: Sequence[Attachment], profile: Callable[[Attachment], Awaitable[JsonObject]]
-) -> list[ToolSchema]:
-    """`tables` are the conversation's, latest first."""
+async def offer(service: TableToolService, situation: Situation) -> list[ToolSchema]:
+    tables = [attachment for attachment in reversed(situation.attachments) if attachment.suffix in TABLE_SUFFIXES]
     text, chosen = situation.text, situation.chosen_results
     found = [result.structured_data for result in chosen if result.ok and result.render_hints.card == "table"]
     # A first query that matches nothing more often has a wrong condition than a true answer, so it gets one more.
@@ -55,10 +57,11 @@ async def small_schemas(
         return []
     profiles: dict[str, JsonObject] = {}
     for table in sorted(tables, key=lambda table: table.name not in text)[:FILES_DESCRIBED]:
-        try:
-            profiles[table.name] = await profile(table)
-        except SkillseamError:
-            continue  # Opening it has told the user why.
+        path = Path(table.path)
+        # A command may have removed it, or left a link in its place.
+        if path.is_file() and path.resolve() == path:
+            with suppress(SkillseamError):  # Opening it has told the user why.
+                profiles[table.name] = (await service.profile(Source(path, table.name))).data
     if not profiles:
         return []
 

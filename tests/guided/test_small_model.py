@@ -5,7 +5,7 @@ import pytest
 from support.scripted import call, text_of
 
 from skillseam import ModelTraits, tool
-from skillseam.chat.wording import is_specific, unsupported_figures
+from skillseam.guided.wording import is_specific, language_of, unsupported_figures
 
 SALES = "城市,销售额\n北京,120\n上海,345\n北京,50\n"
 
@@ -152,3 +152,16 @@ def test_a_request_for_a_fact_is_told_from_one_for_an_overview(text, specific):
 )
 def test_a_rounded_figure_is_supported_and_a_changed_one_is_not(answer, doubtful):
     assert unsupported_figures(answer, ["Total: 157,081. Share: 0.3666."]) == doubtful
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("使用 acme-xlsx 这个 skill，帮我分析下", "zh"),
+        ("これを分析して", "ja"),
+        ("What is the total of 销售额 by region?", ""),
+        ("请用英文总结这个文件", ""),
+    ],
+)
+def test_the_language_to_answer_in_is_the_messages_own(text, expected):
+    assert language_of(text) == expected

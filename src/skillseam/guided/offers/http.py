@@ -1,14 +1,20 @@
 """`http_request` for a small model: it writes only an address, and code adds the headers that the skill shows."""
 
+import asyncio
 import re
 
+from skillseam.guided.offers.situation import Situation, needed
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.hosts import is_granted
-from skillseam.seams.definitions import Situation, function_schema, needed
+from skillseam.seams.context import CallContext
+from skillseam.seams.definitions import function_schema
 from skillseam.skills.adapters.api import HTTP_TOOL, is_request
 from skillseam.skills.instructions import load_instructions
+from skillseam.tools.http.service import HttpToolService
 from skillseam.web.fetch import target_of
 
 MAX_EXAMPLES = 3
@@ -16,7 +22,7 @@ _URL = re.compile(r"""https?://[^\s"'`<>)\\]+""")
 _KEY_HEADER = re.compile(r"""(?m)(?:^|["'`])([A-Za-z][\w-]*): *((?:\w+ )?\$\{?(\w+)\}?) *(?=$|["'`])""")
 
 
-def small_schemas(situation: Situation) -> list[ToolSchema]:
+def offer(situation: Situation) -> list[ToolSchema]:
     skill, results = situation.skill, situation.results
     if not skill or skill.skill_type != "api" or not all(map(is_request, skill.entrypoints)):
         return []
@@ -29,7 +35,13 @@ def small_schemas(situation: Situation) -> list[ToolSchema]:
     return [needed(schema) if situation.specific and any(r.skill_type == "api" for r in results) else schema]
 
 
-def usual_headers(skill: Capability, url: str) -> dict[str, str]:
+async def execute(service: HttpToolService, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
+    if context.skill and "headers" not in args:
+        args = args | {"headers": await asyncio.to_thread(_usual_headers, context.skill, args["url"])}
+    return await service.execute(context, tool_name, args)
+
+
+def _usual_headers(skill: Capability, url: str) -> dict[str, str]:
     """The first header in which the skill shows its key, if the address is one of its own."""
     if not _is_own(skill, url):
         return {}

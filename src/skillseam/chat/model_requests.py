@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from skillseam.chat.compaction import compact, summary_request
-from skillseam.chat.history import estimate_tokens, tokens_in
+from skillseam.chat.guide import Cue, Guide
+from skillseam.chat.history import View, estimate_tokens, tokens_in
 from skillseam.chat.journal import Journal
 from skillseam.chat.replay import with_replays
 from skillseam.chat.snapshot import Snapshot
@@ -15,7 +16,7 @@ from skillseam.protocol.events import Notice, Progress
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, ToolSchema
 
 REPLY_TOKENS = 4_096
-SMALLEST_WINDOW = 1_024
+MIN_WINDOW = 1_024
 # Faults of the request itself, which another model would not mend or must not be used to get around.
 _NO_FALLBACK = frozenset(("context_overflow", "content_filtered"))
 # The chosen model's key must be mended, not hidden. A fallback's must not keep the next one from being tried.
@@ -26,7 +27,7 @@ class PlanAgain(Exception):
     """The model or what it can do has changed, so the step must be planned again."""
 
 
-class ModelAsker:
+class ModelRequests:
     def __init__(
         self,
         snapshot: Snapshot,
@@ -61,16 +62,20 @@ class ModelAsker:
             return traits
         return replace(traits, tools=traits.tools and learned.tools, vision=traits.vision and learned.vision)
 
-    async def ask(self, tools: list[ToolSchema], note: str, *, must_call: bool, answer_only: bool) -> Reply:
-        """The note ends this one request, and is no part of history."""
+    @property
+    def guide(self) -> Guide:
+        return self._snapshot.guide_for(self.traits)
+
+    async def send(self, cue: Cue, *, answer_only: bool) -> Reply:
         snapshot, traits, journal = self._snapshot, self.traits, self._journal
-        fixed = estimate_tokens(snapshot.system_prompt) + self._tokens_of(tools)
+        fixed = estimate_tokens(snapshot.system_prompt) + self._tokens_of(cue.tools)
         budget = traits.context_tokens - min(REPLY_TOKENS, traits.context_tokens // 8) - fixed
-        await self._compact(budget)
-        messages = [Message("system", snapshot.system_prompt), *journal.history.messages(traits, budget)]
-        if note:
-            messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n{note}")
-        request = ModelRequest(self.model, messages, tools, answer_only=answer_only, must_call=must_call)
+        view = self.guide.view(budget)
+        await self._compact(view)
+        messages = [Message("system", snapshot.system_prompt), *journal.history.messages(view)]
+        if cue.note:
+            messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n{cue.note}")
+        request = ModelRequest(self.model, messages, cue.tools, answer_only=answer_only, must_call=cue.must_call)
         request = with_replays(request, journal.events)
         try:
             return await stream_reply(snapshot.llm, request, journal)
@@ -100,15 +105,15 @@ class ModelAsker:
             return False
         return bool(self._fallbacks) and error.kind in ("provider", "auth")
 
-    async def _compact(self, budget: int) -> None:
-        journal, traits = self._journal, self.traits
-        old, kept_from = journal.history.turns_to_compact(traits, budget)
+    async def _compact(self, view: View) -> None:
+        journal = self._journal
+        old, kept_from = journal.history.turns_to_compact(view)
         if not old:
             return
-        compaction = compact(journal.events, old, kept_from, small=traits.small)
-        if not traits.small:  # Too slow at it, and its summary could not be trusted with figures.
+        compaction = compact(journal.events, old, kept_from, view.result)
+        if self.guide.summarises:
             journal.announce(Progress(text="Compacting earlier turns."))
-            request = ModelRequest(self.model, summary_request(compaction, old, max(budget, SMALLEST_WINDOW)))
+            request = ModelRequest(self.model, summary_request(compaction, old, max(view.budget, MIN_WINDOW)))
             try:
                 reply = await stream_reply(self._snapshot.llm, request, journal, shown=False)
                 compaction = compaction.model_copy(update={"summary": reply.text or compaction.summary})
@@ -130,4 +135,9 @@ def _lowered(
     # The window that the server named, unless we kept to that already and our estimate is what is wrong.
     named = service_says.context_tokens < traits.context_tokens
     window = service_says.context_tokens if named else min(traits.context_tokens, sent) * 3 // 4
-    return replace(traits, context_tokens=window, small=service_says.small) if window >= SMALLEST_WINDOW else None
+    # The service may judge the model anew by its window. What the model has refused stays refused.
+    return (
+        replace(service_says, context_tokens=window, tools=traits.tools, vision=traits.vision)
+        if window >= MIN_WINDOW
+        else None
+    )

@@ -1,0 +1,80 @@
+"""The two guides: one for a model that cannot fetch facts, and one for a model that can only choose and word."""
+
+from dataclasses import replace
+
+from skillseam.chat.guide import Cue, Guide, SkillStart
+from skillseam.chat.history import View
+from skillseam.chat.shortlist import ShortlistSize
+from skillseam.chat.streaming import Reply
+from skillseam.chat.turn import Turn
+from skillseam.guided.answers import checked, how_to_answer
+from skillseam.guided.history import SmallView
+from skillseam.guided.inputs import FOR_READING, FOR_SMALL, completing
+from skillseam.guided.offers.choosing import tools_for
+from skillseam.guided.offers.situation import SKILL_DESCRIPTION, shortlisted
+from skillseam.guided.wording import is_specific
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.events import ToolFinished
+from skillseam.protocol.text import one_line
+from skillseam.seams.context import CallContext
+from skillseam.seams.integration import PromptSection
+from skillseam.seams.tool_catalog import ToolCatalog
+
+MAX_FILES_OPENED = 3
+
+
+class ReadingGuide(Guide):
+    """Opens the message's files, and starts from the passages that fit its question: the model cannot read on."""
+
+    async def starts(self, context: CallContext, turn: Turn, named: list[SkillStart]) -> list[SkillStart]:
+        starts = named or await _files_to_open(context, turn)
+        if not is_specific(turn.user.text):
+            return starts
+        documents = {skill.skill_key for skill in context.skills if skill.skill_type == "document"}
+        question = {"search": one_line(turn.user.text, 300)}
+        return [one._replace(input=one.input | question) if one.name in documents else one for one in starts]
+
+    def tools(self, tools: ToolCatalog) -> ToolCatalog:
+        return completing(tools, FOR_READING)
+
+
+class SmallGuide(ReadingGuide):
+    max_steps = 4
+    same_failures = 2
+    shortlist_size = ShortlistSize(3, SKILL_DESCRIPTION)
+    summarises = False  # Too slow at it, and its summary could not be trusted with figures.
+
+    def section(self, section: PromptSection) -> PromptSection:
+        return section if section.small_text is None else replace(section, text=section.small_text)
+
+    def view(self, budget: int) -> View:
+        return SmallView.within(self.traits, budget)
+
+    async def cue(self, context: CallContext, turn: Turn, stop: ErrorInfo | None) -> Cue:
+        tools, must_call = await tools_for(context, turn) if self.traits.tools else ([], False)
+        if must_call and not stop:
+            return Cue(tools, must_call=True)
+        return Cue(tools, how_to_answer(turn, may_call=bool(tools) and not stop))
+
+    def tools(self, tools: ToolCatalog) -> ToolCatalog:
+        return completing(tools, FOR_SMALL)
+
+    def answer(self, context: CallContext, reply: Reply) -> tuple[str, ErrorInfo | None]:
+        """A wrong total is worse than none, and a small model cannot calculate."""
+        has_data = context.attachments or any(isinstance(event, ToolFinished) for event in context.events)
+        return checked(reply) if has_data else (reply.text, None)
+
+
+async def _files_to_open(context: CallContext, turn: Turn) -> list[SkillStart]:
+    """For each new attachment, the best document skill that takes it and is ready."""
+    skills = [
+        s for s in (*shortlisted(context, turn), *context.skills) if s.model_invocable and s.skill_type == "document"
+    ]
+    starts = []
+    for file in turn.user.attachments[:MAX_FILES_OPENED]:
+        for key in (skill.skill_key for skill in skills if file.suffix in skill.supported_file_types):
+            if (await context.skills.preflight(context, key, {"file": file.name})).status == "ready":
+                why = f"it reads {file.name}, so the model gets facts that code computed"
+                starts.append(SkillStart(key, {"file": file.name}, why))
+                break
+    return starts

@@ -1,0 +1,1 @@
+"""Which tools a small model is offered at each step, and in what short form."""
