@@ -34,6 +34,7 @@ TABLES = {
         ("Имя;Город\nИван;Москва\n", "cp1251"),
         ("Miasto\nŁódź\nWrocław\n", "cp1250"),
         ("José,1\n", "cp1252"),
+        ("item,price\nTea,£5\n", "cp1252"),
         ("Größe;Menge\n", "latin-1"),
         ("Müller,Köln,Straße\n", "mac_roman"),
         ("σ,μ,Ελλάδα,да,½°\n", "utf-8"),

@@ -84,6 +84,8 @@ def _detected(sample: bytes) -> tuple[str, float]:
 
     found = chardet.detect(sample, include_encodings=_CANDIDATES, prefer_superset=True, compat_names=False)
     is_ascii = found["encoding"] == "cp1252" and sample.isascii()  # The superset that we want for it is UTF-8.
+    if found["confidence"] < _DOUBTFUL_BELOW and not (sample.isascii() or re.search(rb"[\x80-\xff]{2}", sample)):
+        return "cp1252", found["confidence"]  # Lone signs such as £ speak no language, and chardet's pick is chance.
     return "utf-8" if is_ascii else found["encoding"] or "utf-8", found["confidence"]
 
 
