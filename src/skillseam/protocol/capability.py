@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 
 HTTP_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 """An entrypoint that starts with one of these is a request, and no command."""
@@ -109,7 +109,7 @@ class Capability(Shape):
     instructions_path: str | None = None
     fingerprint: str = ""
     """Changes when the content of the skill's files does."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Prose, ...] = ()
 
     @property
     def configured_as(self) -> tuple[str, ...]:

@@ -5,9 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.messages import msg
+from skillseam.protocol.shape import Prose, Shape
 
 ErrorKind = Literal["auth", "provider", "tool", "skill", "attachment", "config", "conversation"]
+
+_SYSTEM_WORDS = (
+    *(msg("No such file or directory"), msg("Permission denied"), msg("Operation not permitted"), msg("File exists")),
+    *(msg("No space left on device"), msg("Disk quota exceeded"), msg("Read-only file system"), msg("Is a directory")),
+    *(msg("Not a directory"), msg("File name too long"), msg("Too many levels of symbolic links")),
+)
 
 
 class Remedy(Shape):
@@ -29,13 +36,13 @@ class ErrorInfo(Shape):
     kind: ErrorKind
     code: str
     """Stable and machine-readable, such as `file_missing`; docs/errors.md lists ours."""
-    message: str
-    fix: str = ""
-    """The next thing to do, as a command where there is one."""
+    message: Prose
+    fix: Prose = ""
+    """The next thing to do, as a command where there is one. `on_page` gives it other words for a page."""
     remedies: Remedies = ()
 
     def __str__(self) -> str:
-        return f"{self.message} Fix: {self.fix}" if self.fix else self.message
+        return msg("{message} Fix: {fix}", self.message, self.fix) if self.fix else self.message
 
 
 class SkillseamError(Exception):
@@ -58,6 +65,11 @@ class SkillseamError(Exception):
 
     def __str__(self) -> str:
         return str(self.error)
+
+
+def reason_of(fault: OSError) -> str | None:
+    """Its `strerror`, as a message where the catalogue has it."""
+    return next((words for words in _SYSTEM_WORDS if words == fault.strerror), fault.strerror)
 
 
 def full_disk(fault: BaseException) -> ErrorInfo | None:

@@ -11,7 +11,8 @@ from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.permission import Ask
 from skillseam.protocol.planning import Candidate, PlannedCall
 from skillseam.protocol.result import CallStatus, ToolResult
-from skillseam.protocol.shape import JsonObject, Shape
+from skillseam.protocol.shape import JsonObject, Prose, Shape
+from skillseam.protocol.stored_messages import load_with_messages
 
 
 class Stored(Shape):
@@ -37,7 +38,7 @@ class Thinking(Stored):
     """The model's reasoning, or the planner's: which skills, and why."""
 
     type: Literal["thinking"] = "thinking"
-    text: str
+    text: Prose
     source: Literal["model", "planner"] = "model"
     candidates: tuple[Candidate, ...] = ()
     offered: dict[str, str] = Field(default_factory=dict)
@@ -160,7 +161,7 @@ class Cancelled(Stored):
     """The turn was stopped."""
 
     type: Literal["cancelled"] = "cancelled"
-    reason: str = ""
+    reason: Prose = ""
 
 
 class Delta(Shape):
@@ -176,14 +177,14 @@ class ToolStatus(Shape):
 
     type: Literal["tool_status"] = "tool_status"
     tool_call_id: str
-    text: str
+    text: Prose
 
 
 class Progress(Shape):
     """How far a download or a long step has come."""
 
     type: Literal["progress"] = "progress"
-    text: str
+    text: Prose
     done: int | None = None
     total: int | None = None
     unit: Literal["bytes", "steps"] = "bytes"
@@ -245,7 +246,7 @@ def _adapter() -> TypeAdapter[StoredEvent]:
 
 def parse_event(kind: str, body: str) -> StoredEvent | None:
     """Read a stored event, or give None for a kind that this version does not know."""
-    return _adapter().validate_json(body) if kind in _STORED_KINDS else None
+    return load_with_messages(_adapter().validate_json, body) if kind in _STORED_KINDS else None
 
 
 def latest_message(events: Sequence[StoredEvent]) -> User | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillseam.protocol.errors import Remedies, SkillseamError
-from skillseam.protocol.shape import JsonObject, Shape
+from skillseam.protocol.shape import JsonObject, Prose, Shape
 
 PermissionKind = Literal[
     "install", "network", "folder", "folder_write", "env", "browser", "shell", "waiver", "unsandboxed", "skill", "tool"
@@ -44,7 +44,7 @@ class Permission(Shape):
 class Ask(Shape):
     """A tool's question. It is returned before any side effect, and the call runs again with the answer."""
 
-    text: str
+    text: Prose
     options: tuple[str, ...] = ()
     permissions: tuple[Permission, ...] = ()
     """Not empty for an approval, which is answered with once, always or no."""

@@ -4,14 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from skillseam.protocol.shape import JsonObject, Shape
+from skillseam.protocol.shape import JsonObject, Prose, Shape
 
 
 class Candidate(Shape):
     skill_key: str
     path: str | None = None
     score: float = 0.0
-    why: str = ""
+    why: Prose = ""
 
 
 class PlannedCall(Shape):
@@ -23,7 +23,7 @@ class PlannedCall(Shape):
     skill_origin: str | None = None
     """Which skill had that key when the call was planned."""
     started_by: Literal["model", "planner"] = "model"
-    fault: str | None = None
+    fault: Prose | None = None
     """Why the model's call cannot be run as it was sent, such as arguments that are not JSON."""
     unmask: Annotated[tuple[str, ...], Field(exclude_if=lambda masks: not masks)] = ()
     """Masks in `input` where the model wrote the value itself. The call runs with that value."""
@@ -33,7 +33,7 @@ class PlannerDecision(Shape):
     """The candidates and why, then either calls to make or a final answer alone."""
 
     candidates: tuple[Candidate, ...] = ()
-    reasoning: str = ""
+    reasoning: Prose = ""
     remark: str = ""
     """What the model said beside its calls."""
     calls: tuple[PlannedCall, ...] = ()

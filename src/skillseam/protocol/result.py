@@ -11,7 +11,7 @@ from skillseam.protocol.capability import Card, SkillType
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError
 from skillseam.protocol.permission import Ask, Permission
 from skillseam.protocol.preflight import BlockedStatus, Preflight
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 
 CallStatus = Literal["ok", "failed", "cancelled"] | BlockedStatus
 
@@ -33,7 +33,7 @@ class RenderHints(Shape):
 
 class ToolResult(Shape):
     ok: bool
-    summary: str
+    summary: Prose
     structured_data: Any = None
     artifacts: Sequence[Artifact] = ()
     logs: Sequence[str] = ()

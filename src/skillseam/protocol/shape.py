@@ -1,11 +1,15 @@
 """The base of every shape that is stored or sent: snake_case in Python, camelCase in JSON."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, WrapValidator
 from pydantic.alias_generators import to_camel
 
+from skillseam.protocol.messages import Msg
+
 JsonObject = dict[str, Any]
+Prose = Annotated[str, WrapValidator(lambda text, check: text if isinstance(text, Msg) else check(text))]
+"""A field that may hold a message. A `str` field would keep only its English."""
 
 
 class Shape(BaseModel):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError, full_disk
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ async def run_guarded(
         result = await _verdict(provider, kind, context, name, args)
         if result is None:
             result = as_result(await settled(run()), provider, kind, name)
-        result = ToolResult.model_validate_json(result.model_dump_json())
+        result = load_with_messages(ToolResult.model_validate_json, dump_with_messages(result))
     except SkillseamError as fault:
         return ToolResult.from_error(fault)
     except (Exception, SystemExit) as fault:

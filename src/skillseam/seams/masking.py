@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import rewritten
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.spellings import Spelling, spellings_of
 from skillseam.protocol.variables import issued_keys_in, logins_in
@@ -65,7 +66,7 @@ class Masker:
         """Take in the secrets that files now hold. Only a workspace's masker has any."""
 
     def text(self, text: str) -> str:
-        return self._masked(text, self._all())
+        return self.shape(text)
 
     def shape(self, value: T) -> T:
         """Mask all the text in a shape, or in any JSON."""
@@ -174,7 +175,7 @@ def _spans(text: str, spellings: list[Spelling]) -> list[tuple[int, int]]:
 
 def _changed(value: Any, change: Callable[[str], str], *, numbers: bool = False) -> Any:
     if isinstance(value, str):
-        return change(value)
+        return rewritten(value, change)
     if isinstance(value, Shape) and not isinstance(value, Attachment):  # A file is found again by its name.
         fields = {
             name: _changed(field, change, numbers=name == "structured_data")

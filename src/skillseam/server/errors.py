@@ -1,5 +1,7 @@
 """Every refusal has one shape, `{"error": {kind, code, message, fix}}`, and a status that follows from its code."""
 
+from functools import partial
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -8,8 +10,7 @@ from starlette.exceptions import HTTPException
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError, full_disk, server_failure
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
-from skillseam.server.rendering.language import language_of
-from skillseam.server.rendering.sentences import translate
+from skillseam.server.rendering.language import language_of, translate
 
 _STATUS_BY_CODE = {
     "token_invalid": 401,
@@ -44,8 +45,8 @@ class OpenaiRefused(Shape):
 
 def refusal(request: Request, error: ErrorInfo, status: int | None = None) -> JSONResponse:
     status = status or _STATUS_BY_CODE.get(error.code, 502 if error.kind == "provider" else 400)
-    language = language_of(request)
-    error = error.model_copy(update={name: translate(getattr(error, name), language) for name in ("message", "fix")})
+    say = partial(translate, language=language_of(request), page="x-skillseam-page" in request.headers)
+    error = error.model_copy(update={"message": say(error.message), "fix": say(error.fix)})
     body = {name: well_formed(value) for name, value in error if isinstance(value, str)}
     headers = dict(_HEADERS_BY_STATUS.get(status, {}))
     if request.scope["path"].startswith("/v1/"):

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.skills.infer.registry import Extractor
 
 log = logging.getLogger(__name__)
@@ -88,7 +89,8 @@ class CapabilityCache:
             row = database.execute(query, (_name(slot), self._version)).fetchone()
             if row is None or zlib.crc32(row[3], zlib.crc32(row[2])) != row[4]:
                 return None
-            return Entry(Capability.model_validate_json(row[3]), row[2].decode().split("\0"), row[0], row[1])
+            capability = load_with_messages(Capability.model_validate_json, row[3])
+            return Entry(capability, row[2].decode().split("\0"), row[0], row[1])
         except (ValueError, TypeError):
             return None
         except (sqlite3.Error, OSError) as fault:
@@ -105,7 +107,7 @@ class CapabilityCache:
         rows = []
         for slot, entry in entries.items():
             watched = "\0".join(entry.watched).encode()
-            body = entry.capability.model_dump_json(exclude_defaults=True).encode()
+            body = dump_with_messages(entry.capability, exclude_defaults=True).encode()
             checksum = zlib.crc32(body, zlib.crc32(watched))
             rows.append((_name(slot), self._version, entry.stamp, entry.content, watched, body, checksum))
         for _ in range(2):  # The first try may find the file damaged, and remove it.

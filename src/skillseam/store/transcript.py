@@ -12,6 +12,7 @@ from sqlalchemy.exc import IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Answer, Compaction, Ending, Question, StoredEvent, ToolFinished, User, parse_event
+from skillseam.protocol.stored_messages import dump_with_messages
 from skillseam.store import tables
 from skillseam.store.conversations import ConversationSpec, new_row, title_from
 from skillseam.store.database import Database
@@ -108,7 +109,7 @@ class SqlTranscript:
 
     def _write(self, events: Sequence[StoredEvent], staged: Listing | None) -> None:
         now, first = time.time(), events[0]
-        bodies = [event.model_dump_json() for event in events]
+        bodies = [dump_with_messages(event) for event in events]
         rows: list[_Values] = [
             {"conversation": self._key, "seq": event.seq, "type": event.type, "body": body, "created_at": now}
             for event, body in zip(events, bodies, strict=True)

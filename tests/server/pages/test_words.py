@@ -1,41 +1,63 @@
-import re
-import tomllib
+import ast
 
 import pytest
-from jinja2.nodes import Call, Const, Name
+import translations
 from starlette.requests import Request
 
-from skillseam.server.rendering.language import LOCALES, language_of, words
-from skillseam.server.rendering.templates import STATIC, TEMPLATES, environment
+from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import joined, msg, on_page
+from skillseam.protocol.text import counted
+from skillseam.server.rendering.language import catalogue, language_of, script_words, translate
 
-IN_A_SCRIPT = re.compile(r'\b_\(\s*"((?:[^"\\]|\\.)*)"')
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
-
-
-def phrases():
-    for file in TEMPLATES.rglob("*.html"):
-        for call in environment("en").parse(file.read_text("utf-8")).find_all(Call):
-            if isinstance(call.node, Name) and call.node.name in ("_", "_n"):
-                phrase = call.args[call.node.name == "_n"]
-                yield from [(file.name, phrase.value)] if isinstance(phrase, Const) else ()
-    for file in STATIC.rglob("*.js"):
-        yield from ((file.name, phrase) for phrase in IN_A_SCRIPT.findall(file.read_text("utf-8")))
+ADVICE = "Run `.venv/bin/python scripts/translations.py`; docs/contributing.md says what to do."
 
 
-def test_every_word_of_the_pages_has_its_chinese():
-    found = set(phrases())
-    assert len(found) > 200
-    assert sorted(where for where in found if where[1] not in words("zh")) == []
+def test_the_catalogue_has_every_message_in_chinese_and_no_other():
+    def entries(made):
+        return {(entry.id, *entry.auto_comments) for entry in made}
+
+    made = translations.extracted("zh")
+    assert entries(made) ^ entries(catalogue("zh")) == set(), ADVICE
+    assert list(translations.faults(made)) == [], ADVICE
 
 
-def test_a_translation_keeps_its_placeholders():
-    for english, chinese in words("zh").items():
-        assert set(PLACEHOLDER.findall(english)) == set(PLACEHOLDER.findall(chinese)), english
+def test_what_a_page_may_show_is_marked():
+    assert list(translations.source_faults()) == [], ADVICE
 
 
-def test_no_two_files_translate_a_phrase_differently():
-    for file in (LOCALES / "zh").glob("*.toml"):
-        assert tomllib.loads(file.read_text("utf-8")).items() - words("zh").items() == set(), file.name
+def test_the_check_finds_prose_that_is_not_marked():
+    source = """
+fix = "Try again." if again else msg("Give up.")
+raise SkillseamError("tool", "file_missing", f"There is no {name}.", msg("Attach {name}.", name))
+"""
+    assert sorted(node.lineno for node in translations.unmarked(ast.parse(source))) == [2, 3]
+
+
+def test_the_browser_gets_only_the_words_of_its_scripts():
+    assert script_words("zh") and "Try again." not in script_words("zh")
+
+
+@pytest.mark.parametrize(
+    ("message", "chinese"),
+    [
+        (joined(" ", [msg("The upload broke off."), msg("Try again.")]), "上传中断。请重试。"),
+        (msg("Try again.") + " Buy a boat.", "请重试。 Buy a boat."),
+        (msg("{name} is empty.", "Try again. {0}"), "Try again. {0} 是空的。"),
+        (counted(1200, "row"), "1,200 行"),
+        ("Try again.", "Try again."),
+        (msg("Reworded since: {fix}", msg("Try again.")), "Reworded since: Try again."),
+    ],
+)
+def test_messages_are_translated_and_all_else_stays(message, chinese):
+    assert translate(message, "zh") == chinese
+    assert translate(message, "en") == message
+
+
+def test_a_fix_has_its_own_words_on_a_page():
+    error = ErrorInfo(kind="auth", code="key_invalid", message="No.", fix=on_page("Add --yes.", msg("Try again.")))
+    assert str(error) == translate(str(error), "en", page=False) == "No. Fix: Add --yes."
+    assert translate(str(error), "en") == "No. Fix: Try again."
+    assert translate(error.fix, "zh") == "请重试。"
 
 
 @pytest.mark.parametrize(
@@ -57,8 +79,13 @@ def test_the_cookie_comes_before_the_browsers_wish(accepted, cookie, language):
     assert language_of(Request({"type": "http", "headers": headers})) == language
 
 
-async def test_a_refusal_is_in_the_readers_language(site, monkeypatch):
-    monkeypatch.setattr("skillseam.server.errors.translate", lambda text, language: f"{language}: {text}")
+async def test_a_refusal_is_in_the_readers_language(site):
     response = await site.client_with(None).get("/api/me", headers={"Accept-Language": "zh-CN"})
     error = response.json()["error"]
-    assert (error["code"], error["message"][:4], error["fix"][:4]) == ("token_invalid", "zh: ", "zh: ")
+    assert (error["code"], error["message"][-1], error["fix"][-1]) == ("token_invalid", "。", "。")
+
+
+@pytest.mark.parametrize(("headers", "piped"), [({}, True), ({"X-Skillseam-Page": "1"}, False)])
+async def test_only_a_command_is_told_to_pipe_a_key_in(site, headers, piped):
+    response = await site.client.put("/api/skills/web-search/keys/SOME_KEY", json={"value": " "}, headers=headers)
+    assert ("pipe it in" in response.json()["error"]["fix"]) is piped

@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from skillseam.app.live import Appended, LiveEvents, Published
 from skillseam.protocol.events import Delta, LiveEvent, Stored
+from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.store.database import CONNECT_SECONDS, Database
 
 CHANNEL = "skillseam"
@@ -21,9 +22,7 @@ RECONNECT_SECONDS = 1
 PIECE_LENGTH = 7_900
 MOST_UNSENT = 50_000
 
-_BATCH: TypeAdapter[list[tuple[str, LiveEvent | Appended]]] = TypeAdapter(
-    list[tuple[str, Annotated[LiveEvent | Appended, Field(discriminator="type")]]]
-)
+_EVENT: TypeAdapter[LiveEvent | Appended] = TypeAdapter(Annotated[LiveEvent | Appended, Field(discriminator="type")])
 
 log = logging.getLogger(__name__)
 
@@ -92,14 +91,14 @@ class Relay:
     def _take_batch(self) -> Iterator[str]:
         batch, self._unsent, self._last_delta = self._unsent, [], {}
         self._ready.clear()
-        text = json.dumps([(topic, event.to_json()) for topic, event in batch])
+        text = json.dumps([(topic, dump_with_messages(event)) for topic, event in batch])
         pieces = [text[start : start + PIECE_LENGTH] for start in range(0, len(text), PIECE_LENGTH)]
         for number, piece in enumerate(pieces, 1):
             yield f"{self._sender} {len(pieces) - number} {piece}"
 
     def _deliver(self, text: str) -> None:
         try:
-            batch = _BATCH.validate_python(json.loads(text))
+            batch = [(topic, load_with_messages(_EVENT.validate_json, body)) for topic, body in json.loads(text)]
         except ValidationError:  # From a newer release, during an upgrade.
             return self._live.lose_all()
         for topic, event in batch:

@@ -12,6 +12,7 @@ from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 
+from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.readers import limits
 from skillseam.readers.tables.model import Book, Column, Sheet, Source
 
@@ -37,7 +38,7 @@ def open_book(source: Source, cache_folder: Path) -> Book:
         made.mkdir()
         book = load(source, made, Path(scratch))
         record = {"sheets": [asdict(sheet) for sheet in book.sheets], "warnings": book.warnings}
-        (made / "book.json").write_text(json.dumps(record), encoding="ascii")
+        (made / "book.json").write_text(dump_with_messages(record), encoding="ascii")
         _note_original(made, source.path)
         if not _stored(folder, source.name):
             shutil.rmtree(folder, ignore_errors=True)
@@ -63,7 +64,7 @@ def _is_orphan(folder: Path) -> bool:
 
 def _stored(folder: Path, name: str) -> Book | None:
     try:
-        record = json.loads((folder / "book.json").read_bytes())
+        record = load_with_messages(json.loads, (folder / "book.json").read_bytes())
         os.utime(folder)
     except (OSError, ValueError):
         return None

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 
+from skillseam.protocol.messages import joined, msg, plural
+
 
 def listed(items: Sequence[object], most: int = 5, separator: str = ", ") -> str:
-    shown = separator.join(map(str, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+    shown = joined(separator, items[:most])
+    return shown if len(items) <= most else msg("{items} and {n:,} more", shown, len(items) - most)
 
 
 def rows_named(numbers: Sequence[int]) -> str:
-    return f"row{'' if len(numbers) == 1 else 's'} {listed(numbers)}"
+    return plural("row {numbers}", "rows {numbers}", len(numbers), listed(numbers))
 
 
 def figure(value: float) -> str:

@@ -40,7 +40,7 @@ class Aside:
 class Step:
     use: kinds.ToolUse
     started: bool = False
-    output: str = ""
+    output: tuple[str, ...] = ()
     question: kinds.Question | None = None
     """The one that has no answer."""
     exchanges: tuple[tuple[kinds.Question, str], ...] = ()
@@ -128,7 +128,7 @@ class Timeline:
                 self.synced = True
                 self._live.clear()
                 for step in self._open_steps():
-                    self._change(step.use.tool_call_id, output="")
+                    self._change(step.use.tool_call_id, output=())
             case kinds.Queued():
                 self._queue = event.messages
             case kinds.User():
@@ -189,16 +189,16 @@ class Timeline:
         call = step.use.tool_call_id
         match event:
             case kinds.ToolStarted():
-                self._change(call, started=True, output="")
+                self._change(call, started=True, output=())
             case kinds.ToolStatus() if not step.finished:
-                self._change(call, output=f"{step.output}{event.text}\n"[-MOST_LIVE_OUTPUT:])
+                self._change(call, output=_latest((*step.output, event.text)))
             case kinds.Question():
                 self._change(call, question=event, started=False)
             case kinds.Answer() if step.question:
                 self._taken.add(event.message_id)
                 self._change(call, question=None, exchanges=(*step.exchanges, (step.question, event.text)))
             case kinds.ToolFinished():
-                self._change(call, finished=event, output="")
+                self._change(call, finished=event, output=())
                 self.artifacts += [(call, index, made) for index, made in enumerate(event.result.artifacts)]
 
     def _settle(self, key: str, said: Said) -> None:
@@ -215,3 +215,11 @@ class Timeline:
 
     def _waiting(self) -> list[kinds.Waiting]:
         return [waiting for waiting in self._queue if waiting.id not in self._taken]
+
+
+def _latest(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """Each line stays apart, since it may be a message."""
+    size = sum(map(len, lines)) + len(lines)
+    while size > MOST_LIVE_OUTPUT and len(lines) > 1:
+        size, lines = size - len(lines[0]) - 1, lines[1:]
+    return lines if size <= MOST_LIVE_OUTPUT else (lines[0][1 - MOST_LIVE_OUTPUT :],)

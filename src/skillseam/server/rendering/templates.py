@@ -11,9 +11,8 @@ from starlette.responses import HTMLResponse
 
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.server.rendering import formats
-from skillseam.server.rendering.language import LANGUAGES, counted_word, language_of, word, words
+from skillseam.server.rendering.language import LANGUAGES, counted_word, language_of, script_words, translate, word
 from skillseam.server.rendering.markdown import coloured, markdown
-from skillseam.server.rendering.sentences import translate
 
 TEMPLATES = Path(__file__).parents[1] / "templates"
 STATIC = TEMPLATES.with_name("static")
@@ -48,7 +47,7 @@ def environment(language: str) -> Environment:
         "icon": icon,
         "language": language,
         "languages": LANGUAGES,
-        "words": words(language),
+        "words": script_words(language),
         "card_styles": [f"/static/cards/{file.name}" for file in sorted(STATIC.glob("cards/*.css"))],
     }
     shared = (formats.size, formats.duration, formats.figure, formats.pretty, formats.clip, formats.ticks)

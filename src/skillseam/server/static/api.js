@@ -22,7 +22,8 @@ export class Refusal extends Error {
 
 /** Resolves to JSON, to text for any other type, or to null. With `quiet`, the caller shows the refusal. */
 export async function api(method, path, body, { quiet = false, signal } = {}) {
-  const headers = { Accept: "application/json", ...(body !== undefined && { "Content-Type": "application/json" }) };
+  const headers = { Accept: "application/json", "X-Skillseam-Page": "1" };
+  if (body !== undefined) headers["Content-Type"] = "application/json";
   let refusal;
   try {
     const response = await fetch(keyed(path), { method, signal, headers, body: JSON.stringify(body) });

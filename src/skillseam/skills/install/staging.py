@@ -12,6 +12,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import list_folder
 from skillseam.skills.infer.registry import Extractor
@@ -117,7 +118,7 @@ class Staging:
         if not review.skills:
             return review
         review = review.model_copy(update={"id": _id_of(review)})
-        (scratch / "review" / SUMMARY).write_text(review.model_dump_json(), encoding="utf-8")
+        (scratch / "review" / SUMMARY).write_text(dump_with_messages(review), encoding="utf-8")
         self.drop(review.id)
         with suppress(OSError):  # Another process has just staged the very same.
             (scratch / "review").rename(self._folder / review.id)
@@ -131,7 +132,7 @@ class Staging:
     def review(self, review_id: str) -> Review:
         summary = self.folder_of(review_id) / SUMMARY
         with suppress(OSError, ValueError):
-            review = Review.model_validate_json(summary.read_bytes())
+            review = load_with_messages(Review.model_validate_json, summary.read_bytes())
             if _id_of(review) == review_id and time.time() - summary.stat().st_mtime < KEPT_SECONDS:
                 return review
         raise stale()
