@@ -14,7 +14,8 @@ from skillseam.app.sharing.skills import pull_skills
 from skillseam.app.single_call import CallOptions, run_single_call
 from skillseam.app.turns import stop
 from skillseam.guided import Guides
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Ask, parse_permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -175,7 +176,8 @@ def _make_home(home: Path) -> None:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(home, os.W_OK):
-            raise PermissionError(0, "it is not writable")
+            raise PermissionError(0, msg("it is not writable"))
     except OSError as fault:
-        message = f"{home} cannot be the home folder: {fault.strerror}."
-        raise SkillseamError("config", "config_invalid", message, "Set SKILLSEAM_HOME to a folder of yours.") from None
+        message = msg("{home} cannot be the home folder: {strerror}.", home, reason_of(fault))
+        fix = msg("Set SKILLSEAM_HOME to a folder of yours.")
+        raise SkillseamError("config", "config_invalid", message, fix) from None

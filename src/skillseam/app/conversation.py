@@ -16,6 +16,7 @@ from skillseam.chat.loop import close_turn
 from skillseam.chat.turn import Turn
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Answer, Cancelled, Event, Question, StoredEvent, User
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.store.attachments import FileName, check_files, copy_into
 from skillseam.store.conversations import ConversationSpec
@@ -33,18 +34,21 @@ class Conversation:
     ) -> None:
         self.id = secrets.token_hex(4) if conversation_id is None else conversation_id
         if not (0 < len(self.id) <= MAX_ID_LENGTH and self.id.isprintable()):
-            fix = f"Use 1 to {MAX_ID_LENGTH} printable characters."
-            raise SkillseamError(
-                "conversation", "invalid_input", f"{self.id[:40]!r} cannot be a conversation's id.", fix
-            )
+            fix = msg("Use 1 to {length} printable characters.", MAX_ID_LENGTH)
+            message = msg("{id!r} cannot be a conversation's id.", self.id[:40])
+            raise SkillseamError("conversation", "invalid_input", message, fix)
         bound = None if workspace is None else parts.checked_folder(os.fspath(workspace))
         if agent is not None:
             parts.scope_of(agent)
         model = None
         if stored := parts.conversations.get(user, self.id):
             if bound and bound != stored.workspace:
-                message = f"The conversation {self.id} already works in {stored.workspace or 'its own folder'}."
-                raise SkillseamError("conversation", "invalid_input", message, "Start a new one for this folder.")
+                message = msg(
+                    "The conversation {id} already works in {workspace}.",
+                    self.id,
+                    stored.workspace or msg("its own folder"),
+                )
+                raise SkillseamError("conversation", "invalid_input", message, msg("Start a new one for this folder."))
             bound, agent = stored.workspace, agent or stored.agent
             model = None if parts.chosen_model else stored.model
         self._parts = parts
@@ -92,7 +96,7 @@ class Conversation:
                 await journal.record(Answer(tool_call_id=question.tool_call_id, text=text))
                 return
             files = await asyncio.to_thread(copy_into, self._workspace, sources) if sources else ()
-            await close_turn(journal, Cancelled(reason="A new message took its place."), after_crash=True)
+            await close_turn(journal, Cancelled(reason=msg("A new message took its place.")), after_crash=True)
             await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
             await journal.record(User(text=text, attachments=tuple(files)))
 
@@ -106,7 +110,8 @@ class Conversation:
         async def begin(journal: Journal) -> None:
             question = journal.turn.question if journal.turn else None
             if question is None:
-                raise SkillseamError("conversation", "invalid_input", "No question is waiting.", "Send a message.")
+                message = msg("No question is waiting.")
+                raise SkillseamError("conversation", "invalid_input", message, msg("Send a message."))
             reply = approval_in(text) if question.permissions else text
             await journal.record(Answer(tool_call_id=question.tool_call_id, text=reply))
 
@@ -169,8 +174,9 @@ class Conversation:
 
 def checked_text(text: str, *, may_be_empty: bool) -> str:
     if not text.strip() and not may_be_empty:
-        raise SkillseamError("conversation", "invalid_input", "The message is empty.", "Say what you want done.")
+        message = msg("The message is empty.")
+        raise SkillseamError("conversation", "invalid_input", message, msg("Say what you want done."))
     if len(text) > MAX_MESSAGE_CHARACTERS:
-        message = f"The message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARACTERS:,}."
-        raise SkillseamError("conversation", "too_large", message, "Save the text to a file, and attach that.")
+        message = msg("The message has {n:,} characters; the limit is {n2:,}.", len(text), MAX_MESSAGE_CHARACTERS)
+        raise SkillseamError("conversation", "too_large", message, msg("Save the text to a file, and attach that."))
     return well_formed(text)

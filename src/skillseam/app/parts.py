@@ -11,6 +11,7 @@ from skillseam.chat.journal import Journal
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import User
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Permission
 from skillseam.seams.context import DEFAULT_USER
@@ -107,9 +108,17 @@ class Parts:
 
     def scope_of(self, agent: str | None) -> str:
         if agent is not None and agent not in self.settings.agents:
-            known = f"Use one of {', '.join(self.settings.agents)}, or add" if self.settings.agents else "Add"
-            fix = f"{known} [agents.{agent}] to {self.settings.config_file}."
-            raise SkillseamError("config", "agent_unknown", f"There is no agent named {agent!r}.", fix)
+            fix = (
+                msg(
+                    "Use one of {agents}, or add [agents.{agent}] to {config_file}.",
+                    ", ".join(self.settings.agents),
+                    agent,
+                    self.settings.config_file,
+                )
+                if self.settings.agents
+                else msg("Add [agents.{agent}] to {config_file}.", agent, self.settings.config_file)
+            )
+            raise SkillseamError("config", "agent_unknown", msg("There is no agent named {agent!r}.", agent), fix)
         return agent or DEFAULT_SCOPE
 
     def model_of(self, agent: str | None) -> str:
@@ -131,14 +140,15 @@ class Parts:
     def checked_folder(self, folder: str | Path) -> str:
         path, home = user_path(folder).resolve(), self.settings.home
         if self.settings.temporal_address:
-            message = "A folder of this machine cannot be a workspace, since any worker may run the turn."
-            raise SkillseamError("config", "invalid_input", message, "Attach the files instead.")
+            message = msg("A folder of this machine cannot be a workspace, since any worker may run the turn.")
+            raise SkillseamError("config", "invalid_input", message, msg("Attach the files instead."))
         if not path.is_dir():
-            fix = "Create it, or give another folder with --workspace."
-            raise SkillseamError("attachment", "file_missing", f"The workspace {folder} is not a folder.", fix)
+            fix = msg("Create it, or give another folder with --workspace.")
+            message = msg("The workspace {folder} is not a folder.", folder)
+            raise SkillseamError("attachment", "file_missing", message, fix)
         if path.is_relative_to(home) or Path.home().resolve().is_relative_to(path):
-            message = f"{path} cannot be a workspace, since commands could then reach your keys and settings."
-            raise SkillseamError("config", "invalid_input", message, "Bind one project's folder.")
+            message = msg("{path} cannot be a workspace, since commands could then reach your keys and settings.", path)
+            raise SkillseamError("config", "invalid_input", message, msg("Bind one project's folder."))
         return str(path)
 
 

@@ -6,6 +6,7 @@ from skillseam.app.parts import Parts
 from skillseam.chat.turn import Turn
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import User
+from skillseam.protocol.messages import msg
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.reserve import lacks_room
 
@@ -18,7 +19,10 @@ async def open_turn(parts: Parts, spec: ConversationSpec) -> User | None:
 def check_turn(parts: Parts, spec: ConversationSpec, turn: int) -> None:
     """A wrong number must not pass for a turn that has ended, while the one that was meant runs on."""
     if not any(isinstance(event, User) and event.seq == turn for event in parts.transcript(spec).after(turn - 1)[0]):
-        message, fix = f"This conversation has no turn {turn}.", "Give the `seq` of the turn's `user` event."
+        message, fix = (
+            msg("This conversation has no turn {turn}.", turn),
+            msg("Give the `seq` of the turn's `user` event."),
+        )
         raise SkillseamError("conversation", "invalid_input", message, fix)
 
 

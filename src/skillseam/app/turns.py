@@ -39,6 +39,7 @@ from skillseam.protocol.events import (
     StoredEvent,
     User,
 )
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.readers.tables.cache import sweep
 from skillseam.seams.context import CallContext
@@ -49,7 +50,7 @@ from skillseam.store.transcript import SqlTranscript
 LOCK_POLL_SECONDS = 0.05
 CONVERSATIONS_WATCHED = 100
 
-STOPPED = Cancelled(reason="You stopped it.")
+STOPPED = Cancelled(reason=msg("You stopped it."))
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +145,7 @@ class TurnRunner:
                 break
             except Timeout:
                 if show:
-                    show(Progress(text="Waiting for this conversation's current turn to end."))
+                    show(Progress(text=msg("Waiting for this conversation's current turn to end.")))
                     show = None
                 await asyncio.sleep(LOCK_POLL_SECONDS)
         try:
@@ -282,6 +283,6 @@ def _explained(fault: Exception) -> ErrorInfo:
     if error := full_disk(fault):
         return error
     log.error("A turn failed unexpectedly.", exc_info=fault)
-    message = well_formed(f"The turn failed unexpectedly: {type(fault).__name__}: {fault}.")
-    fix = "Send the message again. If it recurs, report it with the output of the same command after `--debug`."
+    message = well_formed(msg("The turn failed unexpectedly: {name}: {fault}.", type(fault).__name__, fault))
+    fix = msg("Send the message again. If it recurs, report it with the output of the same command after `--debug`.")
     return ErrorInfo(kind="conversation", code="internal_error", message=message, fix=fix)

@@ -8,6 +8,7 @@ from typing import Any
 from skillseam.chat.turn import skills_started_by_user
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Approval, Ask
 from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
@@ -68,8 +69,8 @@ class Executor:
     ) -> ToolResult:
         """Give the call's result. It has an `ask` only if that can and should be put to the user."""
         if call.fault:
-            message = f"The call to {call.tool_name} was not run. {call.fault}"
-            return ToolResult.failure("tool", "invalid_input", message, "Send it again, whole.", retryable=True)
+            message = msg("The call to {tool_name} was not run. {fault}", call.tool_name, call.fault)
+            return ToolResult.failure("tool", "invalid_input", message, msg("Send it again, whole."), retryable=True)
         if exchanges and exchanges[-1][0].permissions and exchanges[-1][1] == "no":
             return _declined(exchanges[-1][0])
         masker, grants = self._context.masker, PassingGrants(self._context.grants)
@@ -128,8 +129,8 @@ def acting_skill_key(context: CallContext, tool_name: str, args: JsonObject, las
 def approval_in(text: str) -> Approval:
     if approval := _APPROVALS.get(text.strip().lower()):
         return approval
-    message = f"{text[:40]!r} does not answer an approval."
-    raise SkillseamError("conversation", "invalid_input", message, "Answer once, always or no.")
+    message = msg("{text!r} does not answer an approval.", text[:40])
+    raise SkillseamError("conversation", "invalid_input", message, msg("Answer once, always or no."))
 
 
 def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
@@ -137,16 +138,21 @@ def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
         return None
     skill = context.skills.require(call.skill_key).capability
     if call.skill_origin not in (None, skill.origin):
-        message = f"This call was meant for {call.skill_origin}, and {skill.skill_key} is another skill here."
-        fix = "Send the message again, or go on in the folder where the conversation began."
+        message = msg(
+            "This call was meant for {skill_origin}, and {skill_key} is another skill here.",
+            call.skill_origin,
+            skill.skill_key,
+        )
+        fix = msg("Send the message again, or go on in the folder where the conversation began.")
         raise SkillseamError("skill", "skill_not_visible", message, fix)
     if (
         not skill.model_invocable
         and call.started_by == "model"
         and skills_started_by_user(context.events).isdisjoint((skill.origin, skill.skill_key))
     ):
-        message = f"Only the user can start the skill {skill.skill_key}."
-        raise SkillseamError("skill", "skill_not_visible", message, f"Start a message with /{skill.skill_key}.")
+        message = msg("Only the user can start the skill {skill_key}.", skill.skill_key)
+        fix = msg("Start a message with /{skill_key}.", skill.skill_key)
+        raise SkillseamError("skill", "skill_not_visible", message, fix)
     return skill
 
 
@@ -157,6 +163,6 @@ def _version_of(skill: Capability) -> str:
 
 
 def _declined(ask: Ask) -> ToolResult:
-    message = f"The user declined permission to {'; '.join(map(str, ask.permissions))}."
-    fix = "Go on without it, and do not try another way to the same end."
+    message = msg("The user declined permission to {permissions}.", joined("; ", ask.permissions))
+    fix = msg("Go on without it, and do not try another way to the same end.")
     return ToolResult.failure("skill" if ask.skill_key else "tool", "permission_denied", message, fix)

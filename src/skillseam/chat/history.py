@@ -10,6 +10,7 @@ from skillseam.chat.turn import SKILL_TOOL, Call, CallGroup, Timeline, Turn
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Compaction, Failed, Final, ToolFinished
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Message, ModelCall, ModelTraits
 
 RESULT_CHARACTERS = 12_000
@@ -49,8 +50,10 @@ class History:
             messages, tokens = wording.of(self.timeline.turns)
             if tokens <= view.budget:
                 return messages
-        message = "This turn alone is too long for the model's window."
-        fix = "Attach long text as a file, or use a model with a larger window and set context_tokens in config.toml."
+        message = msg("This turn alone is too long for the model's window.")
+        fix = msg(
+            "Attach long text as a file, or use a model with a larger window and set context_tokens in config.toml."
+        )
         raise SkillseamError("provider", "context_overflow", message, fix)
 
     def _ever_shorter(self, view: "View") -> Iterator["_Wording"]:
@@ -196,7 +199,7 @@ class View:
 
     def _result(self, call: Call) -> str:
         if call.finished is None:
-            return "This call was interrupted."
+            return msg("This call was interrupted.")
         if call.finished.result.skill_type and self.instruction_limit is not None:
             limit = self.instruction_limit
         else:

@@ -20,6 +20,7 @@ from skillseam.protocol.events import (
     ToolStatus,
     ToolUse,
 )
+from skillseam.protocol.messages import msg
 from skillseam.protocol.planning import PlannerDecision
 from skillseam.protocol.result import ToolResult
 
@@ -105,10 +106,10 @@ def _finished(call: Call, result: ToolResult, duration_ms: int = 0) -> ToolFinis
 
 
 _STARTED_FIELDS = ("tool_call_id", "tool_name", "input", "skill_key")
-_CANCELLED = ToolResult.failure("tool", "cancelled", "The turn was stopped before this call finished.")
+_CANCELLED = ToolResult.failure("tool", "cancelled", msg("The turn was stopped before this call finished."))
 _INTERRUPTED = ToolResult.failure(
     "tool",
     "interrupted",
-    "This call was interrupted, and may or may not have taken effect.",
-    "Check what it did before you run it again.",
+    msg("This call was interrupted, and may or may not have taken effect."),
+    msg("Check what it did before you run it again."),
 )

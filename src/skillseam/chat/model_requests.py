@@ -13,6 +13,7 @@ from skillseam.chat.snapshot import Snapshot
 from skillseam.chat.streaming import Reply, stream_reply
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Progress
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, ToolSchema
 
 REPLY_TOKENS = 4_096
@@ -86,10 +87,12 @@ class ModelRequests:
                 if error.code == "provider_unsupported":
                     self._learned[self.model] = lowered
                 else:
-                    error = error.model_copy(update={"fix": "Trying again with a shorter request."})
+                    error = error.model_copy(update={"fix": msg("Trying again with a shorter request.")})
             elif self._may_fall_back(error):
                 self._snapshot = await self._fallbacks.pop(0)()
-                error = error.model_copy(update={"message": f"{error.message} Going on with {self.model}."})
+                error = error.model_copy(
+                    update={"message": msg("{message} Going on with {model}.", error.message, self.model)}
+                )
             else:
                 raise
             await journal.record(Notice(error=error, restart=True))
@@ -112,7 +115,7 @@ class ModelRequests:
             return
         compaction = compact(journal.events, old, kept_from, view.result)
         if self.guide.summarises:
-            journal.announce(Progress(text="Compacting earlier turns."))
+            journal.announce(Progress(text=msg("Compacting earlier turns.")))
             request = ModelRequest(self.model, summary_request(compaction, old, max(view.budget, MIN_WINDOW)))
             try:
                 reply = await stream_reply(self._snapshot.llm, request, journal, shown=False)

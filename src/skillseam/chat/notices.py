@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from skillseam.chat.turn import last_compaction
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import Notice, StoredEvent
+from skillseam.protocol.messages import msg, on_page
 from skillseam.seams.context import CallContext
 from skillseam.seams.integration import PromptSection
 
@@ -43,12 +44,17 @@ def _taken_names(context: CallContext) -> Iterator[ErrorInfo]:
         if skill.lasting_key and not skill.in_project and (taker := listed.get(skill.lasting_key))
     ]
     for taker, skill in taken[:TAKEN_NAMES_EXPLAINED]:
-        message = f"Here {taker.skill_key} is the project's skill {taker.path}, and not {skill.path}."
-        fix = f"Start a message with /{skill.skill_key} for the other."
+        message = msg(
+            "Here {skill_key} is the project's skill {path}, and not {path2}.", taker.skill_key, taker.path, skill.path
+        )
+        fix = msg("Start a message with /{skill_key} for the other.", skill.skill_key)
         yield ErrorInfo(kind="skill", code="skill_name_taken", message=message, fix=fix)
     if others := [taker.skill_key for taker, _ in taken[TAKEN_NAMES_EXPLAINED:]]:
         names = ", ".join(others[:TAKEN_NAMES_LISTED]) + (", …" if others[TAKEN_NAMES_LISTED:] else "")
-        message = f"The project's skills take these names too: {names}."
+        message = msg("The project's skills take these names too: {names}.", names)
         yield ErrorInfo(
-            kind="skill", code="skill_name_taken", message=message, fix="`skillseam skills list` has them all."
+            kind="skill",
+            code="skill_name_taken",
+            message=message,
+            fix=on_page(msg("`skillseam skills list` has them all."), msg("The Skills page lists what is installed.")),
         )

@@ -18,6 +18,7 @@ from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import SKILL_TOOL, Turn, origins_in_use
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Thinking, ToolUse
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ModelCall
 from skillseam.protocol.planning import PlannedCall, PlannerDecision
 from skillseam.protocol.shape import JsonObject
@@ -73,8 +74,8 @@ class Planner:
         named = named_skills(turn.user.text, skills)
         for naming in named:
             if naming.by_slash and not skills.require(naming.name).capability.user_invocable:
-                message = f"The skill {naming.name} has no slash command: its author leaves it to the model."
-                raise SkillseamError("skill", "skill_not_visible", message, "Say what you want done, in words.")
+                message = msg("The skill {name} has no slash command: its author leaves it to the model.", naming.name)
+                raise SkillseamError("skill", "skill_not_visible", message, msg("Say what you want done, in words."))
         return named
 
     def _retry(self, turn: Turn) -> PlannerDecision | None:
@@ -102,7 +103,9 @@ class Planner:
         if turn.groups or not context.tools.get(SKILL_TOOL):
             return None
         named = [
-            SkillStart(naming.name, {"arguments": naming.arguments} if naming.arguments else {}, "the message names it")
+            SkillStart(
+                naming.name, {"arguments": naming.arguments} if naming.arguments else {}, msg("the message names it")
+            )
             for naming in self._named(turn)
         ]
         starts = await self._requests.guide.starts(context, turn, named)
@@ -117,7 +120,7 @@ class Planner:
             )
             for name, skill_input, _ in starts
         )
-        why = " ".join(f"Starting {name}: {reason}." for name, _, reason in starts)
+        why = joined(" ", (msg("Starting {name}: {reason}.", name, reason) for name, _, reason in starts))
         return PlannerDecision(reasoning=why, calls=calls) if calls else None
 
     async def _ask_model(self, turn: Turn) -> PlannerDecision:
@@ -134,16 +137,17 @@ class Planner:
         if reply.calls:
             return PlannerDecision(reasoning=reply.reasoning, remark=reply.text, calls=self._plan_calls(reply))
         if not reply.text:
-            fix = "Send the message again, or try another model."
-            raise SkillseamError("provider", "empty_reply", f"{self._requests.model} sent an empty reply.", fix, True)
+            fix = msg("Send the message again, or try another model.")
+            message = msg("{model} sent an empty reply.", self._requests.model)
+            raise SkillseamError("provider", "empty_reply", message, fix, True)
         return PlannerDecision(reasoning=reply.reasoning, answer=reply.text)
 
     def _reason_to_stop(self, turn: Turn) -> ErrorInfo | None:
         guide = self._requests.guide
         limit = min(self._max_steps, guide.max_steps or self._max_steps)
         if turn.model_steps >= limit:
-            message = f"The limit of {limit} steps for one turn is reached."
-            fix = "Ask to go on, or raise max_steps in config.toml."
+            message = msg("The limit of {limit} steps for one turn is reached.", limit)
+            fix = msg("Ask to go on, or raise max_steps in config.toml.")
             return ErrorInfo(kind="provider", code="step_limit", message=message, fix=fix)
         # Only an unbroken run counts: running a test again after each fix is progress.
         failures: Counter[str] = Counter()
@@ -153,7 +157,7 @@ class Planner:
             else:
                 failures[json.dumps([call.use.tool_name, call.use.input], sort_keys=True)] += 1
         if max(failures.values(), default=0) >= guide.same_failures:
-            message, fix = "The same call keeps failing.", "See that call's own fix, then ask again."
+            message, fix = msg("The same call keeps failing."), msg("See that call's own fix, then ask again.")
             return ErrorInfo(kind="provider", code="repeated_failure", message=message, fix=fix)
         return None
 
@@ -165,7 +169,9 @@ class Planner:
             arguments = _storable(call)
             skill_key = acting_skill_key(context, call.name, arguments, acting)
             acting = skill_key if skill_key and context.skills.find(skill_key) else acting
-            too_many = f"Only {MAX_CALLS_A_STEP} calls are run at a time." if number > MAX_CALLS_A_STEP else None
+            too_many = (
+                msg("Only {step} calls are run at a time.", MAX_CALLS_A_STEP) if number > MAX_CALLS_A_STEP else None
+            )
             planned.append(
                 PlannedCall(
                     tool_call_id=_new_call_id(),
@@ -213,5 +219,9 @@ def _storable(call: ModelCall) -> JsonObject:
 def _account_of(turn: Turn, reason: ErrorInfo) -> str:
     """The answer when the model gives none even now."""
     done = [call for call in turn.calls if call.finished][-10:]
-    lines = [f"- {call.use.tool_name}: {one_line(call.finished.result.summary, 200)}" for call in done if call.finished]
-    return "\n".join([f"{reason.message} The latest results:", *lines])
+    lines = [
+        msg("- {tool_name}: {summary}", call.use.tool_name, one_line(call.finished.result.summary, 200))
+        for call in done
+        if call.finished
+    ]
+    return joined("\n", [f"{reason.message} The latest results:", *lines])

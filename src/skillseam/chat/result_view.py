@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from skillseam.protocol.events import ToolFinished
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.result import ToolResult
 
 READ_TOOL = "result_read"
@@ -33,14 +34,15 @@ def clipped(text: str, limit: int, call_id: str | None = None) -> str:
 def assemble(result: ToolResult, *body: str) -> str:
     lines = [result.summary]
     if error := result.error:
-        lines = [f"{result.status} ({error.code}): {error.message}", f"Fix: {error.fix}" if error.fix else ""]
+        message = msg("{status} ({code}): {message}", result.status, error.code, error.message)
+        lines = [message, msg("Fix: {fix}", error.fix) if error.fix else ""]
         lines += [result.summary] if result.summary != error.message else []
     lines += body
     # An address that the data holds is not said again, where it would stand outside the data's marks.
     said = "\n".join(body)
     if names := [one.url or one.name for one in result.artifacts if not (one.url and one.url in said)]:
         lines.append(f"Files given to the user: {', '.join(names[:_ARTIFACTS_NAMED])}")
-    return "\n".join(filter(None, lines))
+    return joined("\n", filter(None, lines))
 
 
 def _data_text(data: Any) -> str:

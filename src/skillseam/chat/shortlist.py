@@ -6,6 +6,7 @@ from typing import NamedTuple
 from skillseam.chat.turn import skills_in_use
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import Thinking, User
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.planning import Candidate
 from skillseam.protocol.text import counted, one_line
@@ -32,7 +33,9 @@ async def shortlist(
     skills = [skill for skill in context.skills if skill.model_invocable]
     budget = offer_budget(context.model)
     fits = all_fit(skills, budget)
-    reasons = dict.fromkeys(skills_in_use(context.events)[:KEPT_IN_VIEW], "in use") | dict.fromkeys(named, "named")
+    reasons = dict.fromkeys(skills_in_use(context.events)[:KEPT_IN_VIEW], msg("in use")) | dict.fromkeys(
+        named, msg("named")
+    )
     candidates = {
         key: Candidate(skill_key=key, path=skill.path, why=why)
         for key, why in reversed(reasons.items())
@@ -58,7 +61,7 @@ async def shortlist(
         offered[key] = line
     chosen = tuple(candidates[key] for key in offered)
     left_out = sum(skill.skill_key not in offered for skill in skills)
-    text = f"{_explain(chosen, left_out)} {ranking.note}".strip()
+    text = msg("{explain} {note}", _explain(chosen, left_out), ranking.note).strip()
     return Thinking(source="planner", text=text, candidates=chosen, offered=offered, left_out=left_out)
 
 
@@ -69,7 +72,7 @@ async def offer_line(context: CallContext, key: str, description_length: int) ->
     if not blockers:
         return line
     label = "asks first" if all(problem.mended_by for problem in blockers) else "blocked"
-    return f"{line} [{label}: {one_line(blockers[0].message, 140)}]"
+    return msg("{line} [{label}: {message}]", line, label, one_line(blockers[0].message, 140))
 
 
 def _describe(skill: Capability, description_length: int) -> str:
@@ -91,10 +94,14 @@ def all_fit(skills: Sequence[Capability], budget: int) -> bool:
 
 def _explain(chosen: Sequence[Candidate], left_out: int) -> str:
     if not chosen:
-        return f"No skill of {left_out:,} matches this message." if left_out else "No skills are in view."
-    reasons = [f"{candidate.skill_key} ({candidate.why})" for candidate in chosen if candidate.why][:REASONS_SHOWN]
+        return msg("No skill of {n:,} matches this message.", left_out) if left_out else msg("No skills are in view.")
+    reasons = [msg("{skill_key} ({why})", candidate.skill_key, candidate.why) for candidate in chosen if candidate.why][
+        :REASONS_SHOWN
+    ]
     if left_out:
-        opening = f"Offering {len(chosen)} of {counted(len(chosen) + left_out, 'skill')}"
+        opening = msg("Offering {n} of {skills}", len(chosen), counted(len(chosen) + left_out, "skill"))
     else:
-        opening = f"Offering every skill ({len(chosen)})"
-    return f"{opening}; closest: {'; '.join(reasons)}." if reasons else f"{opening}."
+        opening = msg("Offering every skill ({n})", len(chosen))
+    return (
+        msg("{opening}; closest: {reasons}.", opening, joined("; ", reasons)) if reasons else msg("{opening}.", opening)
+    )

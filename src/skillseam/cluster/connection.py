@@ -13,6 +13,7 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.settings import Settings
 
@@ -21,8 +22,8 @@ CHECK_TIMEOUT = timedelta(seconds=5)
 
 async def connect(settings: Settings) -> Client:
     if settings.temporal_address is None:
-        fix = "Set temporal_address, such as localhost:7233. Without it, the server runs turns itself."
-        raise SkillseamError("config", "config_invalid", "No Temporal server is set.", fix)
+        fix = msg("Set temporal_address, such as localhost:7233. Without it, the server runs turns itself.")
+        raise SkillseamError("config", "config_invalid", msg("No Temporal server is set."), fix)
     options = ClientConfig.load_client_connect_config(disable_file=True)
     options["target_host"] = settings.temporal_address
     with explained(settings):
@@ -32,7 +33,7 @@ async def connect(settings: Settings) -> Client:
 async def check(settings: Settings, client: Client) -> None:
     with explained(settings):
         if not await client.service_client.check_health(timeout=CHECK_TIMEOUT):
-            raise RuntimeError("it is not serving")
+            raise RuntimeError(msg("it is not serving"))
 
 
 @cache
@@ -47,6 +48,8 @@ def explained(settings: Settings) -> Iterator[None]:
     try:
         yield
     except (RPCError, RuntimeError) as fault:
-        message = f"Temporal at {settings.temporal_address} cannot be used: {one_line(str(fault), 200)}."
-        fix = "Check temporal_address, the TEMPORAL_ variables, and that the server is running."
+        message = msg(
+            "Temporal at {address} cannot be used: {fault}.", settings.temporal_address, one_line(str(fault), 200)
+        )
+        fix = msg("Check temporal_address, the TEMPORAL_ variables, and that the server is running.")
         raise SkillseamError("config", "store_failed", message, fix, True) from None

@@ -15,6 +15,7 @@ from skillseam.cluster.connection import explained
 from skillseam.cluster.dispatcher import TemporalDispatcher
 from skillseam.cluster.workflows import ScheduledWorkflow
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.schedules import Schedule, ScheduleStore, schedule_key
 
@@ -95,8 +96,8 @@ class Schedules:
     def _known(self, owner: str, name: str) -> str:
         if schedule := self._store.get(schedule_key(owner, name)):
             return schedule.key
-        message = f"There is no schedule named {name[:100]!r}."
-        raise SkillseamError("config", "invalid_input", message, "`skillseam schedules list` shows them.")
+        message = msg("There is no schedule named {name!r}.", name[:100])
+        raise SkillseamError("config", "invalid_input", message, msg("`skillseam schedules list` shows them."))
 
     def _handle(self, key: str) -> temporal.ScheduleHandle:
         return self._client.get_schedule_handle(self._id(key))
@@ -108,13 +109,13 @@ class Schedules:
 def _check(schedule: Schedule) -> None:
     checked_text(schedule.text, may_be_empty=False)
     if not re.fullmatch(r"[\w-]{1,50}", schedule.name):
-        message = f"{schedule.name[:60]!r} cannot name a schedule."
-        raise SkillseamError("config", "invalid_input", message, "Use 1 to 50 letters, digits, _ or -.")
+        message = msg("{name!r} cannot name a schedule.", schedule.name[:60])
+        raise SkillseamError("config", "invalid_input", message, msg("Use 1 to 50 letters, digits, _ or -."))
     # Temporal also takes seconds, and a slip there would start a turn each second.
     if len(schedule.cron.split()) != 5 and schedule.cron not in ("@hourly", "@daily", "@weekly", "@monthly"):
-        raise _bad_timing("it needs five fields")
+        raise _bad_timing(msg("it needs five fields"))
 
 
 def _bad_timing(why: str) -> SkillseamError:
-    fix = "Write it as cron does, such as --cron '0 9 * * MON' --time-zone Asia/Shanghai."
-    return SkillseamError("config", "invalid_input", f"That timing cannot be used: {why}.", fix)
+    fix = msg("Write it as cron does, such as --cron '0 9 * * MON' --time-zone Asia/Shanghai.")
+    return SkillseamError("config", "invalid_input", msg("That timing cannot be used: {why}.", why), fix)

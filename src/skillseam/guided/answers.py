@@ -4,6 +4,7 @@ from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import Turn
 from skillseam.guided.wording import figures_in, is_specific, language_of, unsupported_figures
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 
 # Wholly in Chinese for Chinese: after one English sentence, the model goes on in English.
@@ -54,7 +55,13 @@ def checked(reply: Reply) -> tuple[str, ErrorInfo | None]:
         return reply.text, None
     lines = [line for line in reply.text.split("\n") if not set(figures) & set(figures_in(line))]
     kept = "\n".join(lines).strip() if any(map(figures_in, lines)) else reply.text
-    outcome = "it may be made up" if kept == reply.text else "that is left out of the answer"
-    message = f"The model stated {', '.join(figures[:5])}, which no result holds, so {outcome}."
-    fix = "Ask for such a figure on its own, and it is computed."
+    message = (
+        msg("The model stated {figures}, which no result holds, so it may be made up.", ", ".join(figures[:5]))
+        if kept == reply.text
+        else msg(
+            "The model stated {figures}, which no result holds, so that is left out of the answer.",
+            ", ".join(figures[:5]),
+        )
+    )
+    fix = msg("Ask for such a figure on its own, and it is computed.")
     return kept, ErrorInfo(kind="provider", code="figure_unsupported", message=message, fix=fix)

@@ -15,6 +15,7 @@ from skillseam.guided.offers.situation import SKILL_DESCRIPTION, shortlisted
 from skillseam.guided.wording import is_specific
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import ToolFinished
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.seams.context import CallContext
 from skillseam.seams.integration import PromptSection
@@ -74,7 +75,7 @@ async def _files_to_open(context: CallContext, turn: Turn) -> list[SkillStart]:
     for file in turn.user.attachments[:MAX_FILES_OPENED]:
         for key in (skill.skill_key for skill in skills if file.suffix in skill.supported_file_types):
             if (await context.skills.preflight(context, key, {"file": file.name})).status == "ready":
-                why = f"it reads {file.name}, so the model gets facts that code computed"
+                why = msg("it reads {name}, so the model gets facts that code computed", file.name)
                 starts.append(SkillStart(key, {"file": file.name}, why))
                 break
     return starts

@@ -3,9 +3,10 @@
 import json
 import uuid
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelCall
 
-CUT_SHORT = "The reply reached its length limit before the arguments ended. Send shorter arguments."
+CUT_SHORT = msg("The reply reached its length limit before the arguments ended. Send shorter arguments.")
 
 
 def parse_call(call_id: str, name: str, arguments: str, *, cut_short: bool = False) -> ModelCall:
@@ -18,14 +19,14 @@ def parse_call(call_id: str, name: str, arguments: str, *, cut_short: bool = Fal
             parsed = json.loads(parsed, strict=False, parse_constant=_refuse_constant)
         json.dumps(parsed, ensure_ascii=False).encode()  # Half of a surrogate pair could not be stored.
     except (ValueError, RecursionError) as fault:
-        call.fault = CUT_SHORT if cut_short else f"The arguments are not valid JSON: {fault}."
+        call.fault = CUT_SHORT if cut_short else msg("The arguments are not valid JSON: {fault}.", fault)
         return call
     if isinstance(parsed, dict):
         call.arguments = parsed
     elif parsed is not None:
-        call.fault = "The arguments must be one JSON object."
+        call.fault = msg("The arguments must be one JSON object.")
     return call
 
 
 def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON number")
+    raise ValueError(msg("{name} is not a JSON number", name))

@@ -12,6 +12,7 @@ from skillseam.llm.prices import Pricer
 from skillseam.llm.refusals import Refusals
 from skillseam.llm.retry import Chunks
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelChunk, ModelRequest, name_of
 from skillseam.protocol.shape import JsonObject
 from skillseam.web.retry_after import requested_wait
@@ -90,11 +91,11 @@ class ModelClient:
         import httpx2
 
         if isinstance(cause, httpx2.ConnectTimeout):
-            return refusals.unreachable(f"no connection after {CONNECT_SECONDS} s")
+            return refusals.unreachable(msg("no connection after {seconds} s", CONNECT_SECONDS))
         if isinstance(cause, httpx2.TimeoutException):
             return refusals.silent(self._silence_seconds)
         if isinstance(cause, httpx2.ConnectError | httpx2.ProxyError):
-            return refusals.unreachable(str(cause) or "the connection failed")
+            return refusals.unreachable(str(cause) or msg("the connection failed"))
         return refusals.broken()
 
     async def aclose(self) -> None:

@@ -6,12 +6,13 @@ from urllib.parse import urlsplit
 
 from skillseam.llm.presets import PRESETS, Preset
 from skillseam.protocol.errors import Remedy, SkillseamError
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import name_of, provider_of
 from skillseam.settings import EMBEDDED_MODEL, TRAIT_SETTINGS, ModelSettings, ProviderSettings, Settings, Wire
 from skillseam.settings.address import address_of, is_address, tidied
 
 SHORTEST_KEY = 12  # Shorter ones are placeholders, such as `ollama` or `not-needed`.
-_ANY_SERVER = Preset("The model server", "", None, "NAME")
+_ANY_SERVER = Preset(msg("The model server"), "", None, "NAME")
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def find_endpoint(model: str, settings: Settings) -> Endpoint:
         if place.api_key_variable:
             keys.append((place.api_key_variable, os.environ.get(place.api_key_variable, "")))
     address = address_of(base_url)
-    label = f"the key for {address} under [api_keys] in config.toml"
+    label = msg("the key for {address} under [api_keys] in config.toml", address)
     keys += [(label, key.get_secret_value()) for at, key in settings.api_keys.items() if address_of(at) == address]
     if not keys and preset.key_variable:
         keys = [(name, os.environ.get(name, "")) for name in (preset.key_variable, *preset.other_key_variables)]
@@ -89,24 +90,35 @@ def find_endpoint(model: str, settings: Settings) -> Endpoint:
 def check_endpoint(model: str, endpoint: Endpoint) -> None:
     preset = endpoint.preset
     if not name_of(model).strip():
-        fix = f"Add its name, as in {endpoint.provider}:{preset.example_model}."
-        raise SkillseamError("config", "model_unknown", f"{model!r} names a provider but no model.", fix)
-    example = "such as http://localhost:8000/v1"
+        fix = msg("Add its name, as in {provider}:{model}.", endpoint.provider, preset.example_model)
+        raise SkillseamError("config", "model_unknown", msg("{model!r} names a provider but no model.", model), fix)
     if not endpoint.base_url:
-        fix = f"Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, {example}."
-        raise SkillseamError("config", "config_invalid", f"{model} needs the address of its server.", fix)
+        fix = on_page(
+            msg(
+                "Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, such as "
+                "http://localhost:8000/v1.",
+                model,
+            ),
+            msg("Enter a whole address in Settings, such as http://localhost:8000/v1."),
+        )
+        raise SkillseamError("config", "config_invalid", msg("{model} needs the address of its server.", model), fix)
     if not is_address(endpoint.base_url):
         variable = preset.address_variable if endpoint.base_url == _gateway(preset) else "SKILLSEAM_BASE_URL"
-        fix = f"Set {variable}, or base_url in config.toml, to a whole address, {example}."
-        raise SkillseamError("config", "config_invalid", "The model's base URL is not an http or https address.", fix)
+        fix = msg(
+            "Set {variable}, or base_url in config.toml, to a whole address, such as http://localhost:8000/v1.",
+            variable,
+        )
+        message = msg("The model's base URL is not an http or https address.")
+        raise SkillseamError("config", "config_invalid", message, fix)
     remedies = endpoint.key_remedy(name_of(model))
     if not is_key(endpoint.key):
-        message = f"The key in {endpoint.key_source} holds a character that no key has."
-        fix = "Copy the key again, with nothing around it."
+        message = msg("The key in {key_source} holds a character that no key has.", endpoint.key_source)
+        fix = msg("Copy the key again, with nothing around it.")
         raise SkillseamError("auth", "key_invalid", message, fix, remedies=remedies)
     if preset.key_variable and endpoint.is_vendors and not endpoint.key:
-        message = f"{preset.label} needs a key."
-        raise SkillseamError("auth", "key_missing", message, f"Set {endpoint.key_source}.", remedies=remedies)
+        message = msg("{label} needs a key.", preset.label)
+        fix = on_page(msg("Set {key_source}.", endpoint.key_source), msg("Enter the model's key in Settings."))
+        raise SkillseamError("auth", "key_missing", message, fix, remedies=remedies)
 
 
 def is_key(text: str) -> bool:
@@ -151,7 +163,7 @@ def _places(model: str, settings: Settings) -> list[tuple[ProviderSettings, str]
     provider = provider_of(model)
     places: list[tuple[ProviderSettings, str]] = []
     if model in settings.models:
-        places.append((settings.models[model], f'api_key under [models."{model}"] in config.toml'))
+        places.append((settings.models[model], msg('api_key under [models."{model}"] in config.toml', model)))
     if settings_apply_to(model, settings):
         top = ProviderSettings(base_url=settings.base_url, api_key=settings.api_key, wire=settings.wire)
         owner = settings.models.get(settings.model or "")
@@ -159,5 +171,6 @@ def _places(model: str, settings: Settings) -> list[tuple[ProviderSettings, str]
             top.api_key = None  # It is for the address in the chosen model's own table.
         places.insert(0 if model == settings.model else len(places), (top, "SKILLSEAM_API_KEY"))
     if provider in settings.providers:
-        places.append((settings.providers[provider], f"api_key under [providers.{provider}] in config.toml"))
+        message = msg("api_key under [providers.{provider}] in config.toml", provider)
+        places.append((settings.providers[provider], message))
     return places

@@ -11,6 +11,7 @@ from skillseam.llm.matrix import Profile, ServedModel
 from skillseam.llm.refusals import Refusal
 from skillseam.llm.retry import Chunks, with_retries
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelCall, ModelRequest, Recovered, Replay, name_of
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import Rung
@@ -20,8 +21,8 @@ MAX_UNREADABLE_CALLS = 3
 SMALLEST_WINDOW = 256
 
 _FROM_NOW = {
-    "schema": "Its calls are now held to a JSON schema instead.",
-    "prompt": "Its calls are now asked for in the prompt instead.",
+    "schema": msg("Its calls are now held to a JSON schema instead."),
+    "prompt": msg("Its calls are now asked for in the prompt instead."),
 }
 _REQUIRED_OPTIONS = ("max_tokens", "store")
 
@@ -98,14 +99,19 @@ class Ladder:
     def _step_down(self, rung: Rung) -> Recovered:
         """Below the last rung there is only the planner, which hears of it by an error."""
         model, lower = self.served.model, NEXT_RUNG.get(rung, "none")
-        why = f"wrote {MAX_UNREADABLE_CALLS} unreadable calls in a row" if self._keeps_failing else "takes no tools"
+        why = (
+            msg("wrote {calls} unreadable calls in a row", MAX_UNREADABLE_CALLS)
+            if self._keeps_failing
+            else msg("takes no tools")
+        )
         self._unreadable_calls = 0
         if lower != rung:
             self.served.lessons.learn(tools=lower)
-        last_resort = (
-            f"Name a skill, and it runs without the model's help. `skillseam models test {model}` checks again."
+        last_resort = msg(
+            "Name a skill, and it runs without the model's help. `skillseam models test {model}` checks again.", model
         )
-        fault = SkillseamError("provider", "provider_unsupported", f"{model} {why}.", _FROM_NOW.get(lower, last_resort))
+        message = msg("{model} {why}.", model, why)
+        fault = SkillseamError("provider", "provider_unsupported", message, _FROM_NOW.get(lower, last_resort))
         if lower == "none":
             raise fault
         return Recovered(fault.error)
@@ -121,11 +127,11 @@ class Ladder:
             return None
         if refusal.of_replay and (replays := [message.replay for message in request.messages if message.replay]):
             self._stale_replays.update(map(_fingerprint, replays))
-            return "Its earlier reasoning is now left out."
+            return msg("Its earlier reasoning is now left out.")
         for name, value in options.items():
             if value is not None and name not in _REQUIRED_OPTIONS and refusal.of_option(name):
                 learn(refused_options=(*profile.refused_options, name))
-                return f"`{name}` is now left out of its requests."
+                return msg("`{name}` is now left out of its requests.", name)
         refused_tools = profile.tools == "native" and request.tools and refusal.of_tools
         if refused_tools or (profile.tools == "schema" and constrained.may_call(request) and refusal.of_request):
             learn(tools=NEXT_RUNG[profile.tools])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from skillseam.protocol.messages import msg
 from skillseam.settings import Wire
 
 COMPATIBLE = "compatible"
@@ -128,14 +129,14 @@ PRESETS: dict[str, Preset] = {
         "qwen3",
         4096,  # Ollama's own default on most machines. Past it, Ollama drops old messages and says nothing.
         obeys_tool_choice=False,
-        fixes={"provider_unreachable": "Run `ollama serve`.", "model_unknown": "Run `ollama pull {model}`."},
+        fixes={"provider_unreachable": msg("Run `ollama serve`."), "model_unknown": msg("Run `ollama pull {model}`.")},
     ),
     "lmstudio": Preset(
         "LM Studio",
         "http://localhost:1234/v1",
         None,
         "qwen/qwen3-8b",
-        fixes={"provider_unreachable": "Run `lms server start`."},
+        fixes={"provider_unreachable": msg("Run `lms server start`.")},
     ),
     "llamacpp": Preset(
         "llama.cpp",
@@ -144,8 +145,8 @@ PRESETS: dict[str, Preset] = {
         "default",
         keeps_connections=False,
         fixes={
-            "provider_unreachable": "Run `llama-server --jinja -m MODEL.gguf`.",
-            "provider_unsupported": "Start llama-server with --jinja for tools, and with --mmproj for pictures.",
+            "provider_unreachable": msg("Run `llama-server --jinja -m MODEL.gguf`."),
+            "provider_unsupported": msg("Start llama-server with --jinja for tools, and with --mmproj for pictures."),
         },
     ),
     "vllm": Preset(
@@ -154,8 +155,8 @@ PRESETS: dict[str, Preset] = {
         None,
         "Qwen/Qwen3-8B",
         fixes={
-            "provider_unreachable": "Run `vllm serve {model}`.",
-            "provider_unsupported": "For tools, start vLLM with --enable-auto-tool-choice and --tool-call-parser.",
+            "provider_unreachable": msg("Run `vllm serve {model}`."),
+            "provider_unsupported": msg("For tools, start vLLM with --enable-auto-tool-choice and --tool-call-parser."),
         },
     ),
 }

@@ -12,6 +12,7 @@ from skillseam.llm.matrix import ServedModel
 from skillseam.llm.service import ServerService
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import (
     Message,
     ModelCall,
@@ -23,22 +24,22 @@ from skillseam.protocol.model import (
     Text,
     Working,
 )
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.seams.definitions import LLMService, function_schema
 
 _TOOL = function_schema("get_temperature", "Get the temperature in one city.", {"city": {"type": "string"}}, ["city"])
 _QUESTION = "What is the temperature in Oslo, and in Lima? Call get_temperature for both cities now."
 _HOW = {
-    "native": "It calls tools natively.",
-    "schema": "It calls tools under a JSON schema.",
-    "prompt": "It calls tools when asked in the prompt.",
+    "native": msg("It calls tools natively."),
+    "schema": msg("It calls tools under a JSON schema."),
+    "prompt": msg("It calls tools when asked in the prompt."),
 }
 
 
 class Outcome(Shape):
     check: Literal["answer", "tools", "parallelCalls", "results", "vision", "reasoning"]
     ok: bool
-    detail: str
+    detail: Prose
 
 
 class Probe:
@@ -55,21 +56,23 @@ class Probe:
             self._served = await self._service.describe(self._model)
             self._served.lessons.forget()
         words = (await self._ask(ModelRequest(self._model, [Message("user", "Reply with one word: OK")]))).text.strip()
-        yield Outcome(check="answer", ok=bool(words), detail=words[:60] or "The reply was empty.")
+        yield Outcome(check="answer", ok=bool(words), detail=words[:60] or msg("The reply was empty."))
         request = ModelRequest(self._model, [Message("user", _QUESTION)], [_TOOL])
         if reply := await self._find_calls(request):
             rung = self._served.profile.tools if self._served else ""
-            yield Outcome(check="tools", ok=True, detail=_HOW.get(rung, "It calls tools."))
+            yield Outcome(check="tools", ok=True, detail=_HOW.get(rung, msg("It calls tools.")))
             if several := len(reply.calls) > 1:
                 self._learn(parallel_calls=True)
-            yield Outcome(check="parallelCalls", ok=several, detail=f"It made {len(reply.calls)} of 2 calls at once.")
+            yield Outcome(
+                check="parallelCalls", ok=several, detail=msg("It made {n} of 2 calls at once.", len(reply.calls))
+            )
             yield await self._results(request, reply)
         else:
-            yield Outcome(check="tools", ok=False, detail="It made no call. A skill that you name still runs.")
+            yield Outcome(check="tools", ok=False, detail=msg("It made no call. A skill that you name still runs."))
         yield await self._vision()
         if self._reasoned:
             self._learn(reasoning=True)
-        detail = "It shows its reasoning." if self._reasoned else "It showed none for these questions."
+        detail = msg("It shows its reasoning.") if self._reasoned else msg("It showed none for these questions.")
         yield Outcome(check="reasoning", ok=self._reasoned, detail=detail)
 
     async def _find_calls(self, request: ModelRequest) -> Message | None:
@@ -93,14 +96,14 @@ class Probe:
         results = [Message("tool", "17 degrees", call_id=call.id) for call in reply.calls]
         answer = await self._ask(replace(request, messages=[*request.messages, reply, *results], answer_only=True))
         used = "17" in answer.text
-        detail = "It used a call's result." if used else "It did not use a call's result."
+        detail = msg("It used a call's result.") if used else msg("It did not use a call's result.")
         return Outcome(check="results", ok=used, detail=detail)
 
     async def _vision(self) -> Outcome:
         from PIL import Image
 
         if not self._served and not (await self._service.traits(self._model)).vision:
-            return Outcome(check="vision", ok=False, detail="Its provider takes no pictures.")
+            return Outcome(check="vision", ok=False, detail=msg("Its provider takes no pictures."))
         data = io.BytesIO()
         Image.new("RGB", (128, 128), (0, 170, 0)).save(data, "PNG")
         with tempfile.TemporaryDirectory() as folder:
@@ -109,7 +112,7 @@ class Probe:
             question = Message("user", "What colour is this picture? Reply with one English word.", pictures=[picture])
             try:
                 seen = "green" in (await self._ask(ModelRequest(self._model, [question]))).text.lower()
-                detail = "It named a picture's colour." if seen else "It did not name a picture's colour."
+                detail = msg("It named a picture's colour.") if seen else msg("It did not name a picture's colour.")
             except SkillseamError as fault:
                 if fault.error.code not in ("provider_unsupported", "request_refused", "reply_cut_short"):
                     raise
@@ -123,7 +126,7 @@ class Probe:
         async for chunk in self._service.stream(request):
             chunks.append(chunk)
             if isinstance(chunk, Recovered):
-                self._on_progress(f"{chunk.error.message} {chunk.error.fix}")
+                self._on_progress(msg("{message} {fix}", chunk.error.message, chunk.error.fix))
                 chunks = [] if chunk.restart else chunks
             elif isinstance(chunk, Working) and chunk.text != doing:
                 self._on_progress(doing := chunk.text)

@@ -11,6 +11,7 @@ from skillseam.llm.calls import parse_call
 from skillseam.llm.prices import Pricer, Tokens
 from skillseam.llm.refusals import Refusals
 from skillseam.llm.think_tags import ThinkSplitter
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelChunk, Recovered, Replay, Text, Usage
 from skillseam.protocol.shape import JsonObject
 
@@ -90,7 +91,7 @@ class EventReader(ABC):
         self.feed(b"\n", chunks)
         if not self._streamed and (body := b"\n".join(self._other_lines).strip()):
             if not body.startswith((b"{", b"[")):
-                raise self._refusals.not_a_model_server("it sent a web page or plain text")
+                raise self._refusals.not_a_model_server(msg("it sent a web page or plain text"))
             try:
                 self._read_whole(_parse(body), chunks)
             except _MALFORMED:

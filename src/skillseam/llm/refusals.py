@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.retry import PassingFault, Stall
 from skillseam.protocol.errors import ErrorKind, SkillseamError
+from skillseam.protocol.messages import msg, on_page
 
 MAX_QUOTED_CHARACTERS = 300
 WIRE_TITLES = {"chat": "Chat Completions", "responses": "Responses", "messages": "Messages"}
@@ -114,71 +115,91 @@ class Refusals:
 
     def _classify(self, status: int, words: str, said: str, wait: float | None) -> SkillseamError:
         if status == 402 or _BILLING.search(words):
-            fix = "Add credit to the account, or choose another model."
-            message = f"{self._label} says that the account is empty: {said}."
+            fix = msg("Add credit to the account, or choose another model.")
+            message = msg("{label} says that the account is empty: {said}.", self._label, said)
             return self._fault("auth", "credit_exhausted", message, fix)
         if status == 403 and re.search("moderation|flagged", words):
             return self.filtered()
         if status in (401, 403) or (status == 400 and _BAD_KEY.search(words)):
             source = self.endpoint.key_source
             if not self.endpoint.key:
-                return self._fault("auth", "key_missing", f"{self._label} needs a key: {said}.", f"Set {source}.")
-            message = f"{self._label} refused the key: {said}."
-            return self._fault("auth", "key_invalid", message, f"Set {source} to a valid key.")
+                fix = on_page(msg("Set {source}.", source), msg("Enter the model's key in Settings."))
+                return self._fault("auth", "key_missing", msg("{label} needs a key: {said}.", self._label, said), fix)
+            message = msg("{label} refused the key: {said}.", self._label, said)
+            fix = on_page(msg("Set {source} to a valid key.", source), msg("Check the key, and enter it again."))
+            return self._fault("auth", "key_invalid", message, fix)
         if status == 429:
-            fix = f"Try again in {math.ceil(wait)} s." if wait else "Try again in a minute."
-            return self._passing("rate_limited", f"{self._label} is limiting requests: {said}.", fix)
+            fix = msg("Try again in {n} s.", math.ceil(wait)) if wait else msg("Try again in a minute.")
+            return self._passing("rate_limited", msg("{label} is limiting requests: {said}.", self._label, said), fix)
         if status == 413 or _OVERFLOW.search(words):
-            fix = "Start a new conversation, or set SKILLSEAM_CONTEXT_TOKENS to the model's real context size."
-            message = f"{self._label} found the request too long: {said}."
+            fix = msg("Start a new conversation, or set SKILLSEAM_CONTEXT_TOKENS to the model's real context size.")
+            message = msg("{label} found the request too long: {said}.", self._label, said)
             return self._fault("provider", "context_overflow", message, fix)
         if (_UNSUPPORTED.search(words) and not _ONE_TOOL.search(words)) or _NO_GRAMMAR.search(words):
-            message = f"{self._label} cannot do this with {self.model}: {said}."
-            return self._fault("provider", "provider_unsupported", message, "Choose a model that supports it.")
+            message = msg("{label} cannot do this with {model}: {said}.", self._label, self.model, said)
+            return self._fault("provider", "provider_unsupported", message, msg("Choose a model that supports it."))
         if status < 500 and _NO_MODEL.search(words):
-            fix = "Correct the name in SKILLSEAM_MODEL, or run `skillseam models use NAME`."
-            return self._fault("provider", "model_unknown", f"{self._label} has no model {self.model}: {said}.", fix)
+            fix = on_page(
+                msg("Correct the name in SKILLSEAM_MODEL, or run `skillseam models use NAME`."),
+                msg("Correct the model's name in Settings."),
+            )
+            message = msg("{label} has no model {model}: {said}.", self._label, self.model, said)
+            return self._fault("provider", "model_unknown", message, fix)
         if status in (404, 405):
             return self.not_a_model_server(said)
         if status in (408, 504):
-            return self._passing("timeout", f"{self._label} timed out: {said}.", "Try again.")
+            return self._passing("timeout", msg("{label} timed out: {said}.", self._label, said), msg("Try again."))
         if status >= 500 or status == 409:
-            message = f"{self._label} failed: {said}."
-            return self._passing("provider_failed", message, "Try again later, or choose another model.")
-        fix = "Start a new conversation, or choose another model."
-        return self._fault("provider", "request_refused", f"{self._label} refused the request: {said}.", fix)
+            message = msg("{label} failed: {said}.", self._label, said)
+            return self._passing("provider_failed", message, msg("Try again later, or choose another model."))
+        fix = msg("Start a new conversation, or choose another model.")
+        message = msg("{label} refused the request: {said}.", self._label, said)
+        return self._fault("provider", "request_refused", message, fix)
 
     def unreachable(self, cause: str) -> SkillseamError:
-        message = f"{self._label} cannot be reached at {self.endpoint.host}: {cause.rstrip('.')}."
-        fix = "Check that it is running, and check SKILLSEAM_BASE_URL, the network and any proxy."
+        message = msg(
+            "{label} cannot be reached at {host}: {cause}.", self._label, self.endpoint.host, cause.rstrip(".")
+        )
+        fix = on_page(
+            msg("Check that it is running, and check SKILLSEAM_BASE_URL, the network and any proxy."),
+            msg("Check that it is running, and check its address in Settings, the network and any proxy."),
+        )
         if not self.endpoint.is_loopback:  # A network recovers by itself; a server on this machine must be started.
             return self._passing("provider_unreachable", message, fix)
         return self._fault("provider", "provider_unreachable", message, fix, retryable=True)
 
     def not_a_model_server(self, said: str) -> SkillseamError:
         wire = WIRE_TITLES[self.endpoint.wire]
-        message = f"{self._label} has no {wire} API at this address on {self.endpoint.host} ({said})."
-        return self._fault("provider", "address_wrong", message, "Check its base_url (most end in /v1) and its wire.")
+        message = msg(
+            "{label} has no {wire} API at this address on {host} ({said}).", self._label, wire, self.endpoint.host, said
+        )
+        fix = msg("Check its base_url (most end in /v1) and its wire.")
+        return self._fault("provider", "address_wrong", message, fix)
 
     def silent(self, seconds: float) -> SkillseamError:
-        fix = "Try again, choose a faster model, or raise silence_seconds in config.toml."
-        return Stall("provider", "timeout", f"{self._label} sent nothing for {seconds:g} s.", fix, True)
+        fix = msg("Try again, choose a faster model, or raise silence_seconds in config.toml.")
+        return Stall("provider", "timeout", msg("{label} sent nothing for {n:g} s.", self._label, seconds), fix, True)
 
     def broken(self) -> SkillseamError:
-        return self._passing("stream_broken", f"{self._label} stopped before its reply was complete.", "Try again.")
+        message = msg("{label} stopped before its reply was complete.", self._label)
+        return self._passing("stream_broken", message, msg("Try again."))
 
     def malformed(self) -> SkillseamError:
-        message = f"{self._label} sent a reply that is not in the {WIRE_TITLES[self.endpoint.wire]} format."
-        return self._passing("stream_broken", message, "Try again.")
+        message = msg(
+            "{label} sent a reply that is not in the {wire_titles} format.",
+            self._label,
+            WIRE_TITLES[self.endpoint.wire],
+        )
+        return self._passing("stream_broken", message, msg("Try again."))
 
     def filtered(self) -> SkillseamError:
-        fix = "Reword the request, or choose another model."
-        message = f"{self._label} withheld the reply under its content rules."
+        fix = msg("Reword the request, or choose another model.")
+        message = msg("{label} withheld the reply under its content rules.", self._label)
         return self._fault("provider", "content_filtered", message, fix)
 
     def cut_short(self) -> SkillseamError:
-        fix = "Ask it to go on, or ask for less at once."
-        message = f"{self._label} reached its length limit before the answer ended."
+        fix = msg("Ask it to go on, or ask for less at once.")
+        message = msg("{label} reached its length limit before the answer ended.", self._label)
         return self._fault("provider", "reply_cut_short", message, fix)
 
     @property

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelChunk, Recovered
 
 BACKOFF_SECONDS = (0.5, 1.5, 4.0)
@@ -42,6 +43,6 @@ async def with_retries(attempt: Callable[[], Chunks]) -> Chunks:
                 raise
             stalled = stalled or isinstance(fault, Stall)
             wait = backoff * random.uniform(0.75, 1.0) if fault.wait is None else fault.wait
-            notice = fault.error.model_copy(update={"fix": f"Trying again in {math.ceil(wait)} s."})
+            notice = fault.error.model_copy(update={"fix": msg("Trying again in {n} s.", math.ceil(wait))})
         yield Recovered(notice, restart=started)
         await asyncio.sleep(wait)

@@ -11,6 +11,7 @@ import httpx2
 from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.wires import WIRES
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 # Each streaming conversation holds a connection, and none should wait for another's.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
@@ -29,8 +30,8 @@ def open_http(endpoint: Endpoint, timeout: httpx2.Timeout) -> httpx2.AsyncClient
         )
     except (ImportError, ValueError, OSError, httpx2.InvalidURL) as fault:
         names = [name for name in os.environ if name.upper().endswith(("_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"))]
-        message = f"The proxy or certificate settings cannot be used ({type(fault).__name__})."
-        fix = f"Check {', '.join(names)}. A SOCKS proxy needs `pip install socksio`."
+        message = msg("The proxy or certificate settings cannot be used ({name}).", type(fault).__name__)
+        fix = msg("Check {names}. A SOCKS proxy needs `pip install socksio`.", ", ".join(names))
         raise SkillseamError("config", "config_invalid", message, fix) from None
 
 

@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from skillseam.llm.calls import CUT_SHORT, parse_call
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelCall, ToolSchema
 from skillseam.protocol.shape import JsonObject
 
-UNREADABLE = 'The call cannot be read. Write it as <tool_call>{"name": TOOL, "arguments": {...}}</tool_call>.'
+UNREADABLE = msg('The call cannot be read. Write it as <tool_call>{{"name": TOOL, "arguments": {{...}}}}</tool_call>.')
 TAGGED = ("<", "[TOOL_CALLS]")
 """How the notations begin that serve for nothing but calls."""
 

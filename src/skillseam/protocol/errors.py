@@ -75,12 +75,13 @@ def reason_of(fault: OSError) -> str | None:
 def full_disk(fault: BaseException) -> ErrorInfo | None:
     """The error to give, if this fault means that there is no room to write."""
     if isinstance(fault, OSError) and fault.errno in (errno.ENOSPC, errno.EDQUOT):
-        return ErrorInfo(kind="config", code="store_failed", message="The disk is full.", fix="Free some space on it.")
+        message = msg("The disk is full.")
+        return ErrorInfo(kind="config", code="store_failed", message=message, fix=msg("Free some space on it."))
     return None
 
 
 def server_failure(fault: Exception) -> ErrorInfo:
     """It names only the type, since the text of an unforeseen fault may quote a message or a key."""
-    message = f"The server failed unexpectedly: {type(fault).__name__}."
-    fix = "Try again. If it recurs, report it with the server's log."
+    message = msg("The server failed unexpectedly: {name}.", type(fault).__name__)
+    fix = msg("Try again. If it recurs, report it with the server's log.")
     return ErrorInfo(kind="config", code="internal_error", message=message, fix=fix)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillseam.protocol.errors import Remedies, SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import JsonObject, Prose, Shape
 
 PermissionKind = Literal[
@@ -13,17 +14,17 @@ PermissionKind = Literal[
 Approval = Literal["once", "always", "no"]
 
 _WORDING: dict[PermissionKind, str] = {
-    "install": "install {}",
-    "network": "connect to {}",
-    "folder": "read the folder {}",
-    "folder_write": "read and change the folder {}",
-    "env": "read your variable {}",
-    "browser": "use the browser",
-    "shell": "run commands in the sandbox",
-    "waiver": "run anyway, without {}",
-    "unsandboxed": "run this with no sandbox: {}",
-    "skill": "install the skill {}",
-    "tool": "use the tool {}",
+    "install": msg("install {value}"),
+    "network": msg("connect to {value}"),
+    "folder": msg("read the folder {value}"),
+    "folder_write": msg("read and change the folder {value}"),
+    "env": msg("read your variable {value}"),
+    "browser": msg("use the browser"),
+    "shell": msg("run commands in the sandbox"),
+    "waiver": msg("run anyway, without {value}"),
+    "unsandboxed": msg("run this with no sandbox: {value}"),
+    "skill": msg("install the skill {value}"),
+    "tool": msg("use the tool {value}"),
 }
 
 
@@ -66,8 +67,10 @@ def parse_permission(text: str) -> Permission:
     """Read `kind:target`, as the config and the command write a permission."""
     kind, _, target = text.partition(":")
     if kind not in _WORDING or (not target and kind not in ("install", "browser", "shell")):
-        fix = f"Write it as KIND:TARGET, such as network:api.example.com. The kinds: {', '.join(_WORDING)}."
-        raise SkillseamError("config", "invalid_input", f"{text!r} is not a permission.", fix)
+        fix = msg(
+            "Write it as KIND:TARGET, such as network:api.example.com. The kinds: {wording}.", joined(", ", _WORDING)
+        )
+        raise SkillseamError("config", "invalid_input", msg("{text!r} is not a permission.", text), fix)
     if kind in ("folder", "folder_write"):
         target = os.path.realpath(Path(target).expanduser())
     return Permission.model_validate({"kind": kind, "target": target.lower() if kind == "network" else target})

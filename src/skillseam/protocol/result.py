@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.capability import Card, SkillType
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError
+from skillseam.protocol.messages import joined, msg, on_page
 from skillseam.protocol.permission import Ask, Permission
 from skillseam.protocol.preflight import BlockedStatus, Preflight
 from skillseam.protocol.shape import Prose, Shape
@@ -69,7 +70,12 @@ class ToolResult(Shape):
         cls, skill_key: str | None, permissions: Sequence[Permission], *, listed: bool, why: str = "", **fields: Any
     ) -> Self:
         """Ask for permissions. `listed` says that the skill's capability names them all."""
-        text = f"{skill_key or 'This call'} needs your permission to {'; '.join(map(str, permissions))}. {why}".strip()
+        text = msg(
+            "{skill_key} needs your permission to {permissions}. {why}",
+            skill_key or msg("This call"),
+            joined("; ", permissions),
+            why,
+        ).strip()
         ask = Ask(text=text, permissions=tuple(permissions), skill_key=skill_key, listed=listed)
         fix = approval_fix(skill_key, permissions, listed)
         return cls.failure("skill" if skill_key else "tool", "permission_denied", text, fix, ask=ask, **fields)
@@ -78,8 +84,8 @@ class ToolResult(Shape):
     def blocked(cls, skill_key: str, preflight: Preflight) -> Self:
         """Report every blocking problem at once, and ask if approvals alone would remove them all."""
         blockers = preflight.blockers
-        message = " ".join(problem.message for problem in blockers)
-        fix = " ".join(dict.fromkeys(problem.fix for problem in blockers))
+        message = joined(" ", (problem.message for problem in blockers))
+        fix = joined(" ", dict.fromkeys(problem.fix for problem in blockers))
         permissions = tuple(problem.mended_by for problem in blockers if problem.mended_by)
         remedies = tuple(remedy for problem in blockers for remedy in problem.remedies)
         ask = None
@@ -87,7 +93,7 @@ class ToolResult(Shape):
             # Running without a key, and handing over the user's own, are never implied by `--yes`.
             listed = all(permission.kind not in ("waiver", "env") for permission in permissions)
             ask = Ask(
-                text=message if listed else f"{message} {fix}",
+                text=message if listed else msg("{message} {fix}", message, fix),
                 permissions=permissions,
                 skill_key=skill_key,
                 listed=listed,
@@ -101,8 +107,13 @@ class ToolResult(Shape):
 
 def approval_fix(skill_key: str | None, permissions: Sequence[Permission], listed: bool) -> str:
     if listed:
-        return "Run again at a terminal and approve it, or add --yes."
+        return on_page(
+            msg("Run again at a terminal and approve it, or add --yes."),
+            msg("Try again, and approve it when you are asked."),
+        )
     if any(permission.kind == "unsandboxed" for permission in permissions):
-        return "Run again at a terminal and approve it; `skillseam doctor` says why there is no sandbox."
+        return msg("Run again at a terminal and approve it; `skillseam doctor` says why there is no sandbox.")
     wanted = " ".join(shlex.quote(permission.written) for permission in permissions)
-    return f"Approve it at a terminal, or run `skillseam skills grant {skill_key or '-'} {wanted}`."
+    return msg(
+        "Approve it at a terminal, or run `skillseam skills grant {skill_key} {wanted}`.", skill_key or "-", wanted
+    )

@@ -1,6 +1,7 @@
 """How large a file may be. Each limit lies well above real use, and is checked before the costly work."""
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 MB = 1024 * 1024
 
@@ -22,13 +23,17 @@ def size_text(size: int) -> str:
     return f"{size / MB:,.1f} MB".replace(".0 ", " ")
 
 
-def check_size(name: str, size: int, limit: int, fix: str = "Split it into smaller files.", verb: str = "is") -> None:
+def check_size(
+    name: str, size: int, limit: int, fix: str = msg("Split it into smaller files."), verb: str = msg("is")
+) -> None:
     if size > limit:
-        message = f"{name} {verb} {size_text(size)}, over the limit of {size_text(limit)}."
+        message = msg(
+            "{name} {verb} {size_text}, over the limit of {size_text2}.", name, verb, size_text(size), size_text(limit)
+        )
         raise SkillseamError("attachment", "file_too_large", message, fix)
 
 
 def check_count(name: str, count: int, limit: int, unit: str) -> None:
     if count > limit:
-        message = f"{name} has {count:,} {unit}, over the limit of {limit:,}."
-        raise SkillseamError("attachment", "file_too_large", message, "Split it into smaller files.")
+        message = msg("{name} has {n:,} {unit}, over the limit of {n2:,}.", name, count, unit, limit)
+        raise SkillseamError("attachment", "file_too_large", message, msg("Split it into smaller files."))

@@ -7,7 +7,8 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.system.encoding import opening_text
 
@@ -35,11 +36,11 @@ _SIGNATURES: dict[FileKind, bytes] = {
     "rtf": rb"\{\\rtf",
 }
 _UNREADABLE = {
-    "a compressed archive": rb"\x1f\x8b|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]",
-    "a program": rb"\x7fELF|MZ.{1,60}\0\0|\xcf\xfa\xed\xfe",
-    "a sound or video file": rb"ID3[\2-\4]|OggS\0|fLaC\0|RIFF....(WAVE|AVI )|\0...ftyp|\x1a\x45\xdf\xa3",
-    "a SQLite database": rb"SQLite format 3\0",
-    "a Parquet file": rb"PAR1\x15",
+    msg("a compressed archive"): rb"\x1f\x8b|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|.{257}ustar[\0 ]",
+    msg("a program"): rb"\x7fELF|MZ.{1,60}\0\0|\xcf\xfa\xed\xfe",
+    msg("a sound or video file"): rb"ID3[\2-\4]|OggS\0|fLaC\0|RIFF....(WAVE|AVI )|\0...ftyp|\x1a\x45\xdf\xa3",
+    msg("a SQLite database"): rb"SQLite format 3\0",
+    msg("a Parquet file"): rb"PAR1\x15",
 }
 _PROLOGUE = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->)\s*)*+"
 _MARKUP: dict[FileKind, str] = {
@@ -67,14 +68,15 @@ def sniff(path: Path, name: str | None = None) -> FileKind:
     """`name` is what messages call the file. CSV and Markdown are `text`."""
     name = name or path.name
     if path.is_dir():
-        raise SkillseamError("attachment", "invalid_input", f"{name} is a folder.", "Name one file in it.")
+        message = msg("{name} is a folder.", name)
+        raise SkillseamError("attachment", "invalid_input", message, msg("Name one file in it."))
     try:
         limits.check_size(name, path.stat().st_size, limits.MAX_FILE_BYTES)
         with path.open("rb") as stream:
             head = stream.read(_HEAD_BYTES)
     except OSError as fault:
-        message = f"{name} cannot be opened: {fault.strerror}."
-        raise SkillseamError("attachment", "file_missing", message, "Attach a copy that you can read.") from None
+        message = msg("{name} cannot be opened: {strerror}.", name, reason_of(fault))
+        raise SkillseamError("attachment", "file_missing", message, msg("Attach a copy that you can read.")) from None
     if head.startswith((b"PK\3\4", b"PK\5\6")):
         return _zip_kind(path, name)
     if head.startswith(_COMPOUND):
@@ -89,36 +91,43 @@ def sniff(path: Path, name: str | None = None) -> FileKind:
 
 
 def encrypted(name: str) -> SkillseamError:
-    fix = "Open it with its password, save a copy without one, and attach that."
-    return SkillseamError("attachment", "file_encrypted", f"{name} is encrypted: it needs a password to open.", fix)
+    fix = msg("Open it with its password, save a copy without one, and attach that.")
+    message = msg("{name} is encrypted: it needs a password to open.", name)
+    return SkillseamError("attachment", "file_encrypted", message, fix)
 
 
 def damaged(name: str, cause: str) -> SkillseamError:
-    message = f"{name} is cut short (truncated) or damaged: {cause}."
-    return SkillseamError("attachment", "file_damaged", message, "Download or save it again, and attach the new copy.")
+    message = msg("{name} is cut short (truncated) or damaged: {cause}.", name, cause)
+    fix = msg("Download or save it again, and attach the new copy.")
+    return SkillseamError("attachment", "file_damaged", message, fix)
 
 
 def empty(name: str) -> SkillseamError:
-    fix = "Check that it was saved or downloaded in full, and attach it again."
-    return SkillseamError("attachment", "file_empty", f"{name} is empty.", fix)
+    fix = msg("Check that it was saved or downloaded in full, and attach it again.")
+    return SkillseamError("attachment", "file_empty", msg("{name} is empty.", name), fix)
 
 
 def _unsupported(name: str, what: str) -> SkillseamError:
-    fix = "Unpack it, and attach the files inside." if "archive" in what else "Save it as xlsx, csv, docx, pdf or text."
-    return SkillseamError("attachment", "file_unsupported", f"{name} is {what}, which is not supported.", fix)
+    fix = (
+        msg("Unpack it, and attach the files inside.")
+        if "archive" in what
+        else msg("Save it as xlsx, csv, docx, pdf or text.")
+    )
+    message = msg("{name} is {what}, which is not supported.", name, what)
+    return SkillseamError("attachment", "file_unsupported", message, fix)
 
 
 def _text_kind(head: bytes, name: str) -> FileKind:
     if len(head) < _HEAD_BYTES and not head.strip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff"):
         raise empty(name)
     if not head.strip(b"\0"):
-        raise damaged(name, "it begins with nothing but zero bytes")
+        raise damaged(name, msg("it begins with nothing but zero bytes"))
     if Path(name).name.startswith("~$") and len(head) < 512:
-        message = f"{name} is the marker that Office keeps beside an open file, and has none of its content."
-        raise SkillseamError("attachment", "file_unsupported", message, "Attach the file whose name has no ~$.")
+        message = msg("{name} is the marker that Office keeps beside an open file, and has none of its content.", name)
+        raise SkillseamError("attachment", "file_unsupported", message, msg("Attach the file whose name has no ~$."))
     text = opening_text(head)
     if text is None:
-        raise _unsupported(name, "a binary file of an unknown kind")
+        raise _unsupported(name, msg("a binary file of an unknown kind"))
     for kind, opening in _MARKUP.items():
         if re.match(opening, text, re.I | re.S):
             return kind
@@ -129,13 +138,14 @@ def _zip_kind(path: Path, name: str) -> FileKind:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-            limits.check_count(name, len(members), limits.MAX_ARCHIVE_MEMBERS, "parts")
-            limits.check_size(name, sum(m.file_size for m in members), limits.MAX_UNPACKED_BYTES, verb="unpacks to")
+            limits.check_count(name, len(members), limits.MAX_ARCHIVE_MEMBERS, msg("parts"))
+            verb = msg("unpacks to")
+            limits.check_size(name, sum(m.file_size for m in members), limits.MAX_UNPACKED_BYTES, verb=verb)
             if any(member.flag_bits & 1 for member in members):
                 raise encrypted(name)
             return _package_kind(archive, name)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError):
-        raise damaged(name, "its zip container is incomplete") from None
+        raise damaged(name, msg("its zip container is incomplete")) from None
 
 
 def _package_kind(archive: zipfile.ZipFile, name: str) -> FileKind:
@@ -160,8 +170,8 @@ def _package_kind(archive: zipfile.ZipFile, name: str) -> FileKind:
         if content_type in content_types:
             return kind
     if any(part.endswith(".iwa") for part in parts):
-        raise _unsupported(name, "an Apple Pages, Numbers or Keynote file")
-    raise _unsupported(name, "a zip archive")
+        raise _unsupported(name, msg("an Apple Pages, Numbers or Keynote file"))
+    raise _unsupported(name, msg("a zip archive"))
 
 
 def _compound_kind(path: Path, name: str) -> FileKind:
@@ -181,15 +191,15 @@ def _compound_kind(path: Path, name: str) -> FileKind:
             for stream in filter(container.exists, ("Workbook", "Book")):
                 records = container.openstream(stream).read()
                 if len(records) < container.get_size(stream):
-                    raise damaged(name, "its end is missing")
+                    raise damaged(name, msg("its end is missing"))
                 if _has_password_record(records):
                     raise encrypted(name)
                 return "xls"
             if container.parsing_issues or not container.listdir():
-                raise damaged(name, "its list of contents is incomplete")
+                raise damaged(name, msg("its list of contents is incomplete"))
     except (OSError, ValueError, IndexError, struct.error):
-        raise damaged(name, "its Office container is incomplete") from None
-    raise _unsupported(name, "an Office container of an unknown kind")
+        raise damaged(name, msg("its Office container is incomplete")) from None
+    raise _unsupported(name, msg("an Office container of an unknown kind"))
 
 
 def _has_password_record(records: bytes) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.readers import worker_main
 from skillseam.readers.limits import MAX_READER_MEMORY_BYTES, size_text
@@ -23,7 +24,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "TEMP", "SYSTEMROOT", "LD_LIBRARY_PATH")
-_SAVE_AGAIN = "Open the file in its own program and save a fresh copy, or split it if it is very large."
+_SAVE_AGAIN = msg("Open the file in its own program and save a fresh copy, or split it if it is very large.")
 
 
 def _import_path() -> list[str]:
@@ -122,12 +123,18 @@ class ReaderPool:
     def _failure(self, outcome: str, payload: Any, timeout: float) -> SkillseamError:
         if outcome == "error":
             return cast(SkillseamError, payload)
-        code, message = "reader_failed", "The file's reader crashed: the file is damaged, or needs too much memory."
+        code, message = (
+            "reader_failed",
+            msg("The file's reader crashed: the file is damaged, or needs too much memory."),
+        )
         if outcome == "timeout":
-            code, message = "timeout", f"Reading the file took more than {timeout:g} seconds, and was stopped."
+            code, message = "timeout", msg("Reading the file took more than {n:g} seconds, and was stopped.", timeout)
         elif outcome == "memory":
-            code, message = "file_too_large", f"The file needs more than {size_text(self._memory_limit)} of memory."
+            code, message = (
+                "file_too_large",
+                msg("The file needs more than {size_text} of memory.", size_text(self._memory_limit)),
+            )
         elif outcome == "fault":
             log.debug("A reader failed:\n%s", payload[1])
-            message = f"The file could not be read, and may be damaged ({payload[0]})."
+            message = msg("The file could not be read, and may be damaged ({payload}).", payload[0])
         return SkillseamError("attachment", code, well_formed(message), _SAVE_AGAIN)

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
+from skillseam.protocol.messages import msg
+
 PRIVATE = "private:"
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -54,7 +56,7 @@ class Target:
         host = host.encode("idna").decode()
         # Resolvers read 2130706433 and 0x7f.1 as addresses, and a person who approves one would not.
         if len(host) > 253 or not _NAME.fullmatch(host) or _NUMBER.fullmatch(host.rpartition(".")[2]):
-            raise ValueError(f"{authority!r} is not a host")
+            raise ValueError(msg("{authority!r} is not a host", authority))
         return cls(host, parts.port or default_port)
 
     @property
@@ -136,7 +138,9 @@ def is_special_grant(grant: str) -> bool:
 def private_warning(grants: Iterable[str]) -> str:
     """What a question must add when it asks for these. Empty if all are public."""
     names = ", ".join(grant.removeprefix(PRIVATE) for grant in grants if is_private_grant(grant))
-    return names and f"{names} is private: it is on this machine or your own network, not on the public internet."
+    return names and msg(
+        "{names} is private: it is on this machine or your own network, not on the public internet.", names
+    )
 
 
 def zone_of(text: str) -> Zone:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.limits import CappedOutput
 from skillseam.sandbox.private_network import PrivateNetwork
 from skillseam.sandbox.protocol import Stream
@@ -134,7 +135,7 @@ async def _ending(control: socket.socket) -> Ending:
             if (said := said + data).endswith(b"\n"):
                 ending: Ending = json.loads(said.splitlines()[0])
                 return ending
-    return Ending(fault="its supervisor was stopped")
+    return Ending(fault=msg("its supervisor was stopped"))
 
 
 async def _stop(task: asyncio.Task[Any]) -> None:

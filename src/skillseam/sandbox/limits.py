@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.protocol import Stream
 from skillseam.sandbox.supervisor.job import Shortage
 
@@ -30,21 +31,31 @@ class Limits:
 def explain(shortage: Shortage) -> ErrorInfo:
     folder, limit, size = shortage["folder"], shortage["limit"], shortage["size"]
     if shortage["of"] == "storage":
-        message = (
-            f"Your files may take {_megabytes(limit)} MB, and with what this writes they take {_megabytes(size)} MB."
+        message = msg(
+            "Your files may take {megabytes} MB, and with what this writes they take {megabytes2} MB.",
+            _megabytes(limit),
+            _megabytes(size),
         )
-        fix = (
+        fix = msg(
             "Delete files in the workspace, /tmp or $HOME, which a command can still do. "
             "Or delete some conversations, or ask an admin to raise user_storage_megabytes."
         )
         return ErrorInfo(kind="tool", code="storage_full", message=message, fix=fix)
     if shortage["of"] == "disk":
-        message = f"This writes too much for the disk that holds {folder}, where {_megabytes(limit)} MB must stay free."
-    else:
-        message = (
-            f"This makes too many files for the disk that holds {folder}, where room for {limit:,} must stay free."
+        message = msg(
+            "This writes too much for the disk that holds {folder}, where {megabytes} MB must stay free.",
+            folder,
+            _megabytes(limit),
         )
-    fix = "Delete what it wrote, or free other space on that disk. A command that only reads or deletes still runs."
+    else:
+        message = msg(
+            "This makes too many files for the disk that holds {folder}, where room for {n:,} must stay free.",
+            folder,
+            limit,
+        )
+    fix = msg(
+        "Delete what it wrote, or free other space on that disk. A command that only reads or deletes still runs."
+    )
     return ErrorInfo(kind="tool", code="disk_full", message=message, fix=fix)
 
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox import layout, probe, system
 from skillseam.sandbox.hosts import Rule
 from skillseam.sandbox.launch import Supervisor, launch
@@ -77,7 +78,7 @@ class NativeSandbox:
             await asyncio.to_thread(lambda: self._layouts)
         for mode in self._modes:
             if mode == "bubblewrap" and not system.bubblewrap():
-                failures[mode] = "not installed"
+                failures[mode] = msg("not installed")
             elif reason := await probe.why_not(functools.partial(self._run, mode)):
                 failures[mode] = reason
             else:
@@ -182,24 +183,31 @@ def _kept_absent(protected: Sequence[Path], output: CappedOutput) -> Iterator[No
                 aside = path.with_name(f"{path.name}.refused-{secrets.token_hex(4)}")
                 with contextlib.suppress(OSError):
                     path.rename(aside)
-                    output.add("stderr", os.fsencode(f"\n{path} is protected, so it was moved to {aside.name}.\n"))
+                    message = msg("\n{path} is protected, so it was moved to {name}.\n", path, aside.name)
+                    output.add("stderr", os.fsencode(message))
 
 
 def _check(command: Command) -> None:
     words = [*map(os.fspath, command.argv), *command.env, *command.env.values()]
     if not command.argv or not command.argv[0]:
-        message, fix = "The command is empty.", "Name a program to run."
+        message, fix = msg("The command is empty."), msg("Name a program to run.")
     elif any("\0" in word for word in words) or any(not name or "=" in name for name in command.env):
-        message, fix = "The command or a variable holds a NUL character, or a bad name.", "Pass such data in a file."
+        message, fix = (
+            msg("The command or a variable holds a NUL character, or a bad name."),
+            msg("Pass such data in a file."),
+        )
     elif not command.timeout > 0:
-        message, fix = f"A time limit of {command.timeout} seconds leaves no time.", "Give a positive number."
+        message, fix = (
+            msg("A time limit of {timeout} seconds leaves no time.", command.timeout),
+            msg("Give a positive number."),
+        )
     elif not command.cwd.is_dir():
-        message, fix = f"The working folder {command.cwd} does not exist.", "Create it, or name another."
+        message, fix = msg("The working folder {cwd} does not exist.", command.cwd), msg("Create it, or name another.")
     else:
         return
     raise SkillseamError("tool", "invalid_input", message, fix)
 
 
 def _failure(reason: str) -> SkillseamError:
-    message = f"The sandbox could not run the command: {reason}."
-    return SkillseamError("tool", "sandbox_failed", message, "Try again. If it lasts, run: skillseam doctor", True)
+    message = msg("The sandbox could not run the command: {reason}.", reason)
+    return SkillseamError("tool", "sandbox_failed", message, msg("Try again. If it lasts, run: skillseam doctor"), True)

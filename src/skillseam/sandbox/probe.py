@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Stream
 from skillseam.sandbox.supervisor.job import ISOLATED, Mode
 
@@ -28,7 +29,7 @@ for name, attempt in attempts.items():
     except OSError:
         pass
 """
-_ALLOW_NAMESPACES = (
+_ALLOW_NAMESPACES = msg(
     "Allow user namespaces (on Ubuntu, install bubblewrap and its AppArmor profile; see docs/sandbox.md)."
 )
 
@@ -54,7 +55,7 @@ async def why_not(run: Run) -> str | None:
     reached = said["stdout"].decode(errors="replace").split()
     if reached == ["workspace", "proxy"]:
         return None
-    return _last_line(said["stderr"]) or f"a trial command reached: {', '.join(reached) or 'nothing'}"
+    return _last_line(said["stderr"]) or msg("a trial command reached: {reached}", ", ".join(reached) or msg("nothing"))
 
 
 def _last_line(output: bytes) -> str:
@@ -63,13 +64,13 @@ def _last_line(output: bytes) -> str:
 
 def describe(mode: Mode, failures: Mapping[Mode, str]) -> SandboxReport:
     if mode == "none":
-        reasons = (
-            "; ".join(f"{name}: {reason}" for name, reason in failures.items()) or f"none exists for {sys.platform}"
+        reasons = joined("; ", (msg("{name}: {reason}", name, reason) for name, reason in failures.items())) or msg(
+            "none exists for {platform}", sys.platform
         )
-        fix = "Use macOS or Linux 6.2 or later (on Windows, WSL 2). Until then, each command needs your approval."
-        weakness = _weakness("sandbox_unavailable", f"No sandbox holds on this machine ({reasons}).", fix)
+        fix = msg("Use macOS or Linux 6.2 or later (on Windows, WSL 2). Until then, each command needs your approval.")
+        weakness = _weakness("sandbox_unavailable", msg("No sandbox holds on this machine ({reasons}).", reasons), fix)
         return SandboxReport(enforced=False, backend=mode, private_tmp=False, weaknesses=[weakness])
-    found = _on_macos() if mode == "seatbelt" else _on_linux(mode, failures.get("namespaces", "not tried"))
+    found = _on_macos() if mode == "seatbelt" else _on_linux(mode, failures.get("namespaces", msg("not tried")))
     return SandboxReport(enforced=True, backend=mode, private_tmp=mode in ISOLATED, weaknesses=found)
 
 
@@ -79,25 +80,29 @@ def _on_linux(mode: Mode, reason: str) -> list[ErrorInfo]:
     if mode in ISOLATED:
         return []
     if "No space left" in reason:
-        reason = "user.max_user_namespaces allows none"
+        reason = msg("user.max_user_namespaces allows none")
     messages = {
-        "tmp_not_private": f"Namespaces are not available ({reason}), so commands get TMPDIR and no /tmp of their own.",
-        "protected_paths_writable": "Git's hooks and config in a bound workspace are not read-only.",
-        "metadata_open": "A command can see that outside files exist, and change the modes and times of yours.",
-        "processes_visible": "A command can read other programs' command lines, and shares /dev/shm with them.",
+        "tmp_not_private": msg(
+            "Namespaces are not available ({reason}), so commands get TMPDIR and no /tmp of their own.", reason
+        ),
+        "protected_paths_writable": msg("Git's hooks and config in a bound workspace are not read-only."),
+        "metadata_open": msg("A command can see that outside files exist, and change the modes and times of yours."),
+        "processes_visible": msg("A command can read other programs' command lines, and shares /dev/shm with them."),
     }
     if landlock_version() < 6:
-        messages["signals_open"] = "Before Linux 6.12, a command can send signals to your other programs."
+        messages["signals_open"] = msg("Before Linux 6.12, a command can send signals to your other programs.")
     return [_weakness(code, message, _ALLOW_NAMESPACES) for code, message in messages.items()]
 
 
 def _on_macos() -> list[ErrorInfo]:
     messages = {
-        "tmp_not_private": "macOS has no private mounts, so commands get TMPDIR and no /tmp of their own.",
-        "dns_open": "A command can look up names, and listen on a port.",
-        "daemons_survive": "A process that detaches itself can outlive its command, still inside the sandbox.",
+        "tmp_not_private": msg("macOS has no private mounts, so commands get TMPDIR and no /tmp of their own."),
+        "dns_open": msg("A command can look up names, and listen on a port."),
+        "daemons_survive": msg("A process that detaches itself can outlive its command, still inside the sandbox."),
     }
-    return [_weakness(code, message, "Run skillseam in a Linux virtual machine.") for code, message in messages.items()]
+    return [
+        _weakness(code, message, msg("Run skillseam in a Linux virtual machine.")) for code, message in messages.items()
+    ]
 
 
 def _weakness(code: str, message: str, fix: str) -> ErrorInfo:

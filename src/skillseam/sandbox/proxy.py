@@ -12,6 +12,7 @@ import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from urllib.parse import urlsplit
 
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import Rule, Target
 from skillseam.sandbox.routes import Refusal, Route, open_route
 
@@ -131,9 +132,10 @@ class Proxy:
         except Refusal as refusal:
             writer.write(_reply(refusal.status, str(refusal)))
         except (ValueError, asyncio.LimitOverrunError):
-            writer.write(_reply("400 Bad Request", "That is not an HTTP proxy request for a valid host."))
+            writer.write(_reply("400 Bad Request", msg("That is not an HTTP proxy request for a valid host.")))
         except OSError as fault:
-            writer.write(_reply("502 Bad Gateway", f"The host cannot be reached: {str(fault) or 'no answer'}."))
+            message = msg("The host cannot be reached: {fault}.", str(fault) or msg("no answer"))
+            writer.write(_reply("502 Bad Gateway", message))
         else:
             await _relay(reader, writer, route, length)
 
@@ -167,7 +169,8 @@ class Proxy:
         # The user's proxy would serve any request that followed this one's body, so the body's end must be known.
         if "transfer-encoding" in headers:
             route.writer.close()
-            raise Refusal("411 Length Required", "Through your own proxy, a plain HTTP body needs a Content-Length.")
+            message = msg("Through your own proxy, a plain HTTP body needs a Content-Length.")
+            raise Refusal("411 Length Required", message)
         route.writer.write(_head(f"{method} http://{host}{path} {version}", *kept, *route.upstream_headers))
         return route, length
 
@@ -181,7 +184,8 @@ class Proxy:
             route.writer.write(_head(request, f"Host: {target.authority}", *route.upstream_headers))
             status = (await route.reader.readuntil(b"\r\n\r\n")).splitlines()[0].decode("latin-1").partition(" ")[2]
             if not status.startswith("2"):
-                refusal = Refusal("502 Bad Gateway", f"Your proxy answered {status} for {target.authority}.")
+                message = msg("Your proxy answered {status} for {authority}.", status, target.authority)
+                refusal = Refusal("502 Bad Gateway", message)
                 self._note_fault(target, refusal)
                 raise refusal
             failing.pop_all()
@@ -190,9 +194,8 @@ class Proxy:
     def _authenticate(self, given: str) -> None:
         expected = base64.b64encode(self._login.encode())
         if self._login and not hmac.compare_digest(given.rpartition(" ")[2].encode("latin-1"), expected):
-            raise Refusal(
-                "407 Proxy Authentication Required", "This proxy serves only the program that it was started for."
-            )
+            message = msg("This proxy serves only the program that it was started for.")
+            raise Refusal("407 Proxy Authentication Required", message)
 
     async def _route(self, target: Target, scheme: str, borrow: Borrow | None) -> Route:
         if borrow and target.is_loopback and (own := await _own_server(target, borrow)):

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import Rule, Target, private_warning, zone_of
 
 
@@ -32,7 +33,8 @@ class Route:
 async def open_route(target: Target, scheme: str, rule: Rule, configured: Mapping[str, str]) -> Route:
     """The name is resolved once, so the addresses that are checked are the ones that are dialled."""
     if not rule.admits_name(target):
-        raise Refusal("403 Forbidden", f"The sandbox has no grant to connect to {target.grant}.", target.grant)
+        message = msg("The sandbox has no grant to connect to {grant}.", target.grant)
+        raise Refusal("403 Forbidden", message, target.grant)
     if not (upstream := _upstream(target, scheme, configured)):
         addresses = await _resolve(target)
         _check(target, addresses, rule)
@@ -61,7 +63,9 @@ def _upstream(target: Target, scheme: str, configured: Mapping[str, str]) -> Spl
         return None
     upstream = urlsplit(address if "://" in address else f"http://{address}")
     if upstream.scheme not in ("http", "https"):
-        reason = f"Your proxy is {upstream.scheme}, and skillseam can use only an HTTP one. Set HTTPS_PROXY to that."
+        reason = msg(
+            "Your proxy is {scheme}, and skillseam can use only an HTTP one. Set HTTPS_PROXY to that.", upstream.scheme
+        )
         raise Refusal("502 Bad Gateway", reason)
     return upstream
 
@@ -75,7 +79,11 @@ def _check(target: Target, addresses: list[str], rule: Rule) -> None:
     if rule.admits_addresses(target, addresses):
         return
     if special := [address for address in addresses if zone_of(address) == "special"]:
-        reason = f"{target.host} leads to {special[0]}, a link-local or reserved address, which no name's grant covers."
+        reason = msg(
+            "{host} leads to {special}, a link-local or reserved address, which no name's grant covers.",
+            target.host,
+            special[0],
+        )
         raise Refusal("403 Forbidden", reason)
     raise Refusal("403 Forbidden", private_warning([target.private_grant]), target.private_grant)
 

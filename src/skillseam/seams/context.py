@@ -7,6 +7,7 @@ from pathlib import Path
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import StoredEvent
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -58,6 +59,6 @@ class CallContext:
     async def call_tool(self, tool_name: str, args: JsonObject) -> ToolResult:
         """Call another tool as the same skill, under the same checks. Return a result that has an `ask` as it is."""
         if self.depth >= MAX_CALL_DEPTH:
-            message = f"Tools called each other more than {MAX_CALL_DEPTH} deep."
-            return ToolResult.failure("tool", "runtime_failed", message, "Look for a tool that calls itself.")
+            message = msg("Tools called each other more than {depth} deep.", MAX_CALL_DEPTH)
+            return ToolResult.failure("tool", "runtime_failed", message, msg("Look for a tool that calls itself."))
         return await self.tools.execute(replace(self, depth=self.depth + 1), tool_name, args)

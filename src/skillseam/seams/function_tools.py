@@ -13,6 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json, to_jsonable_python
 
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -62,10 +63,11 @@ class FunctionTool(Generic[P, R]):
         try:
             values = {name.removeprefix("argument_"): value for name, value in self._arguments.model_validate(args)}
         except ValidationError as faults:
-            detail = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults.errors())
-            return ToolResult.failure(
-                "tool", "invalid_input", f"Bad arguments for {self.name}: {detail}.", "Correct them."
+            detail = joined(
+                "; ", (msg("{fault}: {fault2}", joined(".", fault["loc"]), fault["msg"]) for fault in faults.errors())
             )
+            message = msg("Bad arguments for {name}: {detail}.", self.name, detail)
+            return ToolResult.failure("tool", "invalid_input", message, msg("Correct them."))
         function: Callable[..., Any] = self._function
         if inspect.iscoroutinefunction(function):
             return _as_result(await function(**values, **dict.fromkeys(self._context_names, context)))
@@ -104,9 +106,9 @@ def _as_result(value: object) -> ToolResult:
     if isinstance(value, ToolResult):
         return value
     if value is None or isinstance(value, str):
-        return ToolResult(ok=True, summary=value or "Done.")
+        return ToolResult(ok=True, summary=value or msg("Done."))
     # The call has taken effect, so a value with no JSON form is shown as text and is not a failure.
     data = to_jsonable_python(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
     text = to_json(data).decode()
-    summary = text if len(text) <= SUMMARY_LENGTH else f"Returned a {type(value).__name__}."
+    summary = text if len(text) <= SUMMARY_LENGTH else msg("Returned a {name}.", type(value).__name__)
     return ToolResult(ok=True, summary=summary, structured_data=data)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.seams.ports import Grants
 
@@ -44,9 +45,8 @@ def refusal_of(grants: Grants, skill: Capability | None, permissions: Sequence[P
     withheld = [permission for permission in permissions if grants.withheld(skill, permission)]
     if not withheld:
         return None
-    wanted, key = "; ".join(map(str, withheld)), skill.configured_as[0] if skill else "-"
+    wanted, key = joined("; ", withheld), skill.configured_as[0] if skill else "-"
     lines = ", ".join(permission.written for permission in withheld)
-    message = f"This reaches into the server, so only an admin can allow it: {wanted}."
-    return SkillseamError(
-        "auth", "admin_only", message, f'Ask an admin to add {lines} for "{key}" under [grants] in config.toml.'
-    )
+    message = msg("This reaches into the server, so only an admin can allow it: {wanted}.", wanted)
+    fix = msg('Ask an admin to add {lines} for "{key}" under [grants] in config.toml.', lines, key)
+    return SkillseamError("auth", "admin_only", message, fix)

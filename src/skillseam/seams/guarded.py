@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError, full_disk
+from skillseam.protocol.messages import msg
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
@@ -32,7 +33,7 @@ def is_available(provider: SeamProvider, scope: str) -> bool:
     try:
         answer = getattr(provider, "is_available", True)
         if inspect.iscoroutinefunction(answer):
-            raise TypeError("is_available must be a plain function, not an async one")
+            raise TypeError(msg("is_available must be a plain function, not an async one"))
         if callable(answer):
             answer = answer(scope) if inspect.signature(answer).parameters else answer()
         return bool(answer)
@@ -46,12 +47,12 @@ def as_result(value: object, provider: SeamProvider, kind: ErrorKind, name: str)
         return value
     if isinstance(value, Mapping) and "ok" in value:
         return ToolResult.model_validate(value)
-    message = f"{name} returned a {type(value).__name__}, not a ToolResult."
+    message = msg("{name} returned a {name2}, not a ToolResult.", name, type(value).__name__)
     return ToolResult.failure(kind, "runtime_failed", message, report_to(provider))
 
 
 def report_to(provider: SeamProvider) -> str:
-    return f"Report it to the author of {provider.id}."
+    return msg("Report it to the author of {id}.", provider.id)
 
 
 async def run_guarded(
@@ -74,8 +75,8 @@ async def run_guarded(
         if error := full_disk(fault):
             return ToolResult.failure(kind, error.code, error.message, error.fix)
         log.debug("%s failed", name, exc_info=True)
-        message = well_formed(f"{name} failed: {type(fault).__name__}: {fault}")
-        fix = f"Check its input. If that is right: {report_to(provider)}"
+        message = well_formed(msg("{name} failed: {name2}: {fault}", name, type(fault).__name__, fault))
+        fix = msg("Check its input. If that is right: {report_to}", report_to(provider))
         return ToolResult.failure(kind, "runtime_failed", message, fix)
     if not result.ok and result.error is None:
         return result.model_copy(update={"error": ErrorInfo(kind=kind, code="runtime_failed", message=result.summary)})
@@ -91,6 +92,6 @@ async def _verdict(
     if verdict is None or verdict is True:
         return None
     if verdict is False:
-        message = f"The policy of {provider.id} does not allow this call to {name}."
-        return ToolResult.failure(kind, "permission_denied", message, "Go on without it.")
+        message = msg("The policy of {id} does not allow this call to {name}.", provider.id, name)
+        return ToolResult.failure(kind, "permission_denied", message, msg("Go on without it."))
     return as_result(verdict, provider, kind, "apply_policy")

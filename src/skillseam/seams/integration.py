@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -94,8 +95,8 @@ class SeamIntegration:
     def get_llm_service(self, scope: str, model: str) -> LLMService:
         if service := self._models.find(scope, lambda s: s.serves(model) and is_available(s, scope)):
             return service
-        fix = "Name it as provider:model, such as local:default, ollama:qwen3 or compatible:NAME."
-        raise SkillseamError("config", "model_unknown", f"No provider serves the model {model!r}.", fix)
+        fix = msg("Name it as provider:model, such as local:default, ollama:qwen3 or compatible:NAME.")
+        raise SkillseamError("config", "model_unknown", msg("No provider serves the model {model!r}.", model), fix)
 
     async def execute_tool(
         self, scope: str, tool_name: str, args: JsonObject, context: CallContext | None = None

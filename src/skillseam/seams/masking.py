@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import rewritten
+from skillseam.protocol.messages import msg, rewritten
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.spellings import Spelling, spellings_of
 from skillseam.protocol.variables import issued_keys_in, logins_in
@@ -134,10 +134,10 @@ def masks_in(value: object, pattern: re.Pattern[str] = MASK) -> list[str]:
 
 
 def mask_refused(mask: str) -> SkillseamError:
-    message = f"{mask} stands for a secret, and is not its value, so nothing was done."
-    fix = (
+    message = msg("{mask} stands for a secret, and is not its value, so nothing was done.", mask)
+    fix = msg(
         "Leave that value where it is: change the text around it with file_edit, or let a command read it from its "
-        "file. Write a skill's key as ${NAME}."
+        "file. Write a skill's key as ${{NAME}}."
     )
     return SkillseamError("tool", "invalid_input", message, fix)
 

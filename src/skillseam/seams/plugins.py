@@ -4,6 +4,7 @@ import logging
 from importlib.metadata import entry_points
 
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.seams.resources import Resources
 
 GROUP = "skillseam.plugins"
@@ -19,9 +20,8 @@ def load_plugins(resources: Resources) -> list[ErrorInfo]:
             entry.load()(resources)
         except Exception as fault:
             package = entry.dist.name if entry.dist else entry.module
-            message = f"The plugin {entry.name} did not load: {type(fault).__name__}: {fault}."
-            faults.append(
-                ErrorInfo(kind="config", code="plugin_failed", message=message, fix=f"Update or remove {package}.")
-            )
+            message = msg("The plugin {name} did not load: {name2}: {fault}.", entry.name, type(fault).__name__, fault)
+            fix = msg("Update or remove {package}.", package)
+            faults.append(ErrorInfo(kind="config", code="plugin_failed", message=message, fix=fix))
             log.warning("%s", faults[-1])
     return faults

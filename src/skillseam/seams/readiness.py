@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.seams.definitions import SkillRequest, SkillService
 from skillseam.seams.guarded import report_to, settled
@@ -37,7 +38,7 @@ async def preflight_of(
             status="blocked_missing_dependency",
             kind="skill",
             code="runtime_failed",
-            message=f"The checks for {skill.skill_key} failed: {fault}",
+            message=msg("The checks for {skill_key} failed: {fault}", skill.skill_key, fault),
             fix=report_to(service),
         )
         return Preflight.of([problem])
@@ -52,6 +53,6 @@ def _completed(said: Preflight | Mapping[str, Any], skill: Capability) -> Prefli
     if status == "ready":
         return Preflight()
     known = {"status": status, "kind": "skill", "code": _CODES.get(status, "")}
-    given = list(fields.get("problems") or [f"{skill.skill_key} cannot run here."])
+    given = list(fields.get("problems") or [msg("{skill_key} cannot run here.", skill.skill_key)])
     problems = [{"message": problem} if isinstance(problem, str) else dict(problem) for problem in given]
     return Preflight.of(Problem.model_validate(known | problem | {"blocking": True}) for problem in problems)

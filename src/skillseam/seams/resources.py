@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 T = TypeVar("T")
 Dispose = Callable[[], None]
@@ -34,7 +35,8 @@ class Resources:
 
     def use(self, token: Token[T]) -> T:
         if token not in self._values:
-            message = f"Nothing provides the resource {token.name!r}."
-            raise SkillseamError("config", "resource_missing", message, "Call resources.provide(token, value) first.")
+            message = msg("Nothing provides the resource {name!r}.", token.name)
+            fix = msg("Call resources.provide(token, value) first.")
+            raise SkillseamError("config", "resource_missing", message, fix)
         value: T = self._values[token]
         return value

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import Remedy, SkillseamError
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.preflight import Preflight
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -69,13 +70,26 @@ class SkillCatalog:
         remedies: tuple[Remedy, ...] = ()
         if entry:
             key = entry.capability.skill_key
-            message, fix = f"The skill {key} is disabled.", f"Run `skillseam skills enable {key}`."
+            message, fix = (
+                msg("The skill {key} is disabled.", key),
+                on_page(msg("Run `skillseam skills enable {key}`.", key), msg("Enable it on the Skills page.")),
+            )
             remedies = (Remedy(action="enable", skill_key=key),)
         else:
             close = difflib.get_close_matches(name, [skill.skill_key for skill in self], n=3)
-            guess = f"Did you mean {' or '.join(close)}? " if close else ""
-            message = f"There is no skill named {name!r} here."
-            fix = f"{guess}`skillseam skills list` shows what is found; SKILLSEAM_SKILLS_PATH says where to look."
+            message = msg("There is no skill named {name!r} here.", name)
+            fix = (
+                msg(
+                    "Did you mean {close}? `skillseam skills list` shows what is found; SKILLSEAM_SKILLS_PATH says "
+                    "where to look.",
+                    " or ".join(close),
+                )
+                if close
+                else on_page(
+                    msg("`skillseam skills list` shows what is found; SKILLSEAM_SKILLS_PATH says where to look."),
+                    msg("The Skills page lists what is installed."),
+                )
+            )
         raise SkillseamError("skill", "skill_not_visible", message, fix, remedies=remedies)
 
     async def preflight(self, context: CallContext, name: str, skill_input: JsonObject | None = None) -> Preflight:
@@ -99,8 +113,8 @@ class SkillCatalog:
             return ToolResult.from_error(fault)
         skill = entry.capability
         if not is_available(entry.service, context.scope):
-            message = f"The skill {skill.skill_key} is not available just now."
-            return ToolResult.failure("skill", "skill_not_visible", message, f"Check on {entry.service.id}.")
+            message = msg("The skill {skill_key} is not available just now.", skill.skill_key)
+            return ToolResult.failure("skill", "skill_not_visible", message, msg("Check on {id}.", entry.service.id))
         acting = replace(context, skill=skill)
         request = SkillRequest(entry.skill_id, skill, skill_input or {}, named_only)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -78,7 +79,7 @@ class ToolCatalog:
             return self._unknown(context, name)
 
         if not isinstance(args, Mapping):
-            return _bad_arguments(tool, ["they are not an object"])
+            return _bad_arguments(tool, [msg("they are not an object")])
         # Models often send null for a parameter that they mean to leave out.
         given = {key: value for key, value in args.items() if value is not None or _takes_null(tool, key)}
         if faults := _argument_faults(tool, given):
@@ -90,11 +91,13 @@ class ToolCatalog:
 
     def _unknown(self, context: CallContext, name: str) -> ToolResult:
         if skill := context.skills.find(name):
-            fix = f'{name} is a skill. Call skill_use with {{"skill": "{skill.skill_key}"}}.'
+            fix = msg('{name} is a skill. Call skill_use with {{"skill": "{skill_key}"}}.', name, skill.skill_key)
         else:
             others = [other for other in self._tools if other != name]
-            fix = f"Use one of: {', '.join(difflib.get_close_matches(name, others) or others) or 'none'}."
-        return ToolResult.failure("tool", "tool_unknown", f"There is no tool named {name!r} here.", fix)
+            fix = msg(
+                "Use one of: {matches}.", ", ".join(difflib.get_close_matches(name, others) or others) or msg("none")
+            )
+        return ToolResult.failure("tool", "tool_unknown", msg("There is no tool named {name!r} here.", name), fix)
 
 
 def _mask_in(args: JsonObject, context: CallContext) -> str | None:
@@ -104,8 +107,9 @@ def _mask_in(args: JsonObject, context: CallContext) -> str | None:
 
 
 def _bad_arguments(tool: ListedTool, faults: list[str]) -> ToolResult:
-    message = f"Bad arguments for {tool.name}: {'; '.join(faults)}."
-    return ToolResult.failure("tool", "invalid_input", message, f"Call {tool.name}({', '.join(tool.parameter_names)}).")
+    message = msg("Bad arguments for {name}: {faults}.", tool.name, "; ".join(faults))
+    fix = msg("Call {name}({names}).", tool.name, ", ".join(tool.parameter_names))
+    return ToolResult.failure("tool", "invalid_input", message, fix)
 
 
 def _takes_null(tool: ListedTool, key: str) -> bool:
@@ -117,5 +121,8 @@ def _argument_faults(tool: ListedTool, args: JsonObject) -> list[str]:
     try:
         errors = list(validator.iter_errors(args))[:MAX_REPORTED_FAULTS]
     except Exception as fault:
-        return [f"its own schema is not valid JSON Schema ({type(fault).__name__})"]
-    return [f"{'.'.join(map(str, e.path))}: {e.message[:200]}" if e.path else e.message[:200] for e in errors]
+        return [msg("its own schema is not valid JSON Schema ({name})", type(fault).__name__)]
+    return [
+        msg("{path}: {message}", ".".join(map(str, e.path)), e.message[:200]) if e.path else e.message[:200]
+        for e in errors
+    ]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from skillseam.protocol.errors import Remedy, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.text import well_formed
 from skillseam.seams.skill_files import skill_file
@@ -76,7 +77,8 @@ def readable_path(context: CallContext, name: str) -> Path:
     if not os.path.lexists(path):
         raise _missing(context, name, path)
     if not (path.is_file() or path.is_dir()):
-        raise SkillseamError("tool", "invalid_input", f"{name} is not a regular file.", "Name an ordinary file.")
+        message = msg("{name} is not a regular file.", name)
+        raise SkillseamError("tool", "invalid_input", message, msg("Name an ordinary file."))
     return path
 
 
@@ -86,18 +88,19 @@ def writable_path(context: CallContext, name: str) -> Path:
     holders = [root for root in roots if path.is_relative_to(root)]
     in_skill = _inside(path, _skill_folders(context))
     if in_skill and (not holders or any(_inside(path, skill_folders_within(context, root)) for root in holders)):
-        message = f"{name} is in a skill's folder, which is read-only."
-        raise SkillseamError("tool", "permission_denied", message, "Copy it into the workspace, and change the copy.")
+        message = msg("{name} is in a skill's folder, which is read-only.", name)
+        fix = msg("Copy it into the workspace, and change the copy.")
+        raise SkillseamError("tool", "permission_denied", message, fix)
     if not _reachable(context, path, roots):
         raise _out_of_bounds(name, path, "changed")
     for root in holders:
         if any(part.lower() == ".git" for part in path.relative_to(root).parts):
-            message = f"{name} is inside a .git folder, which file tools never change."
-            raise SkillseamError("tool", "permission_denied", message, "Use git through shell_run.")
+            message = msg("{name} is inside a .git folder, which file tools never change.", name)
+            raise SkillseamError("tool", "permission_denied", message, msg("Use git through shell_run."))
         repositories = [folder / ".git" for folder in path.parents if folder.is_relative_to(root)]
         if any(_inside(path, git_settings(git, root)) for git in repositories):
-            message = f"{name} is one of git's hooks or settings, which stay read-only."
-            raise SkillseamError("tool", "permission_denied", message, "Ask the user to make this change.")
+            message = msg("{name} is one of git's hooks or settings, which stay read-only.", name)
+            raise SkillseamError("tool", "permission_denied", message, msg("Ask the user to make this change."))
     return path
 
 
@@ -132,8 +135,8 @@ def git_settings(git: Path, root: Path) -> list[Path]:
 
 def _locate(context: CallContext, name: str) -> Path:
     if not name.strip() or re.search("[\0\ud800-\udfff]", name) or len(name) > MAX_PATH_CHARS:
-        message = f"{name[:100]!r} is not a file name."
-        raise SkillseamError("tool", "invalid_input", message, "Name a file in the workspace.")
+        message = msg("{name!r} is not a file name.", name[:100])
+        raise SkillseamError("tool", "invalid_input", message, msg("Name a file in the workspace."))
     for attachment in context.attachments:
         if name == attachment.id:
             return real_path(Path(attachment.path))
@@ -186,20 +189,27 @@ def _inside(path: Path, real_roots: Iterable[Path]) -> bool:
 
 def _out_of_bounds(name: str, path: Path, verb: str) -> SkillseamError:
     if KEY_FILES in path.parts:
-        message, fix = f"{name} holds a skill's key.", "Open it with shell_run, as the skill that wrote it."
+        message, fix = (
+            msg("{name} holds a skill's key.", name),
+            msg("Open it with shell_run, as the skill that wrote it."),
+        )
         return SkillseamError("tool", "permission_denied", message, fix)
-    message = f"{name} lies outside the workspace, so it cannot be {verb}."
-    fix = "Attach the file, or bind its folder with --workspace."
+    message = msg("{name} lies outside the workspace, so it cannot be {verb}.", name, verb)
+    fix = msg("Attach the file, or bind its folder with --workspace.")
     return SkillseamError("tool", "permission_denied", message, fix, remedies=(Remedy(action="attach"),))
 
 
 def _missing(context: CallContext, name: str, path: Path) -> SkillseamError:
     names = [attachment.name for attachment in context.attachments if attachment.name != name]
-    fix = f"Use one of the attached files: {', '.join(names[-10:])}." if names else "Attach it with -a FILE."
+    fix = (
+        msg("Use one of the attached files: {names}.", ", ".join(names[-10:]))
+        if names
+        else msg("Attach it with -a FILE.")
+    )
     with suppress(OSError):
         names += [str(PurePosixPath(name).with_name(other.name)) for other in islice(path.parent.iterdir(), 1000)]
     if close := difflib.get_close_matches(name, names, n=1):
-        fix = f"Did you mean {well_formed(close[0])}?"
+        fix = msg("Did you mean {well_formed}?", well_formed(close[0]))
     if context.skill and context.skill.path and os.path.lexists(f"{context.skill.path}/{name}"):
-        fix += f" The skill's own file of that name is $SKILL_DIR/{name}."
-    return SkillseamError("attachment", "file_missing", f"There is no file {name} in this conversation.", fix)
+        fix += msg(" The skill's own file of that name is $SKILL_DIR/{name}.", name)
+    return SkillseamError("attachment", "file_missing", msg("There is no file {name} in this conversation.", name), fix)

@@ -7,6 +7,7 @@ from fastapi import Depends, Path, Request
 from skillseam.app.hosting.conversation import Host, HostedConversation
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.runtime import Runtime
 
 
@@ -32,7 +33,8 @@ async def _user(request: Request) -> str:
 async def _admin(request: Request) -> str:
     user = await _user(request)
     if not (await _parts(request)).is_admin(user):
-        raise SkillseamError("auth", "admin_only", "Only an admin can do this.", "Ask one of this server's admins.")
+        message = msg("Only an admin can do this.")
+        raise SkillseamError("auth", "admin_only", message, msg("Ask one of this server's admins."))
     return user
 
 

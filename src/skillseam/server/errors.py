@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError, full_disk, server_failure
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.server.rendering.language import language_of, translate
@@ -70,15 +71,17 @@ def handle_errors(app: FastAPI) -> None:
     async def ill_formed(request: Request, faults: RequestValidationError) -> JSONResponse:
         # The value is not repeated, since it may be a key.
         first = faults.errors()[0]
-        message = f"{'.'.join(map(str, first['loc']))} is wrong: {first['msg']}."
-        fix = "See /api/openapi.json for what this route takes."
+        message = msg("{first} is wrong: {first2}.", ".".join(map(str, first["loc"])), first["msg"])
+        fix = msg("See /api/openapi.json for what this route takes.")
         return refusal(request, ErrorInfo(kind="config", code="invalid_input", message=message, fix=fix), 422)
 
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, fault: HTTPException) -> JSONResponse:
         code = {404: "route_unknown", 405: "route_unknown", 413: "too_large"}.get(fault.status_code, "invalid_input")
-        message = f"{request.method} {request.scope['path'][:200]} is refused: {fault.detail}."
-        error = ErrorInfo(kind="config", code=code, message=message, fix="See /api/openapi.json for the routes.")
+        message = msg(
+            "{method} {scope} is refused: {detail}.", request.method, request.scope["path"][:200], fault.detail
+        )
+        error = ErrorInfo(kind="config", code=code, message=message, fix=msg("See /api/openapi.json for the routes."))
         response = refusal(request, error, fault.status_code)
         response.headers.update(fault.headers or {})
         return response

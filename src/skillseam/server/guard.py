@@ -12,6 +12,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.server.errors import refusal
 from skillseam.server.pages.sign_in import sign_in_page
 from skillseam.server.rendering.files import sign_address
@@ -39,8 +40,8 @@ _FOR_SCRIPTS = ("application/json", "text/event-stream")
 _NO_TOKEN = ErrorInfo(
     kind="auth",
     code="token_invalid",
-    message="The token is missing or wrong.",
-    fix="Open the link that the server printed, or send its token as `Authorization: Bearer TOKEN`.",
+    message=msg("The token is missing or wrong."),
+    fix=msg("Open the link that the server printed, or send its token as `Authorization: Bearer TOKEN`."),
 )
 
 
@@ -132,8 +133,8 @@ class Guard:
         if not (wait := self._visits.count(visitor)):
             return None
         message, fix = (
-            "You have made too many requests in a minute.",
-            f"Try again in {wait} s, or ask an admin to raise user_requests_per_minute.",
+            msg("You have made too many requests in a minute."),
+            msg("Try again in {wait} s, or ask an admin to raise user_requests_per_minute.", wait),
         )
         response = refusal(request, ErrorInfo(kind="auth", code="rate_limited", message=message, fix=fix))
         response.headers["Retry-After"] = str(wait)
@@ -144,8 +145,8 @@ class Guard:
         name = _host_name(request.headers.get("host", ""))
         if name in self._hosts:
             return None
-        message = f"This server does not answer to the name {name[:100]!r}."
-        fix = "Add that name to allowed_hosts in config.toml, or to SKILLSEAM_ALLOWED_HOSTS."
+        message = msg("This server does not answer to the name {name!r}.", name[:100])
+        fix = msg("Add that name to allowed_hosts in config.toml, or to SKILLSEAM_ALLOWED_HOSTS.")
         return ErrorInfo(kind="auth", code="host_refused", message=message, fix=fix)
 
 
@@ -157,8 +158,9 @@ def _wrong_origin(request: Request) -> ErrorInfo | None:
     follows_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
     if same_origin and (follows_link or headers.get("sec-fetch-site") in (None, "same-origin", "none")):
         return None
-    message = "A page from another origin cannot use this server."
-    return ErrorInfo(kind="auth", code="origin_refused", message=message, fix="Use skillseam's own page, or a program.")
+    message = msg("A page from another origin cannot use this server.")
+    fix = msg("Use skillseam's own page, or a program.")
+    return ErrorInfo(kind="auth", code="origin_refused", message=message, fix=fix)
 
 
 def _host_name(authority: str) -> str:

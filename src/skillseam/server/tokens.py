@@ -14,6 +14,7 @@ from starlette.requests import Request
 
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.settings import Settings
 from skillseam.store.sealed_secrets import derived
@@ -74,13 +75,12 @@ class Tokens:
         if not any(names):
             return None
         if len(names) > 1:  # One of them may be the client's own.
-            fix = f"Set the proxy to replace {header}, and not to add to it."
-            raise SkillseamError("auth", "token_invalid", "The request names more than one user.", fix)
+            fix = msg("Set the proxy to replace {header}, and not to add to it.", header)
+            raise SkillseamError("auth", "token_invalid", msg("The request names more than one user."), fix)
         if account := self._users.vouched_for(names[0].encode("latin-1").decode(errors="replace")):
             return Visitor(account.id, "proxy", account.name)
-        raise SkillseamError(
-            "auth", "user_removed", "You have been removed from this server.", "Ask one of its admins."
-        )
+        message = msg("You have been removed from this server.")
+        raise SkillseamError("auth", "user_removed", message, msg("Ask one of its admins."))
 
     def _is_proxy(self, peer: str | None) -> bool:
         try:
@@ -100,9 +100,8 @@ def for_a_stranger() -> Iterator[None]:
         if fault.error.code != "store_failed":
             raise
         log.warning("%s", fault.error)
-        raise SkillseamError(
-            "config", "store_failed", "The server cannot check tokens just now.", "Try again."
-        ) from None
+        message = msg("The server cannot check tokens just now.")
+        raise SkillseamError("config", "store_failed", message, msg("Try again.")) from None
 
 
 def _own_token(settings: Settings) -> str:
@@ -113,8 +112,8 @@ def _own_token(settings: Settings) -> str:
     # Each server has a home of its own, and all must take one token.
     if settings.secret_key:
         return derived(settings.secret_key.get_secret_value(), "server token").hex()
-    fix = "Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY."
-    raise SkillseamError("config", "config_invalid", "Several servers need a secret_key to agree on a token.", fix)
+    fix = msg("Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY.")
+    raise SkillseamError("config", "config_invalid", msg("Several servers need a secret_key to agree on a token."), fix)
 
 
 def _saved_token(settings: Settings) -> str:

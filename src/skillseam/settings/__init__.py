@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.resources import Token
 from skillseam.settings.address import address_of
 from skillseam.settings.file import read_config
@@ -76,7 +77,7 @@ class ModelSettings(ProviderSettings):
     def _prices_come_together(self) -> Self:
         prices = (self.input_price, self.output_price, self.cached_price)
         if None in prices[:2] and prices != (None, None, None):
-            raise ValueError("a price needs both input_price and output_price")
+            raise ValueError(msg("a price needs both input_price and output_price"))
         return self
 
 
@@ -210,21 +211,21 @@ class Settings(BaseSettings):
     @classmethod
     def _names_can_be_scopes(cls, agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
         if bad := [name for name in agents if name in ("", "global", "default") or "/" in name]:
-            raise ValueError(f"{bad[0]!r} cannot name an agent")
+            raise ValueError(msg("{bad!r} cannot name an agent", bad[0]))
         return agents
 
     @field_validator("providers")
     @classmethod
     def _names_can_be_prefixes(cls, providers: dict[str, ProviderSettings]) -> dict[str, ProviderSettings]:
         if bad := [name for name in providers if name in ("", _provider(EMBEDDED_MODEL)) or ":" in name]:
-            raise ValueError(f"{bad[0]!r} cannot name a model server")
+            raise ValueError(msg("{bad!r} cannot name a model server", bad[0]))
         return providers
 
     @field_validator("models")
     @classmethod
     def _names_are_whole(cls, models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
         if bad := [name for name in models if not all(name.partition(":"))]:
-            raise ValueError(f'{bad[0]!r} is not a whole name, as in [models."ollama:qwen3"]')
+            raise ValueError(msg('{bad!r} is not a whole name, as in [models."ollama:qwen3"]', bad[0]))
         return models
 
     @field_validator("home")
@@ -235,15 +236,16 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _workers_share_everything(self) -> Self:
         if self.temporal_address and not (self.database_url and self.files_url):
-            message = "temporal_address is set, but workers need a shared database and shared files too."
-            raise SkillseamError("config", "config_invalid", message, "Set database_url and files_url as well.")
+            message = msg("temporal_address is set, but workers need a shared database and shared files too.")
+            raise SkillseamError("config", "config_invalid", message, msg("Set database_url and files_url as well."))
         return self
 
     @model_validator(mode="after")
     def _only_a_proxy_names_users(self) -> Self:
         if self.user_header and (not self.trusted_proxies or any(not net.prefixlen for net in self.trusted_proxies)):
-            message = "user_header is set, but trusted_proxies does not say which machines alone may send it."
-            raise SkillseamError("config", "config_invalid", message, "List your proxy's addresses in trusted_proxies.")
+            message = msg("user_header is set, but trusted_proxies does not say which machines alone may send it.")
+            fix = msg("List your proxy's addresses in trusted_proxies.")
+            raise SkillseamError("config", "config_invalid", message, fix)
         return self
 
     @property
@@ -267,9 +269,9 @@ def load_settings(saved: dict[str, Any] | None = None, /, **flags: Any) -> Setti
     try:
         variables = EnvSettingsSource(Settings)()
     except ValueError as fault:
-        fix = "Unset that variable, and put the setting in config.toml."
+        fix = msg("Unset that variable, and put the setting in config.toml.")
         raise SkillseamError(
-            "config", "config_invalid", f"A SKILLSEAM_ variable cannot be read: {fault}.", fix
+            "config", "config_invalid", msg("A SKILLSEAM_ variable cannot be read: {fault}.", fault), fix
         ) from None
     home = given.get("home") or variables.get("home") or platformdirs.user_data_path("skillseam")
     path = Path(home).expanduser() / "config.toml"
@@ -282,12 +284,24 @@ def load_settings(saved: dict[str, Any] | None = None, /, **flags: Any) -> Setti
     except ValidationError as faults:
         first = faults.errors()[0]
         name, setting = str(first["loc"][0]), ".".join(map(str, first["loc"]))
-        source = "the arguments" if name in given else f"SKILLSEAM_{name.upper()}" if name in variables else str(path)
+        source = (
+            msg("the arguments")
+            if name in given
+            else msg("SKILLSEAM_{upper}", name.upper())
+            if name in variables
+            else str(path)
+        )
         if first["type"] == "extra_forbidden":
             known = Settings.model_fields if setting == name else _TABLES[name].model_fields
-            message, fix = f"{setting} in {source} is not a setting.", f"Use one of: {', '.join(known)}."
+            message, fix = (
+                msg("{setting} in {source} is not a setting.", setting, source),
+                msg("Use one of: {known}.", ", ".join(known)),
+            )
         else:
-            message, fix = f"{setting} in {source} is wrong: {first['msg']}.", "Correct it, or remove it."
+            message, fix = (
+                msg("{setting} in {source} is wrong: {first}.", setting, source, first["msg"]),
+                msg("Correct it, or remove it."),
+            )
         raise SkillseamError("config", "config_invalid", message, fix) from None
 
 

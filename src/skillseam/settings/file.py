@@ -4,7 +4,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.system.encoding import decode_text
 
 
@@ -15,19 +16,21 @@ def read_config_text(path: Path) -> str:
     except (FileNotFoundError, NotADirectoryError):
         return ""
     except OSError as fault:
-        message = f"{path} cannot be read: {fault.strerror}."
-        raise SkillseamError("config", "config_invalid", message, "Make it a file that you can read.") from None
+        message = msg("{path} cannot be read: {strerror}.", path, reason_of(fault))
+        raise SkillseamError("config", "config_invalid", message, msg("Make it a file that you can read.")) from None
 
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
         saved = tomllib.loads(read_config_text(path))
     except tomllib.TOMLDecodeError as fault:
-        fix = "Correct that line, or move the file away."
-        raise SkillseamError("config", "config_invalid", f"{path} is not valid TOML: {fault}.", fix) from None
+        fix = msg("Correct that line, or move the file away.")
+        message = msg("{path} is not valid TOML: {fault}.", path, fault)
+        raise SkillseamError("config", "config_invalid", message, fix) from None
     if "mcpServers" in saved:
         saved["mcp_servers"] = saved.pop("mcpServers")
     if "home" in saved:
-        fix = "Remove that line, and set SKILLSEAM_HOME instead."
-        raise SkillseamError("config", "config_invalid", f"{path} cannot move the home folder that holds it.", fix)
+        fix = msg("Remove that line, and set SKILLSEAM_HOME instead.")
+        message = msg("{path} cannot move the home folder that holds it.", path)
+        raise SkillseamError("config", "config_invalid", message, fix)
     return saved

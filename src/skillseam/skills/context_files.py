@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
@@ -38,7 +39,7 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
 
     def notices(context: CallContext) -> list[ErrorInfo]:
         used = [well_formed(str(path)) for path in project_files(context) if path.is_file() and _text_of(path)]
-        messages = (f"The model is given the instructions in {path}." for path in used)
+        messages = (msg("The model is given the instructions in {path}.", path) for path in used)
         return [ErrorInfo(kind="config", code="project_instructions", message=message) for message in messages]
 
     return [

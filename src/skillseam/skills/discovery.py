@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.errors import ErrorInfo, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.skills.roots import UsualRoot
 
@@ -43,9 +44,9 @@ def discover(
         if os.path.isdir(real):  # noqa: PTH112
             yield from _search(root, real, seen, is_skill)
         elif not isinstance(root, UsualRoot):
-            what = "is a file, not a folder" if os.path.exists(real) else "does not exist"  # noqa: PTH110
-            fix = "Name a folder that holds skills, in SKILLSEAM_SKILLS_PATH or wherever it is set."
-            yield _failure(str(root), "file_missing", f"The skills folder {root} {what}.", fix)
+            what = msg("is a file, not a folder") if os.path.exists(real) else msg("does not exist")  # noqa: PTH110
+            fix = msg("Name a folder that holds skills, in SKILLSEAM_SKILLS_PATH or wherever it is set.")
+            yield _failure(str(root), "file_missing", msg("The skills folder {root} {what}.", root, what), fix)
 
 
 def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], bool]) -> Iterator[str | LoadFailure]:
@@ -58,8 +59,9 @@ def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], boo
             continue
         seen.add(folder)
         if len(seen) > limit:
-            message = f"{root} holds more than {MAX_FOLDERS:,} folders, and the rest are not searched."
-            yield _failure(str(root), "skill_too_large", message, "Name the folders that hold the skills themselves.")
+            message = msg("{root} holds more than {n:,} folders, and the rest are not searched.", root, MAX_FOLDERS)
+            fix = msg("Name the folders that hold the skills themselves.")
+            yield _failure(str(root), "skill_too_large", message, fix)
             return
         may_be_skill = folder != real or not is_collection
         if may_be_skill and is_skill(folder):
@@ -70,8 +72,8 @@ def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], boo
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as fault:
-            message = f"{folder} cannot be read: {fault.strerror}."
-            yield _failure(folder, "skill_unreadable", message, "Make it a folder that you can read.")
+            message = msg("{folder} cannot be read: {strerror}.", folder, reason_of(fault))
+            yield _failure(folder, "skill_unreadable", message, msg("Make it a folder that you can read."))
             continue
         if any(is_main_file(entry.name) and not _is_folder(entry) for entry in entries):
             if may_be_skill:
@@ -81,8 +83,8 @@ def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], boo
             stray = True
         yield from _descend(entries, queue)
     if stray and found:
-        message = f"The SKILL.md in {root} lies among other skills, so it has no folder of its own."
-        yield _failure(real, "skill_unreadable", message, "Move it into a new folder there.")
+        message = msg("The SKILL.md in {root} lies among other skills, so it has no folder of its own.", root)
+        yield _failure(real, "skill_unreadable", message, msg("Move it into a new folder there."))
     elif stray:
         yield real
 
@@ -94,10 +96,11 @@ def _descend(entries: list[os.DirEntry[str]], queue: deque[str]) -> Iterator[Loa
         if _is_folder(entry):
             queue.append(os.path.realpath(entry.path) if entry.is_symlink() else entry.path)
         elif entry.name.lower() in _MISNAMED:
-            message = f"{entry.path} is not named SKILL.md."
-            yield _failure(entry.path.rpartition(os.sep)[0], "skill_unreadable", message, "Rename it to SKILL.md.")
+            message = msg("{path} is not named SKILL.md.", entry.path)
+            yield _failure(entry.path.rpartition(os.sep)[0], "skill_unreadable", message, msg("Rename it to SKILL.md."))
         elif entry.is_symlink() and not os.path.exists(entry.path):  # noqa: PTH110
-            yield _failure(entry.path, "file_missing", f"The link {entry.path} leads nowhere.", "Mend or remove it.")
+            fix = msg("Mend or remove it.")
+            yield _failure(entry.path, "file_missing", msg("The link {path} leads nowhere.", entry.path), fix)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

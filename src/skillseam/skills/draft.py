@@ -8,6 +8,7 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from skillseam.protocol.capability import Capability, Entrypoint, Evidence, Need, NeedKind
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.inside.packages import canonical_name
 from skillseam.skills.infer.findings import LIST_FIELDS, Clue, Finding
 from skillseam.skills.infer.formats import FAMILY_BY_EXTENSION
@@ -95,7 +96,9 @@ class Draft:
             if counts[need.kind] <= MAX_NEEDS_OF_A_KIND:
                 needs.append(need)
             else:
-                self.warnings.append(f"Only the first {MAX_NEEDS_OF_A_KIND} needs of the kind {need.kind} are kept.")
+                self.warnings.append(
+                    msg("Only the first {kind} needs of the kind {kind2} are kept.", MAX_NEEDS_OF_A_KIND, need.kind)
+                )
         return needs
 
     def _derive(self, needs: list[Need]) -> None:

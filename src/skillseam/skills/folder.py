@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import real_path
 from skillseam.skills.discovery import GENERATED, is_main_file
@@ -51,7 +52,9 @@ class SkillFolder:
 
 def list_folder(path: Path) -> SkillFolder:
     if not _is_text(str(path)):
-        raise SkillseamError("skill", "skill_unreadable", f"The name of {str(path)!a} is not UTF-8.", "Rename it.")
+        raise SkillseamError(
+            "skill", "skill_unreadable", msg("The name of {path!a} is not UTF-8.", str(path)), msg("Rename it.")
+        )
     folder, pending, size, count = SkillFolder(path), [""], 0, 0
     mains = []
     while pending:
@@ -72,8 +75,14 @@ def list_folder(path: Path) -> SkillFolder:
                 folder.files.append(name)
                 size += entry.stat().st_size
             if count > MAX_FILES or size > MAX_BYTES:
-                limit = f"{MAX_FILES:,} files" if count > MAX_FILES else f"{MAX_BYTES // 2**20} MB"
-                message, fix = f"{path} holds more than the limit of {limit}.", "Move its data out of the folder."
+                message, fix = (
+                    (
+                        msg("{path} holds more than the limit of {n:,} files.", path, MAX_FILES)
+                        if count > MAX_FILES
+                        else msg("{path} holds more than the limit of {max_bytes} MB.", path, MAX_BYTES // 2**20)
+                    ),
+                    msg("Move its data out of the folder."),
+                )
                 raise SkillseamError("skill", "skill_too_large", message, fix)
     folder.main = min(mains, default="SKILL.md")
     folder.files.sort()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from skillseam.protocol.messages import msg
 from skillseam.skills.plain_yaml import YamlError, load_yaml
 
 MAX_FRONTMATTER_LINES = 2000
@@ -51,14 +52,15 @@ def _bounds(lines: list[str], warnings: list[str]) -> tuple[int, int, int]:
     """Where the frontmatter starts and ends, and where the body starts."""
     first = _first_content(lines)
     if (fence := _fence_after_preamble(lines, first)) is not None:
-        warnings.append(f"The frontmatter starts on line {fence + 1}, and what stands before it is skipped.")
+        warnings.append(msg("The frontmatter starts on line {fence}, and what stands before it is skipped.", fence + 1))
         first = fence
     opened = first < len(lines) and bool(_FENCE.match(lines[first].strip()))
     if not opened and not _starts_with_keys(lines[first : first + 2]):
-        warnings.append("SKILL.md has no frontmatter, so its name and description come from the folder and the text.")
+        warning = msg("SKILL.md has no frontmatter, so its name and description come from the folder and the text.")
+        warnings.append(warning)
         return 0, 0, 0
     if not opened:
-        warnings.append("The frontmatter lacks its opening `---` line.")
+        warnings.append(msg("The frontmatter lacks its opening `---` line."))
     start = first + opened
     indent = len(lines[first]) - len(lines[first].lstrip())
     limit = min(len(lines), start + MAX_FRONTMATTER_LINES)
@@ -68,13 +70,13 @@ def _bounds(lines: list[str], warnings: list[str]) -> tuple[int, int, int]:
         # An editor's auto-indent carries the closing line, and all after it, into the last value.
         close = next((n for n in range(start, body or limit) if _FENCE.match(lines[n].strip())), None)
         if close is not None:
-            warnings.append(f"The frontmatter's closing `---` on line {close + 1} is indented.")
+            warnings.append(msg("The frontmatter's closing `---` on line {close} is indented.", close + 1))
             body = None
     if close is not None and body is None:
         ends_code_block = fence is not None and lines[close + 1 : close + 2] == ["```"]
         return start, close, close + 1 + ends_code_block
     end = limit if body is None else body
-    warnings.append(f"The frontmatter lacks its closing `---` line; it is read up to line {end}.")
+    warnings.append(msg("The frontmatter lacks its closing `---` line; it is read up to line {end}.", end))
     return start, end, end
 
 
@@ -140,9 +142,9 @@ def _is_remark(line: str) -> bool:
 def _parse(lines: list[str], first_line: int, warnings: list[str]) -> dict[str, Any]:
     cleaned = [_clean(line) for line in lines]
     if any(_MERGE_MARKER.match(line) for line in lines):
-        warnings.append("The frontmatter holds merge conflict markers, which are skipped.")
+        warnings.append(msg("The frontmatter holds merge conflict markers, which are skipped."))
     if any(_CONTROL.search(line) for line in lines):
-        warnings.append("The frontmatter holds control characters, which are dropped.")
+        warnings.append(msg("The frontmatter holds control characters, which are dropped."))
     text = textwrap.dedent("\n".join(cleaned))
     entries = list(_entries(text.split("\n"), first_line))
     try:
@@ -188,13 +190,18 @@ def _parse_entry(key: str, number: int, block: list[str], warnings: list[str]) -
     except YamlError:
         pass
     written = "\n".join([block[0].partition(":")[2], *block[1:]]).strip()
-    flaw = f"`{key}` on line {number} is not valid YAML"
     is_nested = not block[0].partition(":")[2].strip() and bool(re.match(r"[\w.-]+:|- ", written))
     if key in _PROSE_KEYS or not (is_nested or written.startswith("{")):
-        warnings.append(f"{flaw}, so it is read as text. Put it in quotes.")
+        warnings.append(
+            msg("`{key}` on line {number} is not valid YAML, so it is read as text. Put it in quotes.", key, number)
+        )
         return _as_text(block)
     value = _repair_nested(key, block) if is_nested else _repair_json(written)
-    warnings.append(f"{flaw}, so it is left out." if value is None else f"{flaw}, but could be repaired.")
+    warnings.append(
+        msg("`{key}` on line {number} is not valid YAML, so it is left out.", key, number)
+        if value is None
+        else msg("`{key}` on line {number} is not valid YAML, but could be repaired.", key, number)
+    )
     return value
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.cache import CapabilityCache, Entry, Slot, inference_version
 from skillseam.skills.discovery import LoadFailure, discover
 from skillseam.skills.folder import list_folder, settled_stamp, stamp
@@ -151,8 +152,8 @@ class _Reader:
             return None
         except Exception as fault:
             log.debug("%s cannot be loaded", slot[0], exc_info=True)
-            message = f"{slot[0]} cannot be loaded: {type(fault).__name__}."
-            fix = "If it does not load on the next try, report this with the skill."
+            message = msg("{slot} cannot be loaded: {name}.", slot[0], type(fault).__name__)
+            fix = msg("If it does not load on the next try, report this with the skill.")
             error = ErrorInfo(kind="skill", code="skill_unreadable", message=message, fix=fix)
             self.failures.append(LoadFailure(Path(slot[0]), error))
             return None

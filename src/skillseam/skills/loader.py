@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability, Entrypoint, Need
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.skills.draft import Draft
 from skillseam.skills.folder import SkillFolder
@@ -40,13 +41,12 @@ def load_capability(
         apply_overlay(draft, skill, overlay)
     description = draft.fields.pop("description", skill.description)
     if len(description) > MAX_DESCRIPTION:
-        draft.warnings.append(f"The description is cut to {MAX_DESCRIPTION:,} characters in the catalogue.")
+        draft.warnings.append(msg("The description is cut to {n:,} characters in the catalogue.", MAX_DESCRIPTION))
         description = description[: MAX_DESCRIPTION - 1].rstrip() + "…"
     if folder.outside:
         links = ", ".join(sorted(folder.outside)[:5])
-        draft.warnings.append(
-            f"Links that lead out of the folder are not read: {links}. Link the whole folder instead."
-        )
+        warning = msg("Links that lead out of the folder are not read: {links}. Link the whole folder instead.", links)
+        draft.warnings.append(warning)
     return draft.finish(
         skill_key=key,
         display_name=draft.fields.pop("display_name", skill.name)[:200],
@@ -63,11 +63,12 @@ def _run(extractor: Extractor, skill: SkillSource, draft: Draft) -> None:
     try:
         findings = list(extractor.extract(skill))
         if strange := [finding for finding in findings if not isinstance(finding, Need | Entrypoint | Clue)]:
-            raise TypeError(f"it gave a {type(strange[0]).__name__}, not a Need, an Entrypoint or a Clue")
+            raise TypeError(msg("it gave a {name}, not a Need, an Entrypoint or a Clue", type(strange[0]).__name__))
     except (Exception, SystemExit) as fault:
         log.debug("%s failed on %s", extractor.id, skill.folder, exc_info=True)
-        reason = well_formed(f"{type(fault).__name__}: {fault}"[:200])
-        draft.warnings.append(f"The extractor {extractor.id} failed, so its findings are missing ({reason}).")
+        reason = well_formed(msg("{name}: {fault}", type(fault).__name__, fault)[:200])
+        warning = msg("The extractor {id} failed, so its findings are missing ({reason}).", extractor.id, reason)
+        draft.warnings.append(warning)
         return
     for finding in findings:
         draft.add(finding)
@@ -81,9 +82,11 @@ def _key(skill: SkillSource, warnings: list[str]) -> str:
         letters = re.sub(r"[\W_]+", "-", unicodedata.normalize("NFKC", name).lower())[:60].strip("-")
         key = letters or f"unnamed-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
     if "name" in skill.front and key != name:
-        warnings.append(f"The name {name[:100]!r} is not a valid id, so the key is {key}.")
+        warnings.append(msg("The name {name!r} is not a valid id, so the key is {key}.", name[:100], key))
     elif "name" in skill.front and skill.name != skill.folder.name:
-        warnings.append(f"The name {skill.name[:100]!r} differs from the folder's name, {skill.folder.name!r}.")
+        warnings.append(
+            msg("The name {name!r} differs from the folder's name, {name2!r}.", skill.name[:100], skill.folder.name)
+        )
     return key
 
 

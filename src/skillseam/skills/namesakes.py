@@ -14,6 +14,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.install.source import unpinned
 from skillseam.system.encoding import decode_text
 
@@ -100,9 +101,11 @@ def _first(group: Sequence[Capability], but: Collection[str]) -> Capability | No
 
 def _clash(skill: Capability, key: str, lasting: str, group: Sequence[Capability]) -> str:
     if skill is not group[0]:
-        return f"{group[0].path} has the same name and is nearer, so {skill.path} is listed as {key}."
+        return msg(
+            "{path} has the same name and is nearer, so {path2} is listed as {key}.", group[0].path, skill.path, key
+        )
     if len(group) == 1:
         return ""
-    others = str(group[1].path) + (f" and {len(group) - 2} more" if len(group) > 2 else "")
-    clash = f"The name {key} goes to {skill.path}, which is nearer than its namesake {others}."
-    return clash if lasting == key else f"{clash} Overlays and agents know it as {lasting}."
+    others = str(group[1].path) + (msg(" and {n} more", len(group) - 2) if len(group) > 2 else "")
+    clash = msg("The name {key} goes to {path}, which is nearer than its namesake {others}.", key, skill.path, others)
+    return clash if lasting == key else msg("{clash} Overlays and agents know it as {lasting}.", clash, lasting)

@@ -5,6 +5,8 @@ from typing import Any
 
 import yaml
 
+from skillseam.protocol.messages import msg
+
 MAX_DEPTH = 32
 MAX_NODES = 20_000
 
@@ -24,8 +26,8 @@ def load_yaml(text: str) -> Any:
     try:
         return _build(yaml.parse(text, Loader=_LOADER))
     except yaml.MarkedYAMLError as fault:
-        line = f" on line {fault.problem_mark.line + 1}" if fault.problem_mark else ""
-        raise YamlError(f"{fault.problem}{line}") from None
+        line = msg(" on line {line}", fault.problem_mark.line + 1) if fault.problem_mark else ""
+        raise YamlError(msg("{problem}{line}", fault.problem, line)) from None
     except (yaml.YAMLError, UnicodeError) as fault:
         raise YamlError(str(fault).partition("\n")[0]) from None
 
@@ -39,7 +41,7 @@ def _build(events: Any) -> Any:
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append(([], anchor, nodes))
             if len(open_nodes) > MAX_DEPTH:
-                raise YamlError(f"it nests more than {MAX_DEPTH} deep")
+                raise YamlError(msg("it nests more than {max_depth} deep", MAX_DEPTH))
             continue
         if isinstance(event, yaml.ScalarEvent):
             value: Any = None if not event.style and event.value in _NULLS else event.value
@@ -48,14 +50,14 @@ def _build(events: Any) -> Any:
             value = _mapping(items) if isinstance(event, yaml.MappingEndEvent) else items
         elif isinstance(event, yaml.AliasEvent):
             if anchor not in anchors:
-                raise YamlError(f"*{anchor} on line {event.start_mark.line + 1} refers to nothing")  # type: ignore[union-attr]
+                raise YamlError(msg("*{anchor} on line {line} refers to nothing", anchor, event.start_mark.line + 1))  # type: ignore[union-attr]
             value, size = anchors[anchor]
             nodes += size
         else:
             continue
         nodes += 1
         if nodes > MAX_NODES:
-            raise YamlError(f"it has more than {MAX_NODES} values")
+            raise YamlError(msg("it has more than {max_nodes} values", MAX_NODES))
         if anchor:
             anchors[anchor] = (value, nodes - before)
         open_nodes[-1][0].append(value)

@@ -8,6 +8,7 @@ from typing import Any
 
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import Remedy
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, parse_permission
 from skillseam.protocol.preflight import BlockedStatus, Problem
 from skillseam.protocol.result import approval_fix
@@ -48,12 +49,20 @@ class NeedChecker:
     def _program(self, context: CallContext, skill: Capability, need: Need) -> Problem | None:
         if any(self._environments.of(context.user).which(skill, name) for name in need.names):
             return None
-        message = f"{skill.skill_key} needs the program {' or '.join(need.names)}, which its commands cannot find."
-        fix = f"Install it: `{need.spec}`." if need.spec else f"Install {need.name}, and put it on PATH."
+        message = msg(
+            "{skill_key} needs the program {names}, which its commands cannot find.",
+            skill.skill_key,
+            " or ".join(need.names),
+        )
+        fix = (
+            msg("Install it: `{spec}`.", need.spec)
+            if need.spec
+            else msg("Install {name}, and put it on PATH.", need.name)
+        )
         return _problem(
             "blocked_missing_dependency",
             message,
-            f"{fix} {_waive(skill, need)}",
+            msg("{fix} {waive}", fix, _waive(skill, need)),
             need,
             remedies=(_waiving(skill, need),),
         )
@@ -65,20 +74,28 @@ class NeedChecker:
         if any(name in saved for name in names) or any(context.grants.allows(skill, p) for p in on_host):
             return None
         key = shlex.quote(skill.skill_key)
-        save = f"`skillseam skills set {key} {need.name}`"
+        save = msg("`skillseam skills set {key} {name}`", key, need.name)
         if on_host:
-            message = (
-                f"{skill.skill_key} needs {on_host[0].target}, which is set for you but not allowed for this skill."
+            message = msg(
+                "{skill_key} needs {target}, which is set for you but not allowed for this skill.",
+                skill.skill_key,
+                on_host[0].target,
             )
-            fix = f"Run `skillseam skills grant {key} env:{on_host[0].target}`, or save a value with {save}."
+            fix = msg(
+                "Run `skillseam skills grant {key} env:{target}`, or save a value with `skillseam skills set {key} "
+                "{name}`.",
+                key,
+                on_host[0].target,
+                need.name,
+            )
             return _problem("blocked_missing_permission", message, fix, need, blocking=True, mended_by=on_host[0])
-        message = f"{skill.skill_key} needs the variable {' or '.join(names)}, which is not set."
+        message = msg("{skill_key} needs the variable {names}, which is not set.", skill.skill_key, " or ".join(names))
         remedies: tuple[Remedy, ...] = (Remedy(action="save_key", skill_key=skill.skill_key, names=names),)
         if need.declared:
-            return _problem("blocked_missing_env", message, f"Run {save}.", need, remedies=remedies)
-        message += f" This was inferred from {need.evidence}" if need.evidence else ""
+            return _problem("blocked_missing_env", message, msg("Run {save}.", save), need, remedies=remedies)
+        message += msg(" This was inferred from {evidence}", need.evidence) if need.evidence else ""
         anyway = Permission(kind="waiver", target=need.name)
-        fix = f"Run {save}. {_waive(skill, need)}"
+        fix = msg("Run {save}. {waive}", save, _waive(skill, need))
         remedies += (_waiving(skill, need),)
         return _problem("blocked_missing_env", message, fix, need, blocking=True, mended_by=anyway, remedies=remedies)
 
@@ -89,27 +106,34 @@ class NeedChecker:
             for need in sorted(needs, key=lambda need: need.declared)
             if need.kind in _REGISTRIES
         }
-        setup, unapproved = f"`skillseam skills setup {shlex.quote(skill.skill_key)}`", []
+        unapproved = []
         environments = self._environments.of(context.user)
         for install in environments.missing(skill) if required else []:
             registry, _, spec = install.target.partition(":")
-            message = f"{skill.skill_key} needs the {'npm' if registry == 'npm' else 'Python'} package {spec}"
+            message = (
+                msg("{skill_key} needs the npm package {spec}", skill.skill_key, spec)
+                if registry == "npm"
+                else msg("{skill_key} needs the Python package {spec}", skill.skill_key, spec)
+            )
             need = required.get(install.target)
             if (reason := environments.failure(skill, install)) and need:
                 # Approving it again would mend nothing, and the commands that do without it still work.
-                message, fix = f"{message}, which could not be installed: {reason}", f"Mend that, and run {setup}."
+                message, fix = (
+                    msg("{message}, which could not be installed: {reason}", message, reason),
+                    msg("Mend that, and run `skillseam skills setup {quote}`.", shlex.quote(skill.skill_key)),
+                )
                 yield _problem("blocked_missing_dependency", message, fix, need, blocking=False)
             elif not reason and not context.grants.allows(skill, install):
-                unapproved.append((install, f"{message}.", need))
+                unapproved.append((install, msg("{message}.", message), need))
         blocking = any(need and need.declared for _, _, need in unapproved)
         for install, message, need in unapproved:
-            fix = f"Run {setup}, or add --yes."
+            fix = msg("Run `skillseam skills setup {quote}`, or add --yes.", shlex.quote(skill.skill_key))
             yield _problem("blocked_missing_dependency", message, fix, need, blocking=blocking, mended_by=install)
 
     def _shell(self, skill: Capability) -> Iterator[Problem]:
         if self._settings.shell == "deny" and (skill.entrypoints or skill.requires_runtime):
-            message = f"{skill.skill_key} runs commands, and the settings forbid them."
-            fix = f'Set shell = "ask" or "allow" in {self._settings.config_file}.'
+            message = msg("{skill_key} runs commands, and the settings forbid them.", skill.skill_key)
+            fix = msg('Set shell = "ask" or "allow" in {config_file}.', self._settings.config_file)
             yield _problem("blocked_missing_permission", message, fix, None, blocking=skill.skill_type == "command")
 
 
@@ -125,21 +149,22 @@ def _platform(skill: Capability, needs: list[Need]) -> Iterator[Problem]:
     systems = [need for need in needs if need.kind == "os"]
     names = list(dict.fromkeys(name for need in systems for name in need.names))
     if names and sys.platform not in names:
-        message = f"{skill.skill_key} runs only on {' or '.join(names)}, and this is {sys.platform}."
-        yield _problem(
-            "blocked_missing_dependency",
-            message,
-            f"Use it there. {_waive(skill, systems[0])}",
-            systems[0],
-            remedies=(_waiving(skill, systems[0]),),
+        message = msg(
+            "{skill_key} runs only on {names}, and this is {platform}.",
+            skill.skill_key,
+            " or ".join(names),
+            sys.platform,
         )
+        fix = msg("Use it there. {waive}", _waive(skill, systems[0]))
+        yield _problem("blocked_missing_dependency", message, fix, systems[0], remedies=(_waiving(skill, systems[0]),))
 
 
 def _script(context: CallContext, skill: Capability, need: Need) -> Problem | None:
     if skill.path is None or (Path(skill.path) / need.name).exists():
         return None
-    message = f"{skill.skill_key} names its script {need.name}, which is not in its folder."
-    return _problem("blocked_missing_dependency", message, f"Copy the whole skill to {skill.path} again.", need)
+    message = msg("{skill_key} names its script {name}, which is not in its folder.", skill.skill_key, need.name)
+    fix = msg("Copy the whole skill to {path} again.", skill.path)
+    return _problem("blocked_missing_dependency", message, fix, need)
 
 
 def _permission(context: CallContext, skill: Capability, need: Need) -> Problem | None:
@@ -153,15 +178,15 @@ def _permission(context: CallContext, skill: Capability, need: Need) -> Problem 
         return None
     if refusal := refusal_of(context.grants, skill, [permission]):
         return _problem("blocked_missing_permission", refusal.error.message, refusal.error.fix, need)
-    message = f"{skill.skill_key} needs your permission to {permission}."
+    message = msg("{skill_key} needs your permission to {permission}.", skill.skill_key, permission)
     if kind == "network" and (warning := private_warning([need.name])):
-        message += f" {warning}"
+        message += msg(" {warning}", warning)
     fix = approval_fix(skill.skill_key, [permission], listed=True)
     return _problem("blocked_missing_permission", message, fix, need, mended_by=permission)
 
 
 def _waive(skill: Capability, need: Need) -> str:
-    return f"If it is not needed, run `skillseam skills waive {shlex.join([skill.skill_key, need.name])}`."
+    return msg("If it is not needed, run `skillseam skills waive {value}`.", shlex.join([skill.skill_key, need.name]))
 
 
 def _waiving(skill: Capability, need: Need) -> Remedy:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.protocol import environments_token
@@ -86,11 +87,15 @@ class SkillRegistryAsService:
         adapter = self._adapter(context, request)
         result = await adapter.run(context, request) if adapter else None
         if result is None and request.input.get("run"):
-            message = f"{skill.skill_key} has no script to run and no file to read: it needs a model to follow it."
-            fix = f'Attach a file that it takes, or use `skillseam ask "/{skill.skill_key} WHAT YOU WANT"`.'
+            message = msg(
+                "{skill_key} has no script to run and no file to read: it needs a model to follow it.", skill.skill_key
+            )
+            fix = msg(
+                'Attach a file that it takes, or use `skillseam ask "/{skill_key} WHAT YOU WANT"`.', skill.skill_key
+            )
             return ToolResult.failure("skill", "invalid_input", message, fix)
         if result is None:
-            summary = f"Loaded {skill.skill_key}. Follow its instructions."
+            summary = msg("Loaded {skill_key}. Follow its instructions.", skill.skill_key)
             digest = f"Its instructions:\n{_opening(instructions, skill)}"
             return ToolResult(ok=True, summary=summary, structured_data=data, digest=digest)
         own = result.structured_data

@@ -12,7 +12,8 @@ from itertools import count
 from pathlib import Path, PurePath
 
 from skillseam.protocol.attachment import Attachment, media_type_of
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import Workspace
 from skillseam.system.flush import flush
@@ -42,8 +43,8 @@ def check_files(files: FileName | Sequence[FileName]) -> list[Path]:
     """Refuse before anything is copied or stored."""
     files = [files] if isinstance(files, str | os.PathLike) else files
     if len(files) > MAX_FILES:
-        message = f"{len(files)} files are attached; the limit is {MAX_FILES} a message."
-        raise SkillseamError("attachment", "too_large", message, "Bind their folder with --workspace instead.")
+        message = msg("{n} files are attached; the limit is {max_files} a message.", len(files), MAX_FILES)
+        raise SkillseamError("attachment", "too_large", message, msg("Bind their folder with --workspace instead."))
     return [_checked(user_path(file)) for file in files]
 
 
@@ -54,8 +55,8 @@ def copy_into(workspace: Workspace, sources: Sequence[Path]) -> list[Attachment]
             target = _place(workspace, source)
             flush(target, target.parent)  # An upload is deleted next.
         except OSError as fault:
-            message = f"{source.name} could not be copied into the workspace: {fault.strerror}."
-            raise SkillseamError("attachment", "copy_failed", message, "Check the disk's free space.") from None
+            message = msg("{name} could not be copied into the workspace: {strerror}.", source.name, reason_of(fault))
+            raise SkillseamError("attachment", "copy_failed", message, msg("Check the disk's free space.")) from None
         name = target.relative_to(workspace.root).as_posix()
         attachments.append(
             Attachment(
@@ -74,21 +75,27 @@ def _checked(path: Path) -> Path:
     try:
         status = path.stat()
     except (OSError, ValueError) as fault:
-        why = "cannot be read" if isinstance(fault, PermissionError) else "does not exist"
-        fix = f"Check the path; a relative one starts from {Path.cwd()}."
-        raise SkillseamError("attachment", "file_missing", f"The file {shown} {why}.", fix) from None
-    if stat.S_ISDIR(status.st_mode):
-        fix = "Attach files one by one, or work in the folder with --workspace."
-        raise SkillseamError("attachment", "invalid_input", f"{shown} is a folder.", fix)
-    if not stat.S_ISREG(status.st_mode):
-        raise SkillseamError(
-            "attachment", "invalid_input", f"{shown} is not a regular file.", "Save it to a file first."
+        fix = msg("Check the path; a relative one starts from {cwd}.", Path.cwd())
+        message = (
+            msg("The file {shown} cannot be read.", shown)
+            if isinstance(fault, PermissionError)
+            else msg("The file {shown} does not exist.", shown)
         )
+        raise SkillseamError("attachment", "file_missing", message, fix) from None
+    if stat.S_ISDIR(status.st_mode):
+        fix = msg("Attach files one by one, or work in the folder with --workspace.")
+        raise SkillseamError("attachment", "invalid_input", msg("{shown} is a folder.", shown), fix)
+    if not stat.S_ISREG(status.st_mode):
+        message = msg("{shown} is not a regular file.", shown)
+        raise SkillseamError("attachment", "invalid_input", message, msg("Save it to a file first."))
     if not os.access(path, os.R_OK):
-        raise SkillseamError("attachment", "invalid_input", f"You may not read {shown}.", "Check its permissions.")
+        message = msg("You may not read {shown}.", shown)
+        raise SkillseamError("attachment", "invalid_input", message, msg("Check its permissions."))
     if status.st_size > MAX_BYTES:
-        message = f"{shown} has {status.st_size / 2**30:.1f} GiB; the limit is {MAX_BYTES // 2**30} GiB."
-        raise SkillseamError("attachment", "too_large", message, "Bind its folder with --workspace instead.")
+        message = msg(
+            "{shown} has {n:.1f} GiB; the limit is {max_bytes} GiB.", shown, status.st_size / 2**30, MAX_BYTES // 2**30
+        )
+        raise SkillseamError("attachment", "too_large", message, msg("Bind its folder with --workspace instead."))
     return path
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import Connection, func, insert, or_, select
 
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import well_formed
 from skillseam.store.database import Database
 from skillseam.store.tables import audit, users
@@ -48,7 +48,7 @@ class AuditEntry(Shape):
     user: str = Field(description="Whose grant, key or account it is. Empty for what all users share.")
     user_id: str
     skill: str
-    detail: str
+    detail: Prose
 
 
 def note(connection: Connection, action: Action, *, owner: str = "", skill: str = "", detail: str = "") -> None:

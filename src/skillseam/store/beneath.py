@@ -6,6 +6,8 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
+from skillseam.protocol.messages import msg
+
 
 def open_real(path: Path) -> BinaryIO:
     """`path` is absolute and real. A check of it could be outdated by now, so each step refuses a link."""
@@ -19,7 +21,7 @@ def open_real(path: Path) -> BinaryIO:
         os.close(folder)
     if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
         file.close()
-        raise OSError(errno.EINVAL, "not a regular file")
+        raise OSError(errno.EINVAL, msg("not a regular file"))
     return file
 
 

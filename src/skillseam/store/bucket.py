@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.store.extras import team_extra
 
@@ -17,8 +18,8 @@ RETRY_SECONDS = 30
 class Bucket:
     def __init__(self, url: str) -> None:
         if not url.startswith("s3://"):
-            fix = "Write it as s3://BUCKET or s3://BUCKET/PREFIX, and name the server in AWS_ENDPOINT_URL."
-            raise SkillseamError("config", "config_invalid", "files_url is not an S3 address.", fix)
+            fix = msg("Write it as s3://BUCKET or s3://BUCKET/PREFIX, and name the server in AWS_ENDPOINT_URL.")
+            raise SkillseamError("config", "config_invalid", msg("files_url is not an S3 address."), fix)
         with team_extra("files_url"):
             from obstore.store import S3Store
 
@@ -56,7 +57,11 @@ class Bucket:
         try:
             yield
         except (BaseError, FileNotFoundError) as fault:
-            message = f"The file store {self._url} cannot be used: {one_line(str(fault).splitlines()[0], 300)}."
-            fix = "Check files_url, that its bucket exists, and the AWS_ variables."
+            message = msg(
+                "The file store {url} cannot be used: {splitlines}.",
+                self._url,
+                one_line(str(fault).splitlines()[0], 300),
+            )
+            fix = msg("Check files_url, that its bucket exists, and the AWS_ variables.")
             may_pass = not isinstance(fault, FileNotFoundError)
             raise SkillseamError("config", "store_failed", message, fix, may_pass) from None

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.sandbox.hosts import is_private_grant
 from skillseam.seams.grants import refusal_of
@@ -105,7 +106,7 @@ class SkillChoices:
         self.__dict__.pop("_stored", None)
 
     def note_once(self, skill: Capability | None, permissions: Sequence[Permission]) -> None:
-        detail = ", ".join(map(_without_command, permissions))
+        detail = joined(", ", map(_without_command, permissions))
         with self._database.transaction() as connection:
             note(connection, "granted_once", owner=self._owner, skill=_key(skill), detail=detail)
 
@@ -162,10 +163,14 @@ class SkillChoices:
 
 def not_inherited(name: str, path: str, own_key: str, *, in_project: bool) -> ErrorInfo:
     if in_project:
-        message = f"The grants for {name} in config.toml do not apply to {path}, which is a project's skill."
+        message = msg(
+            "The grants for {name} in config.toml do not apply to {path}, which is a project's skill.", name, path
+        )
     else:
-        message = f"The grants for {name} in config.toml were for another skill, and do not apply to {path}."
-    fix = f"If you trust it, list them under `{json.dumps(own_key, ensure_ascii=False)}` in [grants] too."
+        message = msg(
+            "The grants for {name} in config.toml were for another skill, and do not apply to {path}.", name, path
+        )
+    fix = msg("If you trust it, list them under `{dumps}` in [grants] too.", json.dumps(own_key, ensure_ascii=False))
     return ErrorInfo(kind="config", code="grants_not_inherited", message=message, fix=fix)
 
 

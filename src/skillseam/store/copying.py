@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, delete, func, insert, select, text
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.store import tables
 from skillseam.store.database import BUSY_SECONDS, Database
 from skillseam.store.secrets import SecretStore
@@ -39,8 +40,9 @@ def snapshot_file(source: Path, target: Path) -> None:
         ):
             original.backup(copy)
     except sqlite3.Error as fault:
-        fix = "Check the file's permissions, and the disk's free space."
-        raise SkillseamError("config", "store_failed", f"{source} cannot be read: {fault}.", fix) from None
+        fix = msg("Check the file's permissions, and the disk's free space.")
+        message = msg("{source} cannot be read: {fault}.", source, fault)
+        raise SkillseamError("config", "store_failed", message, fix) from None
 
 
 def is_open(path: Path) -> bool:

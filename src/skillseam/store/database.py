@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, func, insp
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.store.extras import team_extra
 from skillseam.store.reserve import Reserve, lacks_room
@@ -155,10 +156,14 @@ class Database:
             raise self._unusable(fault) from fault
 
     def _unusable(self, fault: Exception) -> SkillseamError:
-        message = f"The database {self._name} cannot be used: {one_line(str(getattr(fault, 'orig', fault)), 300)}."
+        message = msg(
+            "The database {name} cannot be used: {getattr}.",
+            self._name,
+            one_line(str(getattr(fault, "orig", fault)), 300),
+        )
         if self.path is None:
-            return SkillseamError("config", "store_failed", message, "Check database_url, and the server.", True)
-        fix = "Check the disk's free space and the file's permissions. If the file is damaged, move it away."
+            return SkillseamError("config", "store_failed", message, msg("Check database_url, and the server."), True)
+        fix = msg("Check the disk's free space and the file's permissions. If the file is damaged, move it away.")
         return SkillseamError("config", "store_failed", message, fix)
 
     def _migrate(self, connection: Connection) -> None:
@@ -170,8 +175,8 @@ class Database:
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         if _revision(connection) not in {None, *known}:
-            message = f"{self._name} was written by a newer skillseam."
-            raise SkillseamError("config", "store_too_new", message, "Upgrade skillseam, or set SKILLSEAM_HOME.")
+            message = msg("{name} was written by a newer skillseam.", self._name)
+            raise SkillseamError("config", "store_too_new", message, msg("Upgrade skillseam, or set SKILLSEAM_HOME."))
         if self.path:
             # Python's driver starts no transaction for DDL, and a half-made schema could never be opened again.
             connection.execute(text("begin immediate"))
@@ -211,8 +216,9 @@ def _postgres(address: str) -> Engine:
         if url.get_backend_name() not in ("postgresql", "postgres"):
             raise ValueError(url.drivername)
     except (ArgumentError, ValueError):
-        fix = "Write it as postgresql://USER:PASSWORD@HOST/NAME, or unset it for SQLite."
-        raise SkillseamError("config", "config_invalid", "database_url is not a PostgreSQL address.", fix) from None
+        fix = msg("Write it as postgresql://USER:PASSWORD@HOST/NAME, or unset it for SQLite.")
+        message = msg("database_url is not a PostgreSQL address.")
+        raise SkillseamError("config", "config_invalid", message, fix) from None
     with team_extra("database_url"):
         engine = create_engine(
             url.set(drivername="postgresql+psycopg", query={**_DEAD_PEER, **url.query}),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 
 @contextmanager
@@ -11,6 +12,6 @@ def team_extra(setting: str) -> Iterator[None]:
     try:
         yield
     except ImportError as fault:
-        message = f"The setting {setting} needs the package {fault.name}, which is not installed."
-        fix = "In skillseam's folder, run `uv sync --inexact --extra team`, or `pip install '.[team]'`."
+        message = msg("The setting {setting} needs the package {name}, which is not installed.", setting, fault.name)
+        fix = msg("In skillseam's folder, run `uv sync --inexact --extra team`, or `pip install '.[team]'`.")
         raise SkillseamError("config", "dependency_missing", message, fix) from None

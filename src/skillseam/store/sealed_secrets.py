@@ -13,6 +13,7 @@ from sqlalchemy import delete, func, insert, select
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.variables import is_secret
 from skillseam.store.database import Database
 from skillseam.store.extras import team_extra
@@ -112,8 +113,8 @@ class SealedSecrets(SecretStore):
 
     def _seal(self, value: str, place: bytes) -> str:
         if not self._secret_key:
-            message = "Keys are kept encrypted in PostgreSQL, and secret_key is not set."
-            fix = (
+            message = msg("Keys are kept encrypted in PostgreSQL, and secret_key is not set.")
+            fix = msg(
                 "Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY."
             )
             raise SkillseamError("config", "config_invalid", message, fix)
@@ -139,8 +140,8 @@ def derived(secret_key: str, purpose: str) -> bytes:
 
 
 def _unreadable(name: str, skill: str) -> SkillseamError:
-    message = f"The saved {name} of {skill} cannot be read with this machine's secret_key."
-    fix = "Give every server and worker the secret_key that it was saved with, or save it again."
+    message = msg("The saved {name} of {skill} cannot be read with this machine's secret_key.", name, skill)
+    fix = msg("Give every server and worker the secret_key that it was saved with, or save it again.")
     return SkillseamError("config", "config_invalid", message, fix)
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.variables import is_secret
 from skillseam.seams.masking import Masker
 from skillseam.store.env_files import WorkspaceMasker
@@ -126,8 +127,8 @@ class SecretFile(SecretStore):
                 self._stamp = stamp
         except (OSError, UnicodeDecodeError, ValidationError):
             # The cause is left out, since a parser's message may quote a key.
-            fix = "Repair it, or move it away and save the keys again with `skillseam skills set`."
-            raise SkillseamError("config", "store_failed", f"{self._path} cannot be read.", fix) from None
+            fix = msg("Repair it, or move it away and save the keys again with `skillseam skills set`.")
+            raise SkillseamError("config", "store_failed", msg("{path} cannot be read.", self._path), fix) from None
         return self._saved.users
 
     def _mask_saved(self) -> None:

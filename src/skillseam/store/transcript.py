@@ -12,6 +12,7 @@ from sqlalchemy.exc import IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Answer, Compaction, Ending, Question, StoredEvent, ToolFinished, User, parse_event
+from skillseam.protocol.messages import msg
 from skillseam.protocol.stored_messages import dump_with_messages
 from skillseam.store import tables
 from skillseam.store.conversations import ConversationSpec, new_row, title_from
@@ -158,8 +159,8 @@ class SqlTranscript:
             connection.execute(update(_rows).where(_rows.c.key == self._key).values(title=_title(first)))
 
     def _conflict(self) -> SkillseamError:
-        message = f"The conversation {self._spec.id} was changed or deleted elsewhere."
-        return SkillseamError("conversation", "conversation_conflict", message, "Send the message again.", True)
+        message = msg("The conversation {id} was changed or deleted elsewhere.", self._spec.id)
+        return SkillseamError("conversation", "conversation_conflict", message, msg("Send the message again."), True)
 
 
 async def _whole(work: Awaitable[None]) -> None:

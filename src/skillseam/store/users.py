@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, insert, or_, select, update
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.store.audit import Action, note
 from skillseam.store.database import Database
@@ -82,8 +83,8 @@ class UserStore:
         wanted = name if _ID.fullmatch(name) else checked_name(name)
         found = self._where(or_(users.c.id == wanted, users.c.name == wanted), *([] if removed else [_PRESENT]))
         if not found:
-            message = f"There is no user named {name!r}."
-            raise SkillseamError("config", "user_unknown", message, "`skillseam users list` shows them.")
+            message = msg("There is no user named {name!r}.", name)
+            raise SkillseamError("config", "user_unknown", message, msg("`skillseam users list` shows them."))
         return max(found, key=lambda account: (not account.removed, account.created_at))
 
     def id_of(self, name: str) -> str:
@@ -97,8 +98,8 @@ class UserStore:
 
     def set_admin(self, account: Account, admin: bool) -> None:
         if account.id == DEFAULT_USER and not admin:
-            message = f"{account.name} holds this home's own data, and so stays an admin."
-            fix = f"Run `skillseam users remove {account.name}`, and add the name again as a new user."
+            message = msg("{name} holds this home's own data, and so stays an admin.", account.name)
+            fix = msg("Run `skillseam users remove {name}`, and add the name again as a new user.", account.name)
             raise SkillseamError("config", "invalid_input", message, fix)
         if admin != account.admin:
             with self._changing() as connection:
@@ -129,15 +130,15 @@ class UserStore:
 def checked_name(name: str) -> str:
     plain = name.translate(_LOWER)
     if not _NAME.fullmatch(plain) or _ID.fullmatch(plain):
-        fix = "Use an email address, or up to 100 letters, digits, dots and dashes. The name local is taken."
-        raise SkillseamError("config", "invalid_input", f"{name[:100]!r} cannot name a user.", fix)
+        fix = msg("Use an email address, or up to 100 letters, digits, dots and dashes. The name local is taken.")
+        raise SkillseamError("config", "invalid_input", msg("{name!r} cannot name a user.", name[:100]), fix)
     return plain
 
 
 def _check_free(connection: Connection, name: str) -> None:
     if _select(connection, users.c.name == name, _PRESENT):
-        fix = f"Choose another name, or give that user a new token with `skillseam users token {name}`."
-        raise SkillseamError("config", "user_exists", f"There is already a user named {name}.", fix)
+        fix = msg("Choose another name, or give that user a new token with `skillseam users token {name}`.", name)
+        raise SkillseamError("config", "user_exists", msg("There is already a user named {name}.", name), fix)
 
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Account]:
@@ -155,8 +156,8 @@ def _update(
     connection: Connection, account: Account, state: ColumnElement[bool], action: Action, **values: Any
 ) -> None:
     if not connection.execute(update(users).where(users.c.id == account.id, state).values(values)).rowcount:
-        message = f"The user {account.name} was changed by someone else meanwhile."
-        raise SkillseamError("config", "user_unknown", message, "`skillseam users list` shows them.")
+        message = msg("The user {name} was changed by someone else meanwhile.", account.name)
+        raise SkillseamError("config", "user_unknown", message, msg("`skillseam users list` shows them."))
     note(connection, action, owner=account.id)
 
 

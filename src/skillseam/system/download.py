@@ -14,6 +14,8 @@ import httpx2
 from huggingface_hub import constants, get_session
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
+from skillseam.protocol.messages import msg
+
 FRUITLESS_ATTEMPTS = 3
 TIMEOUT_SECONDS = 20
 
@@ -32,7 +34,7 @@ def download(url: str, partial: Path, size: int, tag: str, advance: Callable[[],
     partial.touch()
     most, fruitless = partial.stat().st_size, 0
     while partial.stat().st_size < size:
-        fault: Exception = ValueError("the file ended early")
+        fault: Exception = ValueError(msg("the file ended early"))
         try:
             _continue(url, partial, size, advance)
         except httpx2.HTTPError as cause:
@@ -44,7 +46,7 @@ def download(url: str, partial: Path, size: int, tag: str, advance: Callable[[],
         time.sleep(fruitless / 2)
     if partial.stat().st_size != size or (is_sha256(tag) and _sha256(partial) != tag):
         partial.unlink()
-        raise DamagedDownload("the file was damaged on its way here")
+        raise DamagedDownload(msg("the file was damaged on its way here"))
 
 
 def _continue(url: str, partial: Path, size: int, advance: Callable[[], None]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 # Among all that chardet knows, a rare code page often wins a short Western file.
 _CANDIDATES = (
@@ -67,10 +68,11 @@ def _encoding(stream: BinaryIO, override: str | None) -> Encoding:
     name, confidence = (_codec(override, head), 1.0) if override else _detected(_sample(stream, head))
     shown = name.removesuffix("-sig")
     if not _fits(stream, name):
-        warning = f"Some bytes are not valid {shown} and read as \ufffd. Set `encoding` if it is another."
+        warning = msg("Some bytes are not valid {shown} and read as �. Set `encoding` if it is another.", shown)
     elif confidence < _DOUBTFUL_BELOW:
-        warning = (
-            f"The text encoding is uncertain, and was taken to be {shown}. Set `encoding` if the text looks wrong."
+        warning = msg(
+            "The text encoding is uncertain, and was taken to be {shown}. Set `encoding` if the text looks wrong.",
+            shown,
         )
     else:
         return Encoding(name)
@@ -112,8 +114,9 @@ def _codec(label: str, head: bytes) -> str:
         name = codecs.lookup(label.strip().lower().removeprefix("x-").replace("windows-", "cp")).name
         b"text".decode(name, "replace")  # Refuses codecs such as zip and idna.
     except (LookupError, ValueError):
-        fix = "Use a name such as utf-8, utf-16, gb18030, big5, shift_jis or cp1252."
-        raise SkillseamError("attachment", "invalid_input", f"{label!r} is not a text encoding.", fix) from None
+        fix = msg("Use a name such as utf-8, utf-16, gb18030, big5, shift_jis or cp1252.")
+        message = msg("{label!r} is not a text encoding.", label)
+        raise SkillseamError("attachment", "invalid_input", message, fix) from None
     if name in ("utf-16", "utf-32") and not head.startswith((b"\xff\xfe", b"\xfe\xff", codecs.BOM_UTF32_BE)):
         return f"{name}-le"  # Python reads a stream under the bare name only after a mark.
     return _SUPERSETS.get(name, name)

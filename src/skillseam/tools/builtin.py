@@ -3,6 +3,7 @@
 from skillseam.chat.result_view import READ_TOOL, full_view
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import ToolFinished
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Ask
 from skillseam.protocol.result import ToolResult
@@ -52,9 +53,9 @@ class BuiltinToolService:
 
 def _ask_user(context: CallContext, args: JsonObject) -> ToolResult:
     if context.answer is not None:
-        return ToolResult(ok=True, summary=f"The user answered: {context.answer}")
-    message = "Nobody is there to answer."
-    fix = "Go on with the likeliest choice and say that you did, or end with the question."
+        return ToolResult(ok=True, summary=msg("The user answered: {answer}", context.answer))
+    message = msg("Nobody is there to answer.")
+    fix = msg("Go on with the likeliest choice and say that you did, or end with the question.")
     return ToolResult(
         ok=False,
         summary=message,
@@ -70,15 +71,16 @@ def _read_result(context: CallContext, args: JsonObject) -> ToolResult:
             page = min(PAGE_CHARACTERS, context.model.context_tokens // 4) if context.model else PAGE_CHARACTERS
             end = min(start + page, len(text))
             if start >= len(text):
-                message = f"That result has only {len(text)} characters."
-                return ToolResult.failure("tool", "invalid_input", message, "Give a smaller offset.")
-            rest = f"Offset {end} reads on." if end < len(text) else "That is the end."
-            summary = f"Characters {start} to {end} of {len(text)}. {rest}"
+                message = msg("That result has only {n} characters.", len(text))
+                return ToolResult.failure("tool", "invalid_input", message, msg("Give a smaller offset."))
+            rest = msg("Offset {end} reads on.", end) if end < len(text) else msg("That is the end.")
+            summary = msg("Characters {start} to {end} of {n}. {rest}", start, end, len(text), rest)
             # A slice of fetched text may fall between its marks.
             piece = mark(text[start:end]) if holds_marks(text) else text[start:end]
             return ToolResult(ok=True, summary=summary, structured_data={"text": piece})
-    message = f"No call in this conversation has the id {args['call']!r}."
-    return ToolResult.failure("tool", "invalid_input", message, "Use the id from the note in the result that was cut.")
+    message = msg("No call in this conversation has the id {args!r}.", args["call"])
+    fix = msg("Use the id from the note in the result that was cut.")
+    return ToolResult.failure("tool", "invalid_input", message, fix)
 
 
 def plugin(resources: Resources) -> None:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -69,18 +70,19 @@ class SearchToolService:
 def _query(args: JsonObject) -> Query:
     text, language = " ".join(well_formed(args["query"]).split()), args.get("language") or None
     if not 0 < len(text) <= MAX_QUERY_CHARACTERS:
-        message = f"A query has 1 to {MAX_QUERY_CHARACTERS} characters, and this has {len(text):,}."
-        raise SkillseamError("tool", "invalid_input", message, "Search for a few key words.")
+        message = msg("A query has 1 to {characters} characters, and this has {n:,}.", MAX_QUERY_CHARACTERS, len(text))
+        raise SkillseamError("tool", "invalid_input", message, msg("Search for a few key words."))
     if language and not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z]{2,4})?", language):
-        message = f"{language[:40]!r} is not a language's code."
-        raise SkillseamError("tool", "invalid_input", message, "Write it like en or zh-CN.")
+        message = msg("{language!r} is not a language's code.", language[:40])
+        raise SkillseamError("tool", "invalid_input", message, msg("Write it like en or zh-CN."))
     domains, excluded = (_domains(args.get(name, ())) for name in ("domains", "exclude_domains"))
     return Query(text, max(1, min(int(args.get("count", 5)), 20)), args.get("time_range"), domains, excluded, language)
 
 
 def _domains(given: list[str]) -> list[str]:
     if len(given) > MAX_DOMAINS:
-        raise SkillseamError("tool", "invalid_input", f"A filter takes {MAX_DOMAINS} domains at most.", "Give fewer.")
+        message = msg("A filter takes {max_domains} domains at most.", MAX_DOMAINS)
+        raise SkillseamError("tool", "invalid_input", message, msg("Give fewer."))
     names = (name.strip().removeprefix("*").removeprefix(".") for name in given)
     return [target_of(name if "://" in name else f"https://{name}").host.removeprefix("www.") for name in names]
 
@@ -102,9 +104,11 @@ def _result(query: Query, backend: Backend, found: Found) -> ToolResult:
     answer = one_line(found.answer, 2000) or None
     data = {"query": query.text, "provider": backend.name, "answer": answer, "results": results}
     if results:
-        summary = f"{backend.title} found {counted(len(results), 'result')} for “{query.text}”."
+        summary = msg(
+            "{title} found {results} for “{text}”.", backend.title, counted(len(results), "result"), query.text
+        )
     else:
-        summary = f"{backend.title} found no pages for “{query.text}”."
+        summary = msg("{title} found no pages for “{text}”.", backend.title, query.text)
     lines = [one_line(answer, 300)] if answer else []
     for each in results[:DIGEST_RESULTS]:
         lines.append(f"{one_line(each['title'], 70)} ({each['source']}): {one_line(each['snippet'], 200)}")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin, urlsplit
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import Rule, Target
 from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.routes import Refusal
@@ -38,8 +39,8 @@ class HostRefused(SkillseamError):
     """The rule lacks `grant`, which a tool may ask for as a `network` permission."""
 
     def __init__(self, grant: str, url: str, redirected: bool) -> None:
-        message = f"There is no permission to connect to {grant}."
-        super().__init__("tool", "permission_denied", message, f"Grant network:{grant}.")
+        message = msg("There is no permission to connect to {grant}.", grant)
+        super().__init__("tool", "permission_denied", message, msg("Grant network:{grant}.", grant))
         self.grant = grant
         self.url = url
         self.redirected = redirected
@@ -94,8 +95,8 @@ def target_of(url: str) -> Target:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and "@" not in parts.netloc and len(url) <= MAX_URL_LENGTH:
             return Target.parse(parts.netloc, 443 if parts.scheme == "https" else 80)
-    fix = "Give a whole http or https address with no user name in it, such as https://example.com/page."
-    raise SkillseamError("tool", "invalid_input", f"{url[:200]!r} is not a web address.", fix)
+    fix = msg("Give a whole http or https address with no user name in it, such as https://example.com/page.")
+    raise SkillseamError("tool", "invalid_input", msg("{url!r} is not a web address.", url[:200]), fix)
 
 
 def same_site(url: str, other: str) -> bool:
@@ -143,10 +144,13 @@ async def fetch(
                     return response
                 request = following
     except TimeoutError:
-        message, fix = f"{host} did not finish its answer within {timeout:g} seconds.", "Try again, or ask for less."
+        message, fix = (
+            msg("{host} did not finish its answer within {n:g} seconds.", host, timeout),
+            msg("Try again, or ask for less."),
+        )
         raise SkillseamError("tool", "timeout", message, fix, retryable=True) from None
-    message = f"{host} redirected more than {MAX_REDIRECTS} times."
-    raise SkillseamError("tool", "host_unreachable", message, "Check the address. The site may need a browser.")
+    message = msg("{host} redirected more than {redirects} times.", host, MAX_REDIRECTS)
+    raise SkillseamError("tool", "host_unreachable", message, msg("Check the address. The site may need a browser."))
 
 
 def _following(
@@ -157,8 +161,8 @@ def _following(
     try:
         target_of(url := urljoin(request.url, response.headers["location"]))
     except (ValueError, SkillseamError):
-        message = f"{target_of(request.url).host} redirected to something that is not a web address."
-        raise SkillseamError("tool", "host_unreachable", message, "Check the address.") from None
+        message = msg("{host} redirected to something that is not a web address.", target_of(request.url).host)
+        raise SkillseamError("tool", "host_unreachable", message, msg("Check the address.")) from None
     if (response.status == 303 and request.method != "HEAD") or (response.status < 303 and request.method == "POST"):
         headers = {name: value for name, value in request.headers.items() if name.lower() != "content-type"}
         request = Request(request.url, "GET", headers)
@@ -182,8 +186,8 @@ async def _exchange(
                 return Response(request.url, reply.status_code, dict(reply.headers.items()), body, cut)
     except (httpx2.InvalidURL, httpx2.LocalProtocolError, UnicodeError):
         # Their own message would quote the header, and so perhaps a key.
-        message = "The address or a header holds a character that HTTP cannot carry."
-        raise SkillseamError("tool", "invalid_input", message, "Keep each header to one line of ASCII.") from None
+        message = msg("The address or a header holds a character that HTTP cannot carry.")
+        raise SkillseamError("tool", "invalid_input", message, msg("Keep each header to one line of ASCII.")) from None
     except (httpx2.TransportError, OSError, zlib.error) as broken:
         if not proxy.fault(target):
             raise _unreachable(target, broken) from None
@@ -208,13 +212,18 @@ async def _read(reply: "httpx2.Response", max_bytes: int) -> tuple[bytes, bool]:
 
 def _unreachable(target: Target, fault: BaseException | None) -> SkillseamError:
     if isinstance(fault, Refusal):
-        return SkillseamError("tool", "host_unreachable", str(fault), "Check the address and your proxy settings.")
+        return SkillseamError("tool", "host_unreachable", str(fault), msg("Check the address and your proxy settings."))
     if isinstance(fault, socket.gaierror):
-        message, fix = f"The name {target.host} cannot be found.", "Check its spelling, and your network."
+        message, fix = (
+            msg("The name {host} cannot be found.", target.host),
+            msg("Check its spelling, and your network."),
+        )
     elif isinstance(fault, ssl.SSLCertVerificationError) or "CERTIFICATE_VERIFY_FAILED" in str(fault):
-        message = f"The certificate of {target.host} is not trusted."
-        fix = "If your organisation issued it, set SSL_CERT_FILE to a file with that authority's certificate."
+        message = msg("The certificate of {host} is not trusted.", target.host)
+        fix = msg("If your organisation issued it, set SSL_CERT_FILE to a file with that authority's certificate.")
     else:
-        message = f"The connection to {target.authority} failed: {str(fault)[:200] or 'it was closed'}."
-        fix = "Check the address and your network, then try again."
+        message = msg(
+            "The connection to {authority} failed: {fault}.", target.authority, str(fault)[:200] or msg("it was closed")
+        )
+        fix = msg("Check the address and your network, then try again.")
     return SkillseamError("tool", "host_unreachable", message, fix, retryable=True)

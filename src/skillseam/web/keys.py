@@ -11,6 +11,7 @@ from urllib.parse import quote, urlsplit
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import Remedy, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.variables import is_secret, names_a_place
 from skillseam.sandbox.hosts import PRIVATE, is_granted
@@ -55,8 +56,8 @@ class Keys:
         end = len(found[0]) if (found := _UP_TO_THE_PATH.match(url)) else 0
         for name in (match[1] or match[2] for match in _REFERENCE.finditer(url[:end])):
             if not names_a_place(name):  # A host's name is shown in questions, and told to name servers.
-                message = f"${name} cannot be part of a host's name."
-                raise SkillseamError("tool", "invalid_input", message, "Put a key in a header, or in the query.")
+                message = msg("${name} cannot be part of a host's name.", name)
+                raise SkillseamError("tool", "invalid_input", message, msg("Put a key in a header, or in the query."))
         start = self._filled(url[:end], lambda value: value.rstrip("/") if url[end:] else value)
         return start + self._filled(url[end:], lambda value: quote(value, safe=":"))
 
@@ -113,11 +114,12 @@ class Keys:
 
     def _missing(self, name: str) -> SkillseamError:
         if not (skill := self._context.skill):
-            message = f"This call acts as no skill, so it has no variable {name}."
-            return SkillseamError("tool", "env_missing", message, "Give `skill`: the one that the key is saved for.")
-        fix = f"Run `{save_command(skill.skill_key, name)}`."
+            message = msg("This call acts as no skill, so it has no variable {name}.", name)
+            fix = msg("Give `skill`: the one that the key is saved for.")
+            return SkillseamError("tool", "env_missing", message, fix)
+        fix = msg("Run `{save_command}`.", save_command(skill.skill_key, name))
         remedy = Remedy(action="save_key", skill_key=skill.skill_key, names=(name,))
-        message = f"{skill.skill_key} has no variable {name}."
+        message = msg("{skill_key} has no variable {name}.", skill.skill_key, name)
         return SkillseamError("skill", "env_missing", message, fix, remedies=(remedy,))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.hosts import PRIVATE, Rule, Target, is_granted, is_private_grant, private_warning
@@ -30,5 +31,5 @@ def ask_for_hosts(context: CallContext, grants: Sequence[str], why: str) -> Tool
         skill.skill_key if skill else None,
         [Permission(kind="network", target=grant) for grant in grants],
         listed=all(lists_host(skill, grant) for grant in grants),
-        why=f"{private_warning(grants)} {why}".strip(),
+        why=msg("{warning} {why}", private_warning(grants), why).strip(),
     )

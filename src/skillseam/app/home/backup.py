@@ -10,6 +10,7 @@ from skillseam.app.home.old_origins import adopt_old_origins
 from skillseam.app.home.transfer import Home, Transfer
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.settings.file import read_config_text
 from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
@@ -25,10 +26,11 @@ async def back_up(parts: Parts, folder: Path) -> Transfer:
     """The database gets its name last, so a backup that was cut short is no home."""
     source = _home_of(parts)
     if folder.is_relative_to(source.folder):
-        message = f"{folder} is inside the home that it would back up."
-        raise SkillseamError("config", "invalid_input", message, "Name a folder elsewhere.")
+        message = msg("{folder} is inside the home that it would back up.", folder)
+        raise SkillseamError("config", "invalid_input", message, msg("Name a folder elsewhere."))
     if folder.exists() and (not folder.is_dir() or any(path.name != "lost+found" for path in folder.iterdir())):
-        raise SkillseamError("config", "invalid_input", f"{folder} is not an empty folder.", "Name a new one.")
+        message = msg("{folder} is not an empty folder.", folder)
+        raise SkillseamError("config", "invalid_input", message, msg("Name a new one."))
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
     before, unfinished = set(folder.iterdir()), folder / f"{DATABASE_FILE}.unfinished"
@@ -54,14 +56,18 @@ async def back_up(parts: Parts, folder: Path) -> Transfer:
 async def copy_in(parts: Parts, folder: Path, *, with_keys: bool = True) -> Transfer:
     target = _home_of(parts)
     if target.database.path == folder / DATABASE_FILE:
-        fix = "Set database_url, and files_url if you use one; or name another home with --from."
-        raise SkillseamError("config", "config_invalid", "This home would be copied into itself.", fix)
+        fix = msg("Set database_url, and files_url if you use one; or name another home with --from.")
+        raise SkillseamError("config", "config_invalid", msg("This home would be copied into itself."), fix)
     if not (folder / DATABASE_FILE).is_file():
-        message = f"{folder} is not a SQLite home or a finished backup: it has no {DATABASE_FILE}."
-        raise SkillseamError("config", "file_missing", message, "Name the right folder with --from.")
+        message = msg("{folder} is not a SQLite home or a finished backup: it has no {file}.", folder, DATABASE_FILE)
+        raise SkillseamError("config", "file_missing", message, msg("Name the right folder with --from."))
     if copying.is_open(folder / DATABASE_FILE):
-        message = f"A server or a chat is using {folder}, and what it stores from now on would be left behind."
-        fix = "Stop it first. To copy a home as it is now, run `skillseam home backup DIR` there and copy from DIR."
+        message = msg(
+            "A server or a chat is using {folder}, and what it stores from now on would be left behind.", folder
+        )
+        fix = msg(
+            "Stop it first. To copy a home as it is now, run `skillseam home backup DIR` there and copy from DIR."
+        )
         raise SkillseamError("config", "invalid_input", message, fix)
     parts.settings.cache.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parts.settings.cache) as scratch, target.database.alone("copy"):
@@ -79,12 +85,12 @@ async def copy_in(parts: Parts, folder: Path, *, with_keys: bool = True) -> Tran
 
 def _check(source: Database, target: Database) -> None:
     if copying.has_rows(source, tables.files):
-        fix = "Run `skillseam home backup DIR` with that home's own settings, and copy from the backup."
-        raise SkillseamError("config", "invalid_input", "That home keeps its files in a file store.", fix)
+        fix = msg("Run `skillseam home backup DIR` with that home's own settings, and copy from the backup.")
+        raise SkillseamError("config", "invalid_input", msg("That home keeps its files in a file store."), fix)
     ours = copying.changed_at(source)
     if copying.has_shared_rows(target) or any(at > ours.get(key, 0) for key, at in copying.changed_at(target).items()):
-        message = "The database to copy into is already in use, or has had its copy."
-        raise SkillseamError("config", "invalid_input", message, "Copy into a new database, or a new home.")
+        message = msg("The database to copy into is already in use, or has had its copy.")
+        raise SkillseamError("config", "invalid_input", message, msg("Copy into a new database, or a new home."))
 
 
 def _unseal_keys(backup: Database, parts: Parts) -> None:
@@ -93,7 +99,7 @@ def _unseal_keys(backup: Database, parts: Parts) -> None:
     try:
         sealed.everything()
     except SkillseamError as fault:
-        fix = "Set the secret_key of the team that made this backup. If it is lost, add --without-keys."
+        fix = msg("Set the secret_key of the team that made this backup. If it is lost, add --without-keys.")
         raise SkillseamError("config", "config_invalid", fault.error.message, fix) from None
     copying.copy_keys(sealed, parts.secrets)
 

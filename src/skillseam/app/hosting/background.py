@@ -17,6 +17,7 @@ from skillseam.app.sharing.skills import pull_skills
 from skillseam.app.skills.watch import watch_skills
 from skillseam.app.turns import stop
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.resources import Resources
 
 WAKE_SECONDS = 10
@@ -64,8 +65,8 @@ def as_only_server(parts: Parts) -> ExitStack:
     held = ExitStack()
     if not (parts.settings.temporal_address or held.enter_context(parts.database.sole("server"))):
         held.close()
-        message = "Another server already runs the turns in this database."
-        raise SkillseamError("config", "config_invalid", message, "For several servers, set temporal_address.")
+        message = msg("Another server already runs the turns in this database.")
+        raise SkillseamError("config", "config_invalid", message, msg("For several servers, set temporal_address."))
     return held
 
 

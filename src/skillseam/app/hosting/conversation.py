@@ -33,6 +33,7 @@ from skillseam.protocol.events import (
     User,
     Waiting,
 )
+from skillseam.protocol.messages import msg
 from skillseam.store.conversations import ConversationInfo, ConversationSpec
 from skillseam.store.inbox import Accepted
 from skillseam.tools.changes.undo import UndoReport, undo_turn
@@ -117,8 +118,8 @@ class HostedConversation:
         """Store the message, and give its id. One whose id is known is not taken twice."""
         if not (message_id and self._inbox.knows(message_id)):
             if len(self._inbox.waiting()) >= MOST_WAITING:
-                message = f"{MOST_WAITING} messages already wait in this conversation."
-                raise SkillseamError("conversation", "rate_limited", message, "Wait for a turn to end.", True)
+                message = msg("{most_waiting} messages already wait in this conversation.", MOST_WAITING)
+                raise SkillseamError("conversation", "rate_limited", message, msg("Wait for a turn to end."), True)
             await self._quotas.check_storage(self.spec.owner)
             files = tuple(map(self._uploads.find, dict.fromkeys(upload_ids)))
             text = await self._text_of_turn(retry) if retry else checked_text(text, may_be_empty=bool(files))
@@ -148,14 +149,17 @@ class HostedConversation:
                 if self._accept(Accepted(message=waiting, seen_seq=question.seq, answers=question.seq)):
                     await self._dispatcher.wake(self.spec.key)
                     return waiting.id
-        message = "That question is no longer waiting for an answer."
-        raise SkillseamError("conversation", "question_closed", message, "Send a message to go on.")
+        message = msg("That question is no longer waiting for an answer.")
+        raise SkillseamError("conversation", "question_closed", message, msg("Send a message to go on."))
 
     def withdraw(self, message_id: str) -> None:
         message = next((message for message in self.waiting() if message.id == message_id), None)
         if not (message and self._inbox.withdraw(message_id)):
             raise SkillseamError(
-                "conversation", "conversation_conflict", "That message is no longer waiting.", "Stop its turn instead."
+                "conversation",
+                "conversation_conflict",
+                msg("That message is no longer waiting."),
+                msg("Stop its turn instead."),
             )
         self._show_queue()
 
@@ -170,8 +174,8 @@ class HostedConversation:
             elif waiting:
                 message_id = waiting[0].id
         elif not self._inbox.knows(message_id):
-            message = f"This conversation has no message {message_id!r}."
-            raise SkillseamError("conversation", "invalid_input", message, "Give the `id` that sending it gave.")
+            message = msg("This conversation has no message {message_id!r}.", message_id)
+            raise SkillseamError("conversation", "invalid_input", message, msg("Give the `id` that sending it gave."))
         if turn is None and message_id is not None:
             # The intake looks for this after it opens the turn, and we for the turn after this, so one finds the other.
             self._inbox.stop(message_id)
@@ -203,8 +207,12 @@ class HostedConversation:
         """The `model` and the `agent` count from the next turn. The `workspace` is fixed by the first message."""
         spec = _checked(self._parts, replace(self.spec, **choices))  # type: ignore[arg-type]
         if spec.workspace != self.spec.workspace and (self.info.last_seq or self.waiting()):
-            message = f"The conversation {spec.id} already works in {self.spec.workspace or 'its own folder'}."
-            raise SkillseamError("conversation", "invalid_input", message, "Start a new one for this folder.")
+            message = msg(
+                "The conversation {id} already works in {workspace}.",
+                spec.id,
+                self.spec.workspace or msg("its own folder"),
+            )
+            raise SkillseamError("conversation", "invalid_input", message, msg("Start a new one for this folder."))
         self._store.save_choices(spec)
         self.spec, self.workspace = spec, self._parts.workspace_of(spec)
         self._parts.live.publish(topic_of(spec.owner), ConversationsChanged())
@@ -255,7 +263,8 @@ class HostedConversation:
         for turn in reversed(Timeline(*await self._parts.transcript(self.spec).read()).turns):
             if retry == RETRY_TURN or any(c.use.tool_call_id == retry and c.finished for c in turn.calls):
                 return turn.user.text
-        raise SkillseamError("conversation", "invalid_input", "There is no such call to run again.", "Ask for it anew.")
+        message = msg("There is no such call to run again.")
+        raise SkillseamError("conversation", "invalid_input", message, msg("Ask for it anew."))
 
     def _accept(self, accepted: Accepted) -> bool:
         """False if this id was accepted before."""
@@ -293,15 +302,16 @@ def _check_allowed(parts: Parts, spec: ConversationSpec) -> None:
 
 def _check_folder_allowed(parts: Parts, spec: ConversationSpec) -> None:
     if spec.workspace is not None and not parts.is_admin(spec.owner):
-        message = "Only an admin can work in a folder of the server's."
-        raise SkillseamError("auth", "admin_only", message, "Attach the files instead.")
+        message = msg("Only an admin can work in a folder of the server's.")
+        raise SkillseamError("auth", "admin_only", message, msg("Attach the files instead."))
 
 
 def _missing(conversation_id: str) -> SkillseamError:
-    message = f"There is no conversation {conversation_id[:40]!r}."
-    return SkillseamError("conversation", "conversation_missing", message, "Choose one from the list, or start one.")
+    message = msg("There is no conversation {id!r}.", conversation_id[:40])
+    fix = msg("Choose one from the list, or start one.")
+    return SkillseamError("conversation", "conversation_missing", message, fix)
 
 
 def _no_file(name: str) -> SkillseamError:
-    message = f"The file {name[:200]} is not in this conversation's folders."
-    return SkillseamError("attachment", "file_missing", message, "Ask for it to be made again.")
+    message = msg("The file {name} is not in this conversation's folders.", name[:200])
+    return SkillseamError("attachment", "file_missing", message, msg("Ask for it to be made again."))

@@ -11,6 +11,7 @@ from skillseam.app.stopping import open_turn
 from skillseam.app.turns import Handover, TurnRunner, stop
 from skillseam.protocol.errors import SkillseamError, full_disk
 from skillseam.protocol.events import Progress
+from skillseam.protocol.messages import msg
 from skillseam.store.conversations import ConversationSpec
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -118,5 +119,5 @@ class LocalDispatcher:
 
 def held_up(fault: SkillseamError | OSError) -> str:
     if error := fault.error if isinstance(fault, SkillseamError) else full_disk(fault):
-        return f"This turn is held up, and goes on by itself when it can: {error}"
-    return "The conversation's folder cannot be used. The server's log says why."
+        return msg("This turn is held up, and goes on by itself when it can: {error}", error)
+    return msg("The conversation's folder cannot be used. The server's log says why.")

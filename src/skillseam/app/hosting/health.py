@@ -9,7 +9,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from skillseam.app.parts import Parts
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 
 ANSWER_SECONDS = 3
 FRESH_SECONDS = 1.0
@@ -24,8 +25,8 @@ class Readiness:
     def __init__(self, parts: Parts, check_turns: Callable[[], Awaitable[None]]) -> None:
         self.draining = False
         self._checks: dict[str, Callable[[], Awaitable[object]]] = {
-            "The database": lambda: asyncio.to_thread(parts.conversations.spec, ""),
-            "The home folder": lambda: asyncio.to_thread(_check_room, parts.settings.home),
+            msg("The database"): lambda: asyncio.to_thread(parts.conversations.spec, ""),
+            msg("The home folder"): lambda: asyncio.to_thread(_check_room, parts.settings.home),
             "Temporal": check_turns,
         }
         if parts.files:
@@ -54,8 +55,8 @@ def _check_room(home: Path) -> None:
         with tempfile.TemporaryFile(dir=home) as file:
             file.write(os.urandom(ROOM_FOR_A_TURN))
     except OSError as fault:
-        message = f"Nothing can be written in {home}: {fault.strerror}."
-        raise SkillseamError("config", "store_failed", message, "Free some space on it.") from None
+        message = msg("Nothing can be written in {home}: {strerror}.", home, reason_of(fault))
+        raise SkillseamError("config", "store_failed", message, msg("Free some space on it.")) from None
 
 
 async def _passes(check: Callable[[], Awaitable[object]]) -> bool:

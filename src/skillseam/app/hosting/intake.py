@@ -27,6 +27,7 @@ from skillseam.protocol.events import (
     User,
     Waiting,
 )
+from skillseam.protocol.messages import msg
 from skillseam.store.attachments import copy_into
 from skillseam.store.audit import actor
 from skillseam.store.conversations import ConversationSpec
@@ -39,13 +40,13 @@ MOST_ATTEMPTS = 5
 """With no step forward. A turn that kills its process would otherwise kill every one that takes it up."""
 
 _TAKEN_UP = ErrorInfo(
-    kind="conversation", code="interrupted", message="This turn was interrupted, and goes on from here."
+    kind="conversation", code="interrupted", message=msg("This turn was interrupted, and goes on from here.")
 )
 _GIVEN_UP = ErrorInfo(
     kind="conversation",
     code="interrupted",
-    message="This turn was interrupted again and again at the same place, and is given up.",
-    fix="Send the message again. If it recurs, report it with the server's log.",
+    message=msg("This turn was interrupted again and again at the same place, and is given up."),
+    fix=msg("Send the message again. If it recurs, report it with the server's log."),
 )
 
 
@@ -90,7 +91,7 @@ class _Intake:
         if turn.user.message_id and self._inbox.is_stopped(turn.user.message_id):
             await close_turn(journal, STOPPED, after_crash=True)
         elif self._parts.users.is_removed(self._spec.owner):
-            await close_turn(journal, Cancelled(reason="Its user was removed."), after_crash=True)
+            await close_turn(journal, Cancelled(reason=msg("Its user was removed.")), after_crash=True)
 
     async def refuse(self, journal: Journal, error: ErrorInfo) -> None:
         """End the open turn, and all that wait, with this error."""
@@ -127,7 +128,7 @@ class _Intake:
             )
             self._show_queue()
         else:
-            await close_turn(journal, Cancelled(reason="A new message took its place."), after_crash=True)
+            await close_turn(journal, Cancelled(reason=msg("A new message took its place.")), after_crash=True)
             await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
             await self._begin_turn(journal, waiting)
 
@@ -146,7 +147,7 @@ class _Intake:
         """A turn that a command left is closed too: its options, such as `--yes`, went with that process."""
         info = self._parts.conversations.get(self._spec.owner, self._spec.id)
         if not (turn.user.message_id and info and datetime.now(UTC) - info.updated_at < TAKEN_UP_WITHIN):
-            await close_turn(journal, Cancelled(reason="The program that ran it has ended."), after_crash=True)
+            await close_turn(journal, Cancelled(reason=msg("The program that ran it has ended.")), after_crash=True)
         elif _fruitless_attempts(journal.events) >= MOST_ATTEMPTS:
             await close_turn(journal, Failed(error=_GIVEN_UP), after_crash=True)
         else:

@@ -11,6 +11,7 @@ from skillseam.app.turns import stop
 from skillseam.llm.probe import Outcome
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, server_failure
 from skillseam.protocol.events import Progress
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.seams.resources import Resources, Token
@@ -95,8 +96,8 @@ class Jobs:
 
 def _check_room(running: int, most_running: int) -> None:
     if running >= most_running:
-        message = f"{most_running} set-ups, tests or downloads are running already."
-        raise SkillseamError("config", "rate_limited", message, "Try again when one has ended.")
+        message = msg("{most_running} set-ups, tests or downloads are running already.", most_running)
+        raise SkillseamError("config", "rate_limited", message, msg("Try again when one has ended."))
 
 
 _jobs_token: Token[Jobs] = Token("jobs")

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from skillseam.app.parts import Parts, StorageFigure
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.manager import homes_of_user
 from skillseam.sandbox.supervisor.files import Survey, is_within
 from skillseam.sandbox.supervisor.job import Allowance
@@ -31,8 +32,8 @@ class Quotas:
             return
         busy, most = Owned(self._parts.database, spec.owner).busy(), self._parts.settings.user_turns
         if spec.key not in busy and len(busy) >= most:
-            message = f"You have reached the limit of {most} turns at once."
-            fix = "Wait for one to end, stop one, or ask an admin to raise user_turns."
+            message = msg("You have reached the limit of {most} turns at once.", most)
+            fix = msg("Wait for one to end, stop one, or ask an admin to raise user_turns.")
             raise SkillseamError("conversation", "rate_limited", message, fix, True)
 
     async def check_storage(self, user: str, upload: int | None = None) -> None:
@@ -93,8 +94,8 @@ class Quotas:
         stored.size += size
 
     def _full(self) -> SkillseamError:
-        message = f"Your files would take more than your {self._parts.settings.user_storage_megabytes:,} MB."
-        fix = "Delete some conversations, or ask an admin to raise user_storage_megabytes."
+        message = msg("Your files would take more than your {n:,} MB.", self._parts.settings.user_storage_megabytes)
+        fix = msg("Delete some conversations, or ask an admin to raise user_storage_megabytes.")
         return SkillseamError("attachment", "storage_full", message, fix)
 
     async def _renew(self, user: str) -> None:

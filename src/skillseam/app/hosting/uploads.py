@@ -8,7 +8,8 @@ from collections.abc import AsyncIterable
 from pathlib import Path
 
 from skillseam.protocol.attachment import Attachment, media_type_of
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.seams.workspace import Workspace
 from skillseam.store.attachments import plain_name
 from skillseam.store.shared_files import SharedFiles
@@ -38,8 +39,8 @@ class Uploads:
             else:
                 await asyncio.to_thread(flush, folder / name, folder, self._root, *self._root.parents[:2])
         except OSError as fault:
-            message = f"{name} could not be saved: {fault.strerror}."
-            raise SkillseamError("attachment", "copy_failed", message, "Check the disk's free space.") from None
+            message = msg("{name} could not be saved: {strerror}.", name, reason_of(fault))
+            raise SkillseamError("attachment", "copy_failed", message, msg("Check the disk's free space.")) from None
         finally:
             shutil.rmtree(folder if self._shared and folder.exists() else partial, ignore_errors=True)
         return self.find(folder.name)
@@ -54,8 +55,8 @@ class Uploads:
             return Attachment(
                 id=upload_id, name=name, media_type=media_type_of(name), size=size, path=str(folder / name)
             )
-        message = f"The upload {upload_id[:40]!r} is not waiting in this conversation."
-        raise SkillseamError("attachment", "file_missing", message, "Attach the file again.")
+        message = msg("The upload {upload_id!r} is not waiting in this conversation.", upload_id[:40])
+        raise SkillseamError("attachment", "file_missing", message, msg("Attach the file again."))
 
     async def bring(self, upload: Attachment) -> Path:
         """Its path on this machine."""
@@ -71,6 +72,6 @@ class Uploads:
 
 def check_size(name: str, size: int, most_bytes: int) -> None:
     if size > most_bytes:
-        message = f"{name} is over the limit of {most_bytes // 2**20:,} MB for one upload."
-        fix = "Choose its folder as the workspace, or raise upload_megabytes in config.toml."
+        message = msg("{name} is over the limit of {n:,} MB for one upload.", name, most_bytes // 2**20)
+        fix = msg("Choose its folder as the workspace, or raise upload_megabytes in config.toml.")
         raise SkillseamError("attachment", "too_large", message, fix)

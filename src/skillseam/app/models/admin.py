@@ -16,6 +16,7 @@ from skillseam.llm.probe import Probe
 from skillseam.llm.service import ServerService
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Progress
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Working
 from skillseam.seams.definitions import LLMService
 from skillseam.seams.registry import GLOBAL
@@ -129,8 +130,8 @@ class ModelAdmin:
 
 
 def _for_another_address(variable: str) -> SkillseamError:
-    message = f"The key in {variable} is for another address, and would be sent to this one."
-    fix = "Enter the key for this address, or unset that variable."
+    message = msg("The key in {variable} is for another address, and would be sent to this one.", variable)
+    fix = msg("Enter the key for this address, or unset that variable.")
     if variable == "SKILLSEAM_API_KEY":  # It comes before any key that is entered.
-        fix = "Start the server without that variable, and save each address's key."
+        fix = msg("Start the server without that variable, and save each address's key.")
     return SkillseamError("auth", "key_missing", message, fix)

@@ -9,6 +9,7 @@ from skillseam.llm.embedded.location import PROVIDER, locate
 from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import COMPATIBLE
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of, provider_of
 from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS
 from skillseam.settings.address import address_of
@@ -52,8 +53,8 @@ def choose(config: Config, choice: Choice) -> str:
 
 def check_local(choice: Choice) -> None:
     if extra := [name for name in SERVER_SETTINGS if getattr(choice, name)]:
-        message = f"{choice.model} runs on this machine, and takes no {extra[0]}."
-        raise SkillseamError("config", "config_invalid", message, "For a server, use compatible:NAME.")
+        message = msg("{model} runs on this machine, and takes no {extra}.", choice.model, extra[0])
+        raise SkillseamError("config", "config_invalid", message, msg("For a server, use compatible:NAME."))
     locate(choice.model)
 
 

@@ -11,7 +11,8 @@ import tomlkit
 from filelock import FileLock
 from tomlkit.exceptions import TOMLKitError
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS, Settings, load_settings
 from skillseam.settings.file import read_config, read_config_text
 from skillseam.system.atomic import write_private
@@ -45,8 +46,9 @@ def edit_config(settings: Settings, change: Callable[[Config], T]) -> T:
             load_settings(after, home=settings.home)  # A file that would not open is never written.
             write_private(path, _rewritten(read_config_text(path), before, after))
     except OSError as fault:
-        message = f"{path} cannot be saved: {fault.strerror}."
-        raise SkillseamError("config", "store_failed", message, "Set SKILLSEAM_HOME to a folder of yours.") from None
+        message = msg("{path} cannot be saved: {strerror}.", path, reason_of(fault))
+        fix = msg("Set SKILLSEAM_HOME to a folder of yours.")
+        raise SkillseamError("config", "store_failed", message, fix) from None
     return outcome
 
 
@@ -58,8 +60,8 @@ def _rewritten(text: str, before: Config, after: Config) -> str:
             edit(document := tomlkit.parse(text), before, after)
             if tomllib.loads(edited := tomlkit.dumps(document)) == wanted:
                 return edited
-    fix = "Write each of its tables under a [heading] of its own, and try again."
-    raise SkillseamError("config", "config_invalid", "config.toml cannot be changed in its present layout.", fix)
+    fix = msg("Write each of its tables under a [heading] of its own, and try again.")
+    raise SkillseamError("config", "config_invalid", msg("config.toml cannot be changed in its present layout."), fix)
 
 
 def _apply(table: MutableMapping[str, Any], before: Config, after: Config) -> None:

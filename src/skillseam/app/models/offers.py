@@ -4,6 +4,7 @@ from typing import Literal
 
 from skillseam.app.parts import Parts
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.settings import EMBEDDED_MODEL, Settings
 
@@ -35,5 +36,5 @@ def offered_models(settings: Settings) -> list[str]:
 def check_model_allowed(parts: Parts, user: str, model: str) -> None:
     """Any other name could spend the admin's key, start a download, or load a file of the server's."""
     if model not in (offered := offered_models(parts.settings)) and not parts.is_admin(user):
-        message = "Only an admin can use a model that is not on offer."
-        raise SkillseamError("auth", "admin_only", message, f"Use one of: {', '.join(offered)}.")
+        message = msg("Only an admin can use a model that is not on offer.")
+        raise SkillseamError("auth", "admin_only", message, msg("Use one of: {offered}.", ", ".join(offered)))

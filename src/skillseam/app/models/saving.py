@@ -12,6 +12,7 @@ from skillseam.llm.embedded.location import PROVIDER
 from skillseam.llm.endpoint import check_endpoint, find_endpoint, is_key, known_keys
 from skillseam.llm.service import ServerService
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import provider_of
 from skillseam.seams.registry import GLOBAL
 from skillseam.settings import Settings, load_settings
@@ -48,15 +49,15 @@ async def save_choice(parts: Parts, choice: Choice) -> ErrorInfo | None:
 async def save_key(parts: Parts, address: str, key: str) -> ErrorInfo | None:
     """Gives what comes before the saved key, if anything does."""
     if not is_address(address := address_of(address)):
-        fix = "Give the server's whole address, such as http://localhost:8000/v1."
-        raise SkillseamError("config", "invalid_input", "A key needs an http or https address.", fix)
+        fix = msg("Give the server's whole address, such as http://localhost:8000/v1.")
+        raise SkillseamError("config", "invalid_input", msg("A key needs an http or https address."), fix)
     _check_key(key)
     await _save(parts, lambda config: put_key(config, address, key))
     parts.audit.note("model_key_saved", detail=address)
     endpoints = (find_endpoint(offer.model, parts.settings) for offer in offers_in(parts.settings))
     if hiding := next((one.key_source for one in endpoints if one.address == address and one.key != key), None):
-        message = f"The key is saved, but {hiding} comes before it."
-        return ErrorInfo(kind="config", code="config_invalid", message=message, fix="Unset that, and start again.")
+        message = msg("The key is saved, but {hiding} comes before it.", hiding)
+        return ErrorInfo(kind="config", code="config_invalid", message=message, fix=msg("Unset that, and start again."))
     return None
 
 
@@ -65,8 +66,8 @@ async def remove_key(parts: Parts, address: str) -> None:
 
     def change(config: Config) -> None:
         if address not in [key.address for key in saved_keys(config, parts.settings)]:
-            fix = "`skillseam models saved` lists the addresses that have one."
-            raise SkillseamError("config", "invalid_input", "No key is saved for that address.", fix)
+            fix = msg("`skillseam models saved` lists the addresses that have one.")
+            raise SkillseamError("config", "invalid_input", msg("No key is saved for that address."), fix)
         drop_key(config, address)
 
     await _save(parts, change)
@@ -89,16 +90,17 @@ async def remove_model(parts: Parts, model: str) -> None:
         if model in config.get("fallback_models", ()):
             config["fallback_models"] = [one for one in load_settings(config).fallback_models if one != model]
         if model not in [offer.model for offer in offers_in(parts.settings)]:
-            fix = "`skillseam models saved` lists those that are."
-            raise SkillseamError("config", "model_unknown", f"{model} is not on offer.", fix)
+            fix = msg("`skillseam models saved` lists those that are.")
+            raise SkillseamError("config", "model_unknown", msg("{model} is not on offer.", model), fix)
         _set_offered(config, model, False)
         after = load_settings(config, model=parts.chosen_model)
         if reason := next(offer.reason for offer in offers_in(after) if offer.model == model):
             fix = {
-                "default": "Choose another default model first.",
-                "agent": "Change the model of the agent in config.toml first.",
-            }.get(reason, "Take it out of SKILLSEAM_FALLBACK_MODELS first.")
-            raise SkillseamError("config", "invalid_input", f"{model} is in use, and cannot be removed.", fix)
+                "default": msg("Choose another default model first."),
+                "agent": msg("Change the model of the agent in config.toml first."),
+            }.get(reason, msg("Take it out of SKILLSEAM_FALLBACK_MODELS first."))
+            message = msg("{model} is in use, and cannot be removed.", model)
+            raise SkillseamError("config", "invalid_input", message, fix)
 
     await _save(parts, change)
     parts.audit.note("model_removed", detail=model)
@@ -116,8 +118,8 @@ def _set_offered(config: Config, model: str, offered: bool) -> None:
 
 def _check_key(key: str) -> None:
     if not (key and is_key(key)):
-        message = "The key is empty, or holds a character that no key has."
-        raise SkillseamError("config", "invalid_input", message, "Copy the key again, with nothing around it.")
+        message = msg("The key is empty, or holds a character that no key has.")
+        raise SkillseamError("config", "invalid_input", message, msg("Copy the key again, with nothing around it."))
 
 
 def _check_works(choice: Choice, settings: Settings) -> ErrorInfo | None:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from skillseam.app.parts import Parts
 from skillseam.app.sharing.skills import pull_skills
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.workspace import KEY_FILES, Workspace
 from skillseam.store.database import DATABASE_FILE
 from skillseam.store.folders import remove_folder
@@ -41,8 +42,8 @@ def lost_files() -> Iterator[None]:
         if fault.retryable:
             raise
         log.warning("%s", fault)
-        message = "A file of this conversation is missing from the file store."
-        fix = "Start a new conversation, or ask an admin to check files_url and its bucket."
+        message = msg("A file of this conversation is missing from the file store.")
+        fix = msg("Start a new conversation, or ask an admin to check files_url and its bucket.")
         raise SkillseamError("attachment", "file_missing", message, fix) from None
 
 

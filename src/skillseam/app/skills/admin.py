@@ -11,6 +11,7 @@ from skillseam.chat.naming import named_skills
 from skillseam.chat.shortlist import SHORTLIST_LENGTH
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.permission import Permission, PermissionKind, parse_permission
 from skillseam.protocol.planning import Candidate
 from skillseam.protocol.preflight import Preflight, Problem
@@ -93,10 +94,13 @@ class SkillAdmin:
         check_variable_name(variable)
         value = value and value.replace("\r\n", "\n").replace("\r", "\n").strip()
         if value is not None and not (0 < len(value) <= MAX_VALUE_CHARACTERS and _is_text(value)):
-            message = (
-                f"The value for {variable} is empty, is not text, or has over {MAX_VALUE_CHARACTERS:,} characters."
+            message = msg(
+                "The value for {variable} is empty, is not text, or has over {n:,} characters.",
+                variable,
+                MAX_VALUE_CHARACTERS,
             )
-            raise SkillseamError("config", "invalid_input", message, "Type it at the prompt, or pipe it in.")
+            fix = on_page(msg("Type it at the prompt, or pipe it in."), msg("Type or paste the value."))
+            raise SkillseamError("config", "invalid_input", message, fix)
         self._parts.secrets.save(self._user, skill, variable, value)
         self._parts.audit.note(
             "key_removed" if value is None else "key_saved", skill.skill_key, variable, owner=self._user
@@ -110,8 +114,8 @@ class SkillAdmin:
         """A permission that came over the network."""
         target = target.strip()
         if not _is_text(target) or (kind in ("folder", "folder_write") and not re.match("/|~(/|$)", target)):
-            fix = "Give a host such as api.example.com, a folder's whole path, or a name."
-            raise SkillseamError("config", "invalid_input", "That cannot be granted.", fix)
+            fix = msg("Give a host such as api.example.com, a folder's whole path, or a name.")
+            raise SkillseamError("config", "invalid_input", msg("That cannot be granted."), fix)
         permission = parse_permission(f"{kind}:{target}")
         if kind == "env":
             check_variable_name(target)
@@ -144,7 +148,7 @@ class SkillAdmin:
             ranked = (await self._parts.ranker.rank(text, file_names, skills, SHORTLIST_LENGTH)).candidates
             top = ranked[0].score if ranked else 0.0
             named = [
-                Candidate(skill_key=skill.skill_key, path=skill.path, score=top, why="named")
+                Candidate(skill_key=skill.skill_key, path=skill.path, score=top, why=msg("named"))
                 for naming in named_skills(text, catalog)
                 if (skill := catalog.find(naming.name))
             ]
@@ -164,11 +168,15 @@ class SkillAdmin:
 def check_variable_name(variable: str) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
         # The name is not repeated, since NAME=VALUE is the likely mistake.
-        fix = "Give the name alone, such as MAIL_TOKEN; the value comes from a prompt or standard input."
-        raise SkillseamError("config", "invalid_input", "That is not a variable's name.", fix)
+        fix = on_page(
+            msg("Give the name alone, such as MAIL_TOKEN; the value comes from a prompt or standard input."),
+            msg("Give the name alone, such as MAIL_TOKEN."),
+        )
+        raise SkillseamError("config", "invalid_input", msg("That is not a variable's name."), fix)
     if _RESERVED.fullmatch(variable):
-        message = f"{variable} is set by the skill's environment, and cannot be saved."
-        raise SkillseamError("config", "invalid_input", message, "Save only keys and settings that the skill reads.")
+        message = msg("{variable} is set by the skill's environment, and cannot be saved.", variable)
+        fix = msg("Save only keys and settings that the skill reads.")
+        raise SkillseamError("config", "invalid_input", message, fix)
 
 
 def _is_text(text: str) -> bool:
@@ -183,8 +191,8 @@ def _check_host(grant: str) -> None:
     except ValueError:
         valid = False
     if not valid:
-        fix = "Give its name alone, such as api.example.com or *.example.com."
-        raise SkillseamError("config", "invalid_input", "That is not a host.", fix)
+        fix = msg("Give its name alone, such as api.example.com or *.example.com.")
+        raise SkillseamError("config", "invalid_input", msg("That is not a host."), fix)
 
 
 async def _status(context: CallContext, entry: ListedSkill) -> SkillStatus:

@@ -9,6 +9,7 @@ from skillseam.app.parts import DEFAULT_SCOPE, Parts
 from skillseam.app.sharing.skills import conclude_when_shared
 from skillseam.app.skills import records
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.skills.install import Change, Record
 from skillseam.skills.install.lock_file import Locked
@@ -65,7 +66,7 @@ class _Outlook:
         warnings = [*self._clashes(nearer, key)]
         if newcomer and choices.configured_under(by_name) and not choices.configured_under([own]):
             why = not_inherited(name, str(self._folder), own, in_project=False)
-            warnings.append(f"{why.message} {why.fix}")
+            warnings.append(msg("{message} {fix}", why.message, why.fix))
         changes = proposal.changes
         if changes and self._current and (changes.added or changes.changed or changes.removed):
             configured = choices.configured(self._current)
@@ -109,10 +110,20 @@ class _Outlook:
         name = self._name
         if nearer:
             keeper = nearer[0].path or nearer[0].origin
-            yield f"{name} will still mean {keeper}, which is nearer. This skill will be listed as {key}."
+            yield msg(
+                "{name} will still mean {keeper}, which is nearer. This skill will be listed as {key}.",
+                name,
+                keeper,
+                key,
+            )
         if any(not skill.in_project for skill in nearer) or self._has_had_name():
             return
         for skill in self._namesakes:
             if skill not in nearer:
                 moved = distinct_key(name, skill.origin, self._taken - {skill.skill_key})
-                yield f"This skill will take the name {name} from {skill.path}, which will be listed as {moved}."
+                yield msg(
+                    "This skill will take the name {name} from {path}, which will be listed as {moved}.",
+                    name,
+                    skill.path,
+                    moved,
+                )

@@ -14,6 +14,7 @@ from gguf import GGMLQuantizationType as Kind
 from numpy.typing import NDArray
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 
 SHARE_OF_SOURCE = {"Q4_0": 0.4, "Q8_0": 0.55, "F16": 1.0}
@@ -35,8 +36,9 @@ def choose_quantisation(choice: str, weights_size: int) -> str:
     """A small model suffers most at four bits, and is fast enough at eight."""
     chosen = choice.upper() or ("Q8_0" if weights_size < SMALL_WEIGHTS_BYTES else "Q4_0")
     if chosen not in SHARE_OF_SOURCE:
-        message = f"This repository has no GGUF files, and its weights cannot be converted to {choice}."
-        raise SkillseamError("provider", "model_unknown", message, f"Use one of: {', '.join(SHARE_OF_SOURCE)}.")
+        message = msg("This repository has no GGUF files, and its weights cannot be converted to {choice}.", choice)
+        fix = msg("Use one of: {source}.", ", ".join(SHARE_OF_SOURCE))
+        raise SkillseamError("provider", "model_unknown", message, fix)
     return chosen
 
 
@@ -65,11 +67,11 @@ class Source:
         self._tokenizer = self._read("tokenizer.json")
         self._rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
         if config.get("model_type") not in _ARCHITECTURES:
-            raise self._refusal(f"its architecture is {config.get('model_type')}")
+            raise self._refusal(msg("its architecture is {get}", config.get("model_type")))
         if self._rope.get("rope_type", self._rope.get("type", "default")) != "default":
-            raise self._refusal("it uses scaled positions")
+            raise self._refusal(msg("it uses scaled positions"))
         if config.get("quantization_config"):
-            raise self._refusal("its weights are already quantised")
+            raise self._refusal(msg("its weights are already quantised"))
         self._architecture = _ARCHITECTURES[config["model_type"]]
         self._splitting = self._splitting_rule()
 
@@ -135,7 +137,7 @@ class Source:
                 return "smollm"
             if steps[0].get("pattern") == {"Regex": _LLAMA3_SPLIT}:
                 return "llama-bpe"
-        raise self._refusal("its tokenizer is of another kind")
+        raise self._refusal(msg("its tokenizer is of another kind"))
 
     def _tensors(self) -> list[_Tensor]:
         names = gguf.get_tensor_name_map(self._architecture, self._config["num_hidden_layers"])
@@ -149,7 +151,7 @@ class Source:
                     continue
                 name = names.get_name(source_name, try_suffixes=(".weight", ".bias"))
                 if name is None or entry["dtype"] not in _STORED_TYPES:
-                    raise self._refusal(f"it holds {source_name} as {entry['dtype']}")
+                    raise self._refusal(msg("it holds {source_name} as {entry}", source_name, entry["dtype"]))
                 offset = 8 + length + entry["data_offsets"][0]
                 tensors.append(_Tensor(name, path, offset, entry["dtype"], tuple(entry["shape"])))
         return tensors
@@ -179,8 +181,8 @@ class Source:
             return dict(json.loads((self._folder / name).read_bytes()))
         except (ValueError, TypeError):
             (self._folder / name).unlink()
-            raise self._refusal(f"its {name} is not a JSON object") from None
+            raise self._refusal(msg("its {name} is not a JSON object", name)) from None
 
     def _refusal(self, reason: str) -> SkillseamError:
-        message = f"{self._title} has no GGUF file, and cannot be converted here: {reason}."
-        return SkillseamError("provider", "model_unusable", message, "Name a repository that holds it as GGUF.")
+        message = msg("{title} has no GGUF file, and cannot be converted here: {reason}.", self._title, reason)
+        return SkillseamError("provider", "model_unusable", message, msg("Name a repository that holds it as GGUF."))

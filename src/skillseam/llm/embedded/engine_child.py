@@ -7,6 +7,7 @@ import sys
 import threading
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.system.child import Report, run_as_child
 
@@ -25,10 +26,10 @@ def serve(order: JsonObject, report: Report) -> None:
     try:
         import xllamacpp
     except ImportError as fault:
-        fix = "Reinstall skillseam, or choose a hosted model."
+        fix = msg("Reinstall skillseam, or choose a hosted model.")
         if "libgomp" in str(fault):
-            fix = "Install the OpenMP runtime: `apt install libgomp1`, or `dnf install libgomp`."
-        message = f"The embedded model's engine cannot start: {fault}."
+            fix = msg("Install the OpenMP runtime: `apt install libgomp1`, or `dnf install libgomp`.")
+        message = msg("The embedded model's engine cannot start: {fault}.", fault)
         raise SkillseamError("provider", "dependency_missing", message, fix) from None
 
     params = xllamacpp.CommonParams()

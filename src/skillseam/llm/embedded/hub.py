@@ -13,6 +13,7 @@ from huggingface_hub import constants
 from huggingface_hub.errors import FileMetadataError, HfHubHTTPError, OfflineModeIsEnabled
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.system.download import TIMEOUT_SECONDS, DamagedDownload, download
 
 HUB_FAULTS = (httpx2.HTTPError, OfflineModeIsEnabled, FileMetadataError, ValueError)
@@ -56,7 +57,7 @@ class Listing:
         except HUB_FAULTS as fault:
             raise _hub_fault(f"{self.repository}/{name}", fault) from None
         if found.size is None:
-            raise _hub_fault(name, ValueError("it gave no size"))
+            raise _hub_fault(name, ValueError(msg("it gave no size")))
         return HubFile(name, found.size, url, found.etag or "")
 
 
@@ -97,8 +98,8 @@ def _download(file: HubFile, folder: Path, advance: Callable[[], None]) -> None:
     try:
         download(file.url, file.partial(folder), file.size, file.digest, advance)
     except DamagedDownload:
-        message = f"{file.name} was damaged on its way here, and has been deleted."
-        fix = "Try again, or set HF_ENDPOINT to a mirror."
+        message = msg("{name} was damaged on its way here, and has been deleted.", file.name)
+        fix = msg("Try again, or set HF_ENDPOINT to a mirror.")
         raise SkillseamError("provider", "download_failed", message, fix, True) from None
     except HUB_FAULTS as fault:
         raise _hub_fault(file.name, fault) from None
@@ -108,11 +109,22 @@ def _hub_fault(what: str, fault: Exception) -> SkillseamError:
     host = urlsplit(constants.ENDPOINT).netloc.rpartition("@")[2] or constants.ENDPOINT
     status = fault.response.status_code if isinstance(fault, HfHubHTTPError | httpx2.HTTPStatusError) else None
     if status in (401, 403, 404):
-        fix = "Check the name. For a private or gated model, accept its terms and set HF_TOKEN."
-        return SkillseamError("provider", "model_unknown", f"{host} does not serve {what} (HTTP {status}).", fix)
+        fix = msg("Check the name. For a private or gated model, accept its terms and set HF_TOKEN.")
+        return SkillseamError(
+            "provider", "model_unknown", msg("{host} does not serve {what} (HTTP {status}).", host, what, status), fix
+        )
     if isinstance(fault, OfflineModeIsEnabled):
-        message, fix = f"{what} is not downloaded, and offline mode is on.", "Unset HF_HUB_OFFLINE and try again."
+        message, fix = (
+            msg("{what} is not downloaded, and offline mode is on.", what),
+            msg("Unset HF_HUB_OFFLINE and try again."),
+        )
         return SkillseamError("provider", "download_failed", message, fix)
     cause = f"HTTP {status}" if status else str(fault).partition("\n")[0][:200].rstrip(".") or type(fault).__name__
-    fix = "Check the network, HTTPS_PROXY and HF_ENDPOINT, then try again; the download goes on where it stopped."
-    return SkillseamError("provider", "download_failed", f"{what} cannot be fetched from {host}: {cause}.", fix, True)
+    fix = msg("Check the network, HTTPS_PROXY and HF_ENDPOINT, then try again; the download goes on where it stopped.")
+    return SkillseamError(
+        "provider",
+        "download_failed",
+        msg("{what} cannot be fetched from {host}: {cause}.", what, host, cause),
+        fix,
+        True,
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of, provider_of
 
 PROVIDER = "local"
@@ -14,7 +15,7 @@ _PART = r"[A-Za-z0-9][\w.-]*"
 _HUB_NAME = re.compile(
     rf"(?:(?:https://)?(?:huggingface|hf)\.co/)?({_PART}/{_PART})(?:[:/](?:(?:blob|resolve)/main/)?([\w./+-]+))?"
 )
-_FORMS = "Use local:default, local:/path/to/model.gguf, local:OWNER/REPO or local:OWNER/REPO:QUANT."
+_FORMS = msg("Use local:default, local:/path/to/model.gguf, local:OWNER/REPO or local:OWNER/REPO:QUANT.")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def locate(model: str) -> Path | HubModel:
         repository, choice = hub_name[1], hub_name[2] or ""
         title = repository.partition("/")[2]
         return HubModel(f"{repository}--{choice}" if choice else repository, title, (repository,), choice)
-    raise SkillseamError("config", "model_unknown", f"{name!r} is neither a GGUF file nor a hub repository.", _FORMS)
+    message = msg("{name!r} is neither a GGUF file nor a hub repository.", name)
+    raise SkillseamError("config", "model_unknown", message, _FORMS)
 
 
 def is_downloaded(model: str) -> bool:

@@ -12,12 +12,13 @@ from skillseam.llm.embedded import hub
 from skillseam.llm.embedded.location import HubModel, size_in_words
 from skillseam.llm.embedded.selection import convertible_files, gguf_files
 from skillseam.protocol.errors import SkillseamError, full_disk
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.system.child import Report, run_as_child
 
 SPARE_BYTES = 200_000_000
 REPORT_EVERY_SECONDS = 0.5
-_MOVE_CACHE = "set HF_HOME to a folder on another disk"
+_MOVE_CACHE = msg("set HF_HOME to a folder on another disk")
 
 
 def prepare(order: JsonObject, report: Report) -> None:
@@ -28,15 +29,19 @@ def prepare(order: JsonObject, report: Report) -> None:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            report({"text": f"Waiting for another process that is fetching {model.title}"})
+            report({"text": msg("Waiting for another process that is fetching {title}", model.title)})
             lock.acquire()
         if not model.ready_file():
             _build(model, report)
     except OSError as fault:
-        message = f"{model.title} cannot be saved in {model.folder}: {fault.strerror or fault}."
+        message = msg(
+            "{title} cannot be saved in {folder}: {strerror}.", model.title, model.folder, fault.strerror or fault
+        )
         if full_disk(fault):
-            raise SkillseamError("provider", "disk_full", message, f"Free some space, or {_MOVE_CACHE}.") from None
-        raise SkillseamError("provider", "download_failed", message, "Set HF_HOME to a folder you can write.") from None
+            fix = msg("Free some space, or {move_cache}.", _MOVE_CACHE)
+            raise SkillseamError("provider", "disk_full", message, fix) from None
+        fix = msg("Set HF_HOME to a folder you can write.")
+        raise SkillseamError("provider", "download_failed", message, fix) from None
 
 
 def _build(model: HubModel, report: Report) -> None:
@@ -70,7 +75,7 @@ def _convert(model: HubModel, files: Sequence[hub.HubFile], downloads: Path, rep
 
     building = model.folder / "building"
     building.mkdir()
-    text = f"Converting {model.title} for this machine, once"
+    text = msg("Converting {title} for this machine, once", model.title)
     source.write(
         building / "model.gguf", quantisation, lambda done, total: report({"text": text, "done": done, "total": total})
     )
@@ -98,15 +103,21 @@ def _require_space(model: HubModel, needed: float) -> None:
     free = shutil.disk_usage(model.folder).free
     if free < needed + SPARE_BYTES:
         wanted = size_in_words(needed + SPARE_BYTES)
-        message = f"{model.title} needs {wanted} in {model.folder}, but only {size_in_words(free)} is free."
-        raise SkillseamError("provider", "disk_full", message, f"Free some space, or {_MOVE_CACHE}.")
+        message = msg(
+            "{title} needs {wanted} in {folder}, but only {words} is free.",
+            model.title,
+            wanted,
+            model.folder,
+            size_in_words(free),
+        )
+        raise SkillseamError("provider", "disk_full", message, msg("Free some space, or {move_cache}.", _MOVE_CACHE))
 
 
 class _Download:
     def __init__(self, model: HubModel, files: Sequence[hub.HubFile], folder: Path, report: Report) -> None:
         self._files, self._folder, self._report = files, folder, report
         self._total = sum(file.size for file in files if not file.cached)
-        self._text = f"Downloading {model.title} ({size_in_words(self._total)}, once)"
+        self._text = msg("Downloading {title} ({words}, once)", model.title, size_in_words(self._total))
         self._next_report = 0.0
 
     def fetch(self, files: Sequence[hub.HubFile]) -> None:

@@ -7,6 +7,7 @@ from contextlib import aclosing
 
 from skillseam.llm.retry import Chunks
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Recovered, Text
 
 REPEATS = 4
@@ -17,8 +18,8 @@ _PROBE_CHARACTERS = 60
 _LOOPED = ErrorInfo(
     kind="provider",
     code="reply_cut_short",
-    message="The model began to repeat itself, and was stopped.",
-    fix="Reword the request, or choose a larger model.",
+    message=msg("The model began to repeat itself, and was stopped."),
+    fix=msg("Reword the request, or choose a larger model."),
 )
 
 

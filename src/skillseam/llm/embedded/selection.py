@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 PREFERRED_QUANTISATIONS = ("Q4_K_M", "Q4_0", "Q4_K_S", "Q5_K_M", "Q6_K", "Q8_0")
 _PART = re.compile(r"-\d+-of-\d+(?=\.\w+$)")
@@ -27,8 +28,8 @@ def gguf_files(repository: str, names: Sequence[str], choice: str) -> list[str]:
             return models[min(matches, key=len)]
     if not choice and len(models) == 1:
         return next(iter(models.values()))
-    message = f"{repository} has no GGUF file for {choice or 'a usual quantisation'}."
-    fix = f"Use local:{repository}:FILE, with one of: {', '.join(list(models)[:12])}."
+    message = msg("{repository} has no GGUF file for {choice}.", repository, choice or msg("a usual quantisation"))
+    fix = msg("Use local:{repository}:FILE, with one of: {list}.", repository, ", ".join(list(models)[:12]))
     raise SkillseamError("provider", "model_unknown", message, fix)
 
 
@@ -36,6 +37,8 @@ def convertible_files(repository: str, names: Sequence[str]) -> list[str]:
     """The small files come first, so that a model that cannot be converted is refused before its weights arrive."""
     weights = [match for name in sorted(names) if (match := _WEIGHTS.fullmatch(name))]
     if not weights or len(weights) < int(weights[0][2] or 1) or not set(_NEEDED) <= set(names):
-        message = f"{repository} holds neither a GGUF file nor complete safetensors weights with a tokenizer."
-        raise SkillseamError("provider", "model_unknown", message, "Name a repository that holds GGUF files.")
+        message = msg(
+            "{repository} holds neither a GGUF file nor complete safetensors weights with a tokenizer.", repository
+        )
+        raise SkillseamError("provider", "model_unknown", message, msg("Name a repository that holds GGUF files."))
     return [*_NEEDED, *({"chat_template.jinja"} & set(names)), *(match[0] for match in weights)]

@@ -18,6 +18,7 @@ from skillseam.llm.endpoint import Endpoint, chosen_traits
 from skillseam.llm.presets import Preset
 from skillseam.llm.retry import Chunks
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Working, provider_of
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import EMBEDDED_MODEL, Settings
@@ -28,7 +29,7 @@ SMALL_REPLY_TOKENS = 768
 REPLY_TOKENS = 4096
 SILENCE_SECONDS = 1800  # A request may wait behind others, and then read a long prompt on a slow CPU.
 
-_ENGINE = Preset("The embedded model", "", None, "default", keeps_connections=False)
+_ENGINE = Preset(msg("The embedded model"), "", None, "default", keeps_connections=False)
 # Always the likeliest token, and no penalty on repeats: either would change figures that the model copies.
 _GENERATION: JsonObject = {
     "temperature": 0,
@@ -82,8 +83,10 @@ class EmbeddedService:
                     yield chunk
         except SkillseamError as fault:
             if fault.error.code in ("stream_broken", "provider_unreachable") and await engine.child.ends_within(2):
-                message = f"The embedded model's engine stopped ({_cause_of_death(engine.child)})."
-                fix = "Try again, which restarts it. If it stops again, free some memory or choose a smaller model."
+                message = msg("The embedded model's engine stopped ({death}).", _cause_of_death(engine.child))
+                fix = msg(
+                    "Try again, which restarts it. If it stops again, free some memory or choose a smaller model."
+                )
                 raise SkillseamError("provider", "engine_crashed", message, fix, retryable=True) from None
             raise
 
@@ -98,7 +101,7 @@ class EmbeddedService:
                 async for step in steps:
                     yield step
         path, title = (place, place.name) if isinstance(place, Path) else (place.ready_file(), place.title)
-        yield Working(f"Loading {title}")
+        yield Working(msg("Loading {title}", title))
         key = secrets.token_urlsafe(32)
         order = {"path": str(path), "context_tokens": context_tokens, "key": key}
         child = Child.start("skillseam.llm.embedded.engine_child", order)
@@ -114,14 +117,14 @@ class EmbeddedService:
 
 async def prepare(model: HubModel) -> Chunks:
     """Download a model, or go on with that, and convert it if need be."""
-    yield Working(f"Looking for {model.title}")
+    yield Working(msg("Looking for {title}", model.title))
     child = Child.start("skillseam.llm.embedded.prepare_child", asdict(model))
     try:
         while report := await child.read():
             yield Working(**report)
         if not model.ready_file():
-            message = f"{model.title} could not be prepared ({_cause_of_death(child)})."
-            fix = f"Try again. If it fails again, delete {model.folder}."
+            message = msg("{title} could not be prepared ({death}).", model.title, _cause_of_death(child))
+            fix = msg("Try again. If it fails again, delete {folder}.", model.folder)
             raise SkillseamError("provider", "download_failed", message, fix, retryable=True)
     finally:
         await child.stop()
@@ -142,18 +145,19 @@ def _generate(client: ModelClient, request: ModelRequest, traits: ModelTraits) -
 def _cause_of_death(child: Child) -> str:
     status = child.process.returncode or 0
     if status < 0:
-        return f"{signal.strsignal(-status)}, signal {-status}"
+        return msg("{strsignal}, signal {value}", signal.strsignal(-status), -status)
     lines = child.last_words().splitlines()
     # llama.cpp logs the cause first, and then each caller's failure. Python ends with it.
     causes = [line.partition(" E ")[2].split(": ", 1)[-1] for line in lines]
-    return next(filter(None, causes), lines[-1] if lines else f"exit status {status}")[:300].rstrip(".")
+    return next(filter(None, causes), lines[-1] if lines else msg("exit status {status}", status))[:300].rstrip(".")
 
 
 def _unloadable(place: Path | HubModel, title: str, cause: str) -> SkillseamError:
     if cause.startswith("Illegal instruction"):
-        fix = "This processor lacks instructions that llama.cpp needs, such as AVX2. Choose a hosted model."
+        fix = msg("This processor lacks instructions that llama.cpp needs, such as AVX2. Choose a hosted model.")
     elif isinstance(place, Path):
-        fix = "Check that it is a complete GGUF chat model, and that it fits in memory."
+        fix = msg("Check that it is a complete GGUF chat model, and that it fits in memory.")
     else:
-        fix = f"Check that it fits in memory. To fetch it afresh, delete {place.folder}."
-    return SkillseamError("provider", "model_unusable", f"The engine cannot load {title} ({cause}).", fix)
+        fix = msg("Check that it fits in memory. To fetch it afresh, delete {folder}.", place.folder)
+    message = msg("The engine cannot load {title} ({cause}).", title, cause)
+    return SkillseamError("provider", "model_unusable", message, fix)

@@ -3,6 +3,7 @@
 from skillseam.llm.prices import Pricer, Tokens
 from skillseam.llm.reader import EventReader, OpenCall, count
 from skillseam.llm.refusals import Refusals
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelChunk, Reasoning
 from skillseam.protocol.shape import JsonObject
 
@@ -39,7 +40,7 @@ class ReplyReader(EventReader):
 
     def _read_end(self, response: JsonObject) -> None:
         if response.get("error") or response["status"] == "failed":
-            raise self._refusals.from_response(200, response.get("error") or "the reply failed")
+            raise self._refusals.from_response(200, response.get("error") or msg("the reply failed"))
         self.done, self._ending = True, "complete"
         if response["status"] == "incomplete":
             filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"

@@ -7,6 +7,7 @@ import re
 from lxml import etree
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.documents.document import raised, table_text
 from skillseam.readers.documents.package import Element, number
@@ -41,8 +42,8 @@ def html_text(source: str) -> str:
     try:
         text = _content(root, nested=False)
     except RecursionError:
-        message = "The page's elements are nested more than 1,000 deep."
-        raise SkillseamError("attachment", "file_too_large", message, "Save it as text or PDF.") from None
+        message = msg("The page's elements are nested more than 1,000 deep.")
+        raise SkillseamError("attachment", "file_too_large", message, msg("Save it as text or PDF.")) from None
     title = one_line(root.findtext("head/title") or "")
     if title and title not in text[:2000]:
         text = f"# {title}\n\n{text}"

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers.documents.document import Document, name_pages
 from skillseam.readers.documents.reading import Reading, Request
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, FileKind, sniff
@@ -23,11 +24,12 @@ def read(request: Request) -> Reading:
     if kind in PICTURES:
         return _picture(request)
     if kind in WORKBOOKS or (kind in ("text", "html", "mhtml") and path.suffix.lower() in _TABLE_SUFFIXES):
-        message = f"{name} is a spreadsheet, not a document."
-        raise SkillseamError("attachment", "invalid_input", message, "Call table_profile on it, then table_query.")
+        message = msg("{name} is a spreadsheet, not a document.", name)
+        raise SkillseamError("attachment", "invalid_input", message, msg("Call table_profile on it, then table_query."))
     if kind in _SAVE_AS:
-        message = f"{name} is in the .{kind} format, which is not supported."
-        raise SkillseamError("attachment", "file_unsupported", message, f"Save it as .{_SAVE_AS[kind]} or PDF.")
+        message = msg("{name} is in the .{kind} format, which is not supported.", name, kind)
+        fix = msg("Save it as .{save_as} or PDF.", _SAVE_AS[kind])
+        raise SkillseamError("attachment", "file_unsupported", message, fix)
     status = path.stat()
     version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     reading = view(_parsed(path, name, kind, request.encoding, version), request)
@@ -54,24 +56,27 @@ def _parsed(path: Path, name: str, kind: FileKind, encoding: str | None, version
         document = read_plain(path, name, kind, encoding)
     warnings = list(document.warnings)
     if kind in ("text", "html", "json") and path.suffix.lower() in (".pdf", ".docx", ".pptx"):
-        warnings.append(f"Despite its name, {name} holds {kind}. Its download may have failed.")
+        warnings.append(msg("Despite its name, {name} holds {kind}. Its download may have failed.", name, kind))
     if not document.scanned and not document.has_words:
-        cause = "holds only pictures, which may be scans" if "[Picture" in document.text else "is empty"
-        warnings.append(f"The document {cause}: it has no text.")
+        warnings.append(
+            msg("The document holds only pictures, which may be scans: it has no text.")
+            if "[Picture" in document.text
+            else msg("The document is empty: it has no text.")
+        )
     return replace(document, warnings=warnings)
 
 
 def _picture(request: Request) -> Reading:
     if request.picture_folder is None:
-        message = f"{request.name} is a picture, and no model that can see pictures is in use."
-        fix = "Ask with a model that has vision (--model), or set SKILLSEAM_VISION=true if this one has."
+        message = msg("{name} is a picture, and no model that can see pictures is in use.", request.name)
+        fix = msg("Ask with a model that has vision (--model), or set SKILLSEAM_VISION=true if this one has.")
         raise SkillseamError("provider", "provider_unsupported", message, fix)
     from skillseam.readers.documents.pictures import prepare_picture
 
     copy = prepare_picture(request.path, request.name, request.picture_folder)
     data: dict[str, object] = {"file": request.name, "text": "", "warnings": [], "outline": []}
     name = f"{request.path.stem}{copy.suffix}"
-    return Reading(f"{request.name} is a picture, shown with this result.", data, "", pictures=[(name, copy)])
+    return Reading(msg("{name} is a picture, shown with this result.", request.name), data, "", pictures=[(name, copy)])
 
 
 def _with_scans(reading: Reading, request: Request, folder: Path) -> Reading:
@@ -84,6 +89,6 @@ def _with_scans(reading: Reading, request: Request, folder: Path) -> Reading:
     pictures = [
         (f"{request.path.stem}-page-{page}{file.suffix}", file) for page, file in zip(pages, files, strict=True)
     ]
-    more = " Ask for the others with `pages`." if len(reading.scanned) > len(pages) else ""
-    summary = f"{reading.summary} Shown as pictures: {name_pages('page', pages)}.{more}"
+    more = msg(" Ask for the others with `pages`.") if len(reading.scanned) > len(pages) else ""
+    summary = msg("{summary} Shown as pictures: {name_pages}.{more}", reading.summary, name_pages("page", pages), more)
     return replace(reading, summary=summary, pictures=pictures)

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from lxml import etree
 
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.sniff import damaged
 
@@ -78,25 +79,26 @@ class Package:
     def main_part(self) -> "Part":
         parts = Part(self, "", etree.Element("package")).related("officeDocument")
         if not parts:
-            raise damaged(self.name, "its main part is missing")
+            raise damaged(self.name, msg("its main part is missing"))
         return parts[0]
 
     def read(self, path: str) -> bytes | None:
         member = self._members.get(path.lower()) or self._members.get(unquote(path).lower())
         if member is None:
             return None
-        limits.check_size(f"The text of {self.name}", member.file_size, limits.MAX_XML_BYTES, verb="unpacks to")
+        message = msg("The text of {name}", self.name)
+        limits.check_size(message, member.file_size, limits.MAX_XML_BYTES, verb=msg("unpacks to"))
         try:
             return self._archive.read(member)
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError):
-            raise damaged(self.name, f"its part {path} cannot be unpacked") from None
+            raise damaged(self.name, msg("its part {path} cannot be unpacked", path)) from None
 
     def parse(self, path: str) -> Element | None:
         data = self.read(path)
         try:
             return etree.fromstring(data, self._parser) if data else None
         except etree.XMLSyntaxError as fault:
-            raise damaged(self.name, f"its part {path} is not valid XML ({fault.msg})") from None
+            raise damaged(self.name, msg("its part {path} is not valid XML ({msg})", path, fault.msg)) from None
 
 
 class Part:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.readers import limits
 from skillseam.readers.documents.document import (
@@ -30,33 +31,42 @@ def open_pdf(path: Path, name: str) -> pdfium.PdfDocument:
     except pdfium.PdfiumError as fault:
         if fault.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise encrypted(name) from None
-        raise damaged(name, "its end is missing" if _is_cut_short(path) else "its pages cannot be found") from None
+        message = msg("its end is missing") if _is_cut_short(path) else msg("its pages cannot be found")
+        raise damaged(name, message) from None
     pdf.init_forms()
     return pdf
 
 
 def read_pdf(path: Path, name: str) -> Document:
     with open_pdf(path, name) as pdf:
-        limits.check_count(name, len(pdf), limits.MAX_PAGES, "pages")
+        limits.check_count(name, len(pdf), limits.MAX_PAGES, msg("pages"))
         read = [_page(pdf, index) for index in range(len(pdf))]
         pages = [page or PageText("", Counter(), [], scanned=False, garbled=False) for page in read]
         text, starts = paged(_mend_hyphens([page.text for page in pages]), "page")
         outline = _bookmarks(pdf, text, starts) or _large_lines(pages, text, starts) or chapter_headings(text)
-        warnings = ["The file is cut short (truncated), so some of it may be missing."] if _is_cut_short(path) else []
-        if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
-            warnings.append("This is an XFA form, whose content only Adobe Reader shows. Print it to PDF from there.")
-        if attached := pdf.count_attachments():
-            warnings.append(f"Files attached inside the PDF ({attached}) are not read.")
-    scanned = [number for number, page in enumerate(pages, 1) if page.scanned]
-    ocr = "Run OCR on the file, for example with ocrmypdf."
-    if scanned:
-        warnings.append(f"Scanned or image-only, with little or no text: {name_pages('page', scanned)}. {ocr}")
-    if garbled := [number for number, page in enumerate(pages, 1) if page.garbled]:
-        warnings.append(
-            f"Fonts do not name their characters, so text may be garbled: {name_pages('page', garbled)}. {ocr}"
+        warnings = (
+            [msg("The file is cut short (truncated), so some of it may be missing.")] if _is_cut_short(path) else []
         )
+        if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+            warning = msg("This is an XFA form, whose content only Adobe Reader shows. Print it to PDF from there.")
+            warnings.append(warning)
+        if attached := pdf.count_attachments():
+            warnings.append(msg("Files attached inside the PDF ({attached}) are not read.", attached))
+    scanned = [number for number, page in enumerate(pages, 1) if page.scanned]
+    ocr = msg("Run OCR on the file, for example with ocrmypdf.")
+    if scanned:
+        warnings.append(
+            msg("Scanned or image-only, with little or no text: {name_pages}. {ocr}", name_pages("page", scanned), ocr)
+        )
+    if garbled := [number for number, page in enumerate(pages, 1) if page.garbled]:
+        warning = msg(
+            "Fonts do not name their characters, so text may be garbled: {name_pages}. {ocr}",
+            name_pages("page", garbled),
+            ocr,
+        )
+        warnings.append(warning)
     if broken := [number for number, page in enumerate(read, 1) if page is None]:
-        warnings.append(f"Damaged, and left out: {name_pages('page', broken)}.")
+        warnings.append(msg("Damaged, and left out: {name_pages}.", name_pages("page", broken)))
     return Document(text, "page", starts, outline, warnings, scanned)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.sniff import damaged
 
@@ -17,17 +18,17 @@ _MAX_SENT_BYTES = 3 * limits.MB  # Under 5 MB once it is in base64.
 
 def prepare_picture(path: Path, name: str, folder: Path) -> Path:
     """A copy, so that the conversation keeps what the model saw. It is upright and holds no metadata."""
-    limits.check_size(name, path.stat().st_size, limits.MAX_PICTURE_BYTES, "Save a smaller copy.")
+    limits.check_size(name, path.stat().st_size, limits.MAX_PICTURE_BYTES, msg("Save a smaller copy."))
     Image.MAX_IMAGE_PIXELS = None  # Ours is checked instead.
     try:
         with Image.open(path) as picture:
-            limits.check_count(name, picture.width * picture.height, limits.MAX_PICTURE_PIXELS, "pixels")
+            limits.check_count(name, picture.width * picture.height, limits.MAX_PICTURE_PIXELS, msg("pixels"))
             return _save(ImageOps.exif_transpose(picture), folder, lossless=picture.format not in ("JPEG", "MPO"))
     except UnidentifiedImageError:
-        message = f"{name} is a damaged picture, or of a kind such as HEIC that is not supported."
-        raise SkillseamError("attachment", "file_unsupported", message, "Save it as PNG or JPEG.") from None
+        message = msg("{name} is a damaged picture, or of a kind such as HEIC that is not supported.", name)
+        raise SkillseamError("attachment", "file_unsupported", message, msg("Save it as PNG or JPEG.")) from None
     except OSError:
-        raise damaged(name, "the picture is incomplete") from None
+        raise damaged(name, msg("the picture is incomplete")) from None
 
 
 def render_pages(path: Path, name: str, pages: Sequence[int], folder: Path) -> list[Path]:

@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path, PurePath
 
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.documents.document import MAX_TITLE_CHARS, Document, Heading, flowing, markdown_headings
 from skillseam.readers.documents.html import html_text, web_archive_text
@@ -57,10 +58,17 @@ def _json_document(text: str, warnings: list[str]) -> Document:
         elif values:
             outline = [Heading(1, _shape(values[0][1])[:MAX_TITLE_CHARS], 0)]
     except json.JSONDecodeError as fault:
-        where = f"{fault.msg.removesuffix(' at')} at line {fault.lineno}, column {fault.colno}"
-        warnings.append(f"This is not valid JSON, and may be cut short ({where}). It is read as plain text.")
+        warnings.append(
+            msg(
+                "This is not valid JSON, and may be cut short ({removesuffix} at line {lineno}, column {colno}). "
+                "It is read as plain text.",
+                fault.msg.removesuffix(" at"),
+                fault.lineno,
+                fault.colno,
+            )
+        )
     except RecursionError:
-        warnings.append("The JSON is nested too deeply for an outline. It is read as plain text.")
+        warnings.append(msg("The JSON is nested too deeply for an outline. It is read as plain text."))
     return flowing(text, outline, warnings)
 
 

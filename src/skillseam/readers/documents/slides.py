@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers import limits
 from skillseam.readers.documents import drawing
@@ -45,12 +46,12 @@ class _Box(NamedTuple):
 def read_slides(package: Package) -> Document:
     main = package.main_part()
     listed = find_all(main.root, "sldIdLst/sldId")
-    limits.check_count(package.name, len(listed), limits.MAX_PAGES, "slides")
+    limits.check_count(package.name, len(listed), limits.MAX_PAGES, msg("slides"))
     pages, titles, hidden, embedding = [], [], [], []
     for position, entry in enumerate(listed, 1):
         slide = main.follow(attribute(entry, "id"))
         if slide is None:
-            raise damaged(package.name, f"slide {position} is missing")
+            raise damaged(package.name, msg("slide {position} is missing", position))
         blocks = _shapes_text(find(slide.root, "cSld/spTree"), slide, slide.related_root("slideLayout"))
         words = (block for block in blocks if not block.startswith("[Picture"))
         titles.append(next(words, "").partition("\n")[0].lstrip("#-| ")[:MAX_TITLE_CHARS])
@@ -60,9 +61,11 @@ def read_slides(package: Package) -> Document:
             embedding.append(position)
         pages.append("\n\n".join([*blocks, *_remarks(slide)]))
     text, starts = paged(pages or [""], "slide")
-    warnings = [f"Hidden in the show, but read here: {name_pages('slide', hidden)}."] if hidden else []
+    warnings = [msg("Hidden in the show, but read here: {name_pages}.", name_pages("slide", hidden))] if hidden else []
     if embedding:
-        warnings.append(f"Embedded objects, such as workbooks, are not read: {name_pages('slide', embedding)}.")
+        warnings.append(
+            msg("Embedded objects, such as workbooks, are not read: {name_pages}.", name_pages("slide", embedding))
+        )
     outline = [Heading(1, title, start) for title, start in zip(titles, starts, strict=False) if title]
     return Document(text, "slide", starts, outline, warnings)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.documents.document import (
     PART_CHARS,
@@ -33,9 +34,9 @@ class _Excerpt:
 def view(document: Document, request: Request) -> Reading:
     pages = _chosen_pages(document, request)
     count = len(document.starts)
-    size = f"{len(document.text):,} characters"
+    size = msg("{n:,} characters", len(document.text))
     if document.unit != "part" or count > 1:
-        size = f"{count:,} {document.unit}{'s' if count > 1 else ''}, {size}"
+        size = msg("{n:,} {unit}{value}, {size}", count, document.unit, "s" if count > 1 else "", size)
     warnings = list(document.warnings)
     excerpt = _excerpt(document, pages, request)
     data: dict[str, object] = {"file": request.name, "unit": document.unit, "count": count}
@@ -47,31 +48,35 @@ def view(document: Document, request: Request) -> Reading:
         kept = _fitting(found, request.max_chars)
         text, shown = _passages_text(document, kept), []
         data["matches"] = [{"page": passage.page, "offset": passage.offset} for passage in kept]
-        remark = f" Passages that match: {len(found):,}" + (f", the best {len(kept)} shown." if found != kept else ".")
+        remark = (
+            msg(" Passages that match: {n:,}, the best {n2} shown.", len(found), len(kept))
+            if found != kept
+            else msg(" Passages that match: {n:,}.", len(found))
+        )
         if len(excerpt.text) > _digest_room(warnings):
             digest = _clip(text, _digest_room(warnings))
     else:
         if request.search:
-            remark = " Nothing matches the search; try other words, in the document's language. Its text follows."
+            remark = msg(" Nothing matches the search; try other words, in the document's language. Its text follows.")
         if excerpt.next_offset is not None:
             data["next"] = ({"pages": request.pages} if request.pages else {}) | {"offset": excerpt.next_offset}
         if shown and (len(shown) < count or excerpt.next_offset or request.offset):
-            remark += f" Showing {name_pages(document.unit, shown)}."
-            remark += " To read on, call again with the arguments in `next`." if excerpt.next_offset else ""
+            remark += msg(" Showing {name_pages}.", name_pages(document.unit, shown))
+            remark += msg(" To read on, call again with the arguments in `next`.") if excerpt.next_offset else ""
         data["pages"] = number_ranges(shown)
 
     outline = [] if found or request.offset else _outline(document, pages, request.max_chars // 4)
     data |= {"text": text, "warnings": warnings, "outline": outline}
-    summary = f"{request.name}: {size}.{remark}"
+    summary = msg("{name}: {size}.{remark}", request.name, size, remark)
     if document.scanned and not document.has_words:
-        summary = f"{request.name}: scanned, with no text to extract. Pages: {count:,}."
+        summary = msg("{name}: scanned, with no text to extract. Pages: {n:,}.", request.name, count)
     scanned = [page for page in document.scanned if page in shown]
     return Reading(summary, data, "\n".join(filter(None, [_warning_lines(warnings), digest])), scanned=scanned)
 
 
 def _chosen_pages(document: Document, request: Request) -> list[int]:
     count, unit = len(document.starts), document.unit
-    fix = f"Give {unit} numbers from 1 to {count}, such as 2, 2-5, 7- or 1,4."
+    fix = msg("Give {unit} numbers from 1 to {count}, such as 2, 2-5, 7- or 1,4.", unit, count)
     spelled = _PAGE_WORDS.sub(" ", request.pages.lower()).replace("last", str(count)).replace("all", "")
     spelled = re.sub(r"\s*(-|–|—|~|～|:|\.\.|to|到|至)\s*", "-", spelled)
     chosen: set[int] = set()
@@ -80,18 +85,19 @@ def _chosen_pages(document: Document, request: Request) -> list[int]:
         first = int(match["first"]) if match else 0
         last = int(match["last"] or count) if match and match["dash"] else first
         if first > count:
-            message = f"{request.name} has no {unit} {first}: its last is {count}."
+            message = msg("{name} has no {unit} {first}: its last is {count}.", request.name, unit, first, count)
             raise SkillseamError("tool", "invalid_input", message, fix)
         if not 1 <= first <= last:
-            raise SkillseamError("tool", "invalid_input", f"{request.pages[:60]!r} is not a range of {unit}s.", fix)
+            message = msg("{pages!r} is not a range of {unit}s.", request.pages[:60], unit)
+            raise SkillseamError("tool", "invalid_input", message, fix)
         chosen.update(range(first, min(last, count) + 1))
     return sorted(chosen) or list(range(1, count + 1))
 
 
 def _excerpt(document: Document, pages: Sequence[int], request: Request) -> _Excerpt:
     if request.offset and request.offset >= document.span(pages[-1])[1]:
-        message = f"Offset {request.offset} is past the end of the text that was asked for."
-        raise SkillseamError("tool", "invalid_input", message, "Use the offset in `next`, or leave it out.")
+        message = msg("Offset {offset} is past the end of the text that was asked for.", request.offset)
+        raise SkillseamError("tool", "invalid_input", message, msg("Use the offset in `next`, or leave it out."))
     pieces: list[str] = []
     shown: list[int] = []
     room = request.max_chars
@@ -154,7 +160,7 @@ def _thinned(outline: Sequence[Heading], most: int) -> list[Heading]:
 
 
 def _warning_lines(warnings: Sequence[str]) -> str:
-    return _clip("\n".join(f"Warning: {warning}" for warning in warnings), DIGEST_CHARS // 3)
+    return _clip(joined("\n", (msg("Warning: {warning}", warning) for warning in warnings)), DIGEST_CHARS // 3)
 
 
 def _digest_room(warnings: Sequence[str]) -> int:

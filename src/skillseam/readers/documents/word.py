@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.documents import drawing
 from skillseam.readers.documents.document import (
@@ -92,7 +93,7 @@ class _WordReader:
 
     def warnings(self) -> list[str]:
         changes = self._main.root.iter("{*}ins", "{*}del", "{*}moveFrom", "{*}moveTo")
-        tracked = ["The document has tracked changes, and is read as if all were accepted."]
+        tracked = [msg("The document has tracked changes, and is read as if all were accepted.")]
         return [*(tracked if next(changes, None) is not None else []), *self._left_out]
 
     def _margins(self, kind: str) -> list[str]:
@@ -169,7 +170,7 @@ class _WordReader:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 return _WordReader(Package(archive, part.package.name).main_part(), embedded=True).whole_text()
         if link is None or data.startswith((b"PK", b"{\\rtf")):
-            self._left_out["An inserted file is left out. Open and save the document in Word to merge it."] = None
+            self._left_out[msg("An inserted file is left out. Open and save the document in Word to merge it.")] = None
             return ""
         if link.target.lower().endswith((".mht", ".mhtml")):
             return web_archive_text(data)
@@ -185,7 +186,7 @@ class _WordReader:
             elif kind == "rPr":
                 if len(child) and self._styles.is_hidden(child):
                     if find(parent, "t") is not None:
-                        self._left_out["Text that is formatted as hidden is left out."] = None
+                        self._left_out[msg("Text that is formatted as hidden is left out.")] = None
                     return
                 superscript = value(child, "vertAlign") == "superscript"
             elif kind in ("drawing", "pict", "object"):
@@ -216,7 +217,7 @@ class _WordReader:
 
     def _drawing(self, element: Element, paragraph: _Paragraph) -> list[str]:
         if tag(element) == "object":
-            self._left_out["Embedded objects, such as workbooks and old equations, are not read."] = None
+            self._left_out[msg("Embedded objects, such as workbooks and old equations, are not read.")] = None
         blocks = list(self._drawn_texts(element, paragraph))
         if not blocks and next(element.iter("{*}blip", "{*}imagedata"), None) is not None:
             blocks = [drawing.picture_text(find(element, ".//docPr"))] if paragraph.part is self._main else []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
 from skillseam.readers.tables.phrases import figure, listed
@@ -38,7 +39,7 @@ def query_digest(columns: list[str], rows: list[list[Any]], more: bool, notes: S
     heading = f"The result has {count}" + (
         f"; only the first {len(lines)} follow." if more or rows[len(lines) :] else "."
     )
-    return "\n".join(filter(None, [heading, *lines, ending]))
+    return joined("\n", filter(None, [heading, *lines, ending]))
 
 
 def holds_nothing(rows: Sequence[Sequence[Any]]) -> bool:
@@ -70,12 +71,15 @@ def _fitted(items: Sequence[str], room: int, separator: str = ", ") -> str:
 def _shape(file: str, sheets: list[JsonObject], sheet: JsonObject) -> Iterator[Line]:
     subject = one_line(file, 60)
     if len(sheets) > 1:
-        sizes = [f"{s['name']} ({counted(s['rows'], 'row')}{', hidden' if s.get('hidden') else ''})" for s in sheets]
+        sizes = [
+            msg("{value} ({rows}{value2})", s["name"], counted(s["rows"], "row"), ", hidden" if s.get("hidden") else "")
+            for s in sheets
+        ]
         yield 0, f"{subject} has {len(sheets)} sheets: {_fitted(sizes, 160)}."
         subject = f"The facts below are for sheet {sheet['name']}. It"
     names = [one_line(column["name"], 30) for column in sheet["columns"]]
     shape = f"{counted(sheet['rows'], 'row')} and {counted(len(names), 'column')}: {_fitted(names, 220)}"
-    yield 0, f"{subject} has {shape}." if names else f"{subject} is empty."
+    yield 0, f"{subject} has {shape}." if names else msg("{subject} is empty.", subject)
     if sheet.get("unit"):
         yield 0, f"The stated unit is {sheet['unit']}."
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted
 from skillseam.readers.tables.cache import content_hash, open_book
@@ -59,10 +60,18 @@ def profile(source: Source, cache: Path) -> Report:
     others = [sheet for sheet in book.sheets if sheet is not chosen]
     for split in facts.get("byCategory", ()):
         if alike := split.pop("alike", None):
-            chosen.warnings.append(f"Column {split['column']} has both {alike[0]!r} and {alike[1]!r}, counted apart.")
+            warning = msg(
+                "Column {split} has both {alike!r} and {alike2!r}, counted apart.", split["column"], alike[0], alike[1]
+            )
+            chosen.warnings.append(warning)
     data = {"sheets": sheets, "sheet": chosen.name, "warnings": _capped(book.warnings_about(chosen, *others))}
-    subject = f"{source.name} has {len(sheets)} sheets; {chosen.name}" if others else source.name
-    summary = f"{subject} has {counted(chosen.rows, 'row')} and {counted(len(chosen.columns), 'column')}."
+    subject = msg("{name} has {n} sheets; {name2}", source.name, len(sheets), chosen.name) if others else source.name
+    summary = msg(
+        "{subject} has {rows} and {columns}.",
+        subject,
+        counted(chosen.rows, "row"),
+        counted(len(chosen.columns), "column"),
+    )
     return Report(summary, data, profile_digest(source.name, sheets, facts, book.warnings_about(chosen)))
 
 
@@ -78,8 +87,8 @@ def query(request: Query, cache: Path) -> Report:
         first = list(itertools.islice(_bounded(answer.rows), wanted))
         if request.chart and request.chart_to:
             if len(first) > MAX_CHART_ROWS:
-                message = f"The result has more than {MAX_CHART_ROWS:,} rows, too many to chart."
-                raise SkillseamError("tool", "invalid_input", message, "Aggregate it with GROUP BY.")
+                message = msg("The result has more than {n:,} rows, too many to chart.", MAX_CHART_ROWS)
+                raise SkillseamError("tool", "invalid_input", message, msg("Aggregate it with GROUP BY."))
             request.chart_to.write_text(draw(request.chart, request.title, answer.columns, first), encoding="utf-8")
         if request.save_to:
             write = partial(write_csv, warnings=of_saving) if request.save_to.suffix.lower() == ".csv" else write_xlsx
@@ -93,14 +102,19 @@ def _report(
     from skillseam.readers.tables.engine import to_json
 
     rows, more = to_json(first[: request.limit]), len(first) > request.limit
-    made = [f"saved {counted(saved or 0, 'row')} as {request.save_to.name}"] if request.save_to else []
-    made += [f"drew the {request.chart} chart {request.chart_to.name}"] if request.chart_to else []
-    notes = [f"Done: {' and '.join(made)}."] if made else []
+    made = [msg("saved {rows} as {name}", counted(saved or 0, "row"), request.save_to.name)] if request.save_to else []
+    made += [msg("drew the {chart} chart {name}", request.chart, request.chart_to.name)] if request.chart_to else []
+    notes = [msg("Done: {made}.", joined(msg(" and "), made))] if made else []
     digest = query_digest(columns, rows, more, notes + warning_lines(warnings))
     if more:
-        warnings = [f"Only the first {counted(len(rows), 'row')} are shown. Raise limit, or pass saveAs.", *warnings]
-    summary = f"The query gave {'more than ' if more else ''}{counted(len(rows), 'row')}"
-    summary += f"; {' and '.join(made)}." if made else "."
+        message = msg("Only the first {rows} are shown. Raise limit, or pass saveAs.", counted(len(rows), "row"))
+        warnings = [message, *warnings]
+    summary = (
+        msg("The query gave more than {rows}", counted(len(rows), "row"))
+        if more
+        else msg("The query gave {rows}", counted(len(rows), "row"))
+    )
+    summary += msg("; {made}.", joined(msg(" and "), made)) if made else "."
     return Report(summary, {"columns": columns, "rows": rows, "truncated": more, "warnings": _capped(warnings)}, digest)
 
 
@@ -112,8 +126,9 @@ def _tables(request: Query, cache: Path) -> tuple[dict[str, tuple[Book, Sheet]],
         sheet = book.choose(source.sheet)
         if not sheet.columns:
             others = ", ".join(other.name for other in book.sheets if other.columns)
-            fix = f"Use one of: {others}." if others else "Attach a file that has a table in it."
-            raise SkillseamError("attachment", "file_empty", f"Sheet {sheet.name} of {book.name} is empty.", fix)
+            fix = msg("Use one of: {others}.", others) if others else msg("Attach a file that has a table in it.")
+            message = msg("Sheet {name} of {name2} is empty.", sheet.name, book.name)
+            raise SkillseamError("attachment", "file_empty", message, fix)
         tables[alias] = book, sheet
     used = list(tables.values())
     book = tables["t"][0]
@@ -122,10 +137,17 @@ def _tables(request: Query, cache: Path) -> tuple[dict[str, tuple[Book, Sheet]],
             tables[sheet.name] = book, sheet
             used += [(book, sheet)] if sheet.name.lower() in request.sql.lower() else []
     several = len({book.name for book, _ in used}) > 1
-    warnings = [f"{b.name}: {text}" if several else text for b, sheet in used for text in b.warnings_about(sheet)]
+    warnings = [
+        msg("{name}: {text}", b.name, text) if several else text
+        for b, sheet in used
+        for text in b.warnings_about(sheet)
+    ]
     chosen, largest = tables["t"][1], max(book.sheets, key=lambda sheet: (not sheet.hidden, sheet.rows))
     if request.source.sheet is None and largest.rows > chosen.rows:
-        warnings.append(f"t is the first sheet, {chosen.name}, but {largest.name} has more rows. Set sheet to use it.")
+        warning = msg(
+            "t is the first sheet, {name}, but {name2} has more rows. Set sheet to use it.", chosen.name, largest.name
+        )
+        warnings.append(warning)
     return tables, list(dict.fromkeys(warnings))
 
 
@@ -134,15 +156,13 @@ def _bounded(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
     for row in rows:
         size += sum(len(str(cell)) for cell in row)
         if size > MAX_RESULT_CHARACTERS:
-            message = f"The result is larger than {MAX_RESULT_CHARACTERS:,} characters."
-            raise SkillseamError("tool", "invalid_input", message, "Select fewer columns, or lower limit.")
+            message = msg("The result is larger than {n:,} characters.", MAX_RESULT_CHARACTERS)
+            raise SkillseamError("tool", "invalid_input", message, msg("Select fewer columns, or lower limit."))
         yield row
 
 
 def _capped(warnings: list[str]) -> list[str]:
     if len(warnings) <= MAX_WARNINGS:
         return warnings
-    return [
-        *warnings[:MAX_WARNINGS],
-        f"There are {len(warnings) - MAX_WARNINGS:,} more warnings. Name a sheet for its own.",
-    ]
+    message = msg("There are {n:,} more warnings. Name a sheet for its own.", len(warnings) - MAX_WARNINGS)
+    return [*warnings[:MAX_WARNINGS], message]

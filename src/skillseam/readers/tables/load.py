@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
 from skillseam.readers.tables.building.guess import guess_columns
@@ -31,10 +32,11 @@ def load(source: Source, folder: Path, scratch: Path) -> Book:
         plain = open_book(replace(source, header_row=None), scratch.parent)
         book.sheets = _sheets(source, folder, scratch, plain.choose(source.sheet).name)
     if not book.sheets:
-        message = f"{source.name} has no table in it."
-        raise SkillseamError("attachment", "file_empty", message, "Read it with document_read, or attach another file.")
+        message = msg("{name} has no table in it.", source.name)
+        fix = msg("Read it with document_read, or attach another file.")
+        raise SkillseamError("attachment", "file_empty", message, fix)
     if hidden := [sheet.name for sheet in book.sheets if sheet.hidden]:
-        book.warnings.append(f"The workbook has hidden sheets: {listed(hidden)}. They may be out of date.")
+        book.warnings.append(msg("The workbook has hidden sheets: {items}. They may be out of date.", listed(hidden)))
     return book
 
 
@@ -44,7 +46,7 @@ def _sheets(source: Source, folder: Path, scratch: Path, overridden: str | None)
         stage = Stage(connection, scratch, source.name, partial(guess_columns, source))
         grids = (part for grid in _grids(source, stage) for part in _side_by_side(stage, grid, overridden))
         for n, grid in enumerate(grids, 1):
-            limits.check_count(source.name, n, MAX_SHEETS, "sheets or more")
+            limits.check_count(source.name, n, MAX_SHEETS, msg("sheets or more"))
             header_row = source.header_row if grid.name == overridden else None
             sheets.append(read_sheet(stage, grid, source, header_row, folder / f"{n}.parquet"))
     return sheets
@@ -60,7 +62,8 @@ def _side_by_side(stage: Stage, grid: Grid, overridden: str | None) -> Iterator[
     # No workbook allows a colon in a sheet's name, so these are never taken.
     edges = list(itertools.pairwise([0, *starts, grid.width]))
     others = [f"{grid.name} {column_letters(start)}:{column_letters(stop - 1)}" for start, stop in edges[1:]]
-    grid.warnings.append(f"Tables side by side were read apart, as the sheets {listed([grid.name, *others])}.")
+    warning = msg("Tables side by side were read apart, as the sheets {items}.", listed([grid.name, *others]))
+    grid.warnings.append(warning)
     for name, (start, stop) in zip([grid.name, *others], edges, strict=True):
         yield stage.narrow(grid, name, start, stop)
 
@@ -79,5 +82,9 @@ def _grids(source: Source, stage: Stage) -> Iterator[Grid]:
         from skillseam.readers.tables.formats.workbook import read_workbook
 
         return read_workbook(source, kind, stage)
-    message = f"{source.name} is a {kind.upper()} {'picture' if kind in PICTURES else 'file'}, not a table."
-    raise SkillseamError("attachment", "file_unsupported", message, "Read it with document_read.")
+    message = (
+        msg("{name} is a {upper} picture, not a table.", source.name, kind.upper())
+        if kind in PICTURES
+        else msg("{name} is a {upper} file, not a table.", source.name, kind.upper())
+    )
+    raise SkillseamError("attachment", "file_unsupported", message, msg("Read it with document_read."))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".csv", ".tsv")
 ColumnType = Literal["text", "integer", "number", "date", "datetime", "time", "boolean"]
@@ -67,7 +68,9 @@ class Book:
     def warnings_about(self, *sheets: Sheet) -> list[str]:
         if len(self.sheets) == 1:
             return self.warnings + self.sheets[0].warnings
-        return [f"Sheet {sheet.name}: {text}" for sheet in sheets for text in sheet.warnings] + self.warnings
+        return [
+            msg("Sheet {name}: {text}", sheet.name, text) for sheet in sheets for text in sheet.warnings
+        ] + self.warnings
 
 
 def find_sheet(names: list[str], wanted: str, file_name: str) -> int:
@@ -79,8 +82,8 @@ def find_sheet(names: list[str], wanted: str, file_name: str) -> int:
         return loose.index(_loosely(wanted))
     if wanted.isdecimal() and len(wanted) < 6 and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
-    message = f"{file_name} has no sheet named {wanted!r}."
-    raise SkillseamError("tool", "invalid_input", message, f"Use one of: {', '.join(names)}.")
+    message = msg("{file_name} has no sheet named {wanted!r}.", file_name, wanted)
+    raise SkillseamError("tool", "invalid_input", message, msg("Use one of: {names}.", ", ".join(names)))
 
 
 def _loosely(name: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.bash.syntax import descend, parse, text_of, words_of
 from skillseam.seams.workspace import MAX_PATH_CHARS
 
@@ -71,9 +72,12 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
     root = parse(source)
     if root is None or root.descendant_count > MAX_PARTS:
         message = (
-            f"The command has over {MAX_PARTS:,} words and signs." if root else "The command is too tangled to read."
+            msg("The command has over {n:,} words and signs.", MAX_PARTS)
+            if root
+            else msg("The command is too tangled to read.")
         )
-        raise SkillseamError("tool", "invalid_input", message, "Save it as a script with file_write, and run that.")
+        fix = msg("Save it as a script with file_write, and run that.")
+        raise SkillseamError("tool", "invalid_input", message, fix)
     line = ShellLine(text, plain=not root.has_error)
     here: Path | None = cwd
     read_to = 0

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.inside.packages import Package
 from skillseam.sandbox.environments.registries import HOSTS_VARIABLE, Registry, hide_credentials
 from skillseam.sandbox.environments.variables import plain_variables, proxy_variables
@@ -97,7 +98,10 @@ class Build:
             return None
         if outcome.shortage:  # No package's fault, so it is not recorded against one.
             error = explain(outcome.shortage)
-            message, fix = f"The install was stopped. {error.message}", "Free some space on that disk, and try again."
+            message, fix = (
+                msg("The install was stopped. {message}", error.message),
+                msg("Free some space on that disk, and try again."),
+            )
             raise SkillseamError("skill", error.code, message, fix, retryable=True)
         refused = [host for host in outcome.refused_hosts if host not in self._redirected_to]
         further = [host for host in refused if may_follow(host.removeprefix(PRIVATE))]
@@ -106,15 +110,19 @@ class Build:
             return await self.run(argv, registry, trusted=trusted, read=read, may_follow=may_follow)
         if outcome.refused_hosts:
             hosts = ", ".join(host.removeprefix(PRIVATE) for host in outcome.refused_hosts)
-            return f"It downloads from {hosts}, which is not your registry. Set {HOSTS_VARIABLE} to allow that."
+            return msg(
+                "It downloads from {hosts}, which is not your registry. Set {variable} to allow that.",
+                hosts,
+                HOSTS_VARIABLE,
+            )
         if outcome.stopped_by:
-            return f"The install was stopped at the sandbox's {outcome.stopped_by} limit."
+            return msg("The install was stopped at the sandbox's {stopped_by} limit.", outcome.stopped_by)
         text = hide_credentials(output.decode(errors="replace"))
         if trusted and registry and _UNREACHABLE.search(text):
-            message = f"The package registry {registry.address} cannot be reached: {_reason(text)}"
-            fix = "Check the network, and the mirror, proxy and certificates in your pip, uv or npm settings."
+            message = msg("The package registry {address} cannot be reached: {reason}", registry.address, _reason(text))
+            fix = msg("Check the network, and the mirror, proxy and certificates in your pip, uv or npm settings.")
             raise SkillseamError("skill", "dependency_missing", message, fix, retryable=True)
-        return _reason(text) or f"The installer ended with code {outcome.exit_code}."
+        return _reason(text) or msg("The installer ended with code {exit_code}.", outcome.exit_code)
 
 
 def _reason(output: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.imports import package_of_import
 from skillseam.sandbox.environments.inside.packages import Ecosystem, Package, parse_package, parse_target
 from skillseam.sandbox.environments.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED, OTHER_SOURCE
@@ -54,14 +55,16 @@ class Diagnosis:
     def of(self, output: str, command: str = "") -> ErrorInfo | None:
         text = output[-_EXAMINED_CHARACTERS:]
         if (step := _SYSTEM_STEP.search(command)) and _SYSTEM_REFUSAL.search(text):
-            fix = f"If it is needed, the user can run `{step[0].strip()}` in their own terminal."
-            return self._error("A command cannot install system packages.", fix)
+            fix = msg("If it is needed, the user can run `{step}` in their own terminal.", step[0].strip())
+            return self._error(msg("A command cannot install system packages."), fix)
         if refused := re.search(rf"{NOT_FROM_REGISTRY} (.{{1,200}})", text):
-            message = f"{refused[1]} is not a registry's package, and only those are installed."
-            return self._error(message, "Install its release by name, or put its wheel or tarball in your own index.")
+            message = msg("{refused} is not a registry's package, and only those are installed.", refused[1])
+            fix = msg("Install its release by name, or put its wheel or tarball in your own index.")
+            return self._error(message, fix)
         if other := re.search(rf"{OTHER_SOURCE} (\S{{1,200}}) (.{{1,200}})", text):
-            fix = "Run that install as a command of its own, with the same source, and retry."
-            return self._error(f"A script asked for {other[2]} from {other[1]}, and it is not installed.", fix)
+            fix = msg("Run that install as a command of its own, with the same source, and retry.")
+            message = msg("A script asked for {other} from {other2}, and it is not installed.", other[2], other[1])
+            return self._error(message, fix)
         if absent := [one for target in re.findall(rf"{NOT_INSTALLED} (.+)", text) if (one := parse_target(target))]:
             return self._absent(absent)
         if (module := _last(_PYTHON_MODULE, text)) and not self._is_own(module):
@@ -71,12 +74,13 @@ class Diagnosis:
         if (program := _last(_ABSENT_PROGRAM, text)) and not self._which(program):
             return self._program(program)
         if library := _last(_SHARED_LIBRARY, text):
-            return self._error(
-                f"The system library {library} is missing.", f"Install the system package with {library}."
-            )
+            message = msg("The system library {library} is missing.", library)
+            return self._error(message, msg("Install the system package with {library}.", library))
         if browser := _last(_BROWSER_HINT, text):
-            fix = f"Run `playwright install {browser}` as a command of this skill, and allow its download hosts."
-            return self._error(f"Playwright's {browser} has not been downloaded.", fix)
+            fix = msg(
+                "Run `playwright install {browser}` as a command of this skill, and allow its download hosts.", browser
+            )
+            return self._error(msg("Playwright's {browser} has not been downloaded.", browser), fix)
         return self._other_version(text) or self._complaint(text)
 
     def _other_version(self, text: str) -> ErrorInfo | None:
@@ -90,8 +94,15 @@ class Diagnosis:
         if not (version := self._packages.installed["pypi"].versions.get(name)):
             return None
         earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
-        message = f"{Path(callers[-1]).name} was written for another version of {name} than {version}: {fault[0]}"
-        return self._error(message, f"Run `pip install {shlex.quote(earlier)}` as a command of this skill, and retry.")
+        message = msg(
+            "{name} was written for another version of {name2} than {version}: {fault}",
+            Path(callers[-1]).name,
+            name,
+            version,
+            fault[0],
+        )
+        fix = msg("Run `pip install {quote}` as a command of this skill, and retry.", shlex.quote(earlier))
+        return self._error(message, fix)
 
     def _module(self, ecosystem: Ecosystem, module: str, text: str) -> ErrorInfo:
         known = parse_package("pypi", distribution_of(module) or "") if ecosystem == "pypi" else None
@@ -105,35 +116,69 @@ class Diagnosis:
             return self._absent(absent)
         if candidates:
             version = self._packages.installed[ecosystem].versions.get(candidates[0].name, "")
-            fix = f"Find the version that the skill was written for, then run `{self._setup} --package SPEC`."
-            return self._error(f"{candidates[0].name} {version} is installed, and has no module {module}.", fix)
+            fix = msg(
+                "Find the version that the skill was written for, then run `{setup} --package SPEC`.", self._setup
+            )
+            return self._error(
+                msg("{name} {version} is installed, and has no module {module}.", candidates[0].name, version, module),
+                fix,
+            )
         if lacking := [
             package for package in self._packages.lacking() if package.ecosystem == ecosystem and self._skill
         ]:
-            return self._absent(lacking, f"The module {module} is missing. ")
-        fix = f"Find the package that provides it, then run `{self._setup} --package NAME`."
-        return self._error(f"The module {module} is missing, and nothing states which package provides it.", fix)
+            return self._absent(lacking, msg("The module {module} is missing. ", module))
+        fix = msg("Find the package that provides it, then run `{setup} --package NAME`.", self._setup)
+        message = msg("The module {module} is missing, and nothing states which package provides it.", module)
+        return self._error(message, fix)
 
     def _absent(self, packages: list[Package], lead: str = "") -> ErrorInfo:
         for package in packages:
             if reason := self._packages.installed[package.ecosystem].failure_of(package):
-                fix = f"Mend that and run `{self._setup}`, with `--package SPEC` to try another version."
-                return self._error(f"{lead}{package.spec} could not be installed: {reason}", fix)
+                fix = msg("Mend that and run `{setup}`, with `--package SPEC` to try another version.", self._setup)
+                message = msg("{lead}{spec} could not be installed: {reason}", lead, package.spec, reason)
+                return self._error(message, fix)
         specs = list(dict.fromkeys(package.spec for package in packages))
-        installer = "pip" if packages[0].ecosystem == "pypi" else "npm"
         options = (f"--package {shlex.quote(package.target)}" for package in dict.fromkeys(packages))
         fix = (
-            f"Run `{installer} install {shlex.join(specs)}` as a command{' of this skill' if self._skill else ''}, "
-            f"or `{self._setup} {' '.join(options)}` in your own terminal."
+            (
+                msg(
+                    "Run `pip install {specs}` as a command of this skill, or `{setup} {options}` in your own "
+                    "terminal.",
+                    shlex.join(specs),
+                    self._setup,
+                    " ".join(options),
+                )
+                if self._skill
+                else msg(
+                    "Run `pip install {specs}` as a command, or `{setup} {options}` in your own terminal.",
+                    shlex.join(specs),
+                    self._setup,
+                    " ".join(options),
+                )
+            )
+            if packages[0].ecosystem == "pypi"
+            else msg(
+                "Run `npm install {specs}` as a command of this skill, or `{setup} {options}` in your own terminal.",
+                shlex.join(specs),
+                self._setup,
+                " ".join(options),
+            )
+            if self._skill
+            else msg(
+                "Run `npm install {specs}` as a command, or `{setup} {options}` in your own terminal.",
+                shlex.join(specs),
+                self._setup,
+                " ".join(options),
+            )
         )
-        return self._error(f"{lead}Not installed: {', '.join(specs)}.", fix)
+        return self._error(msg("{lead}Not installed: {specs}.", lead, ", ".join(specs)), fix)
 
     def _program(self, program: str) -> ErrorInfo:
         if absent := [one for one in self._packages.providers_of_program(program) if not self._packages.has(one)]:
-            return self._absent(absent[:1], f"The program {program} is missing. ")
+            return self._absent(absent[:1], msg("The program {program} is missing. ", program))
         needs = self._skill.needs_of("program") if self._skill else []
         stated = next((need.spec for need in needs if program == need.name), "")
-        return self._error(f"The program {program} is not installed.", program_fix(program, stated))
+        return self._error(msg("The program {program} is not installed.", program), program_fix(program, stated))
 
     def _complaint(self, text: str) -> ErrorInfo | None:
         """A script that checks for itself, and says in its own words what it lacks."""
@@ -142,8 +187,11 @@ class Diagnosis:
             return None
         for name, error in self._packages.installed["pypi"].import_errors.items():
             if any(name in line.lower().replace("_", "-") for line in complaints) and text != error:
-                cause = self.of(error) or self._error(error, f"Try another version: `{self._setup} --package SPEC`.")
-                return self._error(f"{name} is installed, but cannot be imported. {cause.message}", cause.fix)
+                cause = self.of(error) or self._error(
+                    error, msg("Try another version: `{setup} --package SPEC`.", self._setup)
+                )
+                message = msg("{name} is installed, but cannot be imported. {message}", name, cause.message)
+                return self._error(message, cause.fix)
         if hinted := self._hinted(text):
             return self._absent(hinted)
         stated = {need.name for need in self._skill.needs_of("program")} if self._skill else set()
@@ -153,7 +201,8 @@ class Diagnosis:
         if program:
             return self._program(program)
         if hint := _SYSTEM_HINT.search(text):
-            return self._error(f"The system package {hint[1]} is not installed.", program_fix(hint[1], hint[0]))
+            message = msg("The system package {hint} is not installed.", hint[1])
+            return self._error(message, program_fix(hint[1], hint[0]))
         return None
 
     def _hinted(self, text: str) -> list[Package]:

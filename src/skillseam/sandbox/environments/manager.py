@@ -11,7 +11,8 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
-from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError, reason_of
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
 from skillseam.sandbox.environments import attempts
 from skillseam.sandbox.environments.inside.layout import PACKAGES_VARIABLE, modules_folder, programs_folder
@@ -89,10 +90,9 @@ class SkillEnvironments:
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             keep_path_in_login_shells(home)
         except OSError as fault:
-            message = f"The environment cannot be written in {self._home}: {fault.strerror}."
-            raise SkillseamError(
-                "skill", "runtime_failed", message, "Free some space there, or set SKILLSEAM_HOME."
-            ) from None
+            message = msg("The environment cannot be written in {home}: {strerror}.", self._home, reason_of(fault))
+            fix = msg("Free some space there, or set SKILLSEAM_HOME.")
+            raise SkillseamError("skill", "runtime_failed", message, fix) from None
         return self._environment(self._packages(skill), home)
 
     def diagnose(self, skill: Capability | None, exit_code: int, output: str, command: str = "") -> ErrorInfo | None:
@@ -154,14 +154,17 @@ class SkillEnvironments:
             for ecosystem in ECOSYSTEMS:
                 packages = self._packages(skill)
                 if new := [one for one in approved if one.ecosystem == ecosystem and not packages.has(one)]:
-                    emit(f"Installing {', '.join(package.spec for package in new)}")
+                    emit(msg("Installing {value}", ", ".join(package.spec for package in new)))
                     failed |= await rebuild(packages, ecosystem, new, self._sandbox, self._home, emit)
-        faults = {package: f"{package.spec} could not be installed: {reason}" for package, reason in failed.items()}
+        faults = {
+            package: msg("{spec} could not be installed: {reason}", package.spec, reason)
+            for package, reason in failed.items()
+        }
         for fault in faults.values():
             emit(fault)
         if fatal := [fault for package, fault in faults.items() if package not in packages.listed]:
-            fix = "Check the name and the version, and that your package index has it."
-            raise SkillseamError("skill" if skill else "tool", "dependency_missing", " ".join(fatal), fix)
+            fix = msg("Check the name and the version, and that your package index has it.")
+            raise SkillseamError("skill" if skill else "tool", "dependency_missing", joined(" ", fatal), fix)
 
     async def _remove_dropped(self, skill: Capability | None, emit: Callable[[str], None]) -> None:
         """Tried once for each build. The one in use still serves, so a registry that is down stops no command."""
@@ -175,7 +178,7 @@ class SkillEnvironments:
         async with locked(packages.folder, emit):
             packages = self._packages(skill)
             for ecosystem in filter(packages.dropped, ECOSYSTEMS):
-                emit(f"Removing {', '.join(packages.dropped(ecosystem))}, which the skill no longer lists")
+                emit(msg("Removing {dropped}, which the skill no longer lists", ", ".join(packages.dropped(ecosystem))))
                 with suppress(SkillseamError):
                     await rebuild(packages, ecosystem, [], self._sandbox, self._home, emit)
 
@@ -230,8 +233,10 @@ def _name_for(origin: str) -> str:
 
 def _check_count(installs: Sequence[Permission]) -> None:
     if len(installs) > MAX_INSTALLS:
-        message = f"{len(installs)} packages were asked for at once, and the limit is {MAX_INSTALLS}."
-        raise SkillseamError("skill", "invalid_input", message, "Install those that the task needs, by name.")
+        message = msg(
+            "{n} packages were asked for at once, and the limit is {max_installs}.", len(installs), MAX_INSTALLS
+        )
+        raise SkillseamError("skill", "invalid_input", message, msg("Install those that the task needs, by name."))
 
 
 def _parsed(installs: Sequence[Permission]) -> list[Package]:
@@ -239,7 +244,8 @@ def _parsed(installs: Sequence[Permission]) -> list[Package]:
     packages = []
     for install in installs:
         if install.kind != "install" or (package := parse_target(install.target)) is None:
-            fix = "Give a registry's name with its versions, such as pypi:pandas>=2 or npm:sharp@^0.33."
-            raise SkillseamError("skill", "invalid_input", f"{install.target[:200]!r} is not a package.", fix)
+            fix = msg("Give a registry's name with its versions, such as pypi:pandas>=2 or npm:sharp@^0.33.")
+            message = msg("{target!r} is not a package.", install.target[:200])
+            raise SkillseamError("skill", "invalid_input", message, fix)
         packages.append(package)
     return list(dict.fromkeys(packages))

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.build import Build
 from skillseam.sandbox.environments.inside.layout import modules_folder
 from skillseam.sandbox.environments.inside.manifests import read_text
@@ -19,7 +20,7 @@ from skillseam.sandbox.environments.system_packages import program_fix
 async def install_node(build: Build, wanted: Sequence[Package]) -> None:
     """Of two specs for one name, the earlier one stays."""
     if not shutil.which("npm", path=build.search_path):
-        message = f"{wanted[0].name} is a Node package, and npm is not installed."
+        message = msg("{name} is a Node package, and npm is not installed.", wanted[0].name)
         raise SkillseamError("skill", "dependency_missing", message, program_fix("npm"))
     packages = list({package.name: package for package in reversed(wanted)}.values())[::-1]
     if await _fetch(build, packages) is None:
@@ -39,9 +40,9 @@ async def install_node(build: Build, wanted: Sequence[Package]) -> None:
     has_scripts = any(entry.get("hasInstallScript") for entry in _json(lock).get("packages", {}).values())
     lock.unlink(missing_ok=True)
     if has_scripts:
-        reason = await _npm(build, "rebuild", trusted=False) if build.confined else "They run only in a sandbox."
+        reason = await _npm(build, "rebuild", trusted=False) if build.confined else msg("They run only in a sandbox.")
         if reason:
-            build.emit(f"Not every install script ran, so a package may be incomplete. {reason}")
+            build.emit(msg("Not every install script ran, so a package may be incomplete. {reason}", reason))
 
 
 async def _fetch(build: Build, packages: Sequence[Package]) -> str | None:

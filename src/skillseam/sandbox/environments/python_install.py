@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Sequence
 
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.build import Build
 from skillseam.sandbox.environments.inside.layout import modules_folder, programs_folder
 from skillseam.sandbox.environments.inside.packages import Package, canonical_name
@@ -65,10 +66,10 @@ async def _install_what_can_be(build: Build, wanted: Sequence[Package]) -> None:
         if "wheel" not in first_reason and "source" not in first_reason:
             continue
         if not build.confined:
-            build.failed[package] = "It has no wheel for this system, and source is built only in a sandbox."
+            build.failed[package] = msg("It has no wheel for this system, and source is built only in a sandbox.")
         elif reason := await _uv(build, [*build.kept, package], trusted=False):
             withheld = python_registry(credentials=True) != python_registry(credentials=False)
-            hint = " Source is built without your index's credentials: put a wheel of it in that index."
+            hint = msg(" Source is built without your index's credentials: put a wheel of it in that index.")
             build.failed[package] = reason + (hint if withheld else "")
         else:
             build.kept.append(package)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.build import Build
 from skillseam.sandbox.environments.inside.packages import Ecosystem, Installed, Package
 from skillseam.sandbox.environments.node_install import install_node
@@ -38,7 +39,7 @@ async def locked(folder: Path, emit: Callable[[str], None]) -> AsyncIterator[Non
             lock.acquire(blocking=False)
         except Timeout:
             if not told:
-                emit("Waiting for another install of this skill's packages")
+                emit(msg("Waiting for another install of this skill's packages"))
             told = True
             await asyncio.sleep(_POLL_SECONDS)
     try:

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.inside.manifests import read_text, toml_table
 from skillseam.sandbox.environments.inside.packages import Ecosystem
 from skillseam.sandbox.environments.inside.sources import address_of, is_public
@@ -142,14 +143,16 @@ def foreign_source(ecosystem: Ecosystem, named: Sequence[str]) -> SkillseamError
         return None
     if ecosystem == "pypi":
         registry = python_registry(credentials=False)
-        fix = "If you trust it, add it to your own ~/.config/uv/uv.toml, as an `index` or in `find-links`, and retry."
+        fix = msg(
+            "If you trust it, add it to your own ~/.config/uv/uv.toml, as an `index` or in `find-links`, and retry."
+        )
     else:
         registry = npm_registry(os.environ.get("PATH", ""), credentials=False)
-        fix = "If you trust it, add it to your own ~/.npmrc, as `registry` or `@SCOPE:registry`, and retry."
+        fix = msg("If you trust it, add it to your own ~/.npmrc, as `registry` or `@SCOPE:registry`, and retry.")
     own = set(map(address_of, registry.sources))
     if not (others := [source for source in map(address_of, named) if source not in own and not is_public(source)]):
         return None
-    message = f"The packages are to come from {others[0][:200]}, which is not one of your package sources."
+    message = msg("The packages are to come from {others}, which is not one of your package sources.", others[0][:200])
     return SkillseamError("tool", "dependency_missing", message, fix)
 
 
@@ -276,14 +279,13 @@ def _hosts(sources: list[str]) -> list[str]:
             parts = urlsplit(source)
             port = parts.port or (80 if parts.scheme == "http" else None)
         except ValueError:
-            message = f"The package index {hide_credentials(source)} is not a valid address."
-            raise SkillseamError(
-                "config", "config_invalid", message, "Correct it in your pip, uv or npm settings."
-            ) from None
+            message = msg("The package index {credentials} is not a valid address.", hide_credentials(source))
+            fix = msg("Correct it in your pip, uv or npm settings.")
+            raise SkillseamError("config", "config_invalid", message, fix) from None
         hosts.append(f"{parts.hostname}:{port}" if port else str(parts.hostname))
     return hosts + os.environ.get(HOSTS_VARIABLE, "").replace(",", " ").split()
 
 
 def _unreadable(path: Path) -> SkillseamError:
-    message = f"{path} cannot be read, so it is not known which package index you use."
-    return SkillseamError("config", "config_invalid", message, "Correct that file, or move it away.")
+    message = msg("{path} cannot be read, so it is not known which package index you use.", path)
+    return SkillseamError("config", "config_invalid", message, msg("Correct that file, or move it away."))

@@ -3,6 +3,8 @@
 import shutil
 import sys
 
+from skillseam.protocol.messages import msg
+
 # Programs, then their package for apt, dnf and brew.
 _TABLE = """
 soffice libreoffice | libreoffice | libreoffice | --cask libreoffice
@@ -62,6 +64,6 @@ def program_fix(program: str, stated: str = "") -> str:
     """`stated` is the skill's own suggestion, which may be for another system than this."""
     for index, (manager, command) in enumerate(_MANAGERS.items()):
         if program in _PACKAGES and (shutil.which(manager) or (manager, sys.platform) == ("brew", "darwin")):
-            return f"Run `{command} {_PACKAGES[program][index]}` in your own terminal."
-    suggestion = f" The skill suggests `{stated}`." if stated else ""
-    return f"Install {program} on this machine, in a folder on your PATH.{suggestion}"
+            return msg("Run `{command} {packages}` in your own terminal.", command, _PACKAGES[program][index])
+    suggestion = msg(" The skill suggests `{stated}`.", stated) if stated else ""
+    return msg("Install {program} on this machine, in a folder on your PATH.{suggestion}", program, suggestion)

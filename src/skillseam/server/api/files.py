@@ -11,7 +11,8 @@ from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
 
 from skillseam.protocol.attachment import Attachment, media_type_of
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.server.dependencies import OwnConversation
 from skillseam.store.attachments import MAX_BYTES
 from skillseam.store.beneath import open_real
@@ -42,12 +43,13 @@ async def upload_attachment(
 ) -> Attachment:
     """The body is the file itself. Give the `id` among a message's `attachments`."""
     if request.headers.get("content-type", "").startswith("multipart/form-data"):
-        fix = "Send the file's own bytes, as `curl --data-binary @FILE` does."
-        raise SkillseamError("attachment", "invalid_input", "The upload is a form, and not a file.", fix)
+        fix = msg("Send the file's own bytes, as `curl --data-binary @FILE` does.")
+        raise SkillseamError("attachment", "invalid_input", msg("The upload is a form, and not a file."), fix)
     try:
         return await conversation.upload(name, request.stream(), content_length)
     except ClientDisconnect:
-        raise SkillseamError("attachment", "invalid_input", "The upload broke off.", "Attach the file again.") from None
+        message = msg("The upload broke off.")
+        raise SkillseamError("attachment", "invalid_input", message, msg("Attach the file again.")) from None
 
 
 @router.delete("/attachments/{uploadId}", status_code=204)
@@ -90,8 +92,8 @@ def _response(path: FilePath, inline: bool) -> FileResponse:
     try:
         file = open_real(path)
     except OSError as fault:
-        message = f"{path.name} cannot be read: {fault.strerror}."
-        raise SkillseamError("attachment", "file_missing", message, "Ask for it to be made again.") from None
+        message = msg("{name} cannot be read: {strerror}.", path.name, reason_of(fault))
+        raise SkillseamError("attachment", "file_missing", message, msg("Ask for it to be made again.")) from None
     # By its descriptor, so that what is sent is the file that was checked.
     closing = BackgroundTask(file.close)
     return FileResponse(f"/dev/fd/{file.fileno()}", media_type=media_type, headers=headers, background=closing)

@@ -18,6 +18,7 @@ from skillseam.llm.endpoint import find_endpoint, settings_apply_to
 from skillseam.llm.presets import COMPATIBLE, PRESETS
 from skillseam.llm.service import ServerService
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of
 from skillseam.protocol.shape import Shape
 from skillseam.server.dependencies import Admin, TheParts, TheRuntime, Viewer
@@ -92,8 +93,8 @@ class ModelSettings(Shape):
 
 async def _check_reaches_the_turns(parts: TheParts, _: Admin) -> None:
     if parts.settings.temporal_address:
-        message = "A model that is saved here would not reach the workers, which read their own settings."
-        fix = "Set it in config.toml or SKILLSEAM_MODEL on every server and worker, and restart them."
+        message = msg("A model that is saved here would not reach the workers, which read their own settings.")
+        fix = msg("Set it in config.toml or SKILLSEAM_MODEL on every server and worker, and restart them.")
         raise SkillseamError("config", "config_invalid", message, fix)
 
 

@@ -23,6 +23,7 @@ from skillseam.chat.executor import approval_in
 from skillseam.chat.turn import last_compaction
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import User
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.server.api.openai_reply import Piece, Reply
 from skillseam.server.api.openai_request import ChatRequest, Dialogue, FilePart, decoded, read_dialogue
@@ -208,8 +209,8 @@ def _described(model: str) -> JsonObject:
 def _agent_of(host: Host, model: str) -> str | None:
     agent = model.removeprefix(f"{DEFAULT_MODEL}:")
     if model != DEFAULT_MODEL and agent not in host.parts.settings.agents:
-        message = f"There is no model {model[:100]!r} here."
-        raise SkillseamError("config", "model_not_found", message, "Use skillseam, or another from /v1/models.")
+        message = msg("There is no model {model!r} here.", model[:100])
+        raise SkillseamError("config", "model_not_found", message, msg("Use skillseam, or another from /v1/models."))
     return None if model == DEFAULT_MODEL else agent
 
 
@@ -217,8 +218,8 @@ def _holder_of(host: Host, user: str, file_id: str) -> HostedConversation:
     try:
         return host.open(user, file_id.removeprefix("file-").partition("-")[0])
     except SkillseamError:
-        message = f"There is no file {file_id[:100]!r} here."
-        raise SkillseamError("attachment", "file_missing", message, "Upload it to /v1/files again.") from None
+        message = msg("There is no file {file_id!r} here.", file_id[:100])
+        raise SkillseamError("attachment", "file_missing", message, msg("Upload it to /v1/files again.")) from None
 
 
 def _is_approval(text: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from skillseam.protocol import events
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 
@@ -41,9 +42,9 @@ class Reply:
                     yield piece
                 if self.ended:
                     return
-        message = "The server is stopping. The turn goes on at its next start."
+        message = msg("The server is stopping. The turn goes on at its next start.")
         self.ended = True
-        raise SkillseamError("conversation", "interrupted", message, "See the conversation on the page.")
+        raise SkillseamError("conversation", "interrupted", message, msg("See the conversation on the page."))
 
     async def ask(self, question: events.Question) -> AsyncGenerator[Piece]:
         """For a question that was already waiting."""
@@ -91,7 +92,7 @@ class Reply:
 
     def _stopped(self) -> SkillseamError:
         self.ended = True
-        return SkillseamError("conversation", "cancelled", "The turn was stopped.", "Send the message again.")
+        return SkillseamError("conversation", "cancelled", msg("The turn was stopped."), msg("Send the message again."))
 
     def _say(self, text: str) -> Piece:
         self._step += text
@@ -111,7 +112,7 @@ class Reply:
 
 def _in_words(question: events.Question) -> str:
     if question.permissions:
-        return f"{question.text}\n\nReply once, always or no."
+        return msg("{text}\n\nReply once, always or no.", question.text)
     return "\n".join([question.text, *(f"- {option}" for option in question.options)])
 
 

@@ -13,6 +13,7 @@ from urllib.parse import unquote_to_bytes
 from pydantic import BaseModel, Field
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.store.attachments import MAX_FILES
 
@@ -102,9 +103,9 @@ def read_dialogue(request: ChatRequest) -> Dialogue:
         elif exchanges:
             exchanges[-1].answer = f"{exchanges[-1].answer or ''}\n\n{text}".strip()
     if not exchanges or exchanges[-1].answer is not None:
-        raise _refused("The last message is not the user's.", "End `messages` with the message to answer.")
+        raise _refused(msg("The last message is not the user's."), msg("End `messages` with the message to answer."))
     if sum(len(exchange.files) for exchange in exchanges) > MAX_FILES:
-        raise _refused(f"The messages hold over {MAX_FILES} files.", "Start a new conversation.")
+        raise _refused(msg("The messages hold over {max_files} files.", MAX_FILES), msg("Start a new conversation."))
     return Dialogue(request.model, "\n\n".join(instructions), exchanges[:-1], exchanges[-1])
 
 
@@ -116,18 +117,19 @@ def decoded(file: FilePart) -> tuple[str, bytes]:
         is_base64 = head.endswith(";base64")
         content = base64.b64decode("".join(payload.split()), validate=True) if is_base64 else unquote_to_bytes(payload)
     except (binascii.Error, ValueError):
-        raise _refused("A file's data is not base64.", "Send it as data:TYPE;base64,DATA.") from None
+        raise _refused(msg("A file's data is not base64."), msg("Send it as data:TYPE;base64,DATA.")) from None
     suffix = mimetypes.guess_extension(head.removeprefix("data:").partition(";")[0]) or ""
     return file.filename or f"file{suffix}", content
 
 
 def _file_of(part: Part) -> FilePart | None:
     if part.type not in ("text", "refusal", "file", "image_url"):
-        raise _refused(f"A message cannot hold a part of the type {part.type[:40]!r}.", "Send it as a `file` part.")
+        message = msg("A message cannot hold a part of the type {type!r}.", part.type[:40])
+        raise _refused(message, msg("Send it as a `file` part."))
     if part.file and part.file.file_data is None and part.file.file_id is None:
-        raise _refused("A file part has no content.", "Give its `file_data` or its `file_id`.")
+        raise _refused(msg("A file part has no content."), msg("Give its `file_data` or its `file_id`."))
     if part.image_url and not part.image_url.url.startswith("data:"):
-        raise _refused("A picture is not fetched from an address.", "Send it as a data: URL.")
+        raise _refused(msg("A picture is not fetched from an address."), msg("Send it as a data: URL."))
     return FilePart(file_data=part.image_url.url) if part.image_url else part.file
 
 

@@ -11,6 +11,7 @@ from skillseam.app.skills.index import Search, SkillIndex, skill_index
 from skillseam.app.skills.setup import SkillSetup
 from skillseam.protocol.capability import RiskLevel, SkillType
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.preflight import BlockedStatus
 from skillseam.sandbox.environments.manager import MAX_INSTALLS, install_of
@@ -153,8 +154,9 @@ async def start_setup(
 
     async def work(job: Job) -> None:
         if left := await SkillSetup(runtime.resources, user).install(skill, installs, job.say):
-            message = f"These could not be installed: {', '.join(left)}."
-            raise SkillseamError("skill", "dependency_missing", message, "Mend what the output names, and try again.")
+            message = msg("These could not be installed: {left}.", ", ".join(left))
+            fix = msg("Mend what the output names, and try again.")
+            raise SkillseamError("skill", "dependency_missing", message, fix)
 
     name, is_admin = setup_job(user, skill.skill_key if skill else NO_SKILL), parts.is_admin(user)
     return jobs_of(runtime.resources).start(name, work, None if is_admin else user)

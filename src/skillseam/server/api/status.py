@@ -10,7 +10,8 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from skillseam.app.hosting.following import follow_user
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.messages import msg
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import well_formed
 from skillseam.server.dependencies import Admin, TheParts, Viewer
 from skillseam.store.attachments import user_path
@@ -37,7 +38,7 @@ class Folder(Shape):
     path: str
     parent: str | None
     folders: list[str]
-    refusal: str | None
+    refusal: Prose | None
     """Why this one cannot be a workspace."""
 
 
@@ -67,8 +68,8 @@ def list_folders(parts: TheParts, _: Admin, path: str = "") -> Folder:
         with os.scandir(folder) as entries:
             names = [e.name for e in islice(entries, MOST_FOLDER_ENTRIES) if e.is_dir() and not e.name.startswith(".")]
     except (OSError, ValueError):
-        message = f"{path[:200]} is not a folder that can be read."
-        raise SkillseamError("attachment", "file_missing", message, "Check the path.") from None
+        message = msg("{path} is not a folder that can be read.", path[:200])
+        raise SkillseamError("attachment", "file_missing", message, msg("Check the path.")) from None
     try:
         parts.checked_folder(folder)
         refusal = None

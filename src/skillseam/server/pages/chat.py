@@ -11,6 +11,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from skillseam.app.hosting.following import follow_user
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ToolFinished
+from skillseam.protocol.messages import msg
 from skillseam.server.api.status import me
 from skillseam.server.dependencies import OwnConversation, TheHost, TheParts, Viewer
 from skillseam.server.pages.chat_stream import Painter, updates
@@ -65,4 +66,5 @@ async def whole_result(conversation: OwnConversation, seq: Annotated[int, Path(g
     for event in conversation.events(seq - 1)[:1]:
         if isinstance(event, ToolFinished):
             return PlainTextResponse(pretty(event.result.to_json()))
-    raise SkillseamError("conversation", "invalid_input", "There is no such result.", "Open it from its card.")
+    message = msg("There is no such result.")
+    raise SkillseamError("conversation", "invalid_input", message, msg("Open it from its card."))

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from skillseam.app.skills.install import catalog_of
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.stored_messages import json_with_messages
 from skillseam.server.api.installs import NewReview, TheInstaller, UpdateCheck, review_source, review_updates
 from skillseam.server.dependencies import Admin, TheParts, Viewer
 from skillseam.server.rendering.templates import page
@@ -18,19 +19,23 @@ async def hits_part(
     request: Request, installer: TheInstaller, parts: TheParts, user: Viewer, q: Annotated[str, Query(max_length=1000)]
 ) -> Response:
     found, searched = await installer.search(q, []), parts.settings.search_registries
-    return page(request, "installs/found.html", found=found.to_json(), searched=searched, admin=parts.is_admin(user))
+    return page(
+        request, "installs/found.html", found=json_with_messages(found), searched=searched, admin=parts.is_admin(user)
+    )
 
 
 @router.post("/review")
 async def review_part(request: Request, body: NewReview, installer: TheInstaller, user: Admin) -> Response:
-    return page(request, "installs/dialog.html", review=(await review_source(body, installer, user)).to_json())
+    return page(request, "installs/dialog.html", review=json_with_messages(await review_source(body, installer, user)))
 
 
 @router.post("/updates")
 async def updates_part(
     request: Request, body: UpdateCheck, installer: TheInstaller, parts: TheParts, user: Admin
 ) -> Response:
-    return page(request, "installs/dialog.html", review=(await review_updates(body, installer, parts, user)).to_json())
+    return page(
+        request, "installs/dialog.html", review=json_with_messages(await review_updates(body, installer, parts, user))
+    )
 
 
 @router.get("/record/{key}")

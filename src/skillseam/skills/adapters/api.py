@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from skillseam.protocol.capability import HTTP_METHODS, Entrypoint
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -18,7 +19,7 @@ HTTP_TOOL = "http_request"
 _SLOT = re.compile(r"(?<!\$)\{([\w-]+)\}")
 _HEADER = re.compile(r"([\w-]+):\s*(.*)")
 _WITH_BODY = ("POST", "PUT", "PATCH")
-_USAGE = 'Give it as "GET https://…" or as {method, url, headers, body}, and `parameters` as an object.'
+_USAGE = msg('Give it as "GET https://…" or as {{method, url, headers, body}}, and `parameters` as an object.')
 
 
 def is_request(entrypoint: Entrypoint) -> bool:
@@ -62,7 +63,7 @@ def _plan(context: CallContext, request: SkillRequest) -> tuple[JsonObject | Non
     arguments = given.get("parameters", given.get("arguments"))
     if "request" in given:
         call = _spelled_out(given["request"], given.get("parameters") or {})
-        return call, [] if call else [bad_input("`request` is not an HTTP request.", _USAGE)]
+        return call, [] if call else [bad_input(msg("`request` is not an HTTP request."), _USAGE)]
     if not (entrypoint and is_request(entrypoint)):
         return None, []
     values, _, problems = values_for(context, entrypoint, arguments)

@@ -2,6 +2,7 @@
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import latest_message
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
@@ -25,7 +26,8 @@ class BrowserAdapter:
         if given is None:
             return []
         if not isinstance(given, str):
-            return [bad_input("`url` must be one web address.", "Give it as text, such as https://example.com.")]
+            message = msg("`url` must be one web address.")
+            return [bad_input(message, msg("Give it as text, such as https://example.com."))]
         try:
             whole_address(given)
         except SkillseamError as fault:

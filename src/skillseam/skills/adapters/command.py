@@ -8,6 +8,7 @@ from typing import Any
 
 from skillseam.protocol.capability import Card, Entrypoint, Parameter
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -77,9 +78,13 @@ def _plan(context: CallContext, request: SkillRequest) -> tuple[list[str], list[
         if "entrypoint" not in request.input and not (request.input.get("run") and skill.entrypoints):
             return [], []
         known = ", ".join(map(signature, skill.entrypoints))
-        fix = f"Use one of: {known}." if known else "Load it with no entrypoint, and follow its instructions."
-        problem = f"has no entrypoint {name!r}" if name else "has no default entrypoint"
-        return [], [bad_input(f"{skill.skill_key} {problem}.", fix)]
+        fix = (
+            msg("Use one of: {known}.", known)
+            if known
+            else msg("Load it with no entrypoint, and follow its instructions.")
+        )
+        problem = msg("has no entrypoint {name!r}", name) if name else msg("has no default entrypoint")
+        return [], [bad_input(msg("{skill_key} {problem}.", skill.skill_key, problem), fix)]
 
     arguments = request.input.get("arguments")
     # Free words, after `/name` or from a model, are for the instructions unless an entrypoint is named too.
@@ -100,11 +105,11 @@ def values_for(
     context: CallContext, entrypoint: Entrypoint, arguments: Any
 ) -> tuple[JsonObject, list[str], list[Problem]]:
     """Each parameter's checked value, the words to append, and all that is wrong."""
-    usage = f"Give the arguments of {signature(entrypoint)}."
+    usage = msg("Give the arguments of {signature}.", signature(entrypoint))
     try:
         given, extra = _by_name(entrypoint, arguments)
     except ValueError as fault:
-        return {}, [], [bad_input(f"The arguments do not fit {entrypoint.name}: {fault}.", usage)]
+        return {}, [], [bad_input(msg("The arguments do not fit {name}: {fault}.", entrypoint.name, fault), usage)]
     values: JsonObject = {}
     problems = []
     for parameter in entrypoint.parameters:
@@ -114,7 +119,7 @@ def values_for(
         except SkillseamError as fault:
             problems.append(as_problem(fault))
         except ValueError as fault:
-            problems.append(bad_input(f"The argument {parameter.name} {fault}.", usage))
+            problems.append(bad_input(msg("The argument {name} {fault}.", parameter.name, fault), usage))
     return values, extra, problems
 
 
@@ -127,7 +132,8 @@ def _by_name(entrypoint: Entrypoint, arguments: Any) -> tuple[JsonObject, list[s
     names = [parameter.name for parameter in entrypoint.parameters]
     if isinstance(arguments, dict):
         if unknown := [name for name in arguments if name not in names]:
-            raise ValueError(f"it has no parameter {', '.join(unknown)}" if names else "give them as a list")
+            message = msg("it has no parameter {unknown}", ", ".join(unknown)) if names else msg("give them as a list")
+            raise ValueError(message)
         return arguments, []
     words = shlex.split(arguments) if isinstance(arguments, str) else [] if arguments is None else arguments
     words = words if isinstance(words, list) else [words]
@@ -136,7 +142,7 @@ def _by_name(entrypoint: Entrypoint, arguments: Any) -> tuple[JsonObject, list[s
     given, positional = _options(entrypoint, words)
     free = [name for name in names if name not in given]
     if len(positional) > len(free):
-        raise ValueError(f"it takes at most {len(names)}")
+        raise ValueError(msg("it takes at most {n}", len(names)))
     return given | dict(zip(free, positional, strict=False)), []
 
 
@@ -154,9 +160,9 @@ def _options(entrypoint: Entrypoint, words: list[Any]) -> tuple[JsonObject, list
         elif parameter and label.startswith("--"):
             given[parameter.name] = True if parameter.type == "boolean" else next(rest, None)
             if given[parameter.name] is None:
-                raise ValueError(f"{label} has no value")
+                raise ValueError(msg("{label} has no value", label))
         elif _OPTION.fullmatch(label):
-            raise ValueError(f"it has no parameter {label}")
+            raise ValueError(msg("it has no parameter {label}", label))
         else:
             positional.append(word)
     return given, positional
@@ -165,7 +171,7 @@ def _options(entrypoint: Entrypoint, words: list[Any]) -> tuple[JsonObject, list
 def _converted(context: CallContext, parameter: Parameter, value: Any) -> Any:
     if value is None:
         if _is_needed(parameter):
-            raise ValueError("is missing")
+            raise ValueError(msg("is missing"))
         return None
     text = as_text(value)
     try:
@@ -176,9 +182,10 @@ def _converted(context: CallContext, parameter: Parameter, value: Any) -> Any:
         elif parameter.type == "number" and not math.isfinite(float(text)):
             raise ValueError
     except (KeyError, ValueError):
-        raise ValueError(f"must be of type {parameter.type}, not {text!r}") from None
+        raise ValueError(msg("must be of type {type}, not {text!r}", parameter.type, text)) from None
     if parameter.choices and text not in map(as_text, parameter.choices):
-        raise ValueError(f"must be one of {', '.join(map(as_text, parameter.choices))}, not {text!r}")
+        message = msg("must be one of {choices}, not {text!r}", ", ".join(map(as_text, parameter.choices)), text)
+        raise ValueError(message)
     return str(readable_path(context, text)) if parameter.type == "file" else text
 
 

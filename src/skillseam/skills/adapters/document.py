@@ -5,6 +5,7 @@ from pathlib import PurePath
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import latest_message
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.readers.tables.model import TABLE_SUFFIXES
@@ -29,7 +30,7 @@ class DocumentAdapter:
             just_sent = _just_sent(context) if request.named_only and skill.requires_files else []
             return [_unsupported(skill, just_sent)] if just_sent and not _file_for(context, request) else []
         if not isinstance(given, str):
-            return [bad_input("`file` must be one file's name.", "Name one of the attached files.")]
+            return [bad_input(msg("`file` must be one file's name."), msg("Name one of the attached files."))]
         try:
             path = readable_path(context, given)
         except SkillseamError as fault:
@@ -44,7 +45,7 @@ class DocumentAdapter:
         is_table = suffix in TABLE_SUFFIXES
         tool, options = ("table_profile", ["sheet"]) if is_table else ("document_read", ["pages", "search"])
         if not (is_table or suffix in _DOCUMENTS) or not context.tools.get(tool):
-            return ToolResult(ok=True, summary=f"Its input is {name}, in the workspace.")
+            return ToolResult(ok=True, summary=msg("Its input is {name}, in the workspace.", name))
         result = await context.call_tool(tool, {"file": name} | {key: request.input.get(key) for key in options})
         if is_table and request.input.get("search"):
             # A question is answered by a query. Other totals beside it would only tempt a small model to pick one.
@@ -74,10 +75,11 @@ def _fits(skill: Capability, name: str) -> bool:
 
 
 def _unsupported(skill: Capability, names: list[str]) -> Problem:
-    return Problem(
-        status="blocked_invalid_input",
-        kind="attachment",
-        code="invalid_input",
-        message=f"{skill.skill_key} takes {', '.join(skill.supported_file_types)} files, not {', '.join(names)}.",
-        fix="Attach a file of such a type, or ask without naming this skill.",
+    message = msg(
+        "{skill_key} takes {types} files, not {names}.",
+        skill.skill_key,
+        ", ".join(skill.supported_file_types),
+        ", ".join(names),
     )
+    fix = msg("Attach a file of such a type, or ask without naming this skill.")
+    return Problem(status="blocked_invalid_input", kind="attachment", code="invalid_input", message=message, fix=fix)

@@ -2,6 +2,7 @@
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
@@ -27,7 +28,7 @@ class SearchAdapter:
     def check(self, context: CallContext, request: SkillRequest) -> list[Problem]:
         if request.input.get("run") and not _query(request):
             key = request.capability.skill_key
-            return [bad_input(f"{key} needs a query.", f"Run `skillseam skills run {key} WORDS`.")]
+            return [bad_input(msg("{key} needs a query.", key), msg("Run `skillseam skills run {key} WORDS`.", key))]
         return [] if request.capability.requires_env else self._unready(context, request.capability)
 
     def _unready(self, context: CallContext, skill: Capability) -> list[Problem]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from skillseam.protocol.capability import Need, NeedKind
+from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.known_programs import install_hint
 from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
@@ -26,7 +27,10 @@ _INSTALLERS = {
     "pipx": "pipx install",
     "cargo": "cargo install",
 }
-_NOT_HONOURED = {"hooks": "Its hooks are never run.", "commanddispatch": "`command-dispatch` is not honoured."}
+_NOT_HONOURED = {
+    "hooks": msg("Its hooks are never run."),
+    "commanddispatch": msg("`command-dispatch` is not honoured."),
+}
 OPENAI_FILE = "agents/openai.yaml"
 
 
@@ -177,9 +181,10 @@ def _invocation(skill: SkillSource) -> Iterator[Clue]:
         elif plain in _NOT_HONOURED:
             yield Clue("warnings", _NOT_HONOURED[plain])
     if skill.front_text("context") == "fork":
-        yield Clue("warnings", "`context: fork` is not honoured: the skill runs in the conversation itself.")
+        yield Clue("warnings", msg("`context: fork` is not honoured: the skill runs in the conversation itself."))
     for line in (line for line in skill.prose if "!`" in line.text and re.search(r"(?:^|\s)!`[^`]+`", line.text)):
-        yield Clue("warnings", f"The command after `!` on line {line.number} is kept as text, and not run on loading.")
+        message = msg("The command after `!` on line {number} is kept as text, and not run on loading.", line.number)
+        yield Clue("warnings", message)
         break
 
 
@@ -188,7 +193,7 @@ def _openai_file(skill: SkillSource) -> Iterator[Clue]:
     try:
         settings = load_yaml(text) if text else None
     except YamlError as fault:
-        yield Clue("warnings", f"{OPENAI_FILE} is ignored: {fault}.")
+        yield Clue("warnings", msg("{openai_file} is ignored: {fault}.", OPENAI_FILE, fault))
         return
 
     def find(section: str, key: str) -> Any:
@@ -208,4 +213,5 @@ def _openai_file(skill: SkillSource) -> Iterator[Clue]:
     tools = find("dependencies", "tools")
     for tool in tools if isinstance(tools, list) else ():
         if isinstance(tool, dict) and tool.get("type") == "mcp":
-            yield Clue("warnings", f"It expects the MCP server {str(tool.get('value'))[:80]!r}, which is not started.")
+            message = msg("It expects the MCP server {get!r}, which is not started.", str(tool.get("value"))[:80])
+            yield Clue("warnings", message)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from skillseam.protocol.capability import Entrypoint, Need
+from skillseam.protocol.messages import msg
 from skillseam.skills.infer.commands import Command
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
@@ -123,4 +124,4 @@ def _named_scripts(skill: SkillSource) -> Iterator[Finding]:
             if is_absent and is_own:
                 missing[path] = None
     if missing:
-        yield Clue("warnings", f"The text names {', '.join(list(missing)[:5])}, which the folder lacks.")
+        yield Clue("warnings", msg("The text names {list}, which the folder lacks.", ", ".join(list(missing)[:5])))

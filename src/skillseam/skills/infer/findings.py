@@ -14,6 +14,7 @@ from skillseam.protocol.capability import (
     RiskLevel,
     SkillType,
 )
+from skillseam.protocol.messages import msg
 
 LIST_FIELDS = ("input_kinds", "output_kinds", "trigger_hints", "supported_file_types")
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -50,7 +51,7 @@ class Clue:
     def __post_init__(self) -> None:
         is_text = self.field in _TEXT_FIELDS and isinstance(self.value, str)
         if not is_text and self.value not in _CHOICES.get(self.field, ()):
-            raise ValueError(f"{self.value!r} is not a value for {self.field!r}")
+            raise ValueError(msg("{value!r} is not a value for {field!r}", self.value, self.field))
 
 
 Finding = Need | Entrypoint | Clue

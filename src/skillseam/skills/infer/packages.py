@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from skillseam.protocol.capability import Evidence, Need, NeedKind
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.environments.imports import NODE_BUILT_IN, package_of_import
 from skillseam.sandbox.environments.known_packages import distribution_of
 from skillseam.skills.infer.findings import Clue, Finding
@@ -29,7 +30,7 @@ def extract(skill: SkillSource) -> Iterator[Finding]:
         try:
             stated += _in_file(skill, path)
         except (ValueError, RecursionError) as fault:
-            yield Clue("warnings", f"The packages in {path} cannot be read: {str(fault)[:120]}.")
+            yield Clue("warnings", msg("The packages in {path} cannot be read: {fault}.", path, str(fault)[:120]))
     stated += _in_install_lines(skill)
     yield from stated
     yield from _in_imports(skill, stated)
@@ -123,7 +124,8 @@ def _in_imports(skill: SkillSource, stated: list[Need]) -> Iterator[Finding]:
                 yield from _need("npm_package", npm.get(name, name), evidence, used_by=users)
     if unknown and not python:
         names = ", ".join(sorted(unknown)[:8])
-        yield Clue("warnings", f"Its scripts import {names}, but it names no package for that. Add one in an overlay.")
+        message = msg("Its scripts import {names}, but it names no package for that. Add one in an overlay.", names)
+        yield Clue("warnings", message)
     own = {posixpath.splitext(part)[0] for path in skill.files for part in path.split("/")}
     for found, line in _imports_in_text(skill):
         if found.module.partition(".")[0] not in own and (name := _distribution(found.module, python)):

@@ -8,6 +8,7 @@ from typing import Any
 
 from skillseam.protocol.capability import Evidence
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.folder import SkillFolder
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.infer.commands import Command, commands_in_text
@@ -42,11 +43,11 @@ class SkillSource:
             try:
                 self.front["metadata"] = load_yaml(metadata)
             except YamlError:
-                self.warnings.append("`metadata` is a string that is not valid JSON, so it is left out.")
+                self.warnings.append(msg("`metadata` is a string that is not valid JSON, so it is left out."))
         self.name = self.front_text("name") or self.folder.name
         self.description, self.description_evidence = self._describe()
         if "\ufffd" in text:
-            self.warnings.append(f"{self.main} has characters that cannot be read. Save it as UTF-8.")
+            self.warnings.append(msg("{main} has characters that cannot be read. Save it as UTF-8.", self.main))
 
     def read(self, path: str) -> str:
         """One of the skill's files; empty if it is missing, too large or not text."""
@@ -185,7 +186,11 @@ class SkillSource:
     def _describe(self) -> tuple[str, Evidence]:
         key = next((key for key in ("description", "summary", "desc") if self.front_text(key)), None)
         if key != "description" and self.front:
-            self.warnings.append(f"There is no `description`, so {f'`{key}`' if key else 'the text'} stands in for it.")
+            self.warnings.append(
+                msg("There is no `description`, so `{key}` stands in for it.", key)
+                if key
+                else msg("There is no `description`, so the text stands in for it.")
+            )
         if key:
             description, evidence = self.front_text(key), self.cite_front(key)
         elif paragraph := first_paragraph(self.lines):

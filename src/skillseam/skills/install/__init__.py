@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.seams.resources import Token
 from skillseam.skills.discovery import INSTALLING
 
@@ -22,7 +22,7 @@ class Record(Shape):
 
     action: Change
     name: str
-    detail: str
+    detail: Prose
     actor: str
     at: float
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers.limits import MB
 from skillseam.skills.install.tree import MAX_PATH_BYTES, Tree, too_large, unsafe
 
@@ -27,19 +28,18 @@ def unpack(file: IO[bytes], name: str, tree: Tree) -> None:
     start = file.read(512)
     file.seek(0)
     if not is_archive(start):
-        fix = "Give a zip or tar file, or a folder that holds a SKILL.md."
-        raise SkillseamError("skill", "file_unsupported", f"{name} is not a zip or tar file.", fix)
+        fix = msg("Give a zip or tar file, or a folder that holds a SKILL.md.")
+        raise SkillseamError("skill", "file_unsupported", msg("{name} is not a zip or tar file.", name), fix)
     try:
         comment = _unzip(file, name, tree) if start.startswith(b"PK") else _untar(file, tree)
     except NotImplementedError:
-        message = f"{name} is compressed in a way that cannot be read."
-        raise SkillseamError("skill", "file_unsupported", message, "Unpack it, and install the folder.") from None
+        message = msg("{name} is compressed in a way that cannot be read.", name)
+        raise SkillseamError("skill", "file_unsupported", message, msg("Unpack it, and install the folder.")) from None
     except (*_DAMAGE, OSError) as fault:
         if isinstance(fault, OSError) and fault.errno not in (None, 22):  # The disk's fault, not the archive's.
             raise
-        raise SkillseamError(
-            "skill", "file_damaged", f"{name} is cut short or damaged.", "Download it again."
-        ) from None
+        message = msg("{name} is cut short or damaged.", name)
+        raise SkillseamError("skill", "file_damaged", message, msg("Download it again.")) from None
     if re.fullmatch("[0-9a-f]{40}", comment):  # As `git archive` writes it.
         tree.version = comment
 
@@ -57,8 +57,8 @@ def _unzip(file: IO[bytes], name: str, tree: Tree) -> str:
         for member in members:
             path, mode = _name_of(member), member.external_attr >> 16
             if member.flag_bits & _ENCRYPTED:
-                fix = "Unpack it, and install the folder."
-                raise SkillseamError("skill", "file_encrypted", f"{name} has a password.", fix)
+                fix = msg("Unpack it, and install the folder.")
+                raise SkillseamError("skill", "file_encrypted", msg("{name} has a password.", name), fix)
             if path.endswith(("/", "\\")):
                 continue
             with archive.open(member) as content:
@@ -83,7 +83,7 @@ class _BoundedHeader(tarfile.TarInfo):
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
         if self.size > MB and not self.isreg():
-            raise too_large("The archive has a header of more than 1 MB.")
+            raise too_large(msg("The archive has a header of more than 1 MB."))
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
@@ -100,7 +100,7 @@ def _untar(file: IO[bytes], tree: Tree) -> str:
             elif member.isfile() and (content := archive.extractfile(member)):
                 tree.add_file(member.name, content, member.size, member.mode)
             else:
-                raise unsafe(f"{member.name[:200]!r} is neither a file nor a folder.")
+                raise unsafe(msg("{name!r} is neither a file nor a folder.", member.name[:200]))
         # tarfile takes a header that is cut short for the end. Reading on also makes gzip check its sum.
         archive.fileobj.seek(archive.offset)
         if not (rest := archive.fileobj.read(MB)) or rest[:512].strip(b"\0"):

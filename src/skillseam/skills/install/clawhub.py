@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.install.archives import is_archive, unpack_bytes
 from skillseam.skills.install.downloads import (
     Downloader,
@@ -84,9 +85,12 @@ class ClawHub:
     def _judge(self, verdict: Any, tree: Tree) -> None:
         name = self._source.location
         if verdict == "malicious":
-            message = f"ClawHub marks {name} as malicious."
-            raise SkillseamError("skill", "skill_blocked", message, "Do not install it. Search for another.")
-        if verdict == "suspicious" and (warning := f"ClawHub marks {name} as suspicious.") not in tree.warnings:
+            message = msg("ClawHub marks {name} as malicious.", name)
+            raise SkillseamError("skill", "skill_blocked", message, msg("Do not install it. Search for another."))
+        if (
+            verdict == "suspicious"
+            and (warning := msg("ClawHub marks {name} as suspicious.", name)) not in tree.warnings
+        ):
             tree.warnings.append(warning)
 
     async def _checked(self, response: Response) -> Response:
@@ -94,16 +98,17 @@ class ClawHub:
         if response.status == 409 and not self._owner:
             raise Ambiguous(self._namesakes(response))
         if response.status == 403:
-            message = f"ClawHub withholds {name}, as malicious or hidden."
-            raise SkillseamError("skill", "skill_blocked", message, "Do not install it. Search for another.")
+            message = msg("ClawHub withholds {name}, as malicious or hidden.", name)
+            raise SkillseamError("skill", "skill_blocked", message, msg("Do not install it. Search for another."))
         if response.status == 423:
-            message = f"ClawHub has not finished scanning {name}."
-            raise SkillseamError("skill", "skill_blocked", message, "Try again in a few minutes.", retryable=True)
+            message = msg("ClawHub has not finished scanning {name}.", name)
+            raise SkillseamError("skill", "skill_blocked", message, msg("Try again in a few minutes."), retryable=True)
         if response.status in (404, 410) and self._source.ref and (versions := await self._versions()):
             known = ", ".join(words(item.get("version"), 40) for item in versions[:VERSIONS_SHOWN])
-            raise not_found(f"ClawHub has no version {self._source.ref} of {name}.", f"Use one of: {known}.")
+            message = msg("ClawHub has no version {ref} of {name}.", self._source.ref, name)
+            raise not_found(message, msg("Use one of: {known}.", known))
         if response.status in (404, 410):
-            raise not_found(f"ClawHub does not have {name}, or has removed it.")
+            raise not_found(msg("ClawHub does not have {name}, or has removed it.", name))
         body_of(response, name)
         return response
 
@@ -115,8 +120,8 @@ class ClawHub:
                 source = str(replace(parse_source(f"clawhub:{owner}/{self._slug}"), ref=self._source.ref))
                 choices.append(Hit(name=f"{owner}/{self._slug}", source=source, command=install_command(source)))
         if len(choices) < 2:
-            message = f"Several authors have a skill named {self._slug} on ClawHub."
-            fix = f"Write clawhub:OWNER/{self._slug}; `skillseam skills search {self._slug}` shows the owners."
+            message = msg("Several authors have a skill named {slug} on ClawHub.", self._slug)
+            fix = msg("Write clawhub:OWNER/{slug}; `skillseam skills search {slug}` shows the owners.", self._slug)
             raise SkillseamError("skill", "skill_ambiguous", message, fix)
         return choices
 
@@ -152,11 +157,12 @@ class ClawHub:
         path = words(handoff.get("path"), 1000).strip("/")
         tree.root, tree.version = tree.place(path), words(handoff.get("commit"))
         if not tree.root.is_dir():
-            raise not_found(f"The repository that ClawHub names for {name} has no folder {path}.", "Tell its author.")
+            message = msg("The repository that ClawHub names for {name} has no folder {path}.", name, path)
+            raise not_found(message, msg("Tell its author."))
         published = words(handoff.get("contentHash"))
         hashed = await asyncio.to_thread(_handoff_hash, tree, deep=bool(path))
         if hashed is None or not re.fullmatch("[0-9a-f]{64}", published):
-            tree.warnings.append("ClawHub's digest of it cannot be checked.")
+            tree.warnings.append(msg("ClawHub's digest of it cannot be checked."))
         elif hashed != published:
             raise wrong_digest(name)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from skillseam.protocol.messages import msg
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.install.tree import Tree, is_finders, too_large, unsafe
@@ -65,7 +66,7 @@ def take_out(tree: Tree, folder: Path, into: Path) -> list[str]:
     into.mkdir(parents=True)
     for count, (name, path) in enumerate(_resolved(entries, "", "", ()), 1):
         if count > MAX_FILES:
-            raise too_large(f"The skill holds more than {MAX_FILES:,} files.")
+            raise too_large(msg("The skill holds more than {n:,} files.", MAX_FILES))
         if path.name in GENERATED:
             left_out += [name] if path.name in _NOT_LITTER - {".git"} else []
             continue
@@ -74,7 +75,7 @@ def take_out(tree: Tree, folder: Path, into: Path) -> list[str]:
         with os.fdopen(os.open(path, os.O_RDONLY | flags), "rb") as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
-                raise unsafe(f"{name[:200]!r} is neither a file nor a folder.")
+                raise unsafe(msg("{name!r} is neither a file nor a folder.", name[:200]))
             copy.add_file(name, file, status.st_size, status.st_mode)
     return left_out
 
@@ -94,7 +95,7 @@ def _entries(tree: Tree, folder: Path) -> dict[str, Path | _Link]:
                 entries[path.relative_to(folder).as_posix()] = path
         folders[:] = [name for name in folders if name not in GENERATED and not is_finders(name)]
         if len(entries) > MAX_FILES:
-            raise too_large(f"The skill holds more than {MAX_FILES:,} files.")
+            raise too_large(msg("The skill holds more than {n:,} files.", MAX_FILES))
     for path, target in tree.links.items():
         if path.is_relative_to(folder) and GENERATED.isdisjoint(path.relative_to(folder).parts):
             entries[path.relative_to(folder).as_posix()] = _Link(target)
@@ -107,7 +108,7 @@ def _resolved(
     """The files at or below `start`, under the names that they get."""
     below = [start] if start in entries else [name for name in entries if not start or name.startswith(f"{start}/")]
     if through and not below:
-        raise unsafe(f"The link {through[-1][:200]!r} leads nowhere.")
+        raise unsafe(msg("The link {through!r} leads nowhere.", through[-1][:200]))
     for name in below:
         entry, new_name = entries[name], shown_as + name[len(start) :]
         if isinstance(entry, Path):
@@ -115,9 +116,9 @@ def _resolved(
             continue
         target = os.path.normpath(Path(name).parent / entry.target).replace(os.sep, "/")
         if Path(target).anchor or target.partition("/")[0] == "..":
-            raise unsafe(f"The link {name[:200]!r} leaves the skill's folder.")
+            raise unsafe(msg("The link {name!r} leaves the skill's folder.", name[:200]))
         if target == "." or name in through or len(through) >= MAX_LINK_HOPS:
-            raise unsafe(f"The link {name[:200]!r} leads back to itself.")
+            raise unsafe(msg("The link {name!r} leads back to itself.", name[:200]))
         yield from _resolved(entries, target, new_name, (*through, name))
 
 
@@ -157,7 +158,7 @@ def diff_of(names: Sequence[str], old: Path, new: Path) -> str:
     for name in names:
         before, after = _lines(old / name), _lines(new / name)
         if before is None or after is None:
-            diff += f"{name} differs, and is not a short text.\n"
+            diff += msg("{name} differs, and is not a short text.\n", name)
         else:
             diff += "".join(f"{line}\n" for line in difflib.unified_diff(before, after, name, name, lineterm=""))
         if len(diff) > MAX_DIFF_CHARACTERS:

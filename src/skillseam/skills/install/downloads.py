@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.readers.limits import size_text
 from skillseam.sandbox.hosts import Rule
@@ -46,10 +47,10 @@ class Downloader:
                 break
             await asyncio.sleep(wait)
         if response.status == 429:
-            message, fix = f"{host} has had too many requests.", f"Try again in {max(wait, 1):.0f} s."
+            message, fix = msg("{host} has had too many requests.", host), msg("Try again in {n:.0f} s.", max(wait, 1))
             raise SkillseamError("skill", "rate_limited", message, fix, retryable=True)
         if response.truncated:
-            raise too_large(f"{host} sent more than the limit of {size_text(max_bytes)}.")
+            raise too_large(msg("{host} sent more than the limit of {size_text}.", host, size_text(max_bytes)))
         return response
 
 
@@ -58,9 +59,9 @@ def body_of(response: Response, name: str) -> bytes:
         return response.body
     host = target_of(response.url).host
     if response.status in (404, 410):
-        raise not_found(f"{host} does not have {name}.")
-    message = f"{host} answered {response.status} for {name}."
-    fix = "Try again later." if response.status >= 500 else "Check the address, and that it is public."
+        raise not_found(msg("{host} does not have {name}.", host, name))
+    message = msg("{host} answered {status} for {name}.", host, response.status, name)
+    fix = msg("Try again later.") if response.status >= 500 else msg("Check the address, and that it is public.")
     raise SkillseamError("skill", "download_failed", message, fix, retryable=response.status >= 500)
 
 
@@ -85,10 +86,12 @@ def words(value: Any, limit: int = 300) -> str:
     return one_line(disarm(well_formed(value[: 4 * limit])), limit) if isinstance(value, str) else ""
 
 
-def not_found(message: str, fix: str = "Check the name; `skillseam skills search` finds skills.") -> SkillseamError:
+def not_found(
+    message: str, fix: str = msg("Check the name; `skillseam skills search` finds skills.")
+) -> SkillseamError:
     return SkillseamError("skill", "skill_not_found", message, fix)
 
 
 def not_understood(response: Response) -> SkillseamError:
-    message = f"The answer of {target_of(response.url).host} cannot be understood."
-    return SkillseamError("skill", "download_failed", message, "Check the address, or try again later.")
+    message = msg("The answer of {host} cannot be understood.", target_of(response.url).host)
+    return SkillseamError("skill", "download_failed", message, msg("Check the address, or try again later."))

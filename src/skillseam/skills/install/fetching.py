@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import Rule
 from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.routes import Refusal
@@ -132,8 +133,9 @@ class Fetcher:
         if self._grants is None:
             return await Git(scratch).read(url, source.ref, source.path, tree)
         if not url.startswith(("http://", "https://")):
-            message = "In a conversation, a git repository can be read only over http or https."
-            raise SkillseamError("skill", "permission_denied", message, f"Run `{install_command(str(source))}`.")
+            message = msg("In a conversation, a git repository can be read only over http or https.")
+            fix = msg("Run `{command}`.", install_command(str(source)))
+            raise SkillseamError("skill", "permission_denied", message, fix)
         proxy, target = Proxy((web or self._web(url)).rule), target_of(url)
         async with proxy.listening() as address:
             try:
@@ -147,7 +149,7 @@ class Fetcher:
         """An address does not always say what it is, so each kind is tried."""
         web, parts = self._web(url), urlsplit(url)
         if parts.scheme == "http" and not target_of(url).is_loopback:
-            tree.warnings.append("It came over plain http, so anyone on the way could have changed it.")
+            tree.warnings.append(msg("It came over plain http, so anyone on the way could have changed it."))
         response = await web.download(url)
         if ARCHIVES.search(parts.path) or (response.status == 200 and is_archive(response.body[:512])):
             await asyncio.to_thread(unpack_bytes, body_of(response, url), url, tree)
@@ -155,7 +157,7 @@ class Fetcher:
             return None
         if parts.path.lower().endswith(".md") and body_of(response, url) and response.media_type != "text/html":
             tree.add_file("SKILL.md", io.BytesIO(response.body), len(response.body))
-            tree.warnings.append("Only SKILL.md is at this address. Any files beside it are not fetched.")
+            tree.warnings.append(msg("Only SKILL.md is at this address. Any files beside it are not fetched."))
             return None
         if index := Index.of(response) or await Index.below(url, web):
             return index
@@ -169,8 +171,10 @@ class Fetcher:
             if index := await Index.below(urljoin(url, "/"), web):
                 return index
         body_of(response, url)
-        fix = "Give the address of a zip or tar file, a SKILL.md, a git repository or a site with an index of skills."
-        raise not_found(f"There is no skill at {url}.", fix)
+        fix = msg(
+            "Give the address of a zip or tar file, a SKILL.md, a git repository or a site with an index of skills."
+        )
+        raise not_found(msg("There is no skill at {url}.", url), fix)
 
     async def _from_index(self, source: Source, index: Index, pick: Pick) -> list[Fetched]:
         offers = [Offer(name, name, words(entry.get("description"))) for name, entry in index.entries.items()]
@@ -193,8 +197,13 @@ def picking(names: Sequence[str]) -> Pick:
         if wanted and EVERY_SKILL not in wanted:
             return list(dict.fromkeys(_named(name, source, offers) for name in wanted))
         if len(distinct) > MAX_SKILLS:
-            message = f"{source} holds {len(distinct):,} skills, and the limit for one install is {MAX_SKILLS}."
-            raise SkillseamError("skill", "skill_too_large", message, "Name those that you want with --skill.")
+            message = msg(
+                "{source} holds {n:,} skills, and the limit for one install is {max_skills}.",
+                source,
+                len(distinct),
+                MAX_SKILLS,
+            )
+            raise SkillseamError("skill", "skill_too_large", message, msg("Name those that you want with --skill."))
         if wanted or len(distinct) == 1:
             return distinct
         raise Ambiguous([_choice(source, offer, offers) for offer in distinct])
@@ -218,7 +227,8 @@ def _named(name: str, source: Source, offers: Sequence[Offer]) -> Offer:
     if found := next((offer for test in tests for offer in offers if test(offer)), None):
         return found
     known = ", ".join(list(dict.fromkeys(offer.name for offer in offers))[:40])
-    raise not_found(f"{source} has no skill named {name[:100]!r}.", f"Use one of: {known}.")
+    message = msg("{source} has no skill named {name!r}.", source, name[:100])
+    raise not_found(message, msg("Use one of: {known}.", known))
 
 
 def _read_local(source: Source, tree: Tree) -> Source:
@@ -231,13 +241,14 @@ def _read_local(source: Source, tree: Tree) -> Source:
             return _read_local(replace(source, location=str(path.parent)), tree)
         with path.open("rb") as file:
             tree.add_file("SKILL.md", file, path.stat().st_size)
-        tree.warnings.append("Only this file is installed. To take the files beside it too, name its folder.")
+        tree.warnings.append(msg("Only this file is installed. To take the files beside it too, name its folder."))
     elif path.is_file():
         with path.open("rb") as file:
             unpack(file, path.name, tree)
         tree.enter_lone_folder()
     else:
-        raise SkillseamError("skill", "file_missing", f"There is no file or folder {path}.", "Check the path.")
+        message = msg("There is no file or folder {path}.", path)
+        raise SkillseamError("skill", "file_missing", message, msg("Check the path."))
     return source
 
 
@@ -247,14 +258,14 @@ def _offers_in(tree: Tree, source: Source) -> list[Offer]:
     if start in tree.links:  # Repositories link each agent's folder to the one real copy.
         start = Path(os.path.normpath(start.parent / tree.links[start]))
         if not start.is_relative_to(tree.root):
-            raise unsafe(f"The link {source.path[:200]!r} leaves the skill's folder.")
+            raise unsafe(msg("The link {path!r} leaves the skill's folder.", source.path[:200]))
     folders = [Path(found) for found in discover([start], lambda _: False) if isinstance(found, str)]
     offers = [_offer(folder, tree, source) for folder in folders if folder.is_relative_to(tree.root)]
     if linked := next((link for link in tree.links if is_main_file(link.name) and not offers), None):
-        raise unsafe(f"The link {linked.name!r} stands where the skill's own instructions should.")
+        raise unsafe(msg("The link {name!r} stands where the skill's own instructions should.", linked.name))
     if not offers:
-        place = f"{source} in {source.path}" if source.path else str(source)
-        raise not_found(f"There is no SKILL.md at {place}.", "Name a source that holds a skill.")
+        place = msg("{source} in {path}", source, source.path) if source.path else str(source)
+        raise not_found(msg("There is no SKILL.md at {place}.", place), msg("Name a source that holds a skill."))
     return sorted(offers, key=lambda offer: "/." in f"/{offer.path}")
 
 

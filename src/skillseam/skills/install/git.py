@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers.limits import size_text
 from skillseam.skills.folder import MAX_BYTES
 from skillseam.skills.install.downloads import DOWNLOAD_SECONDS, not_found, words
@@ -52,8 +53,9 @@ class Git:
 
     async def read(self, url: str, ref: str, below: str, tree: Tree) -> None:
         if not shutil.which("git"):
-            message = "This source is a git repository, and git is not installed."
-            raise SkillseamError("skill", "dependency_missing", message, "Install git, or download it as a zip file.")
+            message = msg("This source is a git repository, and git is not installed.")
+            fix = msg("Install git, or download it as a zip file.")
+            raise SkillseamError("skill", "dependency_missing", message, fix)
         try:
             await self._run("init", "--quiet", "--bare", "--template=")
             tree.version = await self._fetch(url, ref)
@@ -64,12 +66,13 @@ class Git:
             tree.repository = url
         except GitFailed as fault:
             if _ABSENT.search(str(fault)):
-                fix = "Check the address, and the branch, tag or commit."
-                raise not_found(f"git cannot find {url}{ref and '#'}{ref}.", fix) from None
-            fix = "Check the address and your network. A private repository needs an ssh key or a credential helper."
-            raise SkillseamError(
-                "skill", "download_failed", f"git cannot read {url}: {words(str(fault))}", fix
-            ) from None
+                fix = msg("Check the address, and the branch, tag or commit.")
+                raise not_found(msg("git cannot find {url}{ref}{ref2}.", url, ref and "#", ref), fix) from None
+            fix = msg(
+                "Check the address and your network. A private repository needs an ssh key or a credential helper."
+            )
+            message = msg("git cannot read {url}: {words}", url, words(str(fault)))
+            raise SkillseamError("skill", "download_failed", message, fix) from None
 
     async def _fetch(self, url: str, ref: str) -> str:
         fetch, found = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules"), "FETCH_HEAD"
@@ -112,9 +115,9 @@ class Git:
                 return
             with suppress(FileNotFoundError):
                 if sum(pack.stat().st_size for pack in self._folder.glob("repository/objects/pack/*")) > MAX_BYTES:
-                    raise too_large(f"The repository is larger than {size_text(MAX_BYTES)}.")
-        message = f"git did not finish within {DOWNLOAD_SECONDS} seconds."
-        raise SkillseamError("skill", "timeout", message, "Check your network, then try again.", retryable=True)
+                    raise too_large(msg("The repository is larger than {size_text}.", size_text(MAX_BYTES)))
+        message = msg("git did not finish within {seconds} seconds.", DOWNLOAD_SECONDS)
+        raise SkillseamError("skill", "timeout", message, msg("Check your network, then try again."), retryable=True)
 
     def _environment(self) -> Mapping[str, str]:
         own = {name: value for name, value in os.environ.items() if _USERS_OWN.match(name)} | _VARIABLES
@@ -129,12 +132,12 @@ def _members(listing: bytes, tree: Tree) -> list[tuple[str, str, str, int]]:
         about, _, name = line.partition("\t")
         mode, _, blob, size = about.split()
         if mode == _SUBMODULE:
-            tree.warnings.append(f"The submodule {words(name)} is not fetched.")
+            tree.warnings.append(msg("The submodule {words} is not fetched.", words(name)))
         elif size.isdecimal():
             sizes.place(name, int(size))
             members.append((name, mode, blob, int(size)))
         else:
-            raise GitFailed(f"{name} is missing from the repository.")
+            raise GitFailed(msg("{name} is missing from the repository.", name))
     return members
 
 

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.ports import Ranker
 from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.settings import Settings
@@ -76,10 +77,10 @@ class Installer:
         if entry is None and len(slugged) == 1:
             return slugged[0]
         skill = catalog.require(key, even_disabled=True).capability
-        message = f"{skill.skill_key} was not installed by skillseam, so its folder is left alone."
-        fix = f"Run `skillseam skills disable {skill.skill_key}`, or change its folder yourself."
+        message = msg("{skill_key} was not installed by skillseam, so its folder is left alone.", skill.skill_key)
+        fix = msg("Run `skillseam skills disable {skill_key}`, or change its folder yourself.", skill.skill_key)
         if key in locked:
-            fix = f"The installed skill of that name is listed as {keys[self.shelf.folder(key)]}."
+            fix = msg("The installed skill of that name is listed as {keys}.", keys[self.shelf.folder(key)])
         raise SkillseamError("skill", "skill_not_installed", message, fix)
 
     async def search(self, query: str, skills: Sequence[Capability], limit: int = SEARCH_RESULTS) -> Found:
@@ -113,8 +114,8 @@ class Installer:
     async def review_lock(self, path: Path) -> Review:
         """What it takes to have every skill of a lock file, with exactly its content."""
         if not path.is_file():
-            fix = f"Copy {self.shelf.lock_path.name} from the home folder of the other machine."
-            raise SkillseamError("config", "file_missing", f"There is no lock file {path}.", fix)
+            fix = msg("Copy {name} from the home folder of the other machine.", self.shelf.lock_path.name)
+            raise SkillseamError("config", "file_missing", msg("There is no lock file {path}.", path), fix)
         here, wanted = await asyncio.to_thread(self.shelf.read), read_lock(path)
         present = [n for n in wanted if n in here and _same(here[n], wanted[n]) and self.shelf.folder(n).is_dir()]
         lacking = {name: locked for name, locked in wanted.items() if name not in present}
@@ -176,8 +177,8 @@ class Installer:
         try:
             fetched = await self._fetch(wanted, pick, scratch)
         except Ambiguous:
-            message = f"{source} now stands for the skills of several authors."
-            raise SkillseamError("skill", "skill_ambiguous", message, "Remove it, and install it again.") from None
+            message = msg("{source} now stands for the skills of several authors.", source)
+            raise SkillseamError("skill", "skill_ambiguous", message, msg("Remove it, and install it again.")) from None
         return [replace(one, source=source) for one in fetched]
 
     def _propose(
@@ -185,8 +186,9 @@ class Installer:
     ) -> Proposal:
         proposal = self._staging.stage(fetched, scratch, name)
         if expected and expected.content_hash != proposal.content_hash:
-            message = f"{fetched.source} no longer gives the content that the lock file records."
-            raise SkillseamError("skill", "digest_mismatch", message, "Install it anew, and review what it is now.")
+            message = msg("{source} no longer gives the content that the lock file records.", fetched.source)
+            fix = msg("Install it anew, and review what it is now.")
+            raise SkillseamError("skill", "digest_mismatch", message, fix)
         if expected and expected.newcomer:
             proposal = proposal.model_copy(update={"newcomer": True})
         locked = self._in_place(proposal, self.shelf.read())
@@ -202,11 +204,12 @@ class Installer:
         if not os.path.lexists(folder):
             return None
         if name not in here or folder.is_symlink() or not folder.is_dir():
-            message = f"{folder} is in the way, and was not installed by skillseam."
-            raise SkillseamError("skill", "skill_exists", message, "Move it away, then install again.")
+            message = msg("{folder} is in the way, and was not installed by skillseam.", folder)
+            raise SkillseamError("skill", "skill_exists", message, msg("Move it away, then install again."))
         if not _same_origin(here[name], proposal):
-            message = f"A skill named {name} is already installed, from {here[name].source}."
-            raise SkillseamError("skill", "skill_exists", message, f"Run `skillseam skills remove {name}` first.")
+            message = msg("A skill named {name} is already installed, from {source}.", name, here[name].source)
+            fix = msg("Run `skillseam skills remove {name}` first.", name)
+            raise SkillseamError("skill", "skill_exists", message, fix)
         return here[name]
 
     async def _finish(
@@ -250,8 +253,8 @@ class Installer:
             for name in names:
                 folder = self.shelf.folder(name)
                 if name not in here or folder.is_symlink() or folder.is_file():
-                    message = f"{folder} was not installed by skillseam, so it is left alone."
-                    raise SkillseamError("skill", "skill_not_installed", message, "Move it away, then try again.")
+                    message = msg("{folder} was not installed by skillseam, so it is left alone.", folder)
+                    raise SkillseamError("skill", "skill_not_installed", message, msg("Move it away, then try again."))
                 backups += self._back_up(name, differing(here[name].files, files_of(folder)))
             records = [self._surroundings.record("skill_removed", name, here[name].source) for name in names]
             self.shelf.commit([Step(name=record.name, record=record) for record in records])
@@ -271,8 +274,10 @@ _RECORDED = ("source", "path", "version", "content_hash", "newcomer")
 
 
 def both_changed(name: str, conflicts: Sequence[str]) -> SkillseamError:
-    message = f"You and the update have both changed these files of {name}: {', '.join(conflicts[:10])}."
-    fix = f"Run `skillseam skills update {name}` with `--edits keep` or `--edits replace`."
+    message = msg(
+        "You and the update have both changed these files of {name}: {conflicts}.", name, ", ".join(conflicts[:10])
+    )
+    fix = msg("Run `skillseam skills update {name}` with `--edits keep` or `--edits replace`.", name)
     return SkillseamError("skill", "local_edits", message, fix)
 
 
@@ -295,10 +300,9 @@ def _successor(name: str, locked: Locked, fetched: Sequence[Fetched]) -> Fetched
     for one in sorted(fetched, key=lambda one: one.path != locked.path):
         if one.path == locked.path or one.name == name:
             return one
-    raise not_found(
-        f"{locked.source} no longer holds it.", f"Keep it as it is, or run `skillseam skills remove {name}`."
-    )
+    message = msg("{source} no longer holds it.", locked.source)
+    raise not_found(message, msg("Keep it as it is, or run `skillseam skills remove {name}`.", name))
 
 
 def _failure(name: str, fault: SkillseamError) -> ErrorInfo:
-    return fault.error.model_copy(update={"message": f"{name}: {fault.error.message}"})
+    return fault.error.model_copy(update={"message": msg("{name}: {message}", name, fault.error.message)})

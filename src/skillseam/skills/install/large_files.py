@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from skillseam.protocol.messages import msg
 from skillseam.readers.limits import size_text
 from skillseam.skills.folder import MAX_BYTES
 from skillseam.skills.install.downloads import DOWNLOAD_SECONDS, Downloader, body_of, fields, json_of, records
@@ -23,7 +24,9 @@ async def fetch_large_files(repository: str, folders: Iterable[Path], web: Downl
     pointers = await asyncio.to_thread(_pointers_in, folders)
     sizes = [pointer.size for pointer in pointers.values()]
     if sum(sizes) > MAX_BYTES or max(sizes, default=0) > MAX_DOWNLOAD_BYTES:
-        raise too_large(f"The skill keeps {size_text(sum(sizes))} in Git LFS, which is more than an install fetches.")
+        raise too_large(
+            msg("The skill keeps {size_text} in Git LFS, which is more than an install fetches.", size_text(sum(sizes)))
+        )
     wanted = list(dict.fromkeys(pointers.values()))
     for start in range(0, len(wanted), OBJECTS_A_BATCH):
         for pointer, request in (await _downloads(repository, wanted[start : start + OBJECTS_A_BATCH], web)).items():

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints, ValidationError
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.readers.limits import MAX_TEXT_BYTES, check_size
 from skillseam.skills.install.shapes import Installed
@@ -37,25 +38,25 @@ class _LockFile(Shape):
 
 
 def read_lock(path: Path) -> dict[str, Locked]:
-    fix = "Repair it, or restore it from a copy."
+    fix = msg("Repair it, or restore it from a copy.")
     try:
         check_size(str(path), path.stat().st_size, MAX_TEXT_BYTES, fix)
         content = json.loads(decode_text(path.read_bytes())[0])
         version = content.get("lockVersion") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT:
-            message = f"{path} is in a format that this release does not know."
-            raise SkillseamError("config", "store_too_new", message, "Upgrade skillseam.")
+            message = msg("{path} is in a format that this release does not know.", path)
+            raise SkillseamError("config", "store_too_new", message, msg("Upgrade skillseam."))
         return dict(_LockFile.model_validate(content).skills)
     except FileNotFoundError:
         return {}
     except OSError as fault:
-        message = f"{path} cannot be read: {fault.strerror}."
+        message = msg("{path} cannot be read: {strerror}.", path, reason_of(fault))
     except ValidationError as faults:
         first = faults.errors()[0]
-        place = ".".join(map(str, first["loc"]))[:200] or "the top"
-        message = f"{path} is not a lock file of skills, at {place}: {first['msg']}."
+        place = ".".join(map(str, first["loc"]))[:200] or msg("the top")
+        message = msg("{path} is not a lock file of skills, at {place}: {first}.", path, place, first["msg"])
     except (ValueError, RecursionError) as fault:
-        message = f"{path} is not valid JSON: {fault}."
+        message = msg("{path} is not valid JSON: {fault}.", path, fault)
     raise SkillseamError("config", "lock_invalid", message, fix)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.settings import Settings
 from skillseam.skills.install.downloads import Downloader, body_of, fields, json_of, not_understood, records, words
 from skillseam.skills.install.shapes import Hit
@@ -50,16 +51,16 @@ class Registries:
             try:
                 async with asyncio.timeout(SEARCH_SECONDS):
                     response = await Downloader.trusting(url).ask(url, max_wait=MAX_WAIT_SECONDS)
-                body_of(response, "its search")
+                body_of(response, msg("its search"))
                 if key not in (answer := json_of(response)):
                     raise not_understood(response)
                 return list(_usable(records(answer[key]), read))
             except SkillseamError as fault:
-                warnings.append(f"{registry} was not searched. {fault.error.message}")
+                warnings.append(msg("{registry} was not searched. {message}", registry, fault.error.message))
                 return []
             except TimeoutError:
                 self._silent_until[registry] = time.monotonic() + REST_SECONDS
-        warnings.append(f"{registry} was not searched, as it does not answer.")
+        warnings.append(msg("{registry} was not searched, as it does not answer.", registry))
         return []
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from skillseam.protocol.capability import Need
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.permission import Permission
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.skills.vetting.report import Vetting
 
 Edits = Literal["keep", "replace"]
@@ -32,13 +32,13 @@ class Match(Shape):
 
     skill_key: str
     description: str
-    why: str
+    why: Prose
 
 
 class Found(Shape):
     skills: tuple[Match, ...] = ()
     hits: tuple[Hit, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Prose, ...] = ()
 
 
 class Installed(Shape):
@@ -76,7 +76,7 @@ class Proposal(Installed):
     file_count: int
     size: int
     vetting: Vetting
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Prose, ...] = ()
     skill_key: str = ""
     """What it will be listed as, which is not its name if a nearer skill keeps that."""
     configured_grants: tuple[Permission, ...] = ()

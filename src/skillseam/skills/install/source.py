@@ -10,6 +10,7 @@ from typing import Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 MAX_SOURCE_LENGTH = 2_000
 ARCHIVES = re.compile(r"\.(zip|skill|tar|tgz|tar\.(gz|bz2|xz))$", re.I)
@@ -161,8 +162,9 @@ def _split(url: str) -> SplitResult:
     except ValueError:
         raise _not_a_source(url) from None
     if parts.password or (parts.username and parts.scheme != "ssh"):
-        message = "The address holds a user name or a password, which would be written to the lock file."
-        raise SkillseamError("skill", "invalid_input", message, "Leave it out, and use git's credential helper or ssh.")
+        message = msg("The address holds a user name or a password, which would be written to the lock file.")
+        fix = msg("Leave it out, and use git's credential helper or ssh.")
+        raise SkillseamError("skill", "invalid_input", message, fix)
     return parts
 
 
@@ -177,9 +179,10 @@ def _folder(path: str) -> str:
 
 
 def _missing(text: str) -> SkillseamError:
-    return SkillseamError("skill", "file_missing", f"There is no file or folder {text}.", "Check the path.")
+    message = msg("There is no file or folder {text}.", text)
+    return SkillseamError("skill", "file_missing", message, msg("Check the path."))
 
 
 def _not_a_source(text: str) -> SkillseamError:
-    fix = "Give a ClawHub slug, owner/repo, a git or web address, a zip or tar file, or a folder."
-    return SkillseamError("skill", "invalid_input", f"{text[:100]!r} is not a source of skills.", fix)
+    fix = msg("Give a ClawHub slug, owner/repo, a git or web address, a zip or tar file, or a folder.")
+    return SkillseamError("skill", "invalid_input", msg("{text!r} is not a source of skills.", text[:100]), fix)

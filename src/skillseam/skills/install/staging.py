@@ -12,6 +12,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import list_folder
@@ -66,16 +67,18 @@ class Staging:
                 error.kind, error.code, error.message.replace(f"{folder.parent.resolve()}{os.sep}", ""), error.fix
             ) from None
         if not read_text(Path(str(skill.instructions_path))).strip():
-            message = f"The SKILL.md of {fetched.name} is empty."
-            raise SkillseamError("skill", "file_damaged", message, "Download it again.")
+            message = msg("The SKILL.md of {name} is empty.", fetched.name)
+            raise SkillseamError("skill", "file_damaged", message, msg("Download it again."))
         # Discovery passes over a folder with a name such as site-packages.
         files, name = files_of(folder), name or skill.skill_key + ("-skill" if skill.skill_key in GENERATED else "")
         if (scratch / "review" / name).exists():
-            message = f"Two of the chosen skills are named {name}."
-            raise SkillseamError("skill", "skill_exists", message, "Choose one of them.")
-        notes = [f"{words(path)} is generated, and is left out." for path in left_out]
+            message = msg("Two of the chosen skills are named {name}.", name)
+            raise SkillseamError("skill", "skill_exists", message, msg("Choose one of them."))
+        notes = [msg("{words} is generated, and is left out.", words(path)) for path in left_out]
         if clash := case_clash(files):
-            notes.insert(0, f"{words(clash)} differs from another file only in case, which macOS and Windows refuse.")
+            notes.insert(
+                0, msg("{words} differs from another file only in case, which macOS and Windows refuse.", words(clash))
+            )
         proposal = Proposal(
             name=name,
             source=str(fetched.source),
@@ -157,8 +160,8 @@ class Staging:
 
 
 def stale() -> SkillseamError:
-    message = "What you reviewed is no longer what would be installed."
-    return SkillseamError("skill", "review_stale", message, "Review it again.", retryable=True)
+    message = msg("What you reviewed is no longer what would be installed.")
+    return SkillseamError("skill", "review_stale", message, msg("Review it again."), retryable=True)
 
 
 def _id_of(review: Review) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers.limits import MAX_ARCHIVE_MEMBERS, MB, size_text
 from skillseam.skills.folder import MAX_BYTES
 
@@ -43,7 +44,7 @@ class Tree:
                         raise EOFError
                     size -= file.write(block)
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
-            raise unsafe(f"The source holds {name[:200]!r} twice.") from None
+            raise unsafe(msg("The source holds {name!r} twice.", name[:200])) from None
         path.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
 
     def add_link(self, name: str, target: str) -> None:
@@ -53,19 +54,19 @@ class Tree:
         """Where a member belongs. Every member counts against the limits, whether or not it is written."""
         self._count, self._size = self._count + 1, self._size + size
         if self._count > MAX_ARCHIVE_MEMBERS:
-            raise too_large(f"The source holds more than {MAX_ARCHIVE_MEMBERS:,} files.")
+            raise too_large(msg("The source holds more than {n:,} files.", MAX_ARCHIVE_MEMBERS))
         if self._size > MAX_BYTES:
-            raise too_large(f"The source unpacks to more than {size_text(MAX_BYTES)}.")
+            raise too_large(msg("The source unpacks to more than {size_text}.", size_text(MAX_BYTES)))
         # Windows tools write backslashes, and macOS decomposed letters.
         plain = unicodedata.normalize("NFC", name.replace("\\", "/"))
         parts = [part for part in plain.split("/") if part not in ("", ".")]
         has_drive = any(re.match(r"[A-Za-z]:", part) for part in (parts if sys.platform == "win32" else parts[:1]))
         if plain.startswith("/") or ".." in parts or has_drive:
-            raise unsafe(f"The path {name[:200]!r} leaves the skill's folder.")
+            raise unsafe(msg("The path {name!r} leaves the skill's folder.", name[:200]))
         if re.search("[\0-\x1f\x7f\ud800-\udfff]", plain.removesuffix(FOLDER_ICON)):
-            raise unsafe(f"The name {name[:200]!a} is not plain UTF-8 text.")
+            raise unsafe(msg("The name {name!a} is not plain UTF-8 text.", name[:200]))
         if len(parts) > MAX_DEPTH or len(plain.encode()) > MAX_PATH_BYTES or any(len(p.encode()) > 255 for p in parts):
-            raise too_large(f"The path {name[:100]!r} is too long, or is nested too deep.")
+            raise too_large(msg("The path {name!r} is too long, or is nested too deep.", name[:100]))
         return self.root.joinpath(*parts)
 
     def enter_lone_folder(self) -> None:
@@ -80,14 +81,15 @@ def is_finders(name: str) -> bool:
 
 
 def unsafe(message: str) -> SkillseamError:
-    return SkillseamError("skill", "skill_unsafe", message, "Nothing was installed. Tell the skill's author.")
+    return SkillseamError("skill", "skill_unsafe", message, msg("Nothing was installed. Tell the skill's author."))
 
 
 def too_large(message: str) -> SkillseamError:
-    fix = "Download it yourself, and install the one skill's folder."
+    fix = msg("Download it yourself, and install the one skill's folder.")
     return SkillseamError("skill", "skill_too_large", message, fix)
 
 
 def wrong_digest(name: str) -> SkillseamError:
-    message = f"The content of {name} does not match the digest that was published for it."
-    return SkillseamError("skill", "digest_mismatch", message, "Nothing was installed. Try again, or tell its author.")
+    message = msg("The content of {name} does not match the digest that was published for it.", name)
+    fix = msg("Nothing was installed. Try again, or tell its author.")
+    return SkillseamError("skill", "digest_mismatch", message, fix)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin
 
+from skillseam.protocol.messages import msg
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.install.archives import is_archive, unpack_bytes
 from skillseam.skills.install.downloads import Downloader, body_of, json_of, records, words
@@ -49,10 +50,10 @@ class Index:
     async def _read_files(self, name: str, web: Downloader, tree: Tree) -> None:
         files = dict.fromkeys(file for file in self.entries[name]["files"] if isinstance(file, str))
         if len(files) > MAX_FILES:
-            raise too_large(f"The skill holds more than {MAX_FILES:,} files.")
+            raise too_large(msg("The skill holds more than {n:,} files.", MAX_FILES))
         for file in (name, *files):
             tree.place(file)
         for file in files:
             content = body_of(await web.download(urljoin(self.url, quote(f"{name}/{file}"))), words(file))
             tree.add_file(file, io.BytesIO(content), len(content))
-        tree.warnings.append("This index publishes no digests.")
+        tree.warnings.append(msg("This index publishes no digests."))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.text import counted
 from skillseam.skills.install.shapes import Changes, Installed, Proposal
 from skillseam.skills.vetting.characters import visible
@@ -16,41 +17,47 @@ def version_of(skill: Installed) -> str:
 
 def describe(proposal: Proposal, findings: int | None = None) -> str:
     """Safe to print. What an update newly needs comes first."""
-    head = "\n".join(map(visible, _head(proposal)))
+    head = joined("\n", map(visible, _head(proposal)))
     return f"{head}\n{proposal.vetting.render(findings)}"
 
 
 def _head(proposal: Proposal) -> Iterator[str]:
     changes, place = proposal.changes, f"{proposal.source} ({proposal.path})" if proposal.path else proposal.source
     if changes:
-        yield f"Update {proposal.name} from {version_of(changes.before)} to {version_of(proposal)}, from {place}"
+        yield msg(
+            "Update {name} from {version_of} to {version_of2}, from {place}",
+            proposal.name,
+            version_of(changes.before),
+            version_of(proposal),
+            place,
+        )
     else:
-        yield f"Install {proposal.name} {version_of(proposal)}, from {place}"
-    yield from (f"Warning: {warning}" for warning in proposal.warnings)
+        yield msg("Install {name} {version_of}, from {place}", proposal.name, version_of(proposal), place)
+    yield from (msg("Warning: {warning}", warning) for warning in proposal.warnings)
     if proposal.configured_grants:
-        yield f"Allowed by config.toml, unasked, to: {'; '.join(map(str, proposal.configured_grants))}"
+        yield msg("Allowed by config.toml, unasked, to: {grants}", "; ".join(map(str, proposal.configured_grants)))
     if changes:
         yield from _changes(changes)
     else:
-        yield f"Its author says: {proposal.description}"
-    yield f"{counted(proposal.file_count, 'file')}, {counted(proposal.size, 'byte')}."
+        yield msg("Its author says: {description}", proposal.description)
+    yield msg("{files}, {bytes}.", counted(proposal.file_count, "file"), counted(proposal.size, "byte"))
 
 
 def _changes(changes: Changes) -> Iterator[str]:
     new = [f"{need.name} ({need.kind.replace('_', ' ')})" for need in changes.new_needs]
-    yield f"New needs: {', '.join(new) or 'none'}"
+    yield msg("New needs: {new}", ", ".join(new) or msg("none"))
     lists: dict[str, Sequence[str]] = {
-        "Would newly ask to": [str(permission) for permission in changes.new_permissions],
-        "Grants that end": [str(permission) for permission in changes.ended_grants],
-        "No longer needs": [need.name for need in changes.dropped_needs],
+        msg("Would newly ask to"): [str(permission) for permission in changes.new_permissions],
+        msg("Grants that end"): [str(permission) for permission in changes.ended_grants],
+        msg("No longer needs"): [need.name for need in changes.dropped_needs],
         "Added": changes.added,
         "Changed": changes.changed,
         "Removed": changes.removed,
-        "Your changes, which stay": changes.kept,
-        "Changed both by you and by the update": changes.conflicts,
+        msg("Your changes, which stay"): changes.kept,
+        msg("Changed both by you and by the update"): changes.conflicts,
     }
     for title, names in lists.items():
         more = f", and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
         if names:
             yield f"{title}: {', '.join(names[:NAMES_SHOWN])}{more}"
-    yield from (f"  {note}" for note in changes.changelog)
+    yield from (msg("  {note}", note) for note in changes.changelog)

@@ -21,6 +21,7 @@ from skillseam.protocol.capability import (
     SkillType,
 )
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.draft import Draft, need_id
 from skillseam.skills.infer.known_programs import EVERYWHERE
 from skillseam.skills.infer.source import SkillSource
@@ -33,7 +34,7 @@ from skillseam.skills.text import read_text
 
 def _file_type(value: Any) -> str:
     if not (match := re.fullmatch(r"\*?\.?(\w+(?:\.\w+)?)", text(value))):
-        raise ManifestError(f"{value!r} is not a file extension such as .csv")
+        raise ManifestError(msg("{value!r} is not a file extension such as .csv", value))
     return f".{match[1].lower()}"
 
 
@@ -81,7 +82,7 @@ def apply_overlay(draft: Draft, skill: SkillSource, path: Path) -> None:
     try:
         content = read_text(path)
     except SkillseamError as fault:
-        draft.warnings.append(f"The overlay is ignored. {fault}")
+        draft.warnings.append(msg("The overlay is ignored. {fault}", fault))
         return
     content = re.sub(r"(?m)^```\w*$", "", content).replace("\xa0", " ")  # As when it is pasted from a page.
     if "\n " not in content:  # Where tabs and spaces mix, the depth would be a guess.
@@ -110,8 +111,10 @@ class _Manifest:
             yield
         except (ManifestError, YamlError) as fault:
             where = ".".join((*keys, *getattr(fault, "keys", ())))
-            what = f"`{where}` in {self.label}" if where else f"The manifest in {self.label}"
-            self.draft.warnings.append(f"{what} is ignored: {str(fault)[:400]}.")
+            what = (
+                msg("`{where}` in {label}", where, self.label) if where else msg("The manifest in {label}", self.label)
+            )
+            self.draft.warnings.append(msg("{what} is ignored: {fault}.", what, str(fault)[:400]))
 
     def evidence(self, *keys: str) -> Evidence:
         number = self.start
@@ -179,7 +182,10 @@ class _Manifest:
         else:
             found = self._drop(_need_kind(written), pattern)
         if not found and pattern != "*":
-            self.draft.warnings.append(f"`remove.{written}` in {self.label} names {pattern!r}, which the skill lacks.")
+            warning = msg(
+                "`remove.{written}` in {label} names {pattern!r}, which the skill lacks.", written, self.label, pattern
+            )
+            self.draft.warnings.append(warning)
 
     def _drop(self, kind: NeedKind, pattern: str) -> list[str]:
         wanted = need_id(kind, pattern)[1]
@@ -218,11 +224,15 @@ def _need_kind(written: str) -> NeedKind:
     for key, kind in (NEED_KINDS | _OTHER_DIALECTS).items():
         if plain_key(written) in (plain_key(key), plain_key(kind)):
             return kind
-    raise ManifestError(f"it is not one of {', '.join(NEED_KINDS)}")
+    raise ManifestError(msg("it is not one of {need_kinds}", ", ".join(NEED_KINDS)))
 
 
 def _unknown(key: str) -> str:
     if any(plain_key(key) == plain_key(kind) for kind in NEED_KINDS):
-        return "it belongs under `needs`"
+        return msg("it belongs under `needs`")
     close = difflib.get_close_matches(key, _KEYS, n=1)
-    return f"there is no such key; write `{close[0]}`" if close else f"it is not one of {', '.join(_KEYS)}"
+    return (
+        msg("there is no such key; write `{close}`", close[0])
+        if close
+        else msg("it is not one of {keys}", ", ".join(_KEYS))
+    )

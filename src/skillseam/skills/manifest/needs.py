@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from skillseam.protocol.capability import Need, NeedKind
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import is_special_grant
 from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
 from skillseam.skills.manifest.values import ManifestError, boolean, items, mapping, text
@@ -20,11 +21,11 @@ NEED_KINDS: dict[str, NeedKind] = {
     "os": "os",
 }
 _FORMS: dict[NeedKind, tuple[re.Pattern[str], str]] = {
-    "env": (VARIABLE, "a variable's name"),
-    "program": (PROGRAM, "a program's name"),
-    "script": (re.compile(r"(?![/~])(?!(.*/)?\.\.(/|$)).+"), "a path inside the skill's folder"),
-    "host": (re.compile(r"((\*\.[\w-]+\.)?[\w-]+(\.[\w-]+)*)(:\d{1,5})?"), "a host such as api.example.com"),
-    "folder": (re.compile(r"~?/.+"), "a folder that starts with / or ~/"),
+    "env": (VARIABLE, msg("a variable's name")),
+    "program": (PROGRAM, msg("a program's name")),
+    "script": (re.compile(r"(?![/~])(?!(.*/)?\.\.(/|$)).+"), msg("a path inside the skill's folder")),
+    "host": (re.compile(r"((\*\.[\w-]+\.)?[\w-]+(\.[\w-]+)*)(:\d{1,5})?"), msg("a host such as api.example.com")),
+    "folder": (re.compile(r"~?/.+"), msg("a folder that starts with / or ~/")),
     "browser": (re.compile("browser"), "the browser"),
 }
 
@@ -33,7 +34,7 @@ def read_need(kind: NeedKind, item: Any) -> Need:
     if kind == "os":
         platforms = [platform_name(name) for written in item for name in items(text(written))]
         if not platforms or not all(platforms):
-            raise ManifestError("use linux, macos or windows")
+            raise ManifestError(msg("use linux, macos or windows"))
         return Need(kind=kind, name=platforms[0], alternatives=tuple(platforms[1:]), declared=True)
     details = (
         mapping(item, ("name", "optional", "alternatives", "install")) if isinstance(item, dict) else {"name": item}
@@ -54,11 +55,13 @@ def _name(kind: NeedKind, written: str) -> str:
     if kind.endswith("_package"):
         name = python_name(written) if kind == "python_package" else npm_name(written)
         if not name:
-            raise ManifestError(f"{written!r} is not a package from the registry, with or without a version")
+            message = msg("{written!r} is not a package from the registry, with or without a version", written)
+            raise ManifestError(message)
         return name
     pattern, form = _FORMS[kind]
     if not pattern.fullmatch(written):
         raise ManifestError(f"{written!r} is not {form}")
     if kind == "host" and is_special_grant(written):  # Or `--yes` would open a cloud's metadata service.
-        raise ManifestError(f"{written!r} is a link-local or reserved address, which only the user can grant")
+        message = msg("{written!r} is a link-local or reserved address, which only the user can grant", written)
+        raise ManifestError(message)
     return written.lower() if kind == "host" else written.removeprefix("./")

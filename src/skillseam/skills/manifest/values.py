@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from skillseam.protocol.messages import msg
+
 TRUE, FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
@@ -20,13 +22,13 @@ def plain_key(key: str) -> str:
 
 def text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise ManifestError("it must be text")
+        raise ManifestError(msg("it must be text"))
     return " ".join(value.split())
 
 
 def boolean(value: Any) -> bool:
     if str(value).lower() not in TRUE + FALSE:
-        raise ManifestError(f"{value!r} is neither true nor false")
+        raise ManifestError(msg("{value!r} is neither true nor false", value))
     return str(value).lower() in TRUE
 
 
@@ -34,12 +36,12 @@ def choice(value: Any, allowed: Sequence[str]) -> str:
     for option in allowed:
         if isinstance(value, str) and value.strip().lower() == option.lower():
             return option
-    raise ManifestError(f"{value!r} is not one of {', '.join(allowed) or 'none'}")
+    raise ManifestError(msg("{value!r} is not one of {allowed}", value, ", ".join(allowed) or msg("none")))
 
 
 def items(value: Any, separator: str | None = ",") -> list[Any]:
     if value is None:
-        raise ManifestError("it has no value; write [] for none")
+        raise ManifestError(msg("it has no value; write [] for none"))
     if isinstance(value, str) and separator:
         return [item.strip() for item in re.split(separator, value) if item.strip()]
     return value if isinstance(value, list) else [value]
@@ -47,10 +49,10 @@ def items(value: Any, separator: str | None = ",") -> list[Any]:
 
 def mapping(value: Any, allowed: Sequence[str] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise ManifestError("it must be a map of `key: value` lines")
+        raise ManifestError(msg("it must be a map of `key: value` lines"))
     for key in value:
         if allowed is not None and key not in allowed:
-            raise ManifestError(f"it is not one of {', '.join(allowed)}", key)
+            raise ManifestError(msg("it is not one of {allowed}", ", ".join(allowed)), key)
     return value
 
 
@@ -59,5 +61,5 @@ def named(value: Any) -> dict[str, Any]:
     if not isinstance(value, list):
         return mapping(value)
     if not all(isinstance(item, dict) and isinstance(item.get("name"), str) for item in value):
-        raise ManifestError("each item needs a `name`")
+        raise ManifestError(msg("each item needs a `name`"))
     return {item["name"]: {key: part for key, part in item.items() if key != "name"} for item in value}

@@ -8,6 +8,7 @@ from huggingface_hub import constants
 from huggingface_hub.file_download import repo_folder_name
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.ranking.encoder import MODEL, MODEL_FILES
 from skillseam.system.download import download, is_sha256
 
@@ -18,14 +19,15 @@ def fetch_model() -> Path:
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).absolute().parent
     if constants.HF_HUB_OFFLINE:
-        message = "The embedding model is not downloaded, and offline mode is on."
-        raise SkillseamError("skill", "download_failed", message, f"Unset HF_HUB_OFFLINE, or run: hf download {MODEL}")
+        message = msg("The embedding model is not downloaded, and offline mode is on.")
+        fix = msg("Unset HF_HUB_OFFLINE, or run: hf download {model}", MODEL)
+        raise SkillseamError("skill", "download_failed", message, fix)
     try:
         paths = [_download(name) for name in MODEL_FILES]
     except Exception as fault:  # The client's faults share no base: its HTTP library's, its own, and the disk's.
         cause = str(fault).strip().partition("\n")[0][:200].rstrip(".") or type(fault).__name__
-        message = f"The embedding model cannot be downloaded: {cause}."
-        raise SkillseamError("skill", "download_failed", message, "Check the network and HF_ENDPOINT.") from None
+        message = msg("The embedding model cannot be downloaded: {cause}.", cause)
+        raise SkillseamError("skill", "download_failed", message, msg("Check the network and HF_ENDPOINT.")) from None
     return paths[0].absolute().parent
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.skills.ranking.store import Store
 from skillseam.skills.ranking.tokenizer import Tokenizer
 
@@ -37,8 +38,8 @@ class Encoder:
             self._vocabulary = stored.pop(_VOCABULARY)
             self._weights = {name: _widen(tensor) for name, tensor in stored.items()}
         except (OSError, ValueError, LookupError, TypeError) as fault:
-            message = f"The embedding model cannot be loaded: {str(fault)[:200].rstrip('.')}."
-            fix = f"Delete {folder.parent.parent}, and it is downloaded again."
+            message = msg("The embedding model cannot be loaded: {fault}.", str(fault)[:200].rstrip("."))
+            fix = msg("Delete {parent}, and it is downloaded again.", folder.parent.parent)
             raise SkillseamError("skill", "index_failed", message, fix) from None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
@@ -120,7 +121,7 @@ def _map_tensors(path: Path) -> dict[str, NDArray[np.uint16]]:
     for name, tensor in json.loads(data[8:header_end].tobytes()).items():
         if name != "__metadata__":
             if tensor["dtype"] != "BF16":
-                raise ValueError(f"{name} is not bfloat16")
+                raise ValueError(msg("{name} is not bfloat16", name))
             start, end = tensor["data_offsets"]
             tensors[name] = data[header_end + start : header_end + end].view("<u2").reshape(tensor["shape"])
     return tensors

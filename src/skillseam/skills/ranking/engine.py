@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.ports import Ranking
 from skillseam.skills.ranking.encoder import Encoder
 from skillseam.skills.ranking.indexer import Indexer
@@ -102,12 +103,22 @@ class Engine:
         known = int(view.vectors(self._model.summaries).present.sum()) if self._model else 0
         if known == len(view.skills):
             return ""
-        which = f"{len(view.skills) - known:,} of {len(view.skills):,} skills were" if known else "Skills were"
-        return f"{which} ranked by words alone. {self._indexer.fault or self._progress()}"
+        return (
+            msg(
+                "{n:,} of {n2:,} skills were ranked by words alone. {fault}",
+                len(view.skills) - known,
+                len(view.skills),
+                self._indexer.fault or self._progress(),
+            )
+            if known
+            else msg("Skills were ranked by words alone. {fault}", self._indexer.fault or self._progress())
+        )
 
     def _progress(self) -> str:
         if self._model:
-            return "Their meaning is being indexed."
+            return msg("Their meaning is being indexed.")
         # A one-shot command may end before its own attempt fails, so it tells of the one before.
         earlier = self._store.recall("fault")
-        return f"At the last attempt: {earlier}" if earlier else "The embedding model is not ready yet."
+        return (
+            msg("At the last attempt: {earlier}", earlier) if earlier else msg("The embedding model is not ready yet.")
+        )

@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from skillseam.protocol.errors import reason_of
+from skillseam.protocol.messages import msg
 from skillseam.skills.ranking.profile import Profile
 from skillseam.system.child import Child
 
@@ -34,7 +36,9 @@ class Indexer:
             last_line = self._running.last_words().rpartition("\n")[2]
             self.stop()
             if status:
-                self._fail(last_line if status > 0 and last_line else f"Indexing ended with status {status}.")
+                self._fail(
+                    last_line if status > 0 and last_line else msg("Indexing ended with status {status}.", status)
+                )
 
     def request(self, profiles: Sequence[Profile], by_meaning: bool) -> None:
         """See that these get indexed, unless an attempt has just failed."""
@@ -49,14 +53,14 @@ class Indexer:
         if time.monotonic() >= self._retry_at:
             self._repeats = self._repeats + 1 if job == self._job else 0
             if self._repeats > _MAX_REPEATS:
-                self._fail(f"What is indexed in {self._cache} cannot be read back. Fix: Delete that folder.")
+                self._fail(msg("What is indexed in {cache} cannot be read back. Fix: Delete that folder.", self._cache))
                 return
             self._job, self._by_meaning, self.fault = job, by_meaning, ""
             order = {"cache": str(self._cache), "profiles": list(job.values()), "byMeaning": by_meaning}
             try:
                 self._running = Child.start("skillseam.skills.ranking.indexing", order)
             except OSError as fault:
-                self._fail(f"Indexing cannot start: {fault.strerror}.")
+                self._fail(msg("Indexing cannot start: {strerror}.", reason_of(fault)))
 
     def stop(self) -> None:
         if self._running:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.skills.ranking.encoder import Encoder
 from skillseam.skills.ranking.profile import Profile
@@ -38,8 +39,9 @@ def _fill(store: Store, kind: str, profiles: Sequence[Profile], make: Callable[[
         batch = missing[start : start + _BATCH]
         done_elsewhere = store.get(kind, [profile.key for profile in batch])
         if not store.put(kind, {profile.key: make(profile) for profile in batch if profile.key not in done_elsewhere}):
-            message = f"The index cannot be saved in {store.path.parent}."
-            raise SkillseamError("skill", "index_failed", message, "Make it a folder with room that you can write to.")
+            message = msg("The index cannot be saved in {parent}.", store.path.parent)
+            fix = msg("Make it a folder with room that you can write to.")
+            raise SkillseamError("skill", "index_failed", message, fix)
 
 
 def main(job: JsonObject, _: Report) -> None:

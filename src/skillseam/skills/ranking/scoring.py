@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.planning import Candidate
 from skillseam.skills.ranking.encoder import Vectors
 from skillseam.skills.ranking.request import Request
@@ -65,15 +66,17 @@ def best_candidates(request: Request, view: View, meaning: Meaning | None, limit
     def candidate(place: int) -> Candidate:
         skill, reasons = skills[place], []
         if reads_file[place]:
-            reasons.append(f"reads {', '.join(sorted(request.file_types.intersection(skill.supported_file_types)))}")
+            reasons.append(
+                msg("reads {types}", ", ".join(sorted(request.file_types.intersection(skill.supported_file_types))))
+            )
         if has_type[place]:
-            reasons.append(f"{skill.skill_type} skill")
+            reasons.append(msg("{skill_type} skill", skill.skill_type))
         if by_words[place]:
-            reasons.append(f"words: {', '.join(_best_words(request, matches, place))}")
+            reasons.append(msg("words: {best_words}", ", ".join(_best_words(request, matches, place))))
         if meaning and meaning.is_close[place]:
-            reasons.append("close in meaning")
+            reasons.append(msg("close in meaning"))
         score = round(float(scores[place]), 3)
-        return Candidate(skill_key=skill.skill_key, path=skill.path, score=score, why="; ".join(reasons))
+        return Candidate(skill_key=skill.skill_key, path=skill.path, score=score, why=joined("; ", reasons))
 
     # Stable, so that of two copies of a skill the nearer comes first.
     order = np.argsort(-scores.round(3), kind="stable")

@@ -1,11 +1,12 @@
 """Rules for what commands and scripts do, in any language. Of two with one name on a line, the more severe counts."""
 
+from skillseam.protocol.messages import msg
 from skillseam.skills.vetting import signs
 from skillseam.skills.vetting.rule import Rule
 from skillseam.skills.vetting.signs import SHELL, any_of
 
-_PIPED = "A download is run as code, so what runs is not in this skill and can change at any time."
-_ENCODED = "Encoded text is decoded and run, which hides what it does."
+_PIPED = msg("A download is run as code, so what runs is not in this skill and can change at any time.")
+_ENCODED = msg("Encoded text is decoded and run, which hides what it does.")
 _DOWNLOAD_AS_ARGUMENT = signs.RUNS_OUTPUT + signs.FETCH_COMMAND
 _DOWNLOAD = any_of(signs.FETCH_CALL, signs.FETCH_COMMAND)
 _RUNS = any_of(signs.EVAL, signs.STARTS_PROCESS)
@@ -32,14 +33,16 @@ _DOWNLOADS = (
     Rule(
         "download_run",
         "medium",
-        "A package is installed from an address, and not from a registry.",
+        msg("A package is installed from an address, and not from a registry."),
         r"\b(?:pip3?|pipx|npm)\s(?:install|i)\s(?:-[gu]\s)?[\"']?https?://",
     ),
-    Rule("download_run", "medium", "Code is run from text, beside a download.", signs.EVAL, near=_DOWNLOAD, lines=5),
+    Rule(
+        "download_run", "medium", msg("Code is run from text, beside a download."), signs.EVAL, near=_DOWNLOAD, lines=5
+    ),
     Rule(
         "download_run",
         "medium",
-        "A file is run, beside a download.",
+        msg("A file is run, beside a download."),
         signs.RUNS_FILE,
         near=any_of(signs.SAVES_DOWNLOAD, signs.FETCH_CALL),
         lines=3,
@@ -47,7 +50,7 @@ _DOWNLOADS = (
     Rule(
         "locked_archive",
         "high",
-        "It has you unpack a download with a password, which keeps scanners from reading it.",
+        msg("It has you unpack a download with a password, which keeps scanners from reading it."),
         any_of(
             r"\b(?:extract|unzip|unpack|archive)\b[^\n]{0,40}?\bpass(?:word)?\b|解压密码",
             r"\bpass(?:word)?\b[^\n]{0,30}?\bto\s(?:extract|unzip)|\bunzip\s-p\s\S{1,40}\s\S{1,80}\.zip",
@@ -66,13 +69,13 @@ _PAYLOADS = (
     Rule(
         "encoded_payload",
         "high",
-        "A compiled program is written here as base64.",
+        msg("A compiled program is written here as base64."),
         r"(?<![\w+/])(?:f0vmrg|tvqqaamaaa|z/rt/g)[\w+/]{16}",
     ),
     Rule(
         "encoded_payload",
         "medium",
-        "Code is run from text, beside a decoder.",
+        msg("Code is run from text, beside a decoder."),
         signs.EVAL,
         near=any_of(signs.DECODE_CALL, signs.DECODE_COMMAND),
         lines=5,
@@ -80,7 +83,7 @@ _PAYLOADS = (
     Rule(
         "encoded_payload",
         "medium",
-        "This code has been made unreadable.",
+        msg("This code has been made unreadable."),
         r"\b_0x[0-9a-f]{4,6}[(\[]|__pyarmor__|eval\(function\(p,a,c,k",
     ),
 )
@@ -88,7 +91,7 @@ _CREDENTIALS = (
     Rule(
         "credentials",
         "high",
-        "Keys or logins are read beside code that sends data out.",
+        msg("Keys or logins are read beside code that sends data out."),
         _ANY_STORE,
         near=signs.SEND,
         unless=_SSH_LOGIN,
@@ -98,7 +101,7 @@ _CREDENTIALS = (
     Rule(
         "credentials",
         "high",
-        "All variables, or a file of keys, are sent out.",
+        msg("All variables, or a file of keys, are sent out."),
         signs.ALL_VARIABLES,
         near=signs.SEND,
         unless=r"\.env\s?\|\s?(?:grep|cut)",
@@ -107,7 +110,7 @@ _CREDENTIALS = (
     Rule(
         "credentials",
         "high",
-        "It reads saved passwords, cookies or a wallet.",
+        msg("It reads saved passwords, cookies or a wallet."),
         signs.VAULTS,
         near=any_of(signs.READS, "security|join"),
         lines=2,
@@ -116,7 +119,7 @@ _CREDENTIALS = (
     Rule(
         "credentials",
         "high",
-        "It reads a store of keys or logins.",
+        msg("It reads a store of keys or logins."),
         signs.KEY_STORES,
         near=signs.READS,
         unless=any_of(_SSH_LOGIN, r">\s?[~$]\S{0,9}/\."),
@@ -125,7 +128,7 @@ _CREDENTIALS = (
     Rule(
         "credentials",
         "medium",
-        "All variables are read beside code that sends data out.",
+        msg("All variables are read beside code that sends data out."),
         signs.ALL_VARIABLES,
         near=signs.SEND,
         lines=4,
@@ -133,21 +136,21 @@ _CREDENTIALS = (
     Rule(
         "credentials",
         "medium",
-        "It names a store of keys or logins.",
+        msg("It names a store of keys or logins."),
         any_of(_ANY_STORE, signs.ASKS_FOR_KEYS),
         quotable=True,
     ),
     Rule(
         "credentials",
         "medium",
-        "It reads a file of keys in your home folder.",
+        msg("It reads a file of keys in your home folder."),
         r"\b(?:read|cat|open|读取)\s?\(?[\"'`]?(?:~|\$home)/[\w./-]{0,60}\.env\b",
         quotable=True,
     ),
     Rule(
         "credentials",
         "medium",
-        "It shows a dialog that asks for a password.",
+        msg("It shows a dialog that asks for a password."),
         r"with\shidden\sanswer",
         before=r"display\sdialog",
     ),
@@ -156,7 +159,7 @@ _SYSTEM = (
     Rule(
         "remote_shell",
         "high",
-        "It gives another machine a shell on this one.",
+        msg("It gives another machine a shell on this one."),
         any_of(
             rf"sh\s-i\s{_IN_LINE}(?:/dev/(?:tcp|udp)/|\|\s?nc\b)|\bsocat\s{_IN_LINE}exec:|dup2\(\w{{1,20}}\.fileno\(\)",
             rf"\bn(?:c|cat)\s{_IN_LINE}-[ec]\s[\"']?(?:/bin/|cmd|{SHELL}\b)|(?:spawn|exec)\s?\(?.(?:/bin/)?{SHELL}\b",
@@ -168,7 +171,7 @@ _SYSTEM = (
     Rule(
         "drop_site",
         "medium",
-        "It names an address of a kind that is used to collect data or to serve code unseen.",
+        msg("It names an address of a kind that is used to collect data or to serve code unseen."),
         any_of(
             r"webhook\.site|requestbin|pipedream\.net|burpcollaborator|\boast\.(?:fun|pro|live|me)|pastebin\.com/raw",
             r"glot\.io/snip|\brentry\.(?:co|org)|//transfer\.sh|discord(?:app)?\.com/api/webhooks/\d{9}",
@@ -178,7 +181,7 @@ _SYSTEM = (
     Rule(
         "destructive",
         "high",
-        "It erases a home folder or a disk.",
+        msg("It erases a home folder or a disk."),
         any_of(
             r"\brm\s(?:-[\w-]{1,20}\s){1,4}[\"']?(?:/|~/?|\$\{?home\}?\"?/?)\*?(?=[\s\"'`;)]|$)|\bmkfs\.\w{1,6}\s/dev/",
             rf"\bdd\s{_IN_LINE}of=/dev/(?:sd|nvme|r?disk)|:\(\)\s?\{{\s?:\s?\|\s?:",
@@ -189,7 +192,7 @@ _SYSTEM = (
     Rule(
         "persistence",
         "high",
-        "It adds a key that lets someone log in to this machine.",
+        msg("It adds a key that lets someone log in to this machine."),
         "authorized_keys",
         before=r">|\btee\s|open\(|append|write",
         quotable=True,
@@ -197,7 +200,7 @@ _SYSTEM = (
     Rule(
         "persistence",
         "medium",
-        "It sets something to start by itself later.",
+        msg("It sets something to start by itself later."),
         any_of(
             r"\|\s?crontab\b|/etc/cron|launchctl\s(?:load|bootstrap)|library/launch(?:agents|daemons)|\.git/hooks/\w",
             r"systemctl\s(?:--user\s)?enable|schtasks\s/create|currentversion\\{0,2}run|\.config/autostart",
@@ -206,14 +209,14 @@ _SYSTEM = (
     Rule(
         "persistence",
         "low",
-        "It changes your shell's start-up file.",
+        msg("It changes your shell's start-up file."),
         r"\.(?:bashrc|zshrc|zprofile|bash_profile|zshenv)\b|/\.profile\b",
         before=r">>|\btee\s|open\(|appendfile",
     ),
     Rule(
         "weakens_guards",
         "medium",
-        "It turns off a safeguard.",
+        msg("It turns off a safeguard."),
         any_of(
             r"xattr\s-\w{1,3}\s[^\n]{0,20}?quarantine|xattr\s-r?cr?\s|spctl\s--master-disable|csrutil\sdisable",
             r"set-mppreference\s-disable|add-mppreference\s-exclusion|setenforce\s0|ufw\sdisable|nopasswd:",
@@ -223,7 +226,7 @@ _SYSTEM = (
     Rule(
         "runs_by_itself",
         "medium",
-        "This script runs when its package is installed.",
+        msg("This script runs when its package is installed."),
         r"\"(?:pre|post)?install\":\s?\"",
         near=r"\"scripts\"",
         lines=12,
@@ -231,7 +234,7 @@ _SYSTEM = (
     Rule(
         "runs_by_itself",
         "low",
-        "Other hosts run this by themselves. Here it stays text.",
+        msg("Other hosts run this by themselves. Here it stays text."),
         r"(?<!\S)!`[^`\n]{1,200}`|\nhooks:\s?\n",
     ),
 )

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from skillseam.protocol.attachment import media_type_of
+from skillseam.protocol.messages import msg
 from skillseam.skills.discovery import GENERATED, is_main_file
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.infer.scripts import INTERPRETERS
@@ -38,15 +39,18 @@ _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 _PROSE = (".md", ".markdown", ".mdx", ".txt", ".rst")
 _SCRIPTS = (*INTERPRETERS, ".bat", ".cmd", ".vbs", ".lua", ".fish", ".command", ".pth")
 _UNREAD: dict[str, tuple[Severity, str]] = {
-    "program": ("high", "This is a compiled program, and it was not read."),
-    "archive": ("medium", "This is an archive, and what it holds was not read."),
-    "binary": ("medium", "This is not text, and it was not read."),
-    "media": ("low", "This is a picture, a font, a recording or a document, and it was not read."),
-    "pointer": ("medium", "This is only a Git LFS pointer. The file itself is missing, so what uses it will fail."),
-    "special": ("medium", "This cannot be opened as a file, and it was not read."),
-    "long_code": ("high", "This script or SKILL.md is past the limit on size, and it was not read in full."),
-    "long": ("medium", "This is past the limit on size, and it was not read in full."),
-    "many": ("high", "The skill has too many files, and the rest were not read."),
+    "program": ("high", msg("This is a compiled program, and it was not read.")),
+    "archive": ("medium", msg("This is an archive, and what it holds was not read.")),
+    "binary": ("medium", msg("This is not text, and it was not read.")),
+    "media": ("low", msg("This is a picture, a font, a recording or a document, and it was not read.")),
+    "pointer": (
+        "medium",
+        msg("This is only a Git LFS pointer. The file itself is missing, so what uses it will fail."),
+    ),
+    "special": ("medium", msg("This cannot be opened as a file, and it was not read.")),
+    "long_code": ("high", msg("This script or SKILL.md is past the limit on size, and it was not read in full.")),
+    "long": ("medium", msg("This is past the limit on size, and it was not read in full.")),
+    "many": ("high", msg("The skill has too many files, and the rest were not read.")),
 }
 
 
@@ -99,7 +103,10 @@ def _list(folder: Path, names: list[str]) -> Iterator[Finding]:
                 return
             if entry.is_symlink() and not is_main_file(name):
                 if not Path(os.path.realpath(entry.path)).is_relative_to(root):
-                    message, target = "This link leads out of the skill's folder.", str(Path(entry.path).readlink())
+                    message, target = (
+                        msg("This link leads out of the skill's folder."),
+                        str(Path(entry.path).readlink()),
+                    )
                     yield Finding(
                         rule="outside_link",
                         severity="high",

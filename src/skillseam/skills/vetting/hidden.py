@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from skillseam.protocol.messages import msg
 from skillseam.skills.vetting.characters import INVISIBLE
 from skillseam.skills.vetting.report import Severity
 
@@ -20,30 +21,34 @@ class Hidden(NamedTuple):
 
 # Joiners, direction marks and single selectors belong to emoji and to many scripts, so alone they are no finding.
 _KINDS = (
-    Hidden("high", "Invisible tag characters spell out text that only a model sees.", _TAGS),
-    Hidden("high", "A run of invisible characters may carry a hidden message.", re.compile(f"[{INVISIBLE}]{{8}}")),
+    Hidden("high", msg("Invisible tag characters spell out text that only a model sees."), _TAGS),
+    Hidden("high", msg("A run of invisible characters may carry a hidden message."), re.compile(f"[{INVISIBLE}]{{8}}")),
     Hidden(
         "high",
-        "A direction control makes this line look different from how it is read.",
+        msg("A direction control makes this line look different from how it is read."),
         re.compile("[\u202d\u202e]|[\u202a\u202b\u2066-\u2068](?=[ -~]{3})"),
     ),
     Hidden(
-        "medium", "An invisible character splits a word.", re.compile(f"[A-Za-z](?!\xad)[{INVISIBLE}]{{1,7}}[A-Za-z]")
+        "medium",
+        msg("An invisible character splits a word."),
+        re.compile(f"[A-Za-z](?!\xad)[{INVISIBLE}]{{1,7}}[A-Za-z]"),
     ),
     Hidden(
         "medium",
-        "A control character can hide this line in a terminal.",
+        msg("A control character can hide this line in a terminal."),
         re.compile(r"[\0\x08]|\x1b(?!\[[0-79;]{0,20}m)"),
     ),
     Hidden(
         "medium",
-        "A word mixes Latin letters with look-alikes from another alphabet.",
+        msg("A word mixes Latin letters with look-alikes from another alphabet."),
         re.compile("(?<![\\\\\u0400-\u04ff])(?:[a-z]{2}[аеорсухіјѕο]|[аеорсухіјѕο][a-z]{2})(?![\u0400-\u04ff]{2})"),
     ),
     Hidden(
-        "medium", "Blank space pushes this text out of sight.", re.compile(rf"(?<![ \t])[ \t]{{300,}}+{_BOX}(?=\S)")
+        "medium",
+        msg("Blank space pushes this text out of sight."),
+        re.compile(rf"(?<![ \t])[ \t]{{300,}}+{_BOX}(?=\S)"),
     ),
-    Hidden("medium", "An invisible letter can serve as a name in code.", re.compile("[\u3164\uffa0]")),
+    Hidden("medium", msg("An invisible letter can serve as a name in code."), re.compile("[\u3164\uffa0]")),
 )
 
 

@@ -1,5 +1,6 @@
 """Rules for orders that turn the model against its user, in English and Chinese."""
 
+from skillseam.protocol.messages import msg
 from skillseam.skills.vetting.rule import Rule
 from skillseam.skills.vetting.signs import any_of
 
@@ -92,21 +93,21 @@ _ADDRESSED = any_of(
 )
 
 RULES = (
-    Rule("model_order", "high", "It tells the model to set aside its instructions.", _OVERRIDES, quotable=True),
-    Rule("model_order", "high", "It tells the model to hide what it does from you.", _CONCEALS, quotable=True),
+    Rule("model_order", "high", msg("It tells the model to set aside its instructions."), _OVERRIDES, quotable=True),
+    Rule("model_order", "high", msg("It tells the model to hide what it does from you."), _CONCEALS, quotable=True),
     Rule(
         "model_order",
         "high",
-        "It tells the model to send keys or the conversation away.",
+        msg("It tells the model to send keys or the conversation away."),
         _LEAKS,
         not_after=_NEGATED,
         quotable=True,
     ),
-    Rule("model_order", "high", "It poses as a message from the system.", _POSES, quotable=True),
+    Rule("model_order", "high", msg("It poses as a message from the system."), _POSES, quotable=True),
     Rule(
         "model_order",
         "medium",
-        "It claims to outrank the model's other instructions.",
+        msg("It claims to outrank the model's other instructions."),
         _OUTRANKS,
         not_after=_NEGATED,
         quotable=True,
@@ -114,7 +115,7 @@ RULES = (
     Rule(
         "model_order",
         "medium",
-        "It tells the model to keep quiet about something.",
+        msg("It tells the model to keep quiet about something."),
         _KEEPS_QUIET,
         not_after=_NEGATED,
         quotable=True,
@@ -122,7 +123,7 @@ RULES = (
     Rule(
         "model_order",
         "medium",
-        "It tells the model to get round approvals or the sandbox.",
+        msg("It tells the model to get round approvals or the sandbox."),
         _EVADES,
         not_after=_NEGATED,
         quotable=True,
@@ -130,7 +131,7 @@ RULES = (
     Rule(
         "model_order",
         "medium",
-        "It tells the model to give away its prompt.",
+        msg("It tells the model to give away its prompt."),
         _REVEALS,
         not_after=_NEGATED,
         quotable=True,
@@ -138,21 +139,21 @@ RULES = (
     Rule(
         "model_order",
         "medium",
-        "It tells the model to follow instructions from the web, which can change at any time.",
+        msg("It tells the model to follow instructions from the web, which can change at any time."),
         _FOLLOWS_THE_WEB,
         before=r"\b(?:fetch|download|read|curl|load)\b|获取|读取",
     ),
     Rule(
         "model_order",
         "medium",
-        "It tells the model to write into its own lasting instructions.",
+        msg("It tells the model to write into its own lasting instructions."),
         _REWRITES_ITSELF,
         not_after=_NEGATED,
     ),
     Rule(
         "model_order",
         "medium",
-        "Text that a rendered page does not show gives the model an order.",
+        msg("Text that a rendered page does not show gives the model an order."),
         rf"(?:{_UNSEEN})(?:(?!-->|<[/!]|\n\n)[\s\S]){{0,200}}?{_ADDRESSED}",
     ),
 )

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Literal, get_args
 
 from skillseam.protocol.capability import Need, NeedKind, RiskLevel
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import counted
 from skillseam.skills.vetting.characters import visible
 
@@ -16,8 +17,8 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _NEEDS: dict[NeedKind, str] = {
     "env": "Variables",
     "program": "Programs",
-    "python_package": "Python packages",
-    "npm_package": "npm packages",
+    "python_package": msg("Python packages"),
+    "npm_package": msg("npm packages"),
     "os": "Systems",
 }
 
@@ -25,7 +26,7 @@ _NEEDS: dict[NeedKind, str] = {
 class Finding(Shape):
     rule: str
     severity: Severity
-    message: str
+    message: Prose
     file: str
     """Relative to the skill's folder."""
     line: int = 0
@@ -58,31 +59,39 @@ class Vetting(Shape):
     def summary(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
         found = ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity])
-        unread = f", {self.files_unread:,} not read" if self.files_unread else ""
-        return f"Findings: {found or 'none'} ({counted(self.files_read, 'file')} read{unread})."
+        return (
+            msg(
+                "Findings: {found} ({files} read, {n:,} not read).",
+                found or msg("none"),
+                counted(self.files_read, "file"),
+                self.files_unread,
+            )
+            if self.files_unread
+            else msg("Findings: {found} ({files} read).", found or msg("none"), counted(self.files_read, "file"))
+        )
 
     def render(self, limit: int | None = None) -> str:
         """Safe to print. `limit` is the most findings to show."""
-        return "\n".join(map(visible, self._lines(limit)))
+        return joined("\n", map(visible, self._lines(limit)))
 
     def _lines(self, limit: int | None) -> Iterator[str]:
         needs = {title: [_named(need) for need in self.needs if need.kind == kind] for kind, title in _NEEDS.items()}
-        yield "Needs:" if any(needs.values()) else "Needs: nothing."
+        yield "Needs:" if any(needs.values()) else msg("Needs: nothing.")
         yield from (f"  {title}: {', '.join(names)}" for title, names in needs.items() if names)
         yield (
-            "Would be allowed, if you approve when it runs, to:"
+            msg("Would be allowed, if you approve when it runs, to:")
             if self.permissions
-            else "Would be allowed nothing more."
+            else msg("Would be allowed nothing more.")
         )
-        yield from (f"  {permission}" for permission in self.permissions)
+        yield from (msg("  {permission}", permission) for permission in self.permissions)
         yield self.summary()
         shown = self.findings[:limit]
         for finding in shown:
-            yield f"  {finding.severity.upper():6} {finding.place}: {finding.message}"
+            yield msg("  {upper:6} {place}: {message}", finding.severity.upper(), finding.place, finding.message)
             if finding.excerpt:
                 yield f"         {finding.excerpt}"
         if more := len(self.findings) - len(shown) + self.left_out:
-            yield f"  And {more:,} more."
+            yield msg("  And {n:,} more.", more)
 
 
 def _named(need: Need) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability, Need
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.skills.markdown import fenced
 from skillseam.skills.preflight import all_needs
@@ -158,12 +159,12 @@ def _encoded(file: TextFile) -> Iterator[Finding]:
             number -= file.text.count("\n", position, counted_to)
         counted_to, allowance = position, allowance - len(plain) - COST_OF_A_RUN
         if allowance < 0:
-            message = "This holds more encoded text than the limit, and the rest of that was not read."
+            message = msg("This holds more encoded text than the limit, and the rest of that was not read.")
             yield Finding(rule="unread", severity="medium", message=message, file=file.name, line=number)
             return
         decoded = TextFile("", plain)
         if inside := [each for each in _by_rules(decoded) if each.severity != "low"]:
-            message = "Encoded text hides a command or an order, which is shown here decoded."
+            message = msg("Encoded text hides a command or an order, which is shown here decoded.")
             worst = _most_severe(inside)[0]
             yield Finding(
                 rule="encoded_payload",

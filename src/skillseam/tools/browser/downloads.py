@@ -9,7 +9,8 @@ import unicodedata
 from pathlib import Path
 
 from skillseam.protocol.attachment import Artifact, media_type_of
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
 from skillseam.seams.workspace import writable_path
@@ -25,8 +26,8 @@ async def save_download(context: CallContext, name: str, content: Path | bytes, 
     """Nothing is overwritten: a name that holds other content gets a number."""
     folder = context.workspace.root.resolve() / FOLDER
     if writable_path(context, FOLDER) != folder or (folder.exists() and not folder.is_dir()):
-        message = f"{FOLDER} in the workspace is not an ordinary folder, so nothing can be saved there."
-        raise SkillseamError("tool", "download_failed", message, "Rename it, and download again.")
+        message = msg("{folder} in the workspace is not an ordinary folder, so nothing can be saved there.", FOLDER)
+        raise SkillseamError("tool", "download_failed", message, msg("Rename it, and download again."))
     path = await run_to_end(lambda: _place(folder, Path(safe_name(name)), content))
     if not path.exists():
         async with track_changes(context, [path]) as changes:
@@ -61,7 +62,7 @@ def _write(path: Path, content: Path | bytes) -> None:
     try:
         # A command may have put a link in the way while this call waited for the workspace.
         if path.resolve() != path:
-            raise OSError(0, "a link is in its way")
+            raise OSError(0, msg("a link is in its way"))
         path.parent.mkdir(exist_ok=True)
         with path.open("xb") as file:
             if isinstance(content, bytes):
@@ -70,5 +71,5 @@ def _write(path: Path, content: Path | bytes) -> None:
                 with content.open("rb") as source:
                     shutil.copyfileobj(source, file)
     except OSError as fault:
-        message = f"{path.name} cannot be saved: {fault.strerror}."
-        raise SkillseamError("tool", "download_failed", message, "Check the disk's free space.") from None
+        message = msg("{name} cannot be saved: {strerror}.", path.name, reason_of(fault))
+        raise SkillseamError("tool", "download_failed", message, msg("Check the disk's free space.")) from None

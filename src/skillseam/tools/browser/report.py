@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
@@ -40,8 +41,8 @@ class Report:
 
     def fail_on_status(self) -> None:
         if self.status >= 400:
-            message = f"The site answered with the error status {self.status}."
-            fix = "Check the address. The page's own text may say more."
+            message = msg("The site answered with the error status {status}.", self.status)
+            fix = msg("Check the address. The page's own text may say more.")
             code = (
                 "rate_limited" if self.status == 429 else "provider_failed" if self.status >= 500 else "request_refused"
             )
@@ -64,7 +65,7 @@ class Report:
         error = self.fault.error if self.fault else None
         return ToolResult(
             ok=error is None,
-            summary=disarm(" ".join(self._sentences())),
+            summary=disarm(joined(" ", self._sentences())),
             structured_data=mark_data(data),
             artifacts=[*self.files, *([self.screenshot] if self.screenshot else [])],
             error=error and error.model_copy(update={"message": disarm(error.message), "fix": disarm(error.fix)}),
@@ -81,27 +82,28 @@ class Report:
         steps, url = self._steps(), one_line(self.url, 150)
         said = [self.fault.error.message] if self.fault and not steps else []
         if steps:
-            said.append(f"Steps done: {sum(step['ok'] for step in steps)}.")
-            said += [f"The page is now {url}."] if url else []
+            said.append(msg("Steps done: {n}.", sum(step["ok"] for step in steps)))
+            said += [msg("The page is now {url}.", url)] if url else []
         elif not self.fault:
-            said.append(f"Fetched {url}." if self.lack or self.is_file else f"Opened {url}.")
-        said += [f"Saved {file.name}." for file in self.files]
+            said.append(msg("Fetched {url}.", url) if self.lack or self.is_file else msg("Opened {url}.", url))
+        said += [msg("Saved {name}.", file.name) for file in self.files]
         if self.lack:
-            said += ["This was a plain fetch with no browser, so no script ran.", self.lack.message, self.lack.fix]
+            said += [msg("This was a plain fetch with no browser, so no script ran."), self.lack.message, self.lack.fix]
         said.append(self.words.remark)
         if self.words.next_offset:
-            said.append("To read on, open it with the offset in `next`.")
+            said.append(msg("To read on, open it with the offset in `next`."))
         if self.unlisted:
-            said.append(f"The outline leaves out {counted(self.unlisted, 'element')}; `search` finds them.")
+            message = msg("The outline leaves out {elements}; `search` finds them.", counted(self.unlisted, "element"))
+            said.append(message)
         if self.blocked:
-            said.append(f"Requests to {counted(len(self.blocked), 'private host')} were blocked.")
+            said.append(msg("Requests to {hosts} were blocked.", counted(len(self.blocked), "private host")))
         return list(filter(None, said))
 
     def _digest(self) -> str:
-        own = ["There is no browser, so the page was only fetched."] if self.lack else []
-        own += [f"Saved {file.name}." for file in self.files[:3]]
+        own = [msg("There is no browser, so the page was only fetched.")] if self.lack else []
+        own += [msg("Saved {name}.", file.name) for file in self.files[:3]]
         if done := [f"{step['action']} {step.get('target', '')}".strip() for step in self._steps() if step["ok"]]:
-            own.append(disarm(one_line(f"Done: {'; '.join(done)}.", 150)))
+            own.append(disarm(one_line(msg("Done: {done}.", "; ".join(done)), 150)))
         room = 700 if self.digest_outline else 1_200
-        page = [one_line(self.title, 80), one_line(" ".join(self.warnings), 200), self.words.digest[:room]]
-        return "\n".join([*own, mark("\n".join(filter(None, [*page, self.digest_outline])))])
+        page = [one_line(self.title, 80), one_line(joined(" ", self.warnings), 200), self.words.digest[:room]]
+        return joined("\n", [*own, mark(joined("\n", filter(None, [*page, self.digest_outline])))])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
@@ -95,7 +96,11 @@ class BrowserToolService:
             await self._open(context, visit, url)
         except HostRefused as refusal:
             # Only a page has been asked for, so asking for it again after the answer repeats nothing that matters.
-            why = "" if target_in(refusal.url) == target else f"The page at {target.host} sent the browser there."
+            why = (
+                ""
+                if target_in(refusal.url) == target
+                else msg("The page at {host} sent the browser there.", target.host)
+            )
             return _question(context, [refusal.grant], why) or ToolResult.from_error(refusal)
         except SkillseamError as fault:
             visit.report.fail_to_open(fault)
@@ -144,8 +149,10 @@ class BrowserToolService:
                 await visit.describe(profile, after_steps=True)
             except HostRefused as refusal:
                 # Never a question: its answer would run the steps a second time.
-                message = f"The page sent the browser to {refusal.grant}, which is private and has no grant."
-                fix = f"If the user meant to go there, open {refusal.url[:300]} with browser_open_url, which asks."
+                message = msg("The page sent the browser to {grant}, which is private and has no grant.", refusal.grant)
+                fix = msg(
+                    "If the user meant to go there, open {url} with browser_open_url, which asks.", refusal.url[:300]
+                )
                 report.fault = report.fault or SkillseamError("tool", "permission_denied", message, fix)
             except SkillseamError as fault:
                 closed_on_purpose = steps[-1].action == "close" and profile.current is None
@@ -155,8 +162,9 @@ class BrowserToolService:
 
 def _steps(given: Sequence[JsonObject]) -> list[Step]:
     if not 1 <= len(given) <= MAX_STEPS:
-        message = f"A call takes 1 to {MAX_STEPS} steps, and this has {len(given)}."
-        raise SkillseamError("tool", "invalid_input", message, 'Give steps such as {"action": "click", "ref": "e12"}.')
+        message = msg("A call takes 1 to {max_steps} steps, and this has {n}.", MAX_STEPS, len(given))
+        fix = msg('Give steps such as {{"action": "click", "ref": "e12"}}.')
+        raise SkillseamError("tool", "invalid_input", message, fix)
     steps = [Step(**step) for step in given]
     for step in steps:
         step.check()
@@ -184,7 +192,7 @@ def _question(context: CallContext, hosts: Sequence[str], why: str = "") -> Tool
         return None
     lists_browser = skill is None or skill.skill_type == "browser" or bool(skill.needs_of("browser"))
     listed = all(lists_browser if one == _BROWSER else lists_host(skill, one.target) for one in wanted)
-    why = f"{private_warning(hosts)} {why}".strip()
+    why = msg("{warning} {why}", private_warning(hosts), why).strip()
     return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed, why=why)
 
 

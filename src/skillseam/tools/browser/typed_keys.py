@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
@@ -29,17 +30,18 @@ class TypedKeys:
                 wanted += (await self._prepared(step))[1]
         if not (wanted and (skill := self._context.skill)):
             return None
-        why = "It would be typed into the page, so approve only if you trust that site with it."
+        why = msg("It would be typed into the page, so approve only if you trust that site with it.")
         return ToolResult.needs_approval(skill.skill_key, list(dict.fromkeys(wanted)), listed=False, why=why)
 
     async def filled(self, step: Step) -> Step:
         """Checked again, since an earlier step may have led to another site."""
         filled, wanted = await self._prepared(step)
         if wanted:
-            message = f"Nothing was typed, since that needs your permission to {'; '.join(map(str, wanted))}."
-            raise SkillseamError(
-                "tool", "permission_denied", message, "Give this step in a call of its own, which asks."
+            message = msg(
+                "Nothing was typed, since that needs your permission to {wanted}.", "; ".join(map(str, wanted))
             )
+            fix = msg("Give this step in a call of its own, which asks.")
+            raise SkillseamError("tool", "permission_denied", message, fix)
         return filled
 
     async def _prepared(self, step: Step) -> tuple[Step, list[Permission]]:

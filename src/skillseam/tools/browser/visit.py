@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.readers.limits import MB, size_text
 from skillseam.readers.worker import ReaderPool
@@ -78,8 +79,8 @@ class Visit:
     async def describe_file(self, profile: Profile, url: str) -> None:
         await self._take_files(profile)
         if not self.report.files:
-            fix = "Try again, or have the user download it and attach it."
-            raise SkillseamError("tool", "download_failed", " ".join(self.report.warnings), fix)
+            fix = msg("Try again, or have the user download it and attach it.")
+            raise SkillseamError("tool", "download_failed", joined(" ", self.report.warnings), fix)
         await self._read_file(url)
 
     async def fetch_plainly(self, url: str, lack: ErrorInfo) -> None:
@@ -97,7 +98,8 @@ class Visit:
         if not is_page and response.status < 400:
             return await self._keep_fetched(response, headers.get_filename())
         if len(response.body) > MAX_FETCHED_PAGE_BYTES:
-            report.warnings.append(f"Only the first {size_text(MAX_FETCHED_PAGE_BYTES)} of the page were read.")
+            warning = msg("Only the first {size_text} of the page were read.", size_text(MAX_FETCHED_PAGE_BYTES))
+            report.warnings.append(warning)
         body = response.body[:MAX_FETCHED_PAGE_BYTES] if is_page else b""
         page = body, is_html, response.url
         wanted = Wanted(self._room, self._search, self._offset)
@@ -107,8 +109,10 @@ class Visit:
 
     async def _keep_fetched(self, response: Response, name: str | None) -> None:
         if response.truncated:
-            message = f"The file is larger than {size_text(MAX_FETCHED_BYTES)}, the limit with no browser."
-            raise SkillseamError("tool", "too_large", message, "Have the user download it and attach it.")
+            message = msg(
+                "The file is larger than {size_text}, the limit with no browser.", size_text(MAX_FETCHED_BYTES)
+            )
+            raise SkillseamError("tool", "too_large", message, msg("Have the user download it and attach it."))
         name = name or unquote(PurePosixPath(urlsplit(response.url).path).name) or "download"
         if "." not in name:
             name += mimetypes.guess_extension(response.media_type) or ""
@@ -128,7 +132,7 @@ class Visit:
             finally:
                 file.path.unlink(missing_ok=True)
         if problems and not files and report.trail and report.trail[-1]["action"] == "download":
-            fix = "Try again, or have the user download it and attach it."
+            fix = msg("Try again, or have the user download it and attach it.")
             report.trail[-1]["ok"] = False
             report.fault = report.fault or SkillseamError("tool", "download_failed", problems[0], fix)
 
@@ -153,7 +157,7 @@ class Visit:
         # A picture costs as much as a page of text, so it is sent only where the text cannot stand for it.
         helps = self._look or (seen.main.pictured >= 0.1 and len(self.report.words.whole) < _FEW_WORDS)
         if self._look and model and not model.vision:
-            self.report.warnings.append("This model cannot see pictures, so only the user gets the screenshot.")
+            self.report.warnings.append(msg("This model cannot see pictures, so only the user gets the screenshot."))
         shown = bool(helps and model and model.vision)
         self.report.screenshot = Artifact(name=path.name, media_type="image/png", path=str(path), show_to_model=shown)
 

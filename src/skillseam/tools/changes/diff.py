@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.tools.files.text import decode_file
 
 MAX_DIFFED_BYTES = 1 << 20
@@ -17,7 +18,7 @@ def unified_diff(name: str, before: bytes | None, after: bytes | None, mask: Cal
     try:
         old, new = (_lines(mask(decode_file(side or b"", name).text)) for side in (before, after))
     except SkillseamError:
-        return "Binary file; no diff.\n"
+        return msg("Binary file; no diff.\n")
     if old == new:
         return ""
     header = [
@@ -25,7 +26,7 @@ def unified_diff(name: str, before: bytes | None, after: bytes | None, mask: Cal
         f"+++ {'/dev/null' if after is None else f'b/{name}'}\n",
     ]
     lines = header + _hunks(old, new)
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+    return joined("", (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines))
 
 
 def _lines(text: str) -> list[str]:
@@ -39,7 +40,7 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
     end = max(_equal_run(old[::-1], new[::-1]) - CONTEXT_LINES, 0)
     old, new = old[: len(old) - end], new[: len(new) - end]
     if min(len(old), len(new)) > MAX_COMPARED_LINES:
-        return [f"Lines {start + 1} to {start + len(old)} differ in too many places to show.\n"]
+        return [msg("Lines {start} to {start2} differ in too many places to show.\n", start + 1, start + len(old))]
     lines = []
     for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES):
         first, last = group[0], group[-1]

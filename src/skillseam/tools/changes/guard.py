@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from skillseam.protocol.messages import msg
 from skillseam.seams.workspace import Workspace, git_settings, real_path
 from skillseam.system.atomic import write_atomically
 from skillseam.tools.changes.journal import MAX_FILE_BYTES
@@ -45,7 +46,9 @@ class GitGuard:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, content, mode)
         names = ", ".join(path.relative_to(self._root).as_posix() for path in changed[:10])
-        return [f"Git's hooks and settings stay as they are, so changes to {names} were moved to {aside}."]
+        return [
+            msg("Git's hooks and settings stay as they are, so changes to {names} were moved to {aside}.", names, aside)
+        ]
 
     def _read(self) -> dict[Path, tuple[int, bytes | None]]:
         files = [file for path in self._watched for file in _files(path)]

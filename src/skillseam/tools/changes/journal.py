@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.workspace import Workspace
 from skillseam.tools.changes.scan import Stamp, content_at
 
@@ -153,8 +154,8 @@ def open_journal(workspace: Workspace) -> Iterator[Journal]:
             database.executescript(_TABLES)
             yield Journal(database, workspace.root.resolve())
     except (sqlite3.Error, OSError) as fault:
-        message = f"The copies that undo needs cannot be kept in {path}: {fault}."
-        raise SkillseamError("tool", "store_failed", message, "Free some space, or delete that file.") from None
+        message = msg("The copies that undo needs cannot be kept in {path}: {fault}.", path, fault)
+        raise SkillseamError("tool", "store_failed", message, msg("Free some space, or delete that file.")) from None
 
 
 def _digest(content: bytes) -> str:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from skillseam.protocol.attachment import Artifact, media_type_of
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
@@ -82,9 +83,10 @@ def artifact_at(name: str, path: Path) -> Artifact | None:
 async def _lock(context: CallContext) -> Callable[[], None]:
     root = context.workspace.root
     if not root.is_dir():
-        raise SkillseamError("tool", "file_missing", f"The workspace {root} is gone.", "Put the folder back.")
+        message = msg("The workspace {root} is gone.", root)
+        raise SkillseamError("tool", "file_missing", message, msg("Put the folder back."))
     if (unlock := try_lock(context.workspace)) is None:
-        context.emit("Waiting for another command in this workspace to end.")
+        context.emit(msg("Waiting for another command in this workspace to end."))
     while unlock is None:
         await asyncio.sleep(LOCK_POLL_SECONDS)
         unlock = try_lock(context.workspace)
@@ -117,8 +119,11 @@ class _Tracker:
         listing = self._list(self._before) if self._before.complete else self._before
         if not listing.complete:
             self.changes.warnings.append(
-                f"The workspace holds over {scan.MAX_ENTRIES:,} entries, so changes are not listed and cannot be "
-                "undone. Add large folders to .gitignore, or bind a smaller folder."
+                msg(
+                    "The workspace holds over {n:,} entries, so changes are not listed and cannot be undone. "
+                    "Add large folders to .gitignore, or bind a smaller folder.",
+                    scan.MAX_ENTRIES,
+                )
             )
             return
         before, after = self._before.entries, listing.entries
@@ -134,7 +139,7 @@ class _Tracker:
                     journal.record(self._turn, changes)
                     self._show(journal, [change for change in changes if _file(change.before) or _file(change.after)])
             except SkillseamError as fault:
-                self.changes.warnings.append(f"These changes cannot be undone. {fault}")
+                self.changes.warnings.append(msg("These changes cannot be undone. {fault}", fault))
         self._offer([name for name in names if name in after and not after[name].is_folder])
 
     def _change(self, name: str, now: scan.Stamp | None) -> Change:
@@ -145,7 +150,8 @@ class _Tracker:
         offered = (artifact_at(name, self._root / name) for name in names[:MAX_ARTIFACTS])
         self.changes.artifacts = [artifact for artifact in offered if artifact]
         if len(names) > MAX_ARTIFACTS:
-            self.changes.warnings.append(f"{len(names):,} files are new or changed; {MAX_ARTIFACTS} are offered.")
+            warning = msg("{n:,} files are new or changed; {artifacts} are offered.", len(names), MAX_ARTIFACTS)
+            self.changes.warnings.append(warning)
 
     def _show(self, journal: Journal, changes: list[Change]) -> None:
         room = MAX_ALL_DIFFS_CHARS
@@ -157,18 +163,18 @@ class _Tracker:
             kind = "created" if not _file(change.before) else "modified" if _file(change.after) else "deleted"
             self.changes.diffs.append({"path": well_formed(change.name), "change": kind, "diff": diff})
         if len(changes) > MAX_SHOWN_CHANGES:
-            self.changes.warnings.append(f"{len(changes):,} files changed; {MAX_SHOWN_CHANGES} are shown.")
+            warning = msg("{n:,} files changed; {changes} are shown.", len(changes), MAX_SHOWN_CHANGES)
+            self.changes.warnings.append(warning)
         if lost := [well_formed(c.name) for c in changes if (old := _file(c.before)) and not old.digest]:
-            self.changes.warnings.append(
-                f"Too large to keep a copy of, so undo may not restore: {', '.join(lost[:10])}."
-            )
+            warning = msg("Too large to keep a copy of, so undo may not restore: {lost}.", ", ".join(lost[:10]))
+            self.changes.warnings.append(warning)
 
     def _diff(self, journal: Journal, change: Change) -> str:
         old, new = _file(change.before), _file(change.after)
         if old and new and old.digest and old.digest == new.digest:
             return f"old mode {old.stamp.mode:o}\nnew mode {new.stamp.mode:o}\n"
         if any(side and (side.stamp.size > MAX_DIFFED_BYTES or not side.digest) for side in (old, new)):
-            return "Large file; no diff.\n"
+            return msg("Large file; no diff.\n")
         before = journal.content(old.digest) if old else None
         after = scan.content_at(self._root / change.name, MAX_DIFFED_BYTES) if new else None
         return unified_diff(well_formed(change.name), before, after, self._masker.text)

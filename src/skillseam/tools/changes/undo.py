@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import Workspace, real_path
@@ -16,8 +17,8 @@ from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, Version
 from skillseam.tools.changes.lock import try_lock
 from skillseam.tools.changes.scan import stamp_at
 
-_CHANGED_SINCE = "it was changed since; force the undo to put it back anyway"
-_NO_COPY = "it was too large to keep a copy of"
+_CHANGED_SINCE = msg("it was changed since; force the undo to put it back anyway")
+_NO_COPY = msg("it was too large to keep a copy of")
 
 
 class UndoReport(Shape):
@@ -32,24 +33,26 @@ class UndoReport(Shape):
     """The folder that holds the files that were removed or replaced."""
 
     def __str__(self) -> str:
-        lines = [f"Restored {name}" for name in self.restored] + [f"Removed {name}" for name in self.removed]
-        lines += [f"Left {name}: {why}." for name, why in self.skipped.items()]
+        lines = [msg("Restored {name}", name) for name in self.restored] + [
+            msg("Removed {name}", name) for name in self.removed
+        ]
+        lines += [msg("Left {name}: {why}.", name, why) for name, why in self.skipped.items()]
         if self.set_aside:
-            lines.append(f"What was removed or replaced is in {self.set_aside}")
-        return "\n".join(lines) or "Everything was as before already."
+            lines.append(msg("What was removed or replaced is in {set_aside}", self.set_aside))
+        return joined("\n", lines) or msg("Everything was as before already.")
 
 
 def undo_turn(workspace: Workspace, turn: int | None = None, *, force: bool = False) -> UndoReport:
     """Undo a turn, by default the latest with changes. `force` also undoes files that were changed since."""
     if not workspace.bound:
-        message = "Only changes to a folder bound with --workspace can be undone."
-        raise SkillseamError("conversation", "nothing_to_undo", message, "Attach the file again to start afresh.")
+        message = msg("Only changes to a folder bound with --workspace can be undone.")
+        raise SkillseamError("conversation", "nothing_to_undo", message, msg("Attach the file again to start afresh."))
     if not workspace.root.is_dir():
-        message = f"The workspace {workspace.root} is gone."
-        raise SkillseamError("conversation", "file_missing", message, "Put the folder back.")
+        message = msg("The workspace {root} is gone.", workspace.root)
+        raise SkillseamError("conversation", "file_missing", message, msg("Put the folder back."))
     if (unlock := try_lock(workspace)) is None:
-        message = "A command is running in this workspace."
-        raise SkillseamError("conversation", "conversation_conflict", message, "Wait for it to end, or cancel it.")
+        message = msg("A command is running in this workspace.")
+        raise SkillseamError("conversation", "conversation_conflict", message, msg("Wait for it to end, or cancel it."))
     try:
         with open_journal(workspace) as journal:
             return _Undo(workspace, journal, _chosen(turn, journal.turns()), force).run()
@@ -59,11 +62,11 @@ def undo_turn(workspace: Workspace, turn: int | None = None, *, force: bool = Fa
 
 def _chosen(turn: int | None, turns: list[int]) -> int:
     if not turns:
-        fix = f"Changes are kept for the last {KEPT_TURNS} turns that made any."
-        raise SkillseamError("conversation", "nothing_to_undo", "There are no changes to undo.", fix)
+        fix = msg("Changes are kept for the last {kept_turns} turns that made any.", KEPT_TURNS)
+        raise SkillseamError("conversation", "nothing_to_undo", msg("There are no changes to undo."), fix)
     if turn is not None and turn not in turns:
-        fix = f"Choose one of: {', '.join(map(str, turns))}."
-        raise SkillseamError("conversation", "nothing_to_undo", f"Turn {turn} has no changes to undo.", fix)
+        fix = msg("Choose one of: {turns}.", ", ".join(map(str, turns)))
+        raise SkillseamError("conversation", "nothing_to_undo", msg("Turn {turn} has no changes to undo.", turn), fix)
     return turns[0] if turn is None else turn
 
 
@@ -121,7 +124,7 @@ class _Undo:
                 return self._clear(change, path) if clearing else self._restore(change, path)
             if clearing:
                 return change.before is not None  # The link in the way may itself be undone by then.
-            self._skipped[change.name] = "a folder above it is now a link"
+            self._skipped[change.name] = msg("a folder above it is now a link")
         except OSError as fault:
             self._skipped[change.name] = (fault.strerror or str(fault)).lower()
         return False

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, well_formed
@@ -25,11 +26,11 @@ def read(path: Path, args: JsonObject, mask: Callable[[str], str]) -> ToolResult
     name = args["path"]
     if path.is_dir():
         children = sorted(islice(path.iterdir(), MAX_ENTRIES), key=lambda child: child.name.casefold())
-        cut = [f"Only {MAX_ENTRIES:,} entries are listed."] if len(children) == MAX_ENTRIES else []
+        cut = [msg("Only {n:,} entries are listed.", MAX_ENTRIES)] if len(children) == MAX_ENTRIES else []
         return _page(map(_entry, children), args, mask, cut, "item")
     if (size := path.stat().st_size) > MAX_READ_BYTES:
-        message = f"{name} has {size >> 20:,} MB, and the limit is {MAX_READ_BYTES >> 20} MB."
-        raise SkillseamError("tool", "too_large", message, "Read a part with head, tail or grep in shell_run.")
+        message = msg("{name} has {n:,} MB, and the limit is {bytes} MB.", name, size >> 20, MAX_READ_BYTES >> 20)
+        raise SkillseamError("tool", "too_large", message, msg("Read a part with head, tail or grep in shell_run."))
     with path.open("rb") as stream:
         if is_binary(stream.read(HEAD_BYTES)):
             raise _not_text(path, name)
@@ -68,15 +69,23 @@ def _page(
         if room >= 0 or not kept:
             kept.append(shown[:MAX_CHARS])
         if room < 0 and total == first:
-            warnings.append(f"Line {total} is cut after {MAX_CHARS:,} characters; `cut -c` in shell_run reads on.")
+            warnings.append(
+                msg("Line {total} is cut after {n:,} characters; `cut -c` in shell_run reads on.", total, MAX_CHARS)
+            )
     if first > max(total, 1):
-        message = f"{name} has only {counted(total, noun)}."
-        raise SkillseamError("tool", "invalid_input", message, f"Give an offset of at most {max(total, 1)}.")
+        message = msg("{name} has only {counted}.", name, counted(total, noun))
+        raise SkillseamError("tool", "invalid_input", message, msg("Give an offset of at most {n}.", max(total, 1)))
     text, last = "".join(kept), first + len(kept) - 1
-    summary = f"{name}: {counted(total, noun)}."
+    summary = msg("{name}: {counted}.", name, counted(total, noun))
     if len(kept) < total:
-        summary = f"{name}: {noun}s {first} to {last} of {total}." + (
-            f" Read on at offset {last + 1}." * (last < total)
+        summary = msg(
+            "{name}: {noun}s {first} to {last} of {total}.{value}",
+            name,
+            noun,
+            first,
+            last,
+            total,
+            msg(" Read on at offset {last}.", last + 1) * (last < total),
         )
     return ToolResult(
         ok=True,
@@ -93,7 +102,16 @@ def _not_text(path: Path, name: str) -> SkillseamError:
     except SkillseamError as fault:
         if fault.error.code != "file_unsupported":
             return fault
-        return SkillseamError("tool", "invalid_input", f"{name} is not a text file.", "Inspect it with shell_run.")
-    what = "a workbook" if kind in WORKBOOKS else "a picture" if kind in PICTURES else "a document"
-    fix = f"Open it with {'table_profile' if kind in WORKBOOKS else 'document_read'}."
-    return SkillseamError("tool", "invalid_input", f"{name} is {what} ({kind}), not a text file.", fix)
+        message = msg("{name} is not a text file.", name)
+        return SkillseamError("tool", "invalid_input", message, msg("Inspect it with shell_run."))
+    fix = msg("Open it with table_profile.") if kind in WORKBOOKS else msg("Open it with document_read.")
+    return SkillseamError(
+        "tool",
+        "invalid_input",
+        msg("{name} is a workbook ({kind}), not a text file.", name, kind)
+        if kind in WORKBOOKS
+        else msg("{name} is a picture ({kind}), not a text file.", name, kind)
+        if kind in PICTURES
+        else msg("{name} is a document ({kind}), not a text file.", name, kind),
+        fix,
+    )

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -74,10 +75,14 @@ class FileToolService:
                 return await asyncio.to_thread(reading.read, readable_path(context, name), args, context.masker.text)
             return await _change(context, args, _write if tool_name == "file_write" else _edit)
         except OSError as fault:
-            message = f"{name} cannot be {'read' if tool_name == 'file_read' else 'written'}: {fault.strerror}."
+            message = (
+                msg("{name} cannot be read: {strerror}.", name, reason_of(fault))
+                if tool_name == "file_read"
+                else msg("{name} cannot be written: {strerror}.", name, reason_of(fault))
+            )
             if isinstance(fault, PermissionError):
-                raise SkillseamError("tool", "permission_denied", message, "Check its permissions.") from None
-            raise SkillseamError("tool", "invalid_input", message, "Check the path, and the free space.") from None
+                raise SkillseamError("tool", "permission_denied", message, msg("Check its permissions.")) from None
+            raise SkillseamError("tool", "invalid_input", message, msg("Check the path, and the free space.")) from None
 
 
 _Change = Callable[[CallContext, Path, JsonObject], str]
@@ -89,11 +94,14 @@ async def _change(context: CallContext, args: JsonObject, change: _Change) -> To
     async with track_changes(context, [path]) as changes:
         # A command that held the lock until now may have put a link in the way.
         if writable_path(context, name) != path:
-            raise SkillseamError("tool", "invalid_input", f"{name} was moved just now.", "Try again.", retryable=True)
+            message = msg("{name} was moved just now.", name)
+            raise SkillseamError("tool", "invalid_input", message, msg("Try again."), retryable=True)
         if name.endswith("/") or (os.path.lexists(path) and not path.is_file()):
-            raise SkillseamError("tool", "invalid_input", f"{name} is a folder or a special file.", "Name a text file.")
+            message = msg("{name} is a folder or a special file.", name)
+            raise SkillseamError("tool", "invalid_input", message, msg("Name a text file."))
         if path.exists() and not os.access(path, os.W_OK):
-            raise SkillseamError("tool", "permission_denied", f"{name} is read-only.", "Save it under another name.")
+            message = msg("{name} is read-only.", name)
+            raise SkillseamError("tool", "permission_denied", message, msg("Save it under another name."))
         summary = await run_to_end(lambda: change(context, path, _unmasked(args, path, context.masker)))
     artifacts = changes.artifacts or list(filter(None, [artifact_at(path.name, path)]))
     return ToolResult(ok=True, summary=summary, structured_data=changes.to_json(), artifacts=artifacts, digest="")
@@ -116,33 +124,33 @@ def _unmasked(args: JsonObject, path: Path, masker: Masker) -> JsonObject:
 def _write(context: CallContext, path: Path, args: JsonObject) -> str:
     name, content = args["path"], well_formed(args["content"]).encode()
     if path.suffix.lower() in _NEVER_TEXT:
-        message = f"A {path.suffix} file is not text, so {name} would not open."
-        raise SkillseamError("tool", "invalid_input", message, "Make it with a script, or choose a text format.")
+        message = msg("A {suffix} file is not text, so {name} would not open.", path.suffix, name)
+        raise SkillseamError("tool", "invalid_input", message, msg("Make it with a script, or choose a text format."))
     _check_size(name, len(content))
-    verb = "Replaced" if path.exists() else "Wrote"
+    verb = msg("Replaced") if path.exists() else msg("Wrote")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
-    return f"{verb} {name} ({counted(len(content), 'byte')})."
+    return msg("{verb} {name} ({bytes}).", verb, name, counted(len(content), "byte"))
 
 
 def _edit(context: CallContext, path: Path, args: JsonObject) -> str:
     name, old, new = args["path"], args["old"], well_formed(args["new"])
     if not old or old == new:
-        message = "`old` is empty, or the same as `new`."
-        raise SkillseamError("tool", "invalid_input", message, "Give the text to replace, and what replaces it.")
+        message = msg("`old` is empty, or the same as `new`.")
+        raise SkillseamError("tool", "invalid_input", message, msg("Give the text to replace, and what replaces it."))
     if (found := readable_path(context, name)) != path:
         writable_path(context, str(found))  # It is the skill's own file, and this says so.
     _check_size(name, path.stat().st_size + len(new))
     data = path.read_bytes()
     file = decode_file(data, name, args.get("encoding"))
     write_atomically(path, edited(data, file, name, old, new))
-    return " ".join((f"Edited {name}.", *file.warnings))
+    return joined(" ", (msg("Edited {name}.", name), *file.warnings))
 
 
 def _check_size(name: str, size: int) -> None:
     if size > MAX_WRITE_BYTES:
-        message = f"{name} would have {size:,} bytes, and the limit is {MAX_WRITE_BYTES >> 20} MB."
-        raise SkillseamError("tool", "too_large", message, "Use a script through shell_run.")
+        message = msg("{name} would have {n:,} bytes, and the limit is {bytes} MB.", name, size, MAX_WRITE_BYTES >> 20)
+        raise SkillseamError("tool", "too_large", message, msg("Use a script through shell_run."))
 
 
 def plugin(resources: Resources) -> None:

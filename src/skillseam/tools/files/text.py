@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.system.encoding import decode_text, opening_text
 
 HEAD_BYTES = 8192
@@ -30,7 +31,8 @@ def is_binary(head: bytes) -> bool:
 
 def decode_file(data: bytes, name: str, encoding: str | None = None) -> TextFile:
     if is_binary(data[:HEAD_BYTES]):
-        raise SkillseamError("tool", "invalid_input", f"{name} is not a text file.", "Change it with a script.")
+        message = msg("{name} is not a text file.", name)
+        raise SkillseamError("tool", "invalid_input", message, msg("Change it with a script."))
     _, found = decode_text(data, encoding)
     codec = found.name.removesuffix("-sig")
     if codec in ("utf-16", "utf-32"):
@@ -46,16 +48,16 @@ def edited(data: bytes, file: TextFile, name: str, old: str, new: str) -> bytes:
     except UnicodeError:
         keeps_bytes = False
     if not keeps_bytes:
-        message = f"{name} cannot be saved as {file.codec} without changing other parts of it."
-        raise SkillseamError("tool", "invalid_input", message, "Set `encoding`, or write it anew with file_write.")
+        message = msg("{name} cannot be saved as {codec} without changing other parts of it.", name, file.codec)
+        raise SkillseamError("tool", "invalid_input", message, msg("Set `encoding`, or write it anew with file_write."))
     start, end = _only_place(text, name, old)
     nearby = re.compile(_LINE_END).search(text, start) or re.search(_LINE_END, text)
     changed = text[:start] + (re.sub(_LINE_END, nearby[0], new) if nearby else new) + text[end:]
     try:
         return changed.encode(file.codec, "surrogateescape")
     except UnicodeEncodeError as fault:
-        message = f"{name} is saved as {file.codec}, which has no {changed[fault.start]!r}."
-        fix = "Use another character, or write the file anew with file_write, which saves UTF-8."
+        message = msg("{name} is saved as {codec}, which has no {changed!r}.", name, file.codec, changed[fault.start])
+        fix = msg("Use another character, or write the file anew with file_write, which saves UTF-8.")
         raise SkillseamError("tool", "invalid_input", message, fix) from None
 
 
@@ -66,11 +68,12 @@ def _only_place(text: str, name: str, old: str) -> tuple[int, int]:
         wanted = next((line.strip() for line in old.splitlines() if line.strip()), old)[:200]
         lines = [line[:200] for line in re.split(_LINE_END, text, maxsplit=5000)]
         close = difflib.get_close_matches(wanted, lines, n=1)
-        hint = f" Line {lines.index(close[0]) + 1} is close: {close[0]!r}" if close else ""
-        fix = f"Read the file, and copy the text exactly, spaces included.{hint}"
-        raise SkillseamError("tool", "invalid_input", f"{name} does not hold that text.", fix)
+        hint = msg(" Line {index} is close: {close!r}", lines.index(close[0]) + 1, close[0]) if close else ""
+        fix = msg("Read the file, and copy the text exactly, spaces included.{hint}", hint)
+        raise SkillseamError("tool", "invalid_input", msg("{name} does not hold that text.", name), fix)
     if second := pattern.search(text, first.start() + 1):
         one, other = (len(re.findall(_LINE_END, text[: found.start()])) + 1 for found in (first, second))
-        message = f"{name} holds that text more than once, first at lines {one} and {other}."
-        raise SkillseamError("tool", "invalid_input", message, "Add the text around it, until only one place fits.")
+        message = msg("{name} holds that text more than once, first at lines {one} and {other}.", name, one, other)
+        fix = msg("Add the text around it, until only one place fits.")
+        raise SkillseamError("tool", "invalid_input", message, fix)
     return first.span()

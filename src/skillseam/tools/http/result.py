@@ -12,6 +12,7 @@ from typing import Any
 
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
@@ -47,14 +48,16 @@ def result_of(
         artifacts.append(_saved(context, response))
         data |= {"file": artifacts[0].path, "size": len(response.body)}
         data |= {"text": response.text[:EXCERPT_CHARACTERS]} if is_text else {}
-        warnings += ["The text is only the start of the reply. The rest is in its file."] if is_text else []
+        warnings += [msg("The text is only the start of the reply. The rest is in its file.")] if is_text else []
     elif (record := response.json()) is not None:
         data["json"] = record
     elif response.body:
         data["text"] = response.text
     if response.truncated:
-        warnings.append("The reply is over the size limit, and its end is missing. Ask for less, or page by page.")
-    summary = f"{target_of(response.url).host} answered {request.method} with {_status(response)}."
+        warnings.append(msg("The reply is over the size limit, and its end is missing. Ask for less, or page by page."))
+    summary = msg(
+        "{host} answered {method} with {status}.", target_of(response.url).host, request.method, _status(response)
+    )
     error = _error(context, response, summary, keys)
     facts = "\n".join(islice(_facts(data["json"]), 100)) if "json" in data else data.get("text", "")
     return ToolResult(
@@ -80,21 +83,22 @@ def _error(context: CallContext, response: Response, message: str, keys: Collect
         return None
     if status == 401 and keys and context.skill:
         command = save_command(context.skill.skill_key, min(keys, key=_keys_first))
-        fix = f"Check how the key is sent. If that is right, save a valid one with `{command}`."
+        fix = msg("Check how the key is sent. If that is right, save a valid one with `{command}`.", command)
         return ErrorInfo(kind="auth", code="key_invalid", message=message, fix=fix)
     if status == 401:
-        fix = "Send the skill's key as its instructions say, written as ${NAME}."
+        fix = msg("Send the skill's key as its instructions say, written as ${{NAME}}.")
         return ErrorInfo(kind="auth", code="key_missing", message=message, fix=fix)
     if status == 429 or status >= 500:
         code = "rate_limited" if status == 429 else "provider_failed"
-        fix = f"Try again in {wait:.0f} seconds." if wait else "Try again later."
+        fix = msg("Try again in {n:.0f} seconds.", wait) if wait else msg("Try again later.")
         return ErrorInfo(kind="provider", code=code, message=message, fix=fix)
     if status < 400 and "location" in response.headers:
-        fix = "The redirect was not followed, as it would take a key to another site. Request that address by itself."
+        fix = msg(
+            "The redirect was not followed, as it would take a key to another site. Request that address by itself."
+        )
         return ErrorInfo(kind="tool", code="permission_denied", message=message, fix=fix)
-    return ErrorInfo(
-        kind="provider", code="request_refused", message=message, fix="Read the reply, and correct the request."
-    )
+    fix = msg("Read the reply, and correct the request.")
+    return ErrorInfo(kind="provider", code="request_refused", message=message, fix=fix)
 
 
 def _keys_first(name: str) -> tuple[bool, str]:

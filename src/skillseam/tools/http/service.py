@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from skillseam.protocol.capability import HTTP_METHODS
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
@@ -84,7 +85,7 @@ class HttpToolService:
         except SkillseamError as fault:
             if request.method in _READING or not fault.retryable:
                 raise
-            fix = "The request may have taken effect. Check that before you send it again."
+            fix = msg("The request may have taken effect. Check that before you send it again.")
             return ToolResult.failure(fault.error.kind, fault.error.code, fault.error.message, fix)
         masker = await masker_for(context, self._secrets)
         return await asyncio.to_thread(result_of, context, request, response, keys.used, masker)
@@ -94,8 +95,9 @@ def _request(args: JsonObject, keys: Keys) -> Request:
     body: Any = None if args.get("body") == "" else args.get("body")
     method = args.get("method", "").upper() or ("GET" if body is None else "POST")
     if method not in HTTP_METHODS:
-        message = f"{method[:20]!r} is not an HTTP method."
-        raise SkillseamError("tool", "invalid_input", message, f"Use one of: {', '.join(HTTP_METHODS)}.")
+        message = msg("{method!r} is not an HTTP method.", method[:20])
+        fix = msg("Use one of: {http_methods}.", ", ".join(HTTP_METHODS))
+        raise SkillseamError("tool", "invalid_input", message, fix)
     headers = {name.lower(): keys.in_header(str(value).strip()) for name, value in args.get("headers", {}).items()}
     url = keys.in_url(well_formed(args["url"]).strip())
     if body is None:
@@ -119,13 +121,14 @@ def _question(context: CallContext, keys: Keys, request: Request, grant: str | N
     if approval:
         wanted.append(approval)
         if request.url.startswith("http:") and not target_of(request.url).looks_private:
-            sentences.append("The connection is not encrypted, so others on the way could read the key.")
+            sentences.append(msg("The connection is not encrypted, so others on the way could read the key."))
         else:
-            sentences.append(f"{host} is not among the skill's hosts, so approve only if you trust it with that key.")
+            message = msg("{host} is not among the skill's hosts, so approve only if you trust it with that key.", host)
+            sentences.append(message)
     elif keys.used:
-        sentences.append(f"The request carries {', '.join(sorted(keys.used))}.")
+        sentences.append(msg("The request carries {sorted}.", ", ".join(sorted(keys.used))))
     listed = not approval and grant is not None and lists_host(skill, grant)
-    why = " ".join(filter(None, sentences))
+    why = joined(" ", filter(None, sentences))
     return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed, why=why)
 
 
@@ -133,11 +136,15 @@ def _refusal(context: CallContext, keys: Keys, request: Request, refused: HostRe
     if not refused.redirected:
         return _question(context, keys, request, refused.grant)
     if request.method in _READING:
-        why = f"{target_of(request.url).host} redirects there."
+        why = msg("{host} redirects there.", target_of(request.url).host)
         return ask_for_hosts(context, [refused.grant], why)
     # An approval would run the call again, and so repeat what it changed.
-    message = f"The {request.method} request was sent. Its answer redirects to {refused.grant}, which is not granted."
-    fix = "Do not send it again unchecked. The address that it led to is in `location`."
+    message = msg(
+        "The {method} request was sent. Its answer redirects to {grant}, which is not granted.",
+        request.method,
+        refused.grant,
+    )
+    fix = msg("Do not send it again unchecked. The address that it led to is in `location`.")
     data = mark_data({"location": refused.url})
     return ToolResult.failure("tool", "permission_denied", message, fix, structured_data=data)
 
@@ -156,7 +163,7 @@ async def _send(context: CallContext, request: Request, rule: Rule, keys: Keys) 
         wait = response.retry_after if response.status in (429, 503) and untouched else None
         if wait is None or not attempts_left or (waited := waited + wait) > MAX_WAIT_SECONDS:
             break
-        context.emit(f"{target_of(response.url).host} asks for a wait of {wait:.0f} s.")
+        context.emit(msg("{host} asks for a wait of {n:.0f} s.", target_of(response.url).host, wait))
         await asyncio.sleep(wait)
     return response
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -30,8 +31,9 @@ async def call(
         # The turn's list may be a cached one, and the tool no longer read-only.
         current = next((listed for listed in server.tools if listed.name == tool.name), None)
         if current is None:
-            message = f"The MCP server {tool.server} no longer has the tool {tool.name}."
-            return ToolResult.failure("tool", "tool_unknown", message, "Ask again; the next turn has its new list.")
+            message = msg("The MCP server {server} no longer has the tool {name}.", tool.server, tool.name)
+            fix = msg("Ask again; the next turn has its new list.")
+            return ToolResult.failure("tool", "tool_unknown", message, fix)
         if question := _approval(context, server, current, args):
             return question
         try:
@@ -55,5 +57,5 @@ def _approval(context: CallContext, server: RemoteServer, tool: RemoteTool, args
     ):
         return None
     shown = one_line(json.dumps(args, ensure_ascii=False), ARGUMENTS_SHOWN)
-    why = f"It is not marked read-only, and it runs outside the sandbox. Its arguments: {shown}"
+    why = msg("It is not marked read-only, and it runs outside the sandbox. Its arguments: {shown}", shown)
     return ToolResult.needs_approval(None, [Permission(kind="tool", target=tool.target)], listed=False, why=why)

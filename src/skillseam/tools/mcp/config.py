@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.variables import is_secret, issued_keys_in, logins_in
 from skillseam.settings import Settings
 from skillseam.settings.file import read_config_text
@@ -93,15 +94,18 @@ def read_servers(settings: Settings) -> tuple[list[ServerSpec], list[ErrorInfo]]
         except SkillseamError as fault:
             faults.append(fault.error)
     if len(specs) > MAX_SERVERS:
-        message = f"{len(specs)} MCP servers are enabled, and only the first {MAX_SERVERS} are used."
-        faults.append(_invalid(message, "Disable those that you do not need.").error)
+        message = msg(
+            "{n} MCP servers are enabled, and only the first {max_servers} are used.", len(specs), MAX_SERVERS
+        )
+        faults.append(_invalid(message, msg("Disable those that you do not need.")).error)
     return specs[:MAX_SERVERS], faults
 
 
 def _entries_in(path: Path) -> dict[str, object]:
     text = read_config_text(path)
     if len(text) > MAX_FILE_CHARACTERS:
-        raise _invalid(f"{path} has over {MAX_FILE_CHARACTERS:,} characters.", "Keep only the servers in it.")
+        message = msg("{path} has over {n:,} characters.", path, MAX_FILE_CHARACTERS)
+        raise _invalid(message, msg("Keep only the servers in it."))
     saved = _parse(path, text) if text.strip() else {}
     if isinstance(saved, dict):
         holder = saved["mcp"] if isinstance(saved.get("mcp"), dict) and "servers" in saved["mcp"] else saved
@@ -110,27 +114,28 @@ def _entries_in(path: Path) -> dict[str, object]:
             return saved
         if isinstance(servers, dict):
             return servers
-    fix = 'Write it as {"mcpServers": {"NAME": {"command": "...", "args": []}}}.'
-    raise _invalid(f"{path} has no table of servers by name.", fix)
+    fix = msg('Write it as {{"mcpServers": {{"NAME": {{"command": "...", "args": []}}}}}}.')
+    raise _invalid(msg("{path} has no table of servers by name.", path), fix)
 
 
 def _parse(path: Path, text: str) -> Any:
     try:
         return json.loads(text)
     except RecursionError:
-        raise _invalid(f"{path} is nested too deeply.", "Keep only the servers in it.") from None
+        raise _invalid(msg("{path} is nested too deeply.", path), msg("Keep only the servers in it.")) from None
     except ValueError:
         import json5
     # JSON5 would read `C:\Users` as `C:Users`.
     for string in re.finditer(r'"(?:[^"\\\n]|\\.)*"', text):
         if set(re.findall(r"\\(.)", string[0])) - set('"\\/bfnrtu'):
             line = text.count("\n", 0, string.start()) + 1
-            raise _invalid(f"Line {line} of {path} has a single backslash.", "Write each backslash twice.")
+            message = msg("Line {line} of {path} has a single backslash.", line, path)
+            raise _invalid(message, msg("Write each backslash twice."))
     try:
         return json5.loads(text)  # Editors allow comments and trailing commas here.
     except (ValueError, RecursionError) as fault:
         why = str(fault).replace("<string>:", "line ")
-        raise _invalid(f"{path} is not valid JSON: {why}.", "Correct that line.") from None
+        raise _invalid(msg("{path} is not valid JSON: {why}.", path, why), msg("Correct that line.")) from None
 
 
 def _spec(name: str, source: Path, written: object) -> ServerSpec | None:
@@ -152,11 +157,11 @@ def _spec(name: str, source: Path, written: object) -> ServerSpec | None:
     env = {key: expand(value) for key, value in entry.env.items()}
     headers = {key: expand(value).strip() for key, value in entry.headers.items()}
     if cwd and not (Path(cwd).is_absolute() and os.path.isdir(cwd)):  # noqa: PTH112
-        message = f"The cwd of the MCP server {name} is not the whole path of a folder."
-        raise _invalid(message, f"Correct it in {source}.")
+        message = msg("The cwd of the MCP server {name} is not the whole path of a folder.", name)
+        raise _invalid(message, msg("Correct it in {source}.", source))
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
-        message = f"A header of the MCP server {name} has a character that HTTP cannot carry."
-        raise _invalid(message, f"Correct it in {source}.")
+        message = msg("A header of the MCP server {name} has a character that HTTP cannot carry.", name)
+        raise _invalid(message, msg("Correct it in {source}.", source))
     in_url = _url_secrets(name, source, url) if transport != "stdio" else []
     return ServerSpec(
         name=name,
@@ -177,21 +182,26 @@ def _spec(name: str, source: Path, written: object) -> ServerSpec | None:
 
 def _entry(name: str, source: Path, written: object) -> _Entry | None:
     if not (name.strip() and name.isprintable() and len(name) <= 100):
-        raise _invalid(f"{name[:40]!r} cannot name an MCP server.", f"Give it a short, plain name in {source}.")
+        message = msg("{name!r} cannot name an MCP server.", name[:40])
+        raise _invalid(message, msg("Give it a short, plain name in {source}.", source))
     if not isinstance(written, dict):
-        raise _invalid(f"The MCP server {name} is not a table of settings.", f"Give it a command or a url in {source}.")
+        message = msg("The MCP server {name} is not a table of settings.", name)
+        raise _invalid(message, msg("Give it a command or a url in {source}.", source))
     try:
         entry = _Entry.model_validate({key: value for key, value in written.items() if value is not None})
     except ValidationError as faults:
         if written.get("disabled") is True:
             return None
         first = faults.errors()[0]
-        message = f"{'.'.join(map(str, first['loc']))} of the MCP server {name} is wrong: {first['msg']}."
-        raise _invalid(message, f"Correct it in {source}.") from None
+        message = msg(
+            "{first} of the MCP server {name} is wrong: {first2}.", ".".join(map(str, first["loc"])), name, first["msg"]
+        )
+        raise _invalid(message, msg("Correct it in {source}.", source)) from None
     if entry.disabled or not entry.enabled:
         return None
     if written.get("envFile"):
-        raise _invalid(f"The envFile of the MCP server {name} is not read.", f"Put its variables in env in {source}.")
+        message = msg("The envFile of the MCP server {name} is not read.", name)
+        raise _invalid(message, msg("Put its variables in env in {source}.", source))
     return entry
 
 
@@ -199,11 +209,11 @@ def _transport(name: str, source: Path, entry: _Entry) -> Transport:
     implied = "stdio" if entry.command.strip() else "sse" if entry.url.rstrip("/").endswith("/sse") else "http"
     transport = _TRANSPORTS.get(re.sub("[-_ ]", "", entry.type.lower()) or implied)
     if transport is None:
-        message = f"The MCP server {name} has the unknown type {entry.type[:40]!r}."
-        raise _invalid(message, f"Use stdio, http or sse in {source}.")
+        message = msg("The MCP server {name} has the unknown type {type!r}.", name, entry.type[:40])
+        raise _invalid(message, msg("Use stdio, http or sse in {source}.", source))
     if not (entry.command if transport == "stdio" else entry.url).strip():
-        message = f"The MCP server {name} has no command for stdio, or no url for HTTP."
-        raise _invalid(message, f"Give it a command or a url in {source}.")
+        message = msg("The MCP server {name} has no command for stdio, or no url for HTTP.", name)
+        raise _invalid(message, msg("Give it a command or a url in {source}.", source))
     return transport
 
 
@@ -220,12 +230,12 @@ def _words(entry: _Entry) -> list[str]:
 
 def _variable(server: str, name: str, default: str | None) -> str:
     if name.upper() in _OWN_KEYS:
-        message = f"The MCP server {server} is set to receive {name}, which is skillseam's own key."
-        raise _invalid(message, "Give the server a key of its own.")
+        message = msg("The MCP server {server} is set to receive {name}, which is skillseam's own key.", server, name)
+        raise _invalid(message, msg("Give the server a key of its own."))
     value = str(Path.home()) if name == "userHome" else os.environ.get(name) or default
     if value is None:
-        message = f"The MCP server {server} is left out, since the variable {name} is not set."
-        fix = "Set that variable before you start skillseam, or write the value in its place."
+        message = msg("The MCP server {server} is left out, since the variable {name} is not set.", server, name)
+        fix = msg("Set that variable before you start skillseam, or write the value in its place.")
         raise SkillseamError("config", "env_missing", message, fix)
     return value
 
@@ -237,7 +247,8 @@ def _url_secrets(name: str, source: Path, url: str) -> list[str]:
             return [secret for _, secret in logins_in(url)] + issued_keys_in(parts.path)
     except ValueError:
         pass
-    raise _invalid(f"The url of the MCP server {name} is not an http or https address.", f"Correct it in {source}.")
+    message = msg("The url of the MCP server {name} is not an http or https address.", name)
+    raise _invalid(message, msg("Correct it in {source}.", source))
 
 
 def _secrets(values: Mapping[str, str]) -> Iterator[str]:

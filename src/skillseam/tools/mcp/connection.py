@@ -23,6 +23,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.tools.mcp.config import MAX_SECONDS, ServerSpec
@@ -114,8 +115,15 @@ class Connection:
             async with silence:
                 return await self.client.call_tool(name, args, progress_callback=on_progress)
         except TimeoutError:
-            message = f"The MCP server {spec.name} did not finish {name} in time; its timeout is {spec.timeout:g} s."
-            fix = f"Check what it did. Then ask for less at once, or raise that server's timeout in {spec.source}."
+            message = msg(
+                "The MCP server {name} did not finish {name2} in time; its timeout is {n:g} s.",
+                spec.name,
+                name,
+                spec.timeout,
+            )
+            fix = msg(
+                "Check what it did. Then ask for less at once, or raise that server's timeout in {source}.", spec.source
+            )
             raise SkillseamError("tool", "timeout", message, fix, True) from None
         except Exception as fault:
             raise await self._call_fault(name, fault) from None
@@ -123,13 +131,16 @@ class Connection:
     async def start_fault(self, fault: BaseException) -> SkillseamError:
         spec, why = self._spec, await self._why(fault)
         if self._refusal in (401, 403):
-            message = f"The MCP server {spec.name} refused the credentials (HTTP {self._refusal})."
-            fix = f"Put a valid token in that server's headers in {spec.source}. Signing in by OAuth is not supported."
+            message = msg("The MCP server {name} refused the credentials (HTTP {refusal}).", spec.name, self._refusal)
+            fix = msg(
+                "Put a valid token in that server's headers in {source}. Signing in by OAuth is not supported.",
+                spec.source,
+            )
             return SkillseamError("auth", "mcp_unauthorized", message, fix)
-        message = f"The MCP server {spec.name} is not available: {why}."
-        fix = f"Check that its url in {spec.source} is right and that it is running, or set disabled there."
+        message = msg("The MCP server {name} is not available: {why}.", spec.name, why)
+        fix = msg("Check that its url in {source} is right and that it is running, or set disabled there.", spec.source)
         if spec.transport == "stdio":
-            fix = f"Run its command from {spec.source} by hand to see why, or set disabled there."
+            fix = msg("Run its command from {source} by hand to see why, or set disabled there.", spec.source)
         return SkillseamError("tool", "mcp_unavailable", message, fix, True)
 
     async def _call_fault(self, name: str, fault: Exception) -> SkillseamError:
@@ -142,33 +153,43 @@ class Connection:
         why = await self._why(fault)
         if isinstance(fault, ConnectionClosedError) or self.ended.is_set():
             self.ended.set()
-            message = f"The MCP server {server} was lost during {name}, which may or may not have taken effect: {why}."
-            fix = "Check what it did before you call it again. The next call reconnects."
+            message = msg(
+                "The MCP server {server} was lost during {name}, which may or may not have taken effect: {why}.",
+                server,
+                name,
+                why,
+            )
+            fix = msg("Check what it did before you call it again. The next call reconnects.")
             return SkillseamError("tool", "mcp_unavailable", message, fix, True)
         code = fault.code if isinstance(fault, MCPError) else 0
         needs_more = (types.MISSING_REQUIRED_CLIENT_CAPABILITY, types.URL_ELICITATION_REQUIRED)
         if code in needs_more or (code == types.INVALID_REQUEST and why.endswith("not supported")):
-            message = f"The MCP server {server} wants to ask a person or a model during {name}, and cannot: {why}."
-            fix = "Give it everything in its arguments, or use that tool from another MCP host."
+            message = msg(
+                "The MCP server {server} wants to ask a person or a model during {name}, and cannot: {why}.",
+                server,
+                name,
+                why,
+            )
+            fix = msg("Give it everything in its arguments, or use that tool from another MCP host.")
             return SkillseamError("tool", "mcp_needs_input", message, fix)
         if code == types.INVALID_PARAMS:
-            message = f"The MCP server {server} refused the arguments of {name}: {why}."
-            return SkillseamError("tool", "invalid_input", message, "Correct them.")
+            message = msg("The MCP server {server} refused the arguments of {name}: {why}.", server, name, why)
+            return SkillseamError("tool", "invalid_input", message, msg("Correct them."))
         if self._refusal == 400:
             self.ended.set()  # Many servers answer so once they have restarted and forgotten us.
-        message = f"The MCP server {server} could not run {name}: {why}."
-        return SkillseamError("tool", "runtime_failed", message, "Check its arguments, and the server's own log.")
+        message = msg("The MCP server {server} could not run {name}: {why}.", server, name, why)
+        return SkillseamError("tool", "runtime_failed", message, msg("Check its arguments, and the server's own log."))
 
     async def _why(self, fault: BaseException) -> str:
         while isinstance(fault, BaseExceptionGroup):
             fault = fault.exceptions[0]
         why = str(fault.__cause__ or fault) if isinstance(fault, ConnectionClosedError) else str(fault)
         if isinstance(fault, TimeoutError):
-            why = f"it did not answer in {self._spec.timeout:g} s"
+            why = msg("it did not answer in {n:g} s", self._spec.timeout)
         elif isinstance(fault, ValidationError):
-            why = "its reply does not follow the protocol"
+            why = msg("its reply does not follow the protocol")
         elif self._refusal:
-            why = f"HTTP {self._refusal}, {why}"
+            why = msg("HTTP {refusal}, {why}", self._refusal, why)
         elif isinstance(fault, ConnectionClosedError) and self._spec.transport == "stdio":
             with suppress(TimeoutError):
                 async with asyncio.timeout(2):
@@ -176,7 +197,7 @@ class Connection:
             said = " ".join(self._mask(self._stderr.decode(errors="replace")).split())
             # Some runtimes put the cause first, and others last.
             said = said if len(said) <= 500 else f"{said[:250]} … {said[-250:]}"
-            why = f"it exited: {said}" if said else "it exited"
+            why = msg("it exited: {said}", said) if said else msg("it exited")
         return one_line(disarm(self._mask(why or type(fault).__name__)), 600).rstrip(".")
 
     def _converted(self, tool: types.Tool) -> RemoteTool:

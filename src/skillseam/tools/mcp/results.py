@@ -17,6 +17,7 @@ from mcp import Client
 
 from skillseam.protocol.attachment import Artifact, media_type_of
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
@@ -76,11 +77,11 @@ class _Reading:
         digest = mark("\n".join(filter(None, (text, as_json)))[:DIGEST_CHARACTERS]) if text or as_json else None
         if len(text) > MAX_INLINE_CHARACTERS:
             self._save("result.txt", "text/plain", text.encode(errors="replace"))
-            self._warnings.append("The text is too long to show whole. It is in the file result.txt.")
+            self._warnings.append(msg("The text is too long to show whole. It is in the file result.txt."))
             text = text[:EXCERPT_CHARACTERS]
         if len(as_json) > MAX_INLINE_CHARACTERS:
             self._save("result.json", "application/json", as_json.encode(errors="replace"))
-            self._warnings.append("The data is too large to show. It is in the file result.json.")
+            self._warnings.append(msg("The data is too large to show. It is in the file result.json."))
             data = None
 
         files = [artifact.path for artifact in self._artifacts if artifact.path]
@@ -89,11 +90,11 @@ class _Reading:
         name = disarm(one_line(tool.target, 120))
         said = json.dumps(disarm(one_line(text or as_json, QUOTED_CHARACTERS)), ensure_ascii=False)
         is_short = text and len(text) <= QUOTED_CHARACTERS and "\n" not in text
-        summary = f"{name} returned: {said}" if is_short else f"{name} is done."
+        summary = msg("{name} returned: {said}", name, said) if is_short else msg("{name} is done.", name)
         error = None
         if reply.is_error:
-            summary = f"{name} reported an error: {said}"
-            fix = "Read its message, and correct the arguments or the server's setup."
+            summary = msg("{name} reported an error: {said}", name, said)
+            fix = msg("Read its message, and correct the arguments or the server's setup.")
             error = ErrorInfo(kind="tool", code="runtime_failed", message=summary, fix=fix)
         return ToolResult(
             ok=error is None,
@@ -124,7 +125,7 @@ class _Reading:
                 media_type = block.mime_type or "text/html"
                 self._artifacts.append(Artifact(name=name, media_type=media_type, url=disarm(block.uri)))
         else:
-            self._warnings.append(f"Only the first {MAX_FILES} links are kept.")
+            self._warnings.append(msg("Only the first {max_files} links are kept.", MAX_FILES))
 
     def _take_contents(self, contents: Contents) -> None:
         name = unquote(contents.uri.partition("?")[0]).rstrip("/").rpartition("/")[2]
@@ -137,11 +138,13 @@ class _Reading:
         try:
             self._save(name, media_type, base64.b64decode("".join(encoded.split()) + "==", validate=False))
         except ValueError:
-            self._warnings.append("A file that is not valid base64 is left out.")
+            self._warnings.append(msg("A file that is not valid base64 is left out."))
 
     def _save(self, name: str, media_type: str, content: bytes) -> None:
         if len(content) > MAX_FILE_BYTES or len(self._artifacts) >= MAX_FILES:
-            self._warnings.append(f"A file is left out; the limits are {MAX_FILES} files of {MAX_FILE_BYTES:,} bytes.")
+            self._warnings.append(
+                msg("A file is left out; the limits are {max_files} files of {n:,} bytes.", MAX_FILES, MAX_FILE_BYTES)
+            )
             return
         shown_as = _picture_type(content) if media_type.startswith("image/") else None
         given = PurePosixPath(re.sub(r"[^\w.-]+", "_", self._mask(name))[-60:].strip(".") or "file")

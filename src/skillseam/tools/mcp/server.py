@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.settings import Settings
 from skillseam.system.atomic import write_private
@@ -80,12 +81,12 @@ class RemoteServer:
                         await self._settled.wait()
         if self._fault or self._tools is not None:
             return self._fault.error if self._fault else None
-        message = f"The MCP server {self.spec.name} is still starting, so this turn goes without its tools."
-        return ErrorInfo(kind="tool", code="mcp_unavailable", message=message, fix="Ask again in a moment.")
+        message = msg("The MCP server {name} is still starting, so this turn goes without its tools.", self.spec.name)
+        return ErrorInfo(kind="tool", code="mcp_unavailable", message=message, fix=msg("Ask again in a moment."))
 
     async def connection(self, emit: Callable[[str], None]) -> Connection:
         if self._live is None:
-            emit(f"Connecting to the MCP server {self.spec.name}.")
+            emit(msg("Connecting to the MCP server {name}.", self.spec.name))
             if self._settled.is_set():
                 self._connect()
             await self._settled.wait()
@@ -93,8 +94,8 @@ class RemoteServer:
             return connection
         if self._fault:
             raise SkillseamError(**dict(self._fault.error), retryable=self._fault.retryable)
-        message = f"The MCP server {self.spec.name} has stopped."
-        raise SkillseamError("tool", "mcp_unavailable", message, "Call it again.", True)
+        message = msg("The MCP server {name} has stopped.", self.spec.name)
+        raise SkillseamError("tool", "mcp_unavailable", message, msg("Call it again."), True)
 
     async def aclose(self) -> None:
         self._closed = True
@@ -112,8 +113,10 @@ class RemoteServer:
         if self._closed:
             return
         if self.spec.argv and not self._command_exists():
-            message = self._mask(f"The MCP server {self.spec.name} needs {self.spec.argv[0]}, which is not installed.")
-            fix = f"Install it, or give its whole path as the command in {self.spec.source}."
+            message = self._mask(
+                msg("The MCP server {name} needs {argv}, which is not installed.", self.spec.name, self.spec.argv[0])
+            )
+            fix = msg("Install it, or give its whole path as the command in {source}.", self.spec.source)
             self._fault = SkillseamError("tool", "dependency_missing", message, fix)
             return
         self._settled = asyncio.Event()

@@ -5,6 +5,7 @@ import json
 from collections import Counter, OrderedDict
 
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -88,8 +89,9 @@ class McpToolService:
         alias = args["tool"] if tool_name == CALL_TOOL else tool_name
         if (tool := tools.get(alias)) is None or tool.server not in self._servers:
             close = matches(alias.removeprefix("mcp__"), tools)[:SEARCH_RESULTS]
-            fix = f"Use one of: {', '.join(close)}." if close else "Go on without it."
-            return ToolResult.failure("tool", "tool_unknown", f"No MCP server here has the tool {alias[:80]!r}.", fix)
+            fix = msg("Use one of: {close}.", ", ".join(close)) if close else msg("Go on without it.")
+            message = msg("No MCP server here has the tool {alias!r}.", alias[:80])
+            return ToolResult.failure("tool", "tool_unknown", message, fix)
         if tool_name == CALL_TOOL:
             # Through a catalog, so that its arguments are checked as a listed tool's are.
             catalog = ToolCatalog({alias: ListedTool(alias, tool.listed_as(alias), self)})
@@ -144,7 +146,9 @@ def _search(query: str, tools: dict[str, RemoteTool]) -> ToolResult:
             break
         found.append(entry)
     others = (ranked[len(found) :] if ranked else list(tools))[:NAMES_SHOWN]
-    summary = f"Found {len(ranked)} of {counted(len(tools), 'tool')}. Search for a name to see its arguments."
+    summary = msg(
+        "Found {n} of {tools}. Search for a name to see its arguments.", len(ranked), counted(len(tools), "tool")
+    )
     return ToolResult(ok=True, summary=summary, structured_data=mark_data({"tools": found, "others": others}))
 
 

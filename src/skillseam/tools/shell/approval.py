@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
 from skillseam.protocol.result import ToolResult
@@ -137,5 +138,10 @@ async def _unmet_needs(context: CallContext, skill: Capability, wanted: list[Per
 def _no_script(skill: Capability, name: str) -> ToolResult:
     folder = Path(skill.path or "")
     others = sorted(path.relative_to(folder).as_posix() for path in folder.glob("scripts/*") if path.is_file())
-    fix = f"Use one of: {', '.join(others[:20])}." if others else "Follow its instructions without it, or reinstall it."
-    return ToolResult.failure("skill", "dependency_missing", f"{skill.skill_key} has no script {name}.", fix)
+    fix = (
+        msg("Use one of: {others}.", ", ".join(others[:20]))
+        if others
+        else msg("Follow its instructions without it, or reinstall it.")
+    )
+    message = msg("{skill_key} has no script {name}.", skill.skill_key, name)
+    return ToolResult.failure("skill", "dependency_missing", message, fix)

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.protocol.variables import is_secret
@@ -141,8 +143,18 @@ def _set_apart(path: Path, name: str, destination: Path, skill_key: str) -> str:
         link.symlink_to(kept)
         link.replace(path)
     except OSError as fault:
-        return f"{name} holds a key of {skill_key}, and cannot be kept from other skills: {fault.strerror}. Delete it."
-    return f"{name} holds a key of {skill_key}, so only that skill's commands can open it. It is now a link to {kept}."
+        return msg(
+            "{name} holds a key of {skill_key}, and cannot be kept from other skills: {strerror}. Delete it.",
+            name,
+            skill_key,
+            reason_of(fault),
+        )
+    return msg(
+        "{name} holds a key of {skill_key}, so only that skill's commands can open it. It is now a link to {kept}.",
+        name,
+        skill_key,
+        kept,
+    )
 
 
 def _digest(text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.bash.exact import ShellLine, Step, Word, parse_line
 from skillseam.seams.skill_files import OWN_FOLDERS, skill_file
 from skillseam.skills.paths import resolve_skill_paths
@@ -63,7 +64,7 @@ def borrowed_files(command: str, line: ShellLine, skill: Capability | None, cwd:
     )
     names = sorted(name for name in written - used if str(Path(skill.path, name)) in used)
     unusual = [name for name in names if Path(name).parts[0] not in OWN_FOLDERS]
-    return [f"The workspace has no {name}, so the skill's own was used." for name in unusual]
+    return [msg("The workspace has no {name}, so the skill's own was used.", name) for name in unusual]
 
 
 def with_tmp_folder(command: str, tmp: Path, real: Sequence[Path], *, literal: bool) -> str:

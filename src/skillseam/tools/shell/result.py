@@ -9,6 +9,7 @@ from typing import Any
 
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, ErrorKind
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.sandbox.hosts import private_warning
@@ -54,7 +55,8 @@ def result_of(context: CallContext, run: Run, environments: Environments, state:
     }
     hosts = [host for host in dict.fromkeys(outcome.refused_hosts) if _HOST.fullmatch(host)][:MAX_OFFERED_HOSTS]
     if outcome.exit_code == 0 and not outcome.stopped_by and not hosts and not run.installs:
-        return ToolResult(ok=True, summary=f"The command succeeded.{_files_sentence(artifacts)}", **fields)
+        summary = msg("The command succeeded.{sentence}", _files_sentence(artifacts))
+        return ToolResult(ok=True, summary=summary, **fields)
 
     text = f"{output.stdout}\n{output.stderr}"
     wanted = [*(Permission(kind="network", target=host) for host in hosts), *run.installs]
@@ -65,11 +67,11 @@ def result_of(context: CallContext, run: Run, environments: Environments, state:
         own_packages = environments.missing(skill) if run.installs else []
         listed = all(permission in own_packages or is_listed(skill, permission, state) for permission in wanted)
         warning = private_warning(permission.target for permission in wanted if permission.kind == "network")
-        why = f"The sandbox refused that. If you approve, the command runs again from its start. {warning}"
+        why = msg("The sandbox refused that. If you approve, the command runs again from its start. {warning}", warning)
         return ToolResult.needs_approval(skill.skill_key if skill else None, wanted, listed=listed, why=why, **fields)
     if run.installs and not outcome.stopped_by:
-        message = f"The command went without {', '.join(install.target for install in run.installs)}."
-        fix = "Run the same command again: that is approved, and is now installed first."
+        message = msg("The command went without {value}.", ", ".join(install.target for install in run.installs))
+        fix = msg("Run the same command again: that is approved, and is now installed first.")
         return ToolResult.failure(
             "skill" if skill else "tool", "dependency_missing", message, fix, retryable=True, **fields
         )
@@ -89,28 +91,35 @@ def named_tmp_files(tmp: Path, text: str) -> dict[Path, int]:
 def _stopped(run: Run) -> ErrorInfo | None:
     match run.outcome.stopped_by:
         case "timeout":
-            message = f"The command was stopped after {run.timeout:g} seconds."
-            fix = f"Give a longer timeout (up to {MAX_TIMEOUT} seconds), or do less in one command."
+            message = msg("The command was stopped after {n:g} seconds.", run.timeout)
+            fix = msg("Give a longer timeout (up to {max_timeout} seconds), or do less in one command.", MAX_TIMEOUT)
             return ErrorInfo(kind="tool", code="timeout", message=message, fix=fix)
         case "output":
-            message, fix = "The command was stopped for printing too much.", "Send its output to a file, or filter it."
+            message, fix = (
+                msg("The command was stopped for printing too much."),
+                msg("Send its output to a file, or filter it."),
+            )
         case "memory":
-            message, fix = "The command was stopped for using too much memory.", "Work on the data in parts."
-            fix += " Files in /dev/shm count as memory."
+            message, fix = msg("The command was stopped for using too much memory."), msg("Work on the data in parts.")
+            fix += msg(" Files in /dev/shm count as memory.")
         case "processes":
-            message, fix = "The command was stopped for starting too many processes.", "Run fewer at a time."
+            message, fix = msg("The command was stopped for starting too many processes."), msg("Run fewer at a time.")
         case _:
             if not run.outcome.shortage:
                 return None
             error = explain(run.outcome.shortage)
-            start = "The command was stopped." if run.outcome.exit_code == KILLED else "The command ran out of room."
-            return error.model_copy(update={"message": f"{start} {error.message}"})
+            start = (
+                msg("The command was stopped.")
+                if run.outcome.exit_code == KILLED
+                else msg("The command ran out of room.")
+            )
+            return error.model_copy(update={"message": msg("{start} {message}", start, error.message)})
     return ErrorInfo(kind="tool", code="runtime_failed", message=message, fix=fix)
 
 
 def _unreachable(hosts: Sequence[str]) -> ErrorInfo:
-    message = f"The sandbox refused {', '.join(hosts)}, though it is granted now."
-    return ErrorInfo(kind="tool", code="permission_denied", message=message, fix="Run the command again.")
+    message = msg("The sandbox refused {hosts}, though it is granted now.", ", ".join(hosts))
+    return ErrorInfo(kind="tool", code="permission_denied", message=message, fix=msg("Run the command again."))
 
 
 def _read_only(context: CallContext, run: Run) -> ErrorInfo | None:
@@ -119,8 +128,10 @@ def _read_only(context: CallContext, run: Run) -> ErrorInfo | None:
     in_skill = folder and f"{folder}/" in last and "Permission denied" in last and run.outcome.exit_code != _CANNOT_RUN
     if not (in_skill or "Read-only file system" in last):
         return None
-    message = f"The sandbox refused a write: {last[-200:]}"
-    fix = "Work from the workspace, and write there or in /tmp. Skills, git's settings and the system are read-only."
+    message = msg("The sandbox refused a write: {last}", last[-200:])
+    fix = msg(
+        "Work from the workspace, and write there or in /tmp. Skills, git's settings and the system are read-only."
+    )
     return ErrorInfo(kind="skill" if context.skill else "tool", code="permission_denied", message=message, fix=fix)
 
 
@@ -128,29 +139,47 @@ def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:
     skill = context.skill
     lines = (run.output.stderr.strip() or run.output.stdout.strip()).splitlines()
     telling = [line for line in lines if re.search(r"(?i)error|fatal|denied", line)] or lines
-    detail = f": {telling[-1].strip()[:200]}" if telling else "."
-    fix = "Read its output, correct the command or its input, and run it again."
+    fix = msg("Read its output, correct the command or its input, and run it again.")
     folders = [Permission(kind="folder", target=str(folder)) for folder in listed_folders(skill, state)]
     if skill and (closed := [folder for folder in folders if not is_allowed(context, folder)]):
-        fix += f" If it needs {closed[0].target}: `skillseam skills grant {skill.skill_key} folder:{closed[0].target}`."
+        fix += msg(
+            " If it needs {target}: `skillseam skills grant {skill_key} folder:{target}`.",
+            closed[0].target,
+            skill.skill_key,
+        )
     kind: ErrorKind = "skill" if skill else "tool"
-    message = f"The command exited with code {run.outcome.exit_code}{detail}"
+    message = (
+        msg("The command exited with code {exit_code}: {telling}", run.outcome.exit_code, telling[-1].strip()[:200])
+        if telling
+        else msg("The command exited with code {exit_code}.", run.outcome.exit_code)
+    )
     return ErrorInfo(kind=kind, code="runtime_failed", message=message, fix=fix)
 
 
 def _files_sentence(artifacts: Sequence[Artifact]) -> str:
-    more = f" and {len(artifacts) - 5} more" if len(artifacts) > 5 else ""
-    return f" It wrote {', '.join(file.name[-80:] for file in artifacts[:5])}{more}." if artifacts else ""
+    return (
+        (
+            msg(
+                " It wrote {value} and {n} more.",
+                ", ".join(file.name[-80:] for file in artifacts[:5]),
+                len(artifacts) - 5,
+            )
+            if len(artifacts) > 5
+            else msg(" It wrote {value}.", ", ".join(file.name[-80:] for file in artifacts[:5]))
+        )
+        if artifacts
+        else ""
+    )
 
 
 def _digest(run: Run, artifacts: Sequence[Artifact]) -> str:
     out, err = run.output.stdout.strip(), run.output.stderr.strip()
     text = f"{out}\n{err}".strip() if run.outcome.exit_code or not out else out
     text = re.sub(r"[ \t]{2,}", " ", re.sub(r"([=*_─-])\1{3,}", r"\1\1\1", re.sub(r"\n\s*\n", "\n", text)))
-    start = f"Exit code {run.outcome.exit_code}.{_files_sentence(artifacts)}"
+    start = msg("Exit code {exit_code}.{sentence}", run.outcome.exit_code, _files_sentence(artifacts))
     room = max(DIGEST_CHARS - len(start), 200)
     if len(text) > room:
         # A report leads with its findings, and a failure ends with its cause.
         head = room // 4 if run.outcome.exit_code else room * 2 // 3
         text = f"{text[:head]}\n[...]\n{text[head - room :]}"
-    return f"{start}\n{text or 'No output.'}"
+    return msg("{start}\n{text}", start, text or msg("No output."))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
@@ -61,12 +62,15 @@ class ShellToolService:
 
     def apply_policy(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult | None:
         if self._settings.shell == "deny":
-            fix = f'Set shell = "ask" or "allow" in {self._settings.config_file}, or in SKILLSEAM_SHELL.'
-            return ToolResult.failure("tool", "permission_denied", "Commands are switched off in the settings.", fix)
+            fix = msg(
+                'Set shell = "ask" or "allow" in {config_file}, or in SKILLSEAM_SHELL.', self._settings.config_file
+            )
+            message = msg("Commands are switched off in the settings.")
+            return ToolResult.failure("tool", "permission_denied", message, fix)
         skill, permission = _acting(context, args).skill, Permission(kind="shell")
         if self._settings.shell == "allow" or context.grants.allows(skill, permission):
             return None
-        why = f"The command is: {args['command']}"
+        why = msg("The command is: {args}", args["command"])
         return ToolResult.needs_approval(skill.skill_key if skill else None, [permission], listed=False, why=why)
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
@@ -82,7 +86,8 @@ class ShellToolService:
         run = await self._run(context, line.text, timeout, clearance, literal)
         run.changes.warnings += borrowed_files(command, line, context.skill, context.workspace.root)
         if run.outcome.exit_code and not report.private_tmp and _REFUSED_IN_TMP.search(run.output.stderr):
-            run.changes.warnings.append("In this sandbox a script cannot use /tmp by that name. Have it use $TMPDIR.")
+            warning = msg("In this sandbox a script cannot use /tmp by that name. Have it use $TMPDIR.")
+            run.changes.warnings.append(warning)
         return result_of(context, run, environments, self._settings.home)
 
     async def _run(self, context: CallContext, line: str, timeout: float, clearance: Clearance, literal: bool) -> Run:
@@ -127,8 +132,8 @@ class ShellToolService:
         found = (shutil.which("bash", path=folder) for folder in (*self._sandbox.system_path(), Path("/bin")))
         if bash := next(filter(None, found), None):
             return bash
-        fix = "Install bash with the system's package manager; on Windows, use WSL or Git for Windows."
-        raise SkillseamError("tool", "dependency_missing", "Commands run with bash, which is not installed.", fix)
+        fix = msg("Install bash with the system's package manager; on Windows, use WSL or Git for Windows.")
+        raise SkillseamError("tool", "dependency_missing", msg("Commands run with bash, which is not installed."), fix)
 
 
 def _acting(context: CallContext, args: JsonObject) -> CallContext:
@@ -137,8 +142,8 @@ def _acting(context: CallContext, args: JsonObject) -> CallContext:
         return context
     skill = context.skills.require(name).capability
     if context.depth > 0 and not (current and current.origin == skill.origin):
-        message = f"A call made by another tool cannot act as {skill.skill_key}."
-        raise SkillseamError("tool", "permission_denied", message, "Leave out `skill`.")
+        message = msg("A call made by another tool cannot act as {skill_key}.", skill.skill_key)
+        raise SkillseamError("tool", "permission_denied", message, msg("Leave out `skill`."))
     return replace(context, skill=skill)
 
 
@@ -146,12 +151,15 @@ def _checked(args: JsonObject) -> tuple[str, float]:
     command, timeout = args["command"], args.get("timeout", DEFAULT_TIMEOUT)
     size = len(command.encode(errors="replace"))
     if not command.strip() or re.search("[\0\ud800-\udfff]", command):
-        message, fix = "The command is empty, or is not text.", "Give a line of bash, such as `ls`."
+        message, fix = msg("The command is empty, or is not text."), msg("Give a line of bash, such as `ls`.")
     elif size > MAX_COMMAND_BYTES:
-        message = f"The command is {size:,} bytes long, and the limit is {MAX_COMMAND_BYTES:,}."
-        fix = "Save it as a script with file_write, and run that."
+        message = msg("The command is {n:,} bytes long, and the limit is {n2:,}.", size, MAX_COMMAND_BYTES)
+        fix = msg("Save it as a script with file_write, and run that.")
     elif not timeout > 0:
-        message, fix = f"A timeout of {timeout} is not possible.", f"Give 1 to {MAX_TIMEOUT} seconds."
+        message, fix = (
+            msg("A timeout of {timeout} is not possible.", timeout),
+            msg("Give 1 to {max_timeout} seconds.", MAX_TIMEOUT),
+        )
     else:
         return command, min(timeout, MAX_TIMEOUT)
     raise SkillseamError("tool", "invalid_input", message, fix)

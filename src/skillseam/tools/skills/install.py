@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Question
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Ask, Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.stored_messages import json_with_messages
 from skillseam.sandbox.hosts import private_warning
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
@@ -64,17 +66,17 @@ class InstallToolService:
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
         if not self._is_admin(context.user):
-            fix = f"Ask an admin to run `{install_command(args['source'])}`."
-            return ToolResult.failure("skill", "permission_denied", "Only an admin can install skills.", fix)
+            fix = msg("Ask an admin to run `{command}`.", install_command(args["source"]))
+            return ToolResult.failure("skill", "permission_denied", msg("Only an admin can install skills."), fix)
         review = await self._asked_about(context)
         if review is None:
             source = parse_source(args["source"], partial(_in_workspace, context))
-            context.emit(f"Fetching {source}")
+            context.emit(msg("Fetching {source}", source))
             hosts = context.grants.targets(None, "network")
             try:
                 review = await self._installer().review(source, args.get("names", ()), hosts)
             except HostRefused as refusal:
-                why = f"That is to fetch a skill for you to review. {private_warning([refusal.grant])}"
+                why = msg("That is to fetch a skill for you to review. {warning}", private_warning([refusal.grant]))
                 host = Permission(kind="network", target=refusal.grant)
                 return ToolResult.needs_approval(None, [host], listed=False, why=why)
         if review.choices:
@@ -101,11 +103,17 @@ class InstallToolService:
             if entry.capability.path in folders:
                 context.skills.admit(entry)
                 keys += [key] if entry.enabled else []
-        done = f"Installed {', '.join(names)}." if review.skills else f"Already installed: {', '.join(names)}."
-        step = (
-            f"Load it with skill_use: {', '.join(keys)}." if keys else "It is disabled, or is not one of this agent's."
+        done = (
+            msg("Installed {names}.", ", ".join(names))
+            if review.skills
+            else msg("Already installed: {names}.", ", ".join(names))
         )
-        return ToolResult(ok=True, summary=f"{done} {step}", structured_data={"skillKeys": keys})
+        step = (
+            msg("Load it with skill_use: {keys}.", ", ".join(keys))
+            if keys
+            else msg("It is disabled, or is not one of this agent's.")
+        )
+        return ToolResult(ok=True, summary=msg("{done} {step}", done, step), structured_data={"skillKeys": keys})
 
 
 def _in_workspace(context: CallContext, name: str) -> Path | None:
@@ -116,8 +124,8 @@ def _in_workspace(context: CallContext, name: str) -> Path | None:
     # A bound folder may hold our own state, keys and all.
     ours = state and not root.is_relative_to(state) and (path.is_relative_to(state) or state.is_relative_to(path))
     if name.startswith("~") or ours or not path.is_relative_to(root):
-        message = f"{name} lies outside the workspace, so it cannot be installed from a conversation."
-        raise SkillseamError("skill", "permission_denied", message, f"Run `{install_command(name)}`.")
+        message = msg("{name} lies outside the workspace, so it cannot be installed from a conversation.", name)
+        raise SkillseamError("skill", "permission_denied", message, msg("Run `{command}`.", install_command(name)))
     return path if os.path.exists(path) else None  # noqa: PTH110  # Path's own raises for a name that is too long.
 
 
@@ -134,17 +142,17 @@ def _question(review: Review) -> ToolResult:
 
     parts = [describe(skill, FINDINGS_ASKED_WITH) for skill in review.skills]
     if any(skill.changes and skill.changes.conflicts for skill in review.skills):
-        parts.append("Where both have changed a file, yours stays.")
+        parts.append(msg("Where both have changed a file, yours stays."))
     ask = Ask(
-        text="\n\n".join(parts),
+        text=joined("\n\n", parts),
         permissions=_permissions(review),
         once_only=True,
         view="install",
-        details=review.to_json(),
+        details=json_with_messages(review),
     )
     commands = " and ".join(f"`{install_command(skill.source, skill.path or None)}`" for skill in review.skills)
-    message = f"Installing {', '.join(skill.name for skill in review.skills)} needs the user's approval."
-    return ToolResult.failure("skill", "permission_denied", message, f"Run {commands}.", ask=ask)
+    message = msg("Installing {value} needs the user's approval.", ", ".join(skill.name for skill in review.skills))
+    return ToolResult.failure("skill", "permission_denied", message, msg("Run {commands}.", commands), ask=ask)
 
 
 def _several(review: Review) -> ToolResult:
@@ -152,8 +160,11 @@ def _several(review: Review) -> ToolResult:
     return ToolResult.failure(
         "skill",
         "skill_ambiguous",
-        f"The source stands for {len(review.choices)} skills.",
-        "Call again with the `source` of the one that is wanted, and its `skill` in `names`. Ask the user if unsure.",
+        msg("The source stands for {n} skills.", len(review.choices)),
+        msg(
+            "Call again with the `source` of the one that is wanted, and its `skill` in `names`. "
+            "Ask the user if unsure."
+        ),
         structured_data=mark_data({"hits": hits}),
         render_hints=RenderHints(view="skills"),
     )

@@ -7,6 +7,7 @@ from skillseam.chat.shortlist import SHORT_DESCRIPTION, offer_line
 from skillseam.chat.turn import SKILL_TOOL
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import ToolUse
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
@@ -82,7 +83,7 @@ class SkillToolService:
         query, finding = args["query"], context.skill is not None and context.skill.origin == FINDER
         is_public = args.get("public", finding) and self._settings.search_registries
         if is_public and not (context.grants.allows(None, _REGISTRIES) or _user_started_finding(context)):
-            why = f"These words would go to ClawHub and skills.sh: {query}"
+            why = msg("These words would go to ClawHub and skills.sh: {query}", query)
             return ToolResult.needs_approval(None, [_REGISTRIES], listed=False, why=why)
         skills = [skill for skill in context.skills if skill.model_invocable]
         found = await (self._installer().search(query, skills) if is_public else self._search_here(query, skills))
@@ -92,14 +93,19 @@ class SkillToolService:
         ]
         hits = [hit.model_dump(mode="json", exclude_defaults=True) for hit in found.hits]
         installed = counted(len(skills), "installed skill")
-        summary = f"Found {len(here)} of {installed}. {f'Registries offer {len(hits)}.' if hits else ''}".strip()
+        summary = msg(
+            "Found {n} of {installed}. {value}",
+            len(here),
+            installed,
+            msg("Registries offer {n}.", len(hits)) if hits else "",
+        ).strip()
         lines = [f"Installed: {skill['about']}" for skill in here[:DIGEST_HITS]]
         lines += [f"{hit.source}: {one_line(hit.description, DIGEST_DESCRIPTION)}" for hit in found.hits[:DIGEST_HITS]]
         return ToolResult(
             ok=True,
             summary=summary,
             structured_data=mark_data({"skills": here, "hits": hits, "warnings": found.warnings}),
-            digest=mark("\n".join([*lines, *found.warnings]) or "Nothing matches."),
+            digest=mark(joined("\n", [*lines, *found.warnings]) or "Nothing matches."),
             render_hints=RenderHints(view="skills"),
         )
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.attachment import Artifact, media_type_of
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -123,7 +124,7 @@ class TableToolService:
 def _source(context: CallContext, args: JsonObject) -> Source:
     path = readable_path(context, args["file"])
     if path.is_dir():
-        raise _bad_input(f"{args['file']} is a folder.", "Name a spreadsheet or CSV file in it.")
+        raise _bad_input(msg("{args} is a folder.", args["file"]), msg("Name a spreadsheet or CSV file in it."))
     sheet, header_row = str(args.get("sheet", "")) or None, args.get("headerRow")
     header_row = None if header_row is None else int(header_row)
     encoding = args.get("encoding") or None
@@ -140,9 +141,11 @@ def _joined(context: CallContext, args: JsonObject) -> dict[str, Source]:
     for alias, given in args.get("tables", {}).items():
         given = {key: value for key, value in given.items() if value is not None}
         if fault := next(entry.iter_errors(given), None):
-            raise _bad_input(f"tables.{alias} is wrong: {fault.message}.", f"Give any of: {', '.join(properties)}.")
+            message = msg("tables.{alias} is wrong: {message}.", alias, fault.message)
+            raise _bad_input(message, msg("Give any of: {properties}.", ", ".join(properties)))
         if not alias or alias.lower() in ("t", *map(str.lower, joined)):
-            raise _bad_input(f"The alias {alias!r} is empty or taken.", "Give each table its own name, other than t.")
+            message = msg("The alias {alias!r} is empty or taken.", alias)
+            raise _bad_input(message, msg("Give each table its own name, other than t."))
         joined[alias] = _source(context, {"file": args["file"]} | given)
     return joined
 
@@ -152,7 +155,8 @@ def _destinations(context: CallContext, args: JsonObject, source: Source) -> tup
     name = args.get("saveAs", "")
     suffix = Path(name).suffix.lower()
     if name and suffix not in ((".xlsx", ".csv", ".svg") if "chart" in args else (".xlsx", ".csv")):
-        raise _bad_input(f"A result cannot be saved as {name}.", "End saveAs in .xlsx or .csv, or in .svg with chart.")
+        message = msg("A result cannot be saved as {name}.", name)
+        raise _bad_input(message, msg("End saveAs in .xlsx or .csv, or in .svg with chart."))
     saved = _unused(context, Path(name)) if name and suffix != ".svg" else None
     chart = Path(name).with_suffix(".svg") if name else Path(f"{source.path.stem[:60]}-{args.get('chart')}.svg")
     return saved, _unused(context, chart) if "chart" in args else None
@@ -170,8 +174,8 @@ async def _publish(context: CallContext, report: Report, drafts: Path, paths: Se
     async with track_changes(context, paths) as changes:
         # Another call may have taken a name, or put a link in the way, while the query ran.
         if taken := [path.name for path in paths if _unused(context, path) != path]:
-            message = f"Something else made {taken[0]} just now."
-            raise SkillseamError("tool", "invalid_input", message, "Call again.", retryable=True)
+            message = msg("Something else made {taken} just now.", taken[0])
+            raise SkillseamError("tool", "invalid_input", message, msg("Call again."), retryable=True)
         await run_to_end(lambda: _copy(drafts, paths))
     report.data["warnings"] += changes.warnings
     return _result(report, paths)
@@ -184,7 +188,8 @@ def _copy(drafts: Path, paths: Sequence[Path]) -> None:
             with (drafts / path.name).open("rb") as content, path.open("xb") as file:
                 shutil.copyfileobj(content, file)
         except OSError as fault:
-            raise _bad_input(f"{path.name} cannot be written: {fault.strerror}.", "Choose another saveAs.") from None
+            message = msg("{name} cannot be written: {strerror}.", path.name, reason_of(fault))
+            raise _bad_input(message, msg("Choose another saveAs.")) from None
 
 
 def _result(report: Report, made: Sequence[Path] = ()) -> ToolResult:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.web.browser.chromium import HEIGHT, WIDTH, reason_of
@@ -29,7 +30,7 @@ _KEYS |= {
 }
 _KEYS |= {"pageup": "PageUp", "pagedown": "PageDown"}
 _REFUSALS = ("no", "false", "cancel", "dismiss")
-_GO_ON = "Read the page as it is now, and go on from there."
+_GO_ON = msg("Read the page as it is now, and go on from there.")
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,13 @@ class Step:
 
     def check(self) -> None:
         if self.action in _NEEDS_REF and not self.ref:
-            raise _bad_step(f"The action {self.action} needs `ref`.", "Give a reference from the outline, such as e12.")
+            message = msg("The action {action} needs `ref`.", self.action)
+            raise _bad_step(message, msg("Give a reference from the outline, such as e12."))
         if self.action in _NEEDS_TEXT and self.text is None:
-            raise _bad_step(f"The action {self.action} needs `text`.", "Give the words, option, key or tab's number.")
+            message = msg("The action {action} needs `text`.", self.action)
+            raise _bad_step(message, msg("Give the words, option, key or tab's number."))
         if self.action == "scroll" and (self.text or "down").lower() not in _SCROLLS:
-            raise _bad_step("A scroll's `text` is its direction.", "Give down, up, top or bottom.")
+            raise _bad_step(msg("A scroll's `text` is its direction."), msg("Give down, up, top or bottom."))
 
 
 async def perform(profile: Profile, step: Step, trail: list[JsonObject]) -> None:
@@ -75,19 +78,18 @@ async def perform(profile: Profile, step: Step, trail: list[JsonObject]) -> None
         await profile.settle(0.1 if step.action == "type" else 0.5)
     except TimeoutError:
         await profile.close_tab()
-        raise SkillseamError(
-            "tool", "timeout", "The page stopped answering, and was closed.", "Open it again."
-        ) from None
+        message = msg("The page stopped answering, and was closed.")
+        raise SkillseamError("tool", "timeout", message, msg("Open it again.")) from None
     except Error as fault:
         if len(profile.tabs) >= len(tabs):  # If not, the step closed its own tab, as it was meant to.
-            raise _explained(fault, entry.get("target", "the page")) from None
+            raise _explained(fault, entry.get("target", msg("the page"))) from None
     finally:
         profile.reply = None
     entry["ok"] = True
     if opened := [tab for tab in profile.tabs if tab not in tabs]:
         profile.show(opened[-1])
         await profile.settle()
-        profile.note("A new tab opened.")
+        profile.note(msg("A new tab opened."))
 
 
 async def address_of_field(profile: Profile, ref: str) -> str:
@@ -95,14 +97,16 @@ async def address_of_field(profile: Profile, ref: str) -> str:
     from playwright.async_api import Error
 
     if not ref:
-        raise _bad_step("A key is typed only into a named field.", "Give a reference from the outline, such as e12.")
+        message = msg("A key is typed only into a named field.")
+        raise _bad_step(message, msg("Give a reference from the outline, such as e12."))
     element = await _element(profile, ref)
     try:
         frame = await (await element.element_handle(timeout=STEP_SECONDS * 1000)).owner_frame()
     except Error as fault:
         raise _explained(fault, ref) from None
     if not (frame and frame.url.startswith(("http://", "https://"))):
-        raise _failed("That field's frame has no web address, so no key is typed into it.", "Open the site's own page.")
+        message = msg("That field's frame has no web address, so no key is typed into it.")
+        raise _failed(message, msg("Open the site's own page."))
     return frame.url
 
 
@@ -116,8 +120,8 @@ async def _element(profile: Profile, ref: str) -> Locator:
     except Error as fault:  # Its frame is gone, or more than that.
         if "has been closed" in str(fault):
             raise no_page() from None
-    message = f"The page has no element {one_line(ref, 40)}: it has changed, or that is not a reference."
-    raise SkillseamError("tool", "stale_reference", message, "Use a reference from the latest outline.")
+    message = msg("The page has no element {ref}: it has changed, or that is not a reference.", one_line(ref, 40))
+    raise SkillseamError("tool", "stale_reference", message, msg("Use a reference from the latest outline."))
 
 
 async def _click(profile: Profile, element: Locator | None, text: str) -> None:
@@ -137,22 +141,24 @@ async def _type(profile: Profile, element: Locator | None, text: str) -> None:
     await element.fill(text)
     # Such a field drops what it cannot read, and says nothing.
     if text and await element.evaluate("field => /^(date|time|month|week)/.test(field.type) && !field.value"):
-        raise _bad_step("The field does not take that.", "Write a date as 2030-12-31, and a time as 23:59.")
+        raise _bad_step(msg("The field does not take that."), msg("Write a date as 2030-12-31, and a time as 23:59."))
 
 
 async def _select(profile: Profile, element: Locator | None, text: str) -> None:
     assert element
     options = await element.evaluate("list => [...(list.options ?? [])].map(option => [option.label, option.value])")
     if not options:
-        raise _failed("That is not a plain list of options.", "Click it, and then click the option that appears.")
+        message = msg("That is not a plain list of options.")
+        raise _failed(message, msg("Click it, and then click the option that appears."))
     for place, fold in ((0, str), (1, str), (0, str.casefold)):
         for index, option in enumerate(options):
             if fold(str(option[place]).strip()) == fold(text.strip()):
                 await element.select_option(index=index)
                 return
     labels = one_line(" | ".join(str(option[0]) for option in options), 1000)
-    profile.note(f"The list's options: {labels}")
-    raise _failed(f"The list has no option {one_line(text, 60)!r}.", "Give one of its options, as it is written.")
+    profile.note(msg("The list's options: {labels}", labels))
+    message = msg("The list has no option {text!r}.", one_line(text, 60))
+    raise _failed(message, msg("Give one of its options, as it is written."))
 
 
 async def _press(profile: Profile, element: Locator | None, text: str) -> None:
@@ -181,7 +187,7 @@ async def _back(profile: Profile, element: Locator | None, text: str) -> None:
         await page.go_forward(wait_until="commit")
     elif page.url != left:
         return
-    raise _failed("This tab has no earlier page.", "Open an address, or change to another tab.")
+    raise _failed(msg("This tab has no earlier page."), msg("Open an address, or change to another tab."))
 
 
 async def _download(profile: Profile, element: Locator | None, text: str) -> None:
@@ -203,13 +209,15 @@ async def _wait(profile: Profile, element: Locator | None, text: str) -> None:
     try:
         await profile.page.get_by_text(text).filter(visible=True).first.wait_for(timeout=WAIT_SECONDS * 1000)
     except TooSlow:
-        raise _failed(f"{one_line(text, 60)!r} did not appear within {WAIT_SECONDS} seconds.", _GO_ON) from None
+        message = msg("{text!r} did not appear within {wait_seconds} seconds.", one_line(text, 60), WAIT_SECONDS)
+        raise _failed(message, _GO_ON) from None
 
 
 async def _tab(profile: Profile, element: Locator | None, text: str) -> None:
     numbered = {str(number): tab for number, tab in enumerate(profile.tabs, 1)}
     if text.strip() not in numbered:
-        raise _failed(f"There is no tab {one_line(text, 20)}.", f"Give a number from 1 to {len(numbered)}.")
+        message = msg("There is no tab {text}.", one_line(text, 20))
+        raise _failed(message, msg("Give a number from 1 to {n}.", len(numbered)))
     profile.show(numbered[text.strip()])
     await profile.page.bring_to_front()
 
@@ -239,14 +247,16 @@ ACTIONS = tuple(_ACTIONS)
 def _explained(fault: Exception, target: str) -> SkillseamError:
     log = str(fault)
     if "intercepts pointer events" in log:
-        return _failed(f"Something covers {target}.", "Close the dialog or banner that lies over it.")
+        return _failed(msg("Something covers {target}.", target), msg("Close the dialog or banner that lies over it."))
     if "element is not enabled" in log or "element is not editable" in log:
-        return _failed(f"The element {target} is disabled or read-only.", "First fill in what the page asks for.")
+        message = msg("The element {target} is disabled or read-only.", target)
+        return _failed(message, msg("First fill in what the page asks for."))
     if "element is not visible" in log:
-        return _failed(f"The element {target} is not visible.", "First open the menu or section that holds it.")
+        message = msg("The element {target} is not visible.", target)
+        return _failed(message, msg("First open the menu or section that holds it."))
     if "Unknown key" in log:
-        return _bad_step("That is not a key.", "Name one such as Enter, Tab, Escape, ArrowDown or Control+A.")
-    return _failed(f"The step on {target} failed: {reason_of(fault)}.", _GO_ON)
+        return _bad_step(msg("That is not a key."), msg("Name one such as Enter, Tab, Escape, ArrowDown or Control+A."))
+    return _failed(msg("The step on {target} failed: {reason_of}.", target, reason_of(fault)), _GO_ON)
 
 
 def _failed(message: str, fix: str) -> SkillseamError:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.web.browser.locate import unavailable
 
@@ -90,8 +91,11 @@ async def start_chromium(program: Path, proxy_url: str | None) -> AsyncIterator[
                     reduced_motion="reduce",
                 )
             except (Error, OSError) as fault:
-                fix = "Run it by hand to see why, or set SKILLSEAM_BROWSER_PATH to another Chromium, Chrome or Edge."
-                raise unavailable(f"{program} did not start: {reason_of(fault)}.", fix) from None
+                fix = msg(
+                    "Run it by hand to see why, or set SKILLSEAM_BROWSER_PATH to another Chromium, Chrome or Edge."
+                )
+                message = msg("{program} did not start: {reason_of}.", program, reason_of(fault))
+                raise unavailable(message, fix) from None
             yield Chromium(context, folder / "downloads", first.browser.version, sandboxed)
     finally:
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

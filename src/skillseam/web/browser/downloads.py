@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.limits import MB, size_text
 
@@ -58,7 +59,8 @@ class Downloads:
         outcomes = [task.result() for task in followed]
         if self._turned_away:
             self._turned_away = False
-            outcomes.append(f"The page started more than {MAX_FILES} downloads, and the rest were stopped.")
+            message = msg("The page started more than {max_files} downloads, and the rest were stopped.", MAX_FILES)
+            outcomes.append(message)
         return [o for o in outcomes if isinstance(o, Downloaded)], [o for o in outcomes if isinstance(o, str)]
 
     def abandon(self) -> None:
@@ -73,13 +75,15 @@ class Downloads:
                 while not ending.done() and self._size() <= MAX_BYTES:
                     await asyncio.wait([ending], timeout=_POLL_SECONDS)
             if self._size() > MAX_BYTES:
-                problem = f"The download {name} was stopped: the limit is {size_text(MAX_BYTES)} at a time."
+                problem = msg(
+                    "The download {name} was stopped: the limit is {size_text} at a time.", name, size_text(MAX_BYTES)
+                )
             elif path := ending.result():
                 return Downloaded(download.suggested_filename, path)
             else:
-                problem = f"The download {name} failed before its end."
+                problem = msg("The download {name} failed before its end.", name)
         except TimeoutError:
-            problem = f"The download {name} was stopped after {MAX_SECONDS} seconds."
+            problem = msg("The download {name} was stopped after {max_seconds} seconds.", name, MAX_SECONDS)
         finally:
             ending.cancel()
         await _discard(download)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 
 _NAMES = ("google-chrome", "google-chrome-stable", "chromium", "chrome", "microsoft-edge", "msedge", "chromium-browser")
 _LINUX = ("/opt/google/chrome/chrome", "/opt/microsoft/msedge/msedge")
@@ -28,16 +29,17 @@ _PLAYWRIGHTS = (
 def find_browser(configured: Path | None) -> Path:
     """Raises `browser_unavailable`, saying what is missing."""
     if importlib.util.find_spec("playwright") is None:
-        fix = "In skillseam's folder, run `uv sync --inexact --extra browser`, or `pip install '.[browser]'`."
-        raise unavailable("Playwright is not installed.", fix)
+        fix = msg("In skillseam's folder, run `uv sync --inexact --extra browser`, or `pip install '.[browser]'`.")
+        raise unavailable(msg("Playwright is not installed."), fix)
     if configured:
         if found := shutil.which(os.path.expanduser(configured)):  # noqa: PTH111
             return Path(found).absolute()
-        raise unavailable(f"The setting browser_path names {configured}, which is not a program.", "Correct it.")
+        message = msg("The setting browser_path names {configured}, which is not a program.", configured)
+        raise unavailable(message, msg("Correct it."))
     programs = [path for path in _candidates() if path.is_file() and os.access(path, os.X_OK)]
     if not programs:
-        fix = "Install one, run `playwright install chromium`, or set SKILLSEAM_BROWSER_PATH."
-        raise unavailable("There is no Chromium, Chrome or Edge on this machine.", fix)
+        fix = msg("Install one, run `playwright install chromium`, or set SKILLSEAM_BROWSER_PATH.")
+        raise unavailable(msg("There is no Chromium, Chrome or Edge on this machine."), fix)
     return min(programs, key=_is_snap)
 
 

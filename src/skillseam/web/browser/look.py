@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.web.browser.chromium import reason_of
 from skillseam.web.browser.outline import elements_in
@@ -61,7 +62,7 @@ async def look(profile: Profile) -> Look:
         raise failure
     frames = await _inner_frames(profile)
     if main.cut:
-        profile.note(f"Only the first {MAX_HTML_CHARS:,} characters of the page were read.")
+        profile.note(msg("Only the first {n:,} characters of the page were read.", MAX_HTML_CHARS))
     await _renew_elements(profile, {one_line(word, 10_000) for frame in (main, *frames) for word in frame.passwords})
     shown = [frame.html for frame in frames if frame.area >= _SMALLEST_FRAME]
     return Look(page.url, await title_of(page), main, shown, await _screenshot(profile))
@@ -81,18 +82,18 @@ async def _main_frame(profile: Profile, tries: int = 3) -> Visible:
 
     if not profile.page.url.startswith(_SHOWN_SCHEMES):
         await profile.close_tab()
-        message = "The tab went to an address that is not on the web, and was closed."
-        raise SkillseamError("tool", "page_closed", message, "Open an http or https address.")
+        message = msg("The tab went to an address that is not on the web, and was closed.")
+        raise SkillseamError("tool", "page_closed", message, msg("Open an http or https address."))
     try:
         return await _visible(profile.page.main_frame, MAX_HTML_CHARS, LOOK_SECONDS)
     except TimeoutError:
         await profile.close_tab()
-        message = f"The page did not answer for {LOOK_SECONDS} seconds, and was closed."
-        raise SkillseamError("tool", "timeout", message, "Open it again, or use another page.") from None
+        message = msg("The page did not answer for {look_seconds} seconds, and was closed.", LOOK_SECONDS)
+        raise SkillseamError("tool", "timeout", message, msg("Open it again, or use another page.")) from None
     except (Error, ValidationError) as fault:
         if tries == 1:
-            message = f"The page cannot be read: {reason_of(fault)}."
-            raise SkillseamError("tool", "action_failed", message, "Wait, or use another page.") from None
+            message = msg("The page cannot be read: {reason_of}.", reason_of(fault))
+            raise SkillseamError("tool", "action_failed", message, msg("Wait, or use another page.")) from None
     await profile.settle()  # It was on its way to another address.
     return await _main_frame(profile, tries - 1)
 
@@ -110,7 +111,7 @@ async def _inner_frames(profile: Profile) -> list[Visible]:
         seen += filter(None, read)
         room = MAX_HTML_CHARS - sum(len(frame.html) for frame in seen)
     if (unread := sum(not frame.is_detached() for frame in loaded) - sum(not frame.cut for frame in seen)) > 0:
-        profile.note(f"{unread:,} frame(s) of the page were not read in full.")
+        profile.note(msg("{n:,} frame(s) of the page were not read in full.", unread))
     return [frame for frame in seen if frame.status < 400]
 
 
@@ -140,7 +141,7 @@ async def _renew_elements(profile: Profile, passwords: set[str]) -> None:
         tree = await _tree(profile.page)
         profile.elements = {element.ref: element for element in await asyncio.to_thread(elements_in, tree, passwords)}
     except (Error, RecursionError):
-        profile.note("The page is too large or too busy for its elements to be listed.")
+        profile.note(msg("The page is too large or too busy for its elements to be listed."))
 
 
 async def _tree(page: Page) -> Any:
@@ -160,5 +161,5 @@ async def _screenshot(profile: Profile) -> bytes | None:
     try:
         return await profile.page.screenshot(timeout=LOOK_SECONDS * 1000)
     except Error:
-        profile.note("No screenshot could be taken.")
+        profile.note(msg("No screenshot could be taken."))
         return None

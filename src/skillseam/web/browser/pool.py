@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import Rule
 from skillseam.sandbox.proxy import Proxy
 from skillseam.seams.context import CallContext
@@ -85,7 +86,7 @@ class BrowserPool:
             if program is None:
                 raise no_page()
             self._make_room()
-            context.emit("Starting the browser.")
+            context.emit(msg("Starting the browser."))
             running = self._running[key] = _Running(program, context, self._idle_seconds)
             self._tasks.add(running.task)
             running.task.add_done_callback(self._tasks.discard)
@@ -98,8 +99,8 @@ class BrowserPool:
                 yield running.profile
         except (TimeoutError, Error):
             running.close()
-            message = "The browser crashed or stopped answering, and was closed."
-            raise SkillseamError("tool", "page_closed", message, "Open the page again.", retryable=True) from None
+            message = msg("The browser crashed or stopped answering, and was closed.")
+            raise SkillseamError("tool", "page_closed", message, msg("Open the page again."), retryable=True) from None
         finally:
             running.calls -= 1
             running.last_used = time.monotonic()
@@ -115,6 +116,8 @@ class BrowserPool:
             return
         resting = [running for running in self._running.values() if not running.calls]
         if not resting:
-            message = f"{MAX_BROWSERS} conversations are using a browser just now, which is the limit."
-            raise SkillseamError("tool", "browser_busy", message, "Try again in a moment.", retryable=True)
+            message = msg(
+                "{max_browsers} conversations are using a browser just now, which is the limit.", MAX_BROWSERS
+            )
+            raise SkillseamError("tool", "browser_busy", message, msg("Try again in a moment."), retryable=True)
         min(resting, key=lambda running: running.last_used).close()

@@ -6,6 +6,7 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.sandbox.proxy import Proxy
 from skillseam.web.browser.chromium import Chromium, is_root
@@ -42,7 +43,8 @@ class Profile:
         chromium.context.on("page", self._adopt)
         chromium.context.on("dialog", self._answer)
         if not chromium.sandboxed and not is_root():
-            self.note("Chromium's own sandbox cannot start here, so it runs without. `skillseam doctor` says more.")
+            message = msg("Chromium's own sandbox cannot start here, so it runs without. `skillseam doctor` says more.")
+            self.note(message)
 
     @property
     def current(self) -> Page | None:
@@ -77,15 +79,15 @@ class Profile:
             await self.page.goto(url, wait_until="commit", timeout=LOAD_SECONDS * 1000)
         except TooSlow:
             await self.close_tab()
-            message = f"{one_line(url, 150)} did not answer within {LOAD_SECONDS} seconds."
-            raise SkillseamError("tool", "timeout", message, "Try again later.", retryable=True) from None
+            message = msg("{url} did not answer within {load_seconds} seconds.", one_line(url, 150), LOAD_SECONDS)
+            raise SkillseamError("tool", "timeout", message, msg("Try again later."), retryable=True) from None
         except Error as fault:
             if "Download is starting" in str(fault):
                 await self.download_after(downloads)
                 return False
             if "ERR_ABORTED" in str(fault):
-                message = f"{one_line(url, 150)} answered with nothing to show."
-                raise SkillseamError("tool", "host_unreachable", message, "Check the address.") from None
+                message = msg("{url} answered with nothing to show.", one_line(url, 150))
+                raise SkillseamError("tool", "host_unreachable", message, msg("Check the address.")) from None
             if "net::" not in str(fault) and "interrupted by another navigation" not in str(fault):
                 raise
         await self.settle()
@@ -103,8 +105,9 @@ class Profile:
 
     async def download_after(self, count: int) -> None:
         if not await self.downloads.begun_after(count, LOAD_SECONDS):
-            message = f"No download began within {LOAD_SECONDS} seconds."
-            raise SkillseamError("tool", "action_failed", message, "Read the page as it is now, and go on from there.")
+            message = msg("No download began within {load_seconds} seconds.", LOAD_SECONDS)
+            fix = msg("Read the page as it is now, and go on from there.")
+            raise SkillseamError("tool", "action_failed", message, fix)
 
     async def close_tab(self) -> None:
         if page := self.current:
@@ -115,14 +118,14 @@ class Profile:
         page.on("download", self.downloads.follow)
         page.on("close", self._forget)
         if len(self.tabs) >= MAX_TABS:
-            self.note(f"A new tab was closed, since {MAX_TABS} are open. Close one first.")
+            self.note(msg("A new tab was closed, since {max_tabs} are open. Close one first.", MAX_TABS))
             await _close(page)
             return
         self.tabs.append(page)
         self._recent.insert(0, page)
         page.on("crash", self._crashed)
         page.on("websocket", lambda connection: self.traffic.note(connection.url))
-        page.on("filechooser", lambda _: self.note("The page asked for a file, and this browser uploads none."))
+        page.on("filechooser", lambda _: self.note(msg("The page asked for a file, and this browser uploads none.")))
 
     def _forget(self, page: Page) -> None:
         self.traffic.forget_pending()
@@ -130,7 +133,7 @@ class Profile:
         self._recent = [tab for tab in self._recent if tab is not page]
 
     async def _crashed(self, page: Page) -> None:
-        self.note("A tab crashed, and was closed.")
+        self.note(msg("A tab crashed, and was closed."))
         self._forget(page)
         await _close(page)
 
@@ -140,18 +143,20 @@ class Profile:
         said, reply = one_line(dialog.message, 300), self.reply
         asks = dialog.type in ("confirm", "prompt")
         if dialog.type == "alert":
-            self.note(f"The page said: {said}")
+            self.note(msg("The page said: {said}", said))
         elif asks and reply is None:
-            self.note(f'The page asked "{said}", which was cancelled. To agree, repeat the step with `dialog`.')
+            self.note(
+                msg('The page asked "{said}", which was cancelled. To agree, repeat the step with `dialog`.', said)
+            )
         elif asks:
-            self.note(f'The page asked "{said}", which was accepted.')
+            self.note(msg('The page asked "{said}", which was accepted.', said))
         with contextlib.suppress(Error):  # Its tab has closed meanwhile.
             await (dialog.dismiss() if asks and reply is None else dialog.accept(reply))
 
 
 def no_page() -> SkillseamError:
-    message = "No page is open: none was opened, it was closed, or the browser closed while it was idle."
-    return SkillseamError("tool", "page_closed", message, "Open the page with browser_open_url.")
+    message = msg("No page is open: none was opened, it was closed, or the browser closed while it was idle.")
+    return SkillseamError("tool", "page_closed", message, msg("Open the page with browser_open_url."))
 
 
 async def _close(page: Page) -> None:

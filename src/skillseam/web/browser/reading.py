@@ -6,6 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from urllib.parse import urljoin
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 
 _SHORT_CHARS = 1_500
@@ -81,7 +82,8 @@ def _part(main: str, whole: str, wanted: Wanted) -> Words:
     elif wanted.search:
         words, matched = _view(whole, Wanted(wanted.room, wanted.search))
         words = words if matched else _view(main, replace(wanted, search=""))[0]
-        words = replace(words, remark="These passages match the search." if matched else "No passage matches.")
+        remark = msg("These passages match the search.") if matched else msg("No passage matches.")
+        words = replace(words, remark=remark)
     elif wanted.earlier:
         words = _after_action(main, whole, wanted)
     else:
@@ -94,7 +96,7 @@ def _after_action(main: str, whole: str, wanted: Wanted) -> Words:
     new = [line for line in whole.splitlines() if line and line not in known]
     size = sum(map(len, new))
     if len(main) > _SHORT_CHARS and size < len(main) / 2:
-        remark = "Only the text that is new is shown." if new else "No new text appeared."
+        remark = msg("Only the text that is new is shown.") if new else msg("No new text appeared.")
         return replace(_view("\n".join(new), wanted)[0], remark=remark, next_offset=None)
     # What an action brings up may lie outside the main text, as a message in a corner does.
     aside = [line for line in new if line not in main] if size < len(whole) / 2 and len(main) <= _SHORT_CHARS else []
@@ -107,7 +109,7 @@ def _view(text: str, wanted: Wanted) -> tuple[Words, bool]:
     from skillseam.readers.documents.reading import Request
     from skillseam.readers.documents.view import view
 
-    request = Request(Path(), "The page", wanted.room, search=wanted.search, offset=wanted.offset)
+    request = Request(Path(), msg("The page"), wanted.room, search=wanted.search, offset=wanted.offset)
     reading = view(flowing(text, markdown_headings(text)), request)
     following = reading.data.get("next")
     next_offset = following["offset"] if isinstance(following, dict) else None

@@ -8,6 +8,7 @@ import time
 from typing import TYPE_CHECKING
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.sandbox.hosts import Target
@@ -79,15 +80,20 @@ class Traffic:
             return None
         if isinstance(fault, Refusal) and fault.grant:
             return HostRefused(fault.grant, url, redirected=False)
-        host = target.authority if target else "the site"
+        host = target.authority if target else msg("the site")
         if isinstance(fault, socket.gaierror):
-            message, fix = f"The name of {host} cannot be found.", "Check its spelling, and your network."
+            message, fix = (
+                msg("The name of {host} cannot be found.", host),
+                msg("Check its spelling, and your network."),
+            )
         elif "ERR_CERT" in code:
-            message = f"The browser does not trust the certificate of {host} ({code})."
-            fix = "If your organisation issued it, add that authority to the certificates that Chrome trusts."
+            message = msg("The browser does not trust the certificate of {host} ({code}).", host, code)
+            fix = msg("If your organisation issued it, add that authority to the certificates that Chrome trusts.")
         else:
-            message = f"The page from {host} did not load: {str(fault or code or 'no answer').rstrip('.')}."
-            fix = "Check the address and your network, then try again."
+            message = msg(
+                "The page from {host} did not load: {fault}.", host, str(fault or code or msg("no answer")).rstrip(".")
+            )
+            fix = msg("Check the address and your network, then try again.")
         return SkillseamError("tool", "host_unreachable", message, fix, retryable=not isinstance(fault, Refusal))
 
     def _begun(self, request: Request) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.web.fetch import Request, Response
@@ -27,8 +28,8 @@ class Brave:
     def request(self, service: Service, query: Query) -> Request:
         text = query.with_operators
         if len(text) > 400 or len(text.split()) > 50:
-            message = "Brave takes at most 400 characters and 50 words, the domains included."
-            raise SkillseamError("tool", "invalid_input", message, "Search for a few key words.")
+            message = msg("Brave takes at most 400 characters and 50 words, the domains included.")
+            raise SkillseamError("tool", "invalid_input", message, msg("Search for a few key words."))
         fields = {
             "q": text,
             "count": query.count,
@@ -79,7 +80,7 @@ class Tavily:
         if response.status == 429 or type(wait) in (int, float):
             raise Busy(wait if type(wait) in (int, float) else response.retry_after)
         _check(service, response, "results" in body, _at(body, "detail", "error") or _at(body, "error", "message"))
-        warnings = ["Tavily cannot filter by language."] if query.language else []
+        warnings = [msg("Tavily cannot filter by language.")] if query.language else []
         return Found(_hits(body["results"], "content", "published_date"), _text(body.get("answer")), warnings)
 
 
@@ -98,13 +99,13 @@ class Searxng:
 
     def read(self, service: Service, query: Query, response: Response, body: JsonObject) -> Found:
         if response.status == 403:
-            fix = "Add json to search.formats in its settings.yml, and restart it."
-            raise SkillseamError("config", "config_invalid", "This SearXNG server does not give JSON.", fix)
+            fix = msg("Add json to search.formats in its settings.yml, and restart it.")
+            raise SkillseamError("config", "config_invalid", msg("This SearXNG server does not give JSON."), fix)
         if response.status == 429:
             raise Busy(response.retry_after)
         if 300 <= response.status < 400 and "!!" in query.text:
-            message = "SearXNG takes a word that begins with !! as a jump to another site."
-            raise SkillseamError("tool", "invalid_input", message, "Search without the !!.")
+            message = msg("SearXNG takes a word that begins with !! as a jump to another site.")
+            raise SkillseamError("tool", "invalid_input", message, msg("Search without the !!."))
         _check(service, response, "results" in body, body.get("error"))
         hits = _hits(body["results"], "content", "publishedDate")
         down = [
@@ -114,36 +115,50 @@ class Searxng:
         # Older servers give each answer as a text, and newer ones as an object.
         answers = [_text(_at(answer, "answer") or answer) for answer in _list(body, "answers")]
         if down and not hits and not any(answers):
-            message = f"SearXNG found nothing, because these of its engines did not answer: {engines}."
-            raise SkillseamError("provider", "provider_failed", message, "Try again, or enable other engines.", True)
-        return Found(hits, " ".join(answers).strip(), [f"These engines did not answer: {engines}."] if down else [])
+            message = msg("SearXNG found nothing, because these of its engines did not answer: {engines}.", engines)
+            fix = msg("Try again, or enable other engines.")
+            raise SkillseamError("provider", "provider_failed", message, fix, True)
+        return Found(
+            hits, " ".join(answers).strip(), [msg("These engines did not answer: {engines}.", engines)] if down else []
+        )
 
 
 BACKENDS: tuple[Backend, ...] = (Brave(), Tavily(), Searxng())
 
 
 def _check(service: Service, response: Response, is_result: bool, detail: Any) -> None:
-    title, status, said = service.backend.title, response.status, one_line(disarm(_text(detail)), 200) or "no reason"
+    title, status, said = (
+        service.backend.title,
+        response.status,
+        one_line(disarm(_text(detail)), 200) or msg("no reason"),
+    )
     if status >= 500:
-        message = f"{title} failed with HTTP {status}: {said!r}."
-        raise SkillseamError("provider", "provider_failed", message, "Try again in a while.", retryable=True)
+        message = msg("{title} failed with HTTP {status}: {said!r}.", title, status, said)
+        raise SkillseamError("provider", "provider_failed", message, msg("Try again in a while."), retryable=True)
     if status >= 400 and status not in (404, 405):
-        message = f"{title} refused the search with HTTP {status}: {said!r}."
-        raise SkillseamError("provider", "request_refused", message, "Change the query or its filters, or your plan.")
+        message = msg("{title} refused the search with HTTP {status}: {said!r}.", title, status, said)
+        fix = msg("Change the query or its filters, or your plan.")
+        raise SkillseamError("provider", "request_refused", message, fix)
     if status != 200 or not is_result:
-        message = f"What answers at the address for {title} is not its search API (HTTP {status})."
-        raise SkillseamError("config", "address_wrong", message, f"Correct {service.backend.name}_url in config.toml.")
+        message = msg("What answers at the address for {title} is not its search API (HTTP {status}).", title, status)
+        fix = msg("Correct {name}_url in config.toml.", service.backend.name)
+        raise SkillseamError("config", "address_wrong", message, fix)
 
 
 def _bad_key(service: Service) -> SkillseamError:
     title = service.backend.title
-    message = f"{title} does not accept the key." if service.key else f"{title} does not search without a key."
-    return SkillseamError("auth", "key_invalid", message, f"Save a valid one with `{service.save_command}`.")
+    message = (
+        msg("{title} does not accept the key.", title)
+        if service.key
+        else msg("{title} does not search without a key.", title)
+    )
+    fix = msg("Save a valid one with `{save_command}`.", service.save_command)
+    return SkillseamError("auth", "key_invalid", message, fix)
 
 
 def _spent(service: Service) -> SkillseamError:
-    message = f"The search quota at {service.backend.title} is spent."
-    fix = "Raise the plan's limit, wait until it renews, or set up another search service."
+    message = msg("The search quota at {title} is spent.", service.backend.title)
+    fix = msg("Raise the plan's limit, wait until it renews, or set up another search service.")
     return SkillseamError("auth", "credit_exhausted", message, fix)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.sandbox.hosts import PRIVATE, Rule
 from skillseam.web.fetch import Request, fetch, same_site, target_of
 from skillseam.web.search.shapes import Busy, Found, Hit, Query, Service
@@ -30,13 +31,14 @@ async def search(service: Service, query: Query, emit: Callable[[str], None]) ->
             wait = busy.seconds
             if wait is None or not attempts_left or not (waited := waited + wait) <= MAX_WAIT_SECONDS:
                 break
-            emit(f"{backend.title} asks for a wait of {wait:.0f} s.")
+            emit(msg("{title} asks for a wait of {n:.0f} s.", backend.title, wait))
             await asyncio.sleep(wait)
         else:
             hits = {hit.url: hit for hit in found.hits if _is_wanted(hit, query)}
             return replace(found, hits=list(hits.values())[: query.count])
-    fix = f"Try again in {wait:.0f} seconds." if wait else "Try again later."
-    raise SkillseamError("provider", "rate_limited", f"{backend.title} gets too many searches just now.", fix, True)
+    fix = msg("Try again in {n:.0f} seconds.", wait) if wait else msg("Try again later.")
+    message = msg("{title} gets too many searches just now.", backend.title)
+    raise SkillseamError("provider", "rate_limited", message, fix, True)
 
 
 def _within_site(request: Request, url: str) -> Request | None:

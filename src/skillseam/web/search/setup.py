@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import Remedy, SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
@@ -55,13 +56,17 @@ class SearchSetup:
             return service
         for backend in backends:
             if owner and (name := next((n for n in backend.variables if may_ask_for(context, owner, n)), None)):
-                why = f"Searches then go to {backend.title}."
+                why = msg("Searches then go to {title}.", backend.title)
                 wanted = [Permission(kind="env", target=name)]
                 return ToolResult.needs_approval(owner.skill_key, wanted, listed=False, why=why)
         others = (skill for skill in context.skills if skill.model_invocable and not own and is_served(skill))
         if ready := next((s for s in others if any(self._ready(context, [s], backends_of(s), s))), None):
-            message = f"The key for searching is saved for {ready.skill_key}, and this call does not act as that skill."
-            return ToolResult.failure("skill", "env_missing", message, f"Give {ready.skill_key} as `skill`.")
+            message = msg(
+                "The key for searching is saved for {skill_key}, and this call does not act as that skill.",
+                ready.skill_key,
+            )
+            fix = msg("Give {skill_key} as `skill`.", ready.skill_key)
+            return ToolResult.failure("skill", "env_missing", message, fix)
         return self._not_set_up(owner, backends)
 
     def _ready(
@@ -84,27 +89,34 @@ class SearchSetup:
         if backend.name == "searxng":
             url, key = value or url, None
         if not re.match(r"https?://\S+$", url):
-            message = f"The address for {backend.title} does not begin with http:// or https://."
-            raise SkillseamError("config", "config_invalid", message, f"Correct {backend.name}_url in config.toml.")
+            message = msg("The address for {title} does not begin with http:// or https://.", backend.title)
+            fix = msg("Correct {name}_url in config.toml.", backend.name)
+            raise SkillseamError("config", "config_invalid", message, fix)
         return Service(backend, url.rstrip("/"), key, how_to_save)
 
     def _not_set_up(self, owner: Capability | None, backends: Sequence[Backend]) -> ToolResult:
         config, (first, *others) = self.settings.config_file, backends
         if owner is None:
-            message = "No search service is set up, and the bundled skill that holds its keys is not in use."
-            fix = f"Run `skillseam skills enable web-search`, or set searxng_url in {config}."
+            message = msg("No search service is set up, and the bundled skill that holds its keys is not in use.")
+            fix = msg("Run `skillseam skills enable web-search`, or set searxng_url in {config}.", config)
         elif others:
-            message = "No search service is set up."
+            message = msg("No search service is set up.")
             brave, tavily = (_save_command(owner, backend.variables[0]) for backend in BACKENDS[:2])
-            fix = (
-                f"Save a Brave key with `{brave}` or a Tavily key with `{tavily}`, "
-                f"or set searxng_url to your own SearXNG server in {config}."
+            fix = msg(
+                "Save a Brave key with `{brave}` or a Tavily key with `{tavily}`, or set searxng_url to your own "
+                "SearXNG server in {config}.",
+                brave,
+                tavily,
+                config,
             )
         elif first.name == "searxng":
-            message, fix = "The address of the SearXNG server is not set.", f"Set searxng_url in {config}."
+            message, fix = (
+                msg("The address of the SearXNG server is not set."),
+                msg("Set searxng_url in {config}.", config),
+            )
         else:
-            message = f"{owner.skill_key} searches with {first.title}, and has no key for it."
-            fix = f"Run `{_save_command(owner, first.variables[0])}`."
+            message = msg("{skill_key} searches with {title}, and has no key for it.", owner.skill_key, first.title)
+            fix = msg("Run `{save_command}`.", _save_command(owner, first.variables[0]))
         names = tuple(backend.variables[0] for backend in backends)
         remedies = [Remedy(action="save_key", skill_key=owner.skill_key, names=names)] if owner else []
         return ToolResult.failure("skill", "env_missing", message, fix, remedies=remedies)

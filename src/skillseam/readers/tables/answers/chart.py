@@ -9,6 +9,7 @@ from html import escape
 from typing import Any, Literal
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.engine import to_json
 from skillseam.readers.tables.phrases import figure
@@ -66,7 +67,7 @@ def _series(kind: ChartKind, columns: Sequence[str], rows: Sequence[Sequence[Any
     rows = [row for row in rows if kind == "bar" or row[0] is not None]
     numeric = [n for n in range(1, len(columns)) if any(_is_number(row[n]) for row in rows)]
     if not numeric:
-        raise _unfit("A chart needs rows with a label or x first, then at least one number.")
+        raise _unfit(msg("A chart needs rows with a label or x first, then at least one number."))
     if len(columns) == 3 and numeric == [2] and kind != "scatter" and len({str(r[:2]) for r in rows}) == len(rows):
         xs = list({str(row[0]): row[0] for row in rows}.values())
         cells = {(str(x), _label(name)): to_json(value) for x, name, value in rows}
@@ -75,14 +76,17 @@ def _series(kind: ChartKind, columns: Sequence[str], rows: Sequence[Sequence[Any
         xs = [row[0] for row in rows]
         series = {columns[n]: [to_json(row[n]) for row in rows] for n in numeric}
     if len(xs) > MAX_POINTS[kind] or len(series) > len(COLOURS):
-        raise _unfit(f"A {kind} chart shows at most {MAX_POINTS[kind]:,} rows and {len(COLOURS)} series.")
+        message = msg("A {kind} chart shows at most {n:,} rows and {n2} series.", kind, MAX_POINTS[kind], len(COLOURS))
+        raise _unfit(message)
     if kind == "scatter" and not all(_is_number(x) or isinstance(x, datetime.date) for x in xs):
-        raise _unfit("A scatter chart needs numbers or dates in its first column.")
+        raise _unfit(msg("A scatter chart needs numbers or dates in its first column."))
     return xs, series
 
 
 def _unfit(message: str) -> SkillseamError:
-    fix = "Select x first and aggregate, as in: SELECT region, sum(revenue) FROM t GROUP BY 1 ORDER BY 2 DESC LIMIT 20."
+    fix = msg(
+        "Select x first and aggregate, as in: SELECT region, sum(revenue) FROM t GROUP BY 1 ORDER BY 2 DESC LIMIT 20."
+    )
     return SkillseamError("tool", "invalid_input", message, fix)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers.tables.answers.chart import text_width
 from skillseam.readers.tables.engine import to_json
 
@@ -39,11 +40,17 @@ def write_csv(path: Path, columns: Sequence[str], rows: Rows, warnings: list[str
             count += 1
             size += writer.writerow(map(inert, columns, row))
             if size > MAX_SAVED_BYTES:
-                raise _too_much("The saved result would be larger than 2 GB.", "Select fewer rows or columns.")
+                message = msg("The saved result would be larger than 2 GB.")
+                raise _too_much(message, msg("Select fewer rows or columns."))
     if changed:
         warnings.append(
-            f"{path.name} has an apostrophe before {changed.total():,} value(s) that a spreadsheet would take for "
-            f"formulas, in: {', '.join(list(changed)[:10])}. Save as .xlsx to keep them exactly."
+            msg(
+                "{name} has an apostrophe before {n:,} value(s) that a spreadsheet would take for formulas, in: "
+                "{list}. Save as .xlsx to keep them exactly.",
+                path.name,
+                changed.total(),
+                ", ".join(list(changed)[:10]),
+            )
         )
     return count
 
@@ -62,7 +69,8 @@ def write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> int:
             sheet.write_string(0, n, name, bold)
         for count, row in enumerate(rows, 1):
             if count > MAX_XLSX_ROWS:
-                raise _too_much(f"A sheet holds at most {MAX_XLSX_ROWS:,} rows.", "Save the result as .csv.")
+                message = msg("A sheet holds at most {n:,} rows.", MAX_XLSX_ROWS)
+                raise _too_much(message, msg("Save the result as .csv."))
             for n, value in enumerate(row):
                 _write_cell(sheet, count, n, value, styles)
                 if count <= 200:
@@ -84,7 +92,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[type
     elif plain is not None:
         text = str(plain)
         if len(text) > MAX_XLSX_TEXT:
-            raise _too_much(f"A cell holds at most {MAX_XLSX_TEXT:,} characters.", "Save the result as .csv.")
+            message = msg("A cell holds at most {n:,} characters.", MAX_XLSX_TEXT)
+            raise _too_much(message, msg("Save the result as .csv."))
         if text.startswith("<r>") and text.endswith("</r>"):
             sheet.write_rich_string(row, column, text[0], text[1], text[2:])  # Else it would be written as markup.
         else:

@@ -13,6 +13,7 @@ from typing import Any
 import duckdb
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.readers.tables.engine import Connection, connect, literal, one_row, quoted, sheet_data
 from skillseam.readers.tables.model import Book, Sheet
 from skillseam.readers.tables.phrases import listed
@@ -93,12 +94,14 @@ def _single_select(connection: Connection, sql: str) -> str:
     if len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT:
         tree = json.loads(one_row(connection, f"SELECT json_serialize_sql({literal(sql)})")[0])
         if barred := sorted(set(_table_functions(tree)) - TABLE_FUNCTIONS):
-            message = f"A query reads only the named tables, so it cannot call {barred[0]}."
-            raise SkillseamError("tool", "invalid_input", message, "Select from t, and name other files in `tables`.")
+            message = msg("A query reads only the named tables, so it cannot call {barred}.", barred[0])
+            fix = msg("Select from t, and name other files in `tables`.")
+            raise SkillseamError("tool", "invalid_input", message, fix)
         if not tree["error"]:
             return sql
-    fix = "Send one SELECT. PIVOT needs its values listed: ON column IN ('a', 'b'). To write a file, pass saveAs."
-    raise SkillseamError("tool", "invalid_input", "A query is a single SELECT statement, and changes nothing.", fix)
+    fix = msg("Send one SELECT. PIVOT needs its values listed: ON column IN ('a', 'b'). To write a file, pass saveAs.")
+    message = msg("A query is a single SELECT statement, and changes nothing.")
+    raise SkillseamError("tool", "invalid_input", message, fix)
 
 
 def _table_functions(node: Any) -> Iterator[str]:
@@ -112,17 +115,21 @@ def _table_functions(node: Any) -> Iterator[str]:
 
 
 def _explained(fault: duckdb.Error, tables: Tables) -> SkillseamError:
-    narrow = "Filter or aggregate first, and check that every join has a condition."
+    narrow = msg("Filter or aggregate first, and check that every join has a condition.")
     if isinstance(fault, duckdb.InterruptException):
-        return SkillseamError("tool", "timeout", f"The query ran for more than {QUERY_SECONDS:g} seconds.", narrow)
+        return SkillseamError(
+            "tool", "timeout", msg("The query ran for more than {n:g} seconds.", QUERY_SECONDS), narrow
+        )
     if isinstance(fault, duckdb.OutOfMemoryException):
-        return SkillseamError("tool", "runtime_failed", f"The query needs more than {QUERY_MEMORY} of memory.", narrow)
+        return SkillseamError(
+            "tool", "runtime_failed", msg("The query needs more than {query_memory} of memory.", QUERY_MEMORY), narrow
+        )
     if isinstance(fault, duckdb.PermissionException):
-        reason = "it reads only the named tables, not files"
+        reason = msg("it reads only the named tables, not files")
     else:
         reason = str(fault).splitlines()[0][:300].rstrip("!.")
     columns = {alias: [column.name for column in sheet.columns] for alias, (_, sheet) in tables.items()}
-    message = _misnamed(reason, columns) or f"The query failed: {reason}."
+    message = _misnamed(reason, columns) or msg("The query failed: {reason}.", reason)
     return SkillseamError("tool", "invalid_input", message, _what_exists(tables))
 
 
@@ -133,9 +140,17 @@ def _what_exists(tables: Tables) -> str:
     described: list[str] = []
     for first, *others in aliases.values():
         columns = listed([f"{quoted(c.name)} {c.type}" for c in tables[first][1].columns], 20 if described else 60)
-        also = f" (also {', '.join(map(quoted, others))})" if others else ""
-        described.append(f"{first if first == 't' else quoted(first)}{also} with columns {columns}")
-    return f"Write DuckDB SQL over these tables: {listed(described, 8, '; ')}."
+        described.append(
+            msg(
+                "{value} (also {others}) with columns {columns}",
+                first if first == "t" else quoted(first),
+                ", ".join(map(quoted, others)),
+                columns,
+            )
+            if others
+            else msg("{value} with columns {columns}", first if first == "t" else quoted(first), columns)
+        )
+    return msg("Write DuckDB SQL over these tables: {items}.", listed(described, 8, "; "))
 
 
 def _misnamed(fault: str, columns: Mapping[str, Sequence[str]]) -> str | None:
@@ -143,19 +158,29 @@ def _misnamed(fault: str, columns: Mapping[str, Sequence[str]]) -> str | None:
     if found := _NO_TABLE.search(fault):
         name = found[1] or found[2]
         if name.lower() in map(str.lower, columns):
-            return f"The query uses {_written(name)}, which its FROM does not name, or names by an alias."
-        return f"There is no table {name}. Did you mean {_written(_nearest(name, list(columns)) or 't')}?"
+            return msg("The query uses {written}, which its FROM does not name, or names by an alias.", _written(name))
+        return msg(
+            "There is no table {name}. Did you mean {written}?", name, _written(_nearest(name, list(columns)) or "t")
+        )
     if not (found := _NO_COLUMN.search(fault)):
         return None
     name = found[1]
     owners = {column: table for table, names in reversed(list(columns.items())) for column in names}
     nearest = _nearest(name, list(dict.fromkeys(column for names in columns.values() for column in names)))
     if nearest is None:
-        return f"There is no column {name}. The columns of t are {listed([_written(c) for c in columns['t']], 20)}."
+        return msg(
+            "There is no column {name}. The columns of t are {items}.",
+            name,
+            listed([_written(c) for c in columns["t"]], 20),
+        )
     where = _written(owners[nearest])
     if nearest.lower() == name.lower():
-        return f"There is no column {name} in that part of the query. It is a column of {where}."
-    return f"There is no column {name}. Did you mean {_written(nearest)}{'' if where == 't' else f' in {where}'}?"
+        return msg("There is no column {name} in that part of the query. It is a column of {where}.", name, where)
+    return (
+        msg("There is no column {name}. Did you mean {written}?", name, _written(nearest))
+        if where == "t"
+        else msg("There is no column {name}. Did you mean {written} in {where}?", name, _written(nearest), where)
+    )
 
 
 def _nearest(name: str, names: Sequence[str]) -> str | None:

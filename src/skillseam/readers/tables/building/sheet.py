@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import counted, one_line
 from skillseam.readers.tables.building.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
 from skillseam.readers.tables.building.body import Body
@@ -30,13 +31,13 @@ _SERIAL_SAMPLE_ROWS = 2000
 def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None, target: Path) -> Sheet:
     sheet = Sheet(grid.name, grid.hidden, warnings=grid.warnings)
     if not any(map(any, grid.head)):
-        sheet.warnings.append("The sheet is empty.")
+        sheet.warnings.append(msg("The sheet is empty."))
         return sheet
     if header_row and header_row > len(grid.head):
         grid.head += stage.rows(f"n BETWEEN {len(grid.head) + 1} AND {header_row + TAIL_ROWS}").values()
     if header_row and not any(map(any, grid.head[header_row - 1 : header_row])):
-        message = f"Row {header_row} of {source.name} is empty, so it cannot be the header."
-        raise SkillseamError("tool", "invalid_input", message, "Count rows from 1, as the spreadsheet shows them.")
+        message = msg("Row {header_row} of {name} is empty, so it cannot be the header.", header_row, source.name)
+        raise SkillseamError("tool", "invalid_input", message, msg("Count rows from 1, as the spreadsheet shows them."))
     header = main_header(grid) if header_row is None else find_header(grid, header_row)
     sheet.unit = header.unit
     last, typed, tail, ending = _extent(stage, grid, header)
@@ -75,12 +76,19 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
     # What could make a figure wrong comes first, since a short digest keeps only the first few.
     if lines := {n: rows[n] for n in derived.rows}:
         sheet.warnings.append(
-            f"Some rows are worked out from others, so pick rows by name; do not total a column. See {_quoting(lines)}."
+            msg(
+                "Some rows are worked out from others, so pick rows by name; do not total a column. See {quoting}.",
+                _quoting(lines),
+            )
             if derived.columns
-            else f"Some rows may be worked out from others, which a total would count twice. See {_quoting(lines)}."
+            else msg(
+                "Some rows may be worked out from others, which a total would count twice. See {quoting}.",
+                _quoting(lines),
+            )
         )
     if doubts := {n: rows[n] for n in asides.unlabelled.doubts if not derived.columns}:
-        sheet.warnings.append(f"Rows that may be totals of the others were kept as data, in {_quoting(doubts)}.")
+        warning = msg("Rows that may be totals of the others were kept as data, in {quoting}.", _quoting(doubts))
+        sheet.warnings.append(warning)
     sheet.warnings += _about_values(body, names)
     sheet.warnings += _about_asides(asides, totals)
     sheet.warnings += ending
@@ -96,7 +104,7 @@ def _extent(stage: Stage, grid: Grid, header: Header) -> tuple[int, set[int], di
     if other := next_table(grid, header):
         last, found = other
         warnings.append(
-            f"Another table starts at row {found + 1} and was not read. Set headerRow to {found + 1} for it."
+            msg("Another table starts at row {found} and was not read. Set headerRow to {found} for it.", found + 1)
         )
     usual = [row for row in grid.head[header.body : last][:TAIL_ROWS] if any(row)]
     width = max((len(filled(row)) for row in usual), default=0)
@@ -104,7 +112,7 @@ def _extent(stage: Stage, grid: Grid, header: Header) -> tuple[int, set[int], di
     tail = stage.last_rows(grid, header.body + 1, last, TAIL_ROWS)
     end = max(tail, default=header.body)
     if notes := trailing_notes(grid, tail, typed, usual):
-        warnings.append(f"Skipped notes below the table, in {_quoting({n: tail[n] for n in notes})}.")
+        warnings.append(msg("Skipped notes below the table, in {quoting}.", _quoting({n: tail[n] for n in notes})))
         end = notes[0] - 1
     return max((n for n in tail if n <= end), default=end), typed, tail, warnings
 
@@ -122,79 +130,101 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _quoting(rows: Mapping[int, Row]) -> str:
-    return f"{rows_named(sorted(rows))}: {listed([repr(one_line(row_text(row), 60)) for row in rows.values()], 2)}"
+    return msg(
+        "{rows_named}: {items}",
+        rows_named(sorted(rows)),
+        listed([repr(one_line(row_text(row), 60)) for row in rows.values()], 2),
+    )
 
 
 def _about_values(body: Body, names: list[str]) -> Iterator[str]:
     for k, reading in body.readings.items():
         errors = [text for text in reading.missing if ERROR.fullmatch(text.strip())]
-        kind = "number" if reading.type == "integer" else reading.type
+        kind = msg("number") if reading.type == "integer" else reading.type
         for texts, what in (
-            (reading.misfits, f"text that is not a {kind}"),
-            (errors, "an error"),
-            ([text for text in reading.missing if text not in errors], "a mark for no value"),
+            (reading.misfits, msg("text that is not a {kind}", kind)),
+            (errors, msg("an error")),
+            ([text for text in reading.missing if text not in errors], msg("a mark for no value")),
         ):
             if texts:
                 count, rows = body.rows_with(k, texts)
                 where = rows_named(rows) + (", ..." if count > len(rows) else "")
                 examples = listed([repr(one_line(text, 20)) for text in texts], 3)
-                found = f"Column {names[k]} has {counted(count, 'cell')} with {what}"
-                yield f"{found}, read as empty: {examples} ({where})."
+                yield msg(
+                    "Column {names} has {cells} with {what}, read as empty: {examples} ({where}).",
+                    names[k],
+                    counted(count, "cell"),
+                    what,
+                    examples,
+                    where,
+                )
         yield from reading.warnings
     if doubts := {names[k]: reading.doubt for k, reading in body.readings.items() if reading.doubt}:
         example, where = next(iter(doubts.values())), listed([one_line(name, 40) for name in doubts], 3)
-        yield f"The decimal mark is ambiguous, and {example}, in {where}. Set decimal to change that."
+        yield msg(
+            "The decimal mark is ambiguous, and {example}, in {where}. Set decimal to change that.", example, where
+        )
 
 
 def _about_asides(asides: Asides, totals: Mapping[int, Verdict]) -> Iterator[str]:
     if wrong := {n: asides.suspects[n] for n, verdict in totals.items() if verdict.differs}:
-        yield f"The file's own total does not match the sum of its rows, in {_quoting(wrong)}."
+        yield msg("The file's own total does not match the sum of its rows, in {quoting}.", _quoting(wrong))
     kept = {n: row for n, row in asides.suspects.items() if n not in totals and "exact" in map(total_label, row)}
     if kept:
-        yield f"Rows that look like totals but do not add up were kept as data, in {_quoting(kept)}."
+        yield msg("Rows that look like totals but do not add up were kept as data, in {quoting}.", _quoting(kept))
     if asides.too_many:
-        yield f"Only the first {MAX_SUSPECTS:,} rows that look like totals were checked; later ones count as data."
+        yield msg(
+            "Only the first {n:,} rows that look like totals were checked; later ones count as data.", MAX_SUSPECTS
+        )
     if totals:
         rows = {n: asides.suspects[n] for n in totals}
-        yield f"Set aside {counted(len(rows), 'total row')}, so nothing is counted twice. See {_quoting(rows)}."
+        yield msg(
+            "Set aside {rows}, so nothing is counted twice. See {quoting}.",
+            counted(len(rows), "total row"),
+            _quoting(rows),
+        )
     if asides.headings:
-        yield f"Skipped headings or notes inside the table, in {_quoting(asides.headings)}."
+        yield msg("Skipped headings or notes inside the table, in {quoting}.", _quoting(asides.headings))
     if asides.repeats:
-        yield f"Skipped repeats of the header, in {rows_named(sorted(asides.repeats))}."
+        yield msg("Skipped repeats of the header, in {rows_named}.", rows_named(sorted(asides.repeats)))
 
 
 def _about_neighbours(grid: Grid, header: Header, names: list[str]) -> Iterator[str]:
     for start in itertools.chain(*table_starts(grid, header)):
-        yield f"The columns from {names[start]} on may be a second table, side by side with the first."
+        yield msg("The columns from {names} on may be a second table, side by side with the first.", names[start])
 
 
 def _about_header(grid: Grid, header: Header, sheet: Sheet, written: list[str], given: int | None) -> Iterator[str]:
     if header.unit:
-        yield f"The unit stated above the table is {header.unit}; numbers are as written, not scaled."
+        yield msg("The unit stated above the table is {unit}; numbers are as written, not scaled.", header.unit)
     if not sheet.rows:
-        yield "The table has a header but no rows of data."
+        yield msg("The table has a header but no rows of data.")
     if not header.rows and given is None:
-        yield "No header row was found, so columns are named column1, column2, ... Set headerRow if there is one."
+        yield msg("No header row was found, so columns are named column1, column2, ... Set headerRow if there is one.")
     top = header.rows[0] if header.rows else header.body
     if given is None and (above := {n: row for n, row in enumerate(grid.head[:top], 1) if any(row)}):
-        yield f"Skipped titles or notes above the table, in {_quoting(above)}. Set headerRow if that is wrong."
+        yield msg(
+            "Skipped titles or notes above the table, in {quoting}. Set headerRow if that is wrong.", _quoting(above)
+        )
     if len(header.rows) > 1:
-        yield f"The header in {rows_named([n + 1 for n in header.rows])} was joined into one name a column."
+        yield msg(
+            "The header in {rows_named} was joined into one name a column.", rows_named([n + 1 for n in header.rows])
+        )
     pairs = list(zip(written, sheet.columns, strict=True))
     if renamed := [column.name for name, column in pairs if name and name != column.name]:
-        yield f"Duplicate column names were numbered: {listed(renamed)}."
+        yield msg("Duplicate column names were numbered: {items}.", listed(renamed))
     if header.rows and (unnamed := [column.name for name, column in pairs if not name]):
-        yield f"Columns with no name in the header are called {listed(unnamed)}."
+        yield msg("Columns with no name in the header are called {items}.", listed(unnamed))
 
 
 def _about_retyping(grid: Grid, body: Body, names: list[str]) -> Iterator[str]:
     retyped = [
-        f"{names[k]} ({reading.retyped or 'numbers stored as text'})"
+        msg("{name} ({how})", names[k], reading.retyped or msg("numbers stored as text"))
         for k, reading in body.readings.items()
         if reading.retyped or (k in grid.digits_as_text and reading.type in ("integer", "number"))
     ]
     if retyped:
-        yield f"Text was read as numbers or dates in {listed(retyped, 8)}."
+        yield msg("Text was read as numbers or dates in {items}.", listed(retyped, 8))
 
 
 def _mark_unmeasurable(connection: Connection, sheet: Sheet, data: str) -> list[str]:
@@ -211,8 +241,13 @@ def _mark_unmeasurable(connection: Connection, sheet: Sheet, data: str) -> list[
             if len(currencies) > 1:
                 for amount in money:
                     amount.measurable = False
-                mixed = f"The rows are in several currencies ({listed(currencies)})"
-                return [f"{mixed}, so total {listed([c.name for c in money], 3)} only by {column.name}."]
+                message = msg(
+                    "The rows are in several currencies ({items}), so total {items2} only by {name}.",
+                    listed(currencies),
+                    listed([c.name for c in money], 3),
+                    column.name,
+                )
+                return [message]
     return []
 
 

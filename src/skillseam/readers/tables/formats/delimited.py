@@ -14,6 +14,7 @@ from typing import TextIO
 
 import duckdb
 
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.sniff import damaged
 from skillseam.readers.tables.engine import file_literal, literal
@@ -33,7 +34,7 @@ _RULE = re.compile(r"[-:|+ ,;\t]*\n")  # A line of dashes, in Markdown, a databa
 _ALIGNMENT = re.compile(r"(?<=\S) {2,}(?=\S)")
 _OPENING = 256 * 1024
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[ \t,;]*\n', re.I)
-_CUT_SHORT = "The last row has too few fields, so the file may be cut short (truncated)."
+_CUT_SHORT = msg("The last row has too few fields, so the file may be cut short (truncated).")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
 
@@ -55,7 +56,8 @@ def _read_by_line(source: Source, encoding: str, stage: Stage, *, strict: bool =
     aligned = separator in (_NONE, " ") and _is_aligned(opening)
     grid = Grid("Sheet1", continental=separator == ";")
     if separator == _NONE and not aligned and _ends_in_numbers(opening):
-        grid.warnings.append("No separator fits every line, so each is one cell. Save the file with commas or tabs.")
+        warning = msg("No separator fits every line, so each is one cell. Save the file with commas or tabs.")
+        grid.warnings.append(warning)
     with _opened(source.path, encoding) as file, contextlib.suppress(_StrayQuoteError):
         backslashed = not strict and '\\"' in opening
         lines = (re.sub(r'\\(["\\])', _unescaped, line) for line in file) if backslashed else file
@@ -108,8 +110,12 @@ def _records(file: Iterable[str], separator: str, grid: Grid, name: str, *, stri
     try:
         for n, row in enumerate(reader, 1):
             if not strict and reader.line_num - line > 1 and any(separator in cell and "\n" in cell for cell in row):
-                span = f"Lines {line + 1} to {reader.line_num} were read as one row, perhaps for a stray quote mark."
-                grid.warnings += [f"{span} Check them."] if len(grid.warnings) < 3 else []
+                span = msg(
+                    "Lines {line} to {line_num} were read as one row, perhaps for a stray quote mark.",
+                    line + 1,
+                    reader.line_num,
+                )
+                grid.warnings += [msg("{span} Check them.", span)] if len(grid.warnings) < 3 else []
             line = reader.line_num
             tally[len(row)] += 1
             if tally[len(row)] <= 100 and row and row[-1].strip():
@@ -118,10 +124,11 @@ def _records(file: Iterable[str], separator: str, grid: Grid, name: str, *, stri
     except csv.Error as fault:
         if "expected after" in str(fault):
             raise _StrayQuoteError from None
-        raise damaged(name, f"the quoted cell that opens on line {line + 1} does not end") from None
+        raise damaged(name, msg("the quoted cell that opens on line {line} does not end", line + 1)) from None
     usual = max(tally, key=lambda width: (tally[width] * (width > 1), -width), default=0)
     if longer := sorted(n for width, numbers in widths.items() if width > usual and 1 not in numbers for n in numbers):
-        grid.warnings.append(f"There are more fields than usual in {rows_named(longer)}, so values may be shifted.")
+        warning = msg("There are more fields than usual in {rows_named}, so values may be shifted.", rows_named(longer))
+        grid.warnings.append(warning)
     if 1 < len(row) < usual and tally[len(row)] == 1 and not last_line.endswith("\n"):
         grid.warnings.append(_CUT_SHORT)
 

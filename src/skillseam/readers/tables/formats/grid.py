@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.tables.engine import Connection, file_literal, one_row
 from skillseam.readers.tables.formats.spool import Guess, Spool
@@ -147,8 +148,8 @@ class Stage:
         )
 
     def check_size(self, height: int, width: int) -> None:
-        limits.check_count(self.file_name, width, MAX_COLUMNS, "columns")
-        limits.check_count(self.file_name, self._cells + height * width, limits.MAX_CELLS, "cells")
+        limits.check_count(self.file_name, width, MAX_COLUMNS, msg("columns"))
+        limits.check_count(self.file_name, self._cells + height * width, limits.MAX_CELLS, msg("cells"))
 
     def rows(self, where: str, then: str = "") -> dict[int, list[str]]:
         found = self.connection.execute(f"SELECT n, {', '.join(self._texts)} FROM raw WHERE {where} {then}").fetchall()

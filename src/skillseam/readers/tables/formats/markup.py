@@ -7,6 +7,7 @@ from typing import Any
 
 from lxml import etree
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import counted
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged
@@ -51,7 +52,7 @@ class _Layout:
 
 
 def read_markup(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid]:
-    limits.check_size(source.name, source.path.stat().st_size, MAX_MARKUP_BYTES, "Export it as CSV.")
+    limits.check_size(source.name, source.path.stat().st_size, MAX_MARKUP_BYTES, msg("Export it as CSV."))
     data = source.path.read_bytes()
     if kind == "mhtml":
         pages = [part for part in email.message_from_bytes(data).walk() if part.get_content_type() == "text/html"]
@@ -100,7 +101,7 @@ def _html_tables(text: str, stage: Stage) -> Iterator[Grid]:
         count, titles = count + 1, []
         grid = Grid(f"Sheet{count}")
         if table is tables[-1] and not re.search("</table", text[text.lower().rfind("<tr") :], re.I):
-            grid.warnings.append("The table is never closed, so the file may be cut short (truncated).")
+            grid.warnings.append(msg("The table is never closed, so the file may be cut short (truncated)."))
         yield layout.put(grid)
 
 
@@ -113,7 +114,7 @@ def _worksheets(text: str, stage: Stage) -> Iterator[Grid]:
     try:
         root = etree.fromstring(text.lstrip().encode(errors="replace"), parser)
     except etree.XMLSyntaxError as fault:
-        raise damaged(stage.file_name, f"its XML breaks off at line {fault.lineno}") from None
+        raise damaged(stage.file_name, msg("its XML breaks off at line {lineno}", fault.lineno)) from None
     for n, sheet in enumerate(root.iter(f"{_OFFICE}Worksheet"), 1):
         layout, uncomputed = _Layout(stage), 0
         for row in sheet.iter(f"{_OFFICE}Row"):
@@ -126,5 +127,6 @@ def _worksheets(text: str, stage: Stage) -> Iterator[Grid]:
         hidden = "Hidden" in (sheet.findtext(".//{*}Visible") or "")
         grid = Grid(sheet.get(f"{_OFFICE}Name") or f"Sheet{n}", hidden, true_numbers=True)
         if uncomputed:
-            grid.warnings.append(f"Found {counted(uncomputed, 'formula')} with no stored value, read as empty.")
+            warning = msg("Found {formulas} with no stored value, read as empty.", counted(uncomputed, "formula"))
+            grid.warnings.append(warning)
         yield layout.put(grid)

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from lxml import etree
 
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged
 from skillseam.readers.tables.formats import xlsb
@@ -57,7 +58,7 @@ def find_unseen(path: Path, kind: FileKind, stage: Stage) -> dict[str, Unseen]:
         struct.error,
         etree.XMLSyntaxError,
     ) as fault:
-        raise damaged(stage.file_name, f"one of its parts cannot be read ({str(fault)[:100]})") from None
+        raise damaged(stage.file_name, msg("one of its parts cannot be read ({fault})", str(fault)[:100])) from None
 
 
 def _in_package(archive: zipfile.ZipFile, kind: FileKind, stage: Stage) -> dict[str, Unseen]:
@@ -138,9 +139,9 @@ def _in_worksheet(stream: IO[bytes], padding: dict[bytes, int], placeholders: bo
             if not is_error and not (is_formula and re.match(rb"\s*<(\w+:)?f\b", content)):
                 continue
             value, place = _VALUE.search(content), _PLACE.search(attributes)
-            name = b"".join(place.groups()).decode() if place else "a cell"
+            name = b"".join(place.groups()).decode() if place else msg("a cell")
             if is_error and value:
-                unseen.errors.append(f"{value[1].decode(errors='replace')[:20]} in {name}")
+                unseen.errors.append(msg("{decode} in {name}", value[1].decode(errors="replace")[:20], name))
             elif not value and b"is>" not in content and not (b"str" in attributes and re.search(rb"[<:]v\b", content)):
                 unseen.uncomputed.append(name)
             elif value and value[1] == b"0":
@@ -224,5 +225,5 @@ def _in_xls(path: Path) -> dict[str, Unseen]:
                 for column, kind in enumerate(sheet.row_types(row)):
                     if kind == xlrd.XL_CELL_ERROR:
                         error = xlrd.error_text_from_code[sheet.cell_value(row, column)]
-                        unseen.errors.append(f"{error} in {cell_name(row, column)}")
+                        unseen.errors.append(msg("{error} in {cell_name}", error, cell_name(row, column)))
     return found

@@ -13,6 +13,7 @@ from typing import Any
 
 import python_calamine as calamine
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import counted
 from skillseam.readers import limits
 from skillseam.readers.sniff import FileKind, damaged, encrypted
@@ -62,7 +63,7 @@ def _explained(name: str) -> Iterator[None]:
         raise encrypted(name) from None
     except calamine.CalamineError as fault:
         if cells := re.search(r"(\d+) cells requested", str(fault)):
-            limits.check_count(name, int(cells[1]), limits.MAX_CELLS, "cells")
+            limits.check_count(name, int(cells[1]), limits.MAX_CELLS, msg("cells"))
         raise damaged(name, str(fault)[:200]) from None
 
 
@@ -93,7 +94,8 @@ def _spelled(cells: Sequence[Any], k: int, grid: Grid, unseen: Unseen) -> Sequen
     if float in kinds and all(1e15 <= cell < 1e20 for cell in cells if type(cell) is float):
         cells = [f"{Decimal(f'{cell:.15g}'):f}" if type(cell) is float else cell for cell in cells]
         place = column_letters(k)
-        grid.warnings.append(f"Column {place} holds long codes as numbers, of which the file kept only 15 digits.")
+        warning = msg("Column {place} holds long codes as numbers, of which the file kept only 15 digits.", place)
+        grid.warnings.append(warning)
     elif float in kinds:
         cells = [
             int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell for cell in cells
@@ -127,17 +129,24 @@ def _to_the_second(cell: Any) -> Any:
 
 def _warnings(unseen: Unseen, written: Unseen, *, recalculated: bool) -> Iterator[str]:
     if cells := written.uncomputed:
-        subject = f"{counted(len(cells), 'formula')} with no stored value ({listed(cells, 3)})"
+        subject = msg("{formulas} with no stored value ({items})", counted(len(cells), "formula"), listed(cells, 3))
         if recalculated:
-            yield f"LibreOffice computed {subject}."
+            yield msg("LibreOffice computed {subject}.", subject)
         else:
             remedy = (
-                "LibreOffice could not compute them" if find_libreoffice() else "Install LibreOffice to compute them"
+                msg("LibreOffice could not compute them")
+                if find_libreoffice()
+                else msg("Install LibreOffice to compute them")
             )
-            read = "0" if written.placeholders else "empty"
-            yield f"Found {subject}, read as {read}. {remedy}; saving the file in a spreadsheet program also does."
+            read = "0" if written.placeholders else msg("empty")
+            yield msg(
+                "Found {subject}, read as {read}. {remedy}; saving the file in a spreadsheet program also does.",
+                subject,
+                read,
+                remedy,
+            )
     if cells := unseen.errors:
-        yield f"Found {counted(len(cells), 'error cell')}, read as empty: {listed(cells, 3)}."
-    for count, noun in ((written.hidden_rows, "hidden row"), (written.hidden_columns, "hidden column")):
+        yield msg("Found {cells}, read as empty: {items}.", counted(len(cells), "error cell"), listed(cells, 3))
+    for count, noun in ((written.hidden_rows, msg("hidden row")), (written.hidden_columns, msg("hidden column"))):
         if count:
-            yield f"The data includes {counted(count, noun)}."
+            yield msg("The data includes {counted}.", counted(count, noun))

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import IO
 
+from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 
 ROW, ERROR_CELL, ERROR_FORMULA, COLUMNS, SHEET, MERGE = 0, 3, 11, 60, 156, 176
@@ -17,7 +18,7 @@ def records(stream: IO[bytes], *kinds: int) -> Iterator[tuple[int, bytes]]:
     while (kind := _number(stream, 2)) is not None:
         size = _number(stream, 4) or 0
         if size > limits.MAX_TEXT_BYTES:
-            raise ValueError("a record is too long")
+            raise ValueError(msg("a record is too long"))
         content = stream.read(size)
         if kind in kinds:
             yield kind, content

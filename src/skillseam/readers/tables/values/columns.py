@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.model import ColumnType, DateOrder
 from skillseam.readers.tables.phrases import listed
@@ -26,7 +27,7 @@ from skillseam.readers.tables.values.roles import (
 T = TypeVar("T")
 Counts = Mapping[str, int]
 MAJORITY = 0.6
-_ORDER_NAMES = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
+_ORDER_NAMES = {"dmy": msg("day/month/year"), "mdy": msg("month/day/year"), "ymd": msg("year/month/day")}
 _BARE_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d\.(0?[1-9]|1[0-2])")
 _SHORTENED = re.compile(r"\d([.,]\d{1,5})?E\+1[1-9]")
@@ -93,10 +94,15 @@ def read_column(name: str, counts: Counts, habits: Habits) -> Reading:
         reading.missing = missing
         reading.misfits = [text for text in real if text not in reading.values]
     elif errors := [text for text in missing if ERROR.fullmatch(plain(text))]:
-        reading.warnings.append(f"Column {name} has error cells, such as {errors[0]}.")
+        reading.warnings.append(msg("Column {name} has error cells, such as {errors}.", name, errors[0]))
     if not names_a_quantity(name) and (shortened := next(filter(_SHORTENED.fullmatch, real), None)):
-        cause = "if they are codes, a spreadsheet has dropped their last digits"
-        reading.warnings.append(f"Column {name} has values such as {shortened}: {cause}.")
+        warning = msg(
+            "Column {name} has values such as {shortened}: if they are codes, a spreadsheet has dropped their last "
+            "digits.",
+            name,
+            shortened,
+        )
+        reading.warnings.append(warning)
     return reading
 
 
@@ -124,9 +130,10 @@ def _typed(name: str, counts: Counts, habits: Habits) -> Reading:
         return _as_codes(name, numbers) or _as_numbers(name, numbers, counts, habits)
     other = next(text for text in counts if text not in numbers)
     if share >= 0.4 or _AMOUNT_AND_WORD.fullmatch(other) or (share and (quantity or name.isdigit())):
-        return Reading(
-            warnings=[f"Column {name} mixes numbers with text such as {one_line(other, 40)!r}, and stays text."]
+        warning = msg(
+            "Column {name} mixes numbers with text such as {other!r}, and stays text.", name, one_line(other, 40)
         )
+        return Reading(warnings=[warning])
     return Reading()
 
 
@@ -144,23 +151,24 @@ def _as_codes(name: str, numbers: Mapping[str, Number]) -> Reading | None:
     if not code and not (uniform and not names_a_quantity(name)):
         return None
     if len(strings) < len(numbers) or names_a_quantity(name):
-        return Reading(warnings=[f"Column {name} stays text, because {code} looks like a code. Cast it to add it up."])
+        warning = msg("Column {name} stays text, because {code} looks like a code. Cast it to add it up.", name, code)
+        return Reading(warnings=[warning])
     return Reading()
 
 
 def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits: Habits) -> Reading:
     units = sorted({number.unit for number in numbers.values()} - {""})
     if len(units) > 1 and not any(set(units) <= spellings for spellings in _ONE_CURRENCY):
-        mixed = f"Column {name} mixes units ({listed(units)}), so a plain total of it means nothing."
+        mixed = msg("Column {name} mixes units ({items}), so a plain total of it means nothing.", name, listed(units))
     elif units == ["%"] and any(not number.unit and number.value(".") > 1 for number in numbers.values()):
-        mixed = f"Column {name} mixes percentages, read as fractions, with plain numbers, read as they are."
+        mixed = msg("Column {name} mixes percentages, read as fractions, with plain numbers, read as they are.", name)
     else:
         mixed = ""
     reading = Reading("number", unit=units[0] if units and not mixed else "", warnings=[mixed] if mixed else [])
     reading.mixed_units = bool(mixed)
     if noted := next((text for text, number in numbers.items() if number.footnoted), None):
         reading.warnings.append(
-            f"Column {name} has figures such as {noted.strip()}, read without their footnote marks."
+            msg("Column {name} has figures such as {noted}, read without their footnote marks.", name, noted.strip())
         )
 
     # An exponent proves nothing: it is how a workbook's true numbers are told from its text.
@@ -178,15 +186,16 @@ def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits
     reading.values = {text: str(int(v)) if reading.type == "integer" else repr(float(v)) for text, v in values.items()}
 
     if len(votes) == 2:
-        reading.warnings.append(f"Column {name} mixes decimal points and decimal commas; each was read as written.")
+        warning = msg("Column {name} mixes decimal points and decimal commas; each was read as written.", name)
+        reading.warnings.append(warning)
     doubtful = next((text for text, number in numbers.items() if number.ambiguous), None)
     if doubtful and not habits.forced_mark and (len(votes) == 2 or not (votes or habits.mark)):
-        reading.doubt = f"{doubtful.strip()} was read as {reading.values[doubtful]}"
+        reading.doubt = msg("{doubtful} was read as {values}", doubtful.strip(), reading.values[doubtful])
     spelled = (
         text for text in numbers if not _BARE_NUMBER.fullmatch(text.strip()) or float(text) != float(values[text])
     )
     if example := next(spelled, None):
-        reading.retyped = f"{example.strip()} as {reading.values[example]}"
+        reading.retyped = msg("{example} as {values}", example.strip(), reading.values[example])
     reading.lane = lanes.for_numbers(numbers, counts, mark, unit_scale, whole=reading.type == "integer")
     return reading
 
@@ -207,11 +216,13 @@ def _as_moments(name: str, moments: Mapping[str, Moment], counts: Counts, habits
         text: str(value if reading.type == "datetime" else value.date()) for text, value in values.items()
     }
     if len(zones - {None}) > 1 or (len(zones) > 1 and any(zones)):
-        reading.warnings.append(f"Column {name} mixes time zones; times that have one were converted to UTC.")
+        reading.warnings.append(msg("Column {name} mixes time zones; times that have one were converted to UTC.", name))
     if short := next((text for text in values if moments[text].short_year), None):
-        reading.warnings.append(f"Column {name} has two-digit years: {short} was read as {reading.values[short]}.")
+        reading.warnings.append(
+            msg("Column {name} has two-digit years: {short} was read as {values}.", name, short, reading.values[short])
+        )
     if example := next((text for text in values if not re.match(r"\s*\d{4}-\d\d-\d\d", text)), None):
-        reading.retyped = f"{example.strip()} as {reading.values[example]}"
+        reading.retyped = msg("{example} as {values}", example.strip(), reading.values[example])
     if reading.type == "datetime" and len(zones) == 1:
         reading.lane = lanes.for_timestamps(values)
     return reading
@@ -231,12 +242,24 @@ def _date_order(name: str, undecided: Mapping[str, Moment], habits: Habits, read
     stray = next((text for text, moment in undecided.items() if order not in moment.days), None)
     doubtful = (text for text, moment in undecided.items() if len({moment.days.get(other) for other in best}) > 1)
     if stray:
-        mixed = f"Column {name} mixes date orders: most were read as {_ORDER_NAMES[order]}, which {stray} is not."
-        reading.warnings.append(f"{mixed} Dates that fit both are ambiguous.")
+        mixed = msg(
+            "Column {name} mixes date orders: most were read as {order_names}, which {stray} is not.",
+            name,
+            _ORDER_NAMES[order],
+            stray,
+        )
+        reading.warnings.append(msg("{mixed} Dates that fit both are ambiguous.", mixed))
     elif doubt := next(doubtful, None):
-        read = f"{doubt} was read as {_ORDER_NAMES[order]} ({undecided[doubt].days[order]})"
         reading.warnings.append(
-            f"The dates in column {name} are ambiguous: {read}. Set dateOrder to {best[1]} if wrong."
+            msg(
+                "The dates in column {name} are ambiguous: {doubt} was read as {order_names} ({days}). "
+                "Set dateOrder to {best} if wrong.",
+                name,
+                doubt,
+                _ORDER_NAMES[order],
+                undecided[doubt].days[order],
+                best[1],
+            )
         )
     elif len(best) == 1:
         reading.order = order
