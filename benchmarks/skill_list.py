@@ -15,11 +15,11 @@ from pathlib import Path
 from skill_loading import write_skills
 
 from skillseam import Runtime
-from skillseam.app.live import EVERYONE
-from skillseam.app.parts import parts_token
-from skillseam.app.skills.index import Search, skill_index
-from skillseam.app.skills.watch import watch_skills
-from skillseam.app.turns import stop
+from skillseam.conversations.live import EVERYONE
+from skillseam.conversations.parts import parts_token
+from skillseam.conversations.turns import stop
+from skillseam.manage.skills.index import Search, skill_index
+from skillseam.manage.skills.watch import watch_skills
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.api.skills import list_skills
 from skillseam.server.api.skills_shapes import detail_of

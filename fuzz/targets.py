@@ -14,6 +14,9 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from skillseam.llm.text_calls import read_calls
+from skillseam.net.hosts import Rule
+from skillseam.net.proxy import Proxy
+from skillseam.net.routes import Route
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ModelCall, Text
 from skillseam.readers.tables import jobs
@@ -24,9 +27,6 @@ from skillseam.readers.tables.layout.unlabelled import find_unlabelled
 from skillseam.readers.tables.model import Source
 from skillseam.readers.tables.values.cells import typed_columns
 from skillseam.readers.tables.values.columns import Reading
-from skillseam.sandbox.hosts import Rule
-from skillseam.sandbox.proxy import Proxy
-from skillseam.sandbox.routes import Route
 from skillseam.server.rendering.markdown import markdown
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.install.archives import unpack_bytes

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 import skillseam
 from skillseam.protocol.model import Message
 from skillseam.protocol.permission import Ask
+from skillseam.seams.adapters import TypeAdapter
 from skillseam.seams.ports import Grants, Secrets
 from skillseam.seams.workspace import Workspace
-from skillseam.skills.adapters.definition import TypeAdapter
 from skillseam.store.conversations import ConversationInfo
 from skillseam.tools.changes.undo import UndoReport
 

@@ -1,6 +1,6 @@
 """The public names. Each is a promise: it keeps working in every later release. docs/promises.md says how."""
 
-from skillseam.app.conversation import Conversation
+from skillseam.conversations.conversation import Conversation
 from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
@@ -10,6 +10,7 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.runtime import Runtime
+from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import LLMService, SeamProvider, SkillRequest, SkillService, ToolService
 from skillseam.seams.function_tools import tool
@@ -17,7 +18,6 @@ from skillseam.seams.integration import PromptSection, SeamIntegration, seam_int
 from skillseam.seams.ports import secrets_token
 from skillseam.seams.registry import SeamProviderRegistry
 from skillseam.seams.resources import Resources, Token
-from skillseam.skills.adapters.definition import adapters_token
 from skillseam.skills.service import SkillRegistryAsService
 from skillseam.tools.builtin import BuiltinToolService
 

@@ -6,29 +6,29 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from skillseam.app.conversation import Conversation
-from skillseam.app.home.old_origins import adopt_old_origins
-from skillseam.app.hosting.quotas import Quotas
-from skillseam.app.parts import Parts, parts_token
-from skillseam.app.sharing.skills import pull_skills
-from skillseam.app.single_call import CallOptions, run_single_call
-from skillseam.app.turns import stop
+from skillseam.conversations.calls import CallOptions, run_single_call
+from skillseam.conversations.conversation import Conversation
+from skillseam.conversations.parts import Parts, parts_token
+from skillseam.conversations.quotas import Quotas
+from skillseam.conversations.turns import stop
 from skillseam.guided import Guides
+from skillseam.manage.home.old_origins import adopt_old_origins
+from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Ask, parse_permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.sandbox.environments.manager import SkillEnvironments
 from skillseam.sandbox.native import NativeSandbox
 from skillseam.sandbox.protocol import environments_token, sandbox_token
+from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.seams.definitions import ToolService
 from skillseam.seams.function_tools import FunctionTool
 from skillseam.seams.integration import PromptSection, SeamIntegration, Selection, seam_integration_token
 from skillseam.seams.plugins import load_plugins
 from skillseam.seams.ports import ranker_token, secrets_token
-from skillseam.seams.registry import GLOBAL
+from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, load_settings, settings_token
 from skillseam.skills.context_files import context_sections
@@ -46,6 +46,7 @@ from skillseam.store.reserve import Reserve
 from skillseam.store.sealed_secrets import SealedSecrets
 from skillseam.store.secrets import KEYS_FILE, SecretFile, SecretStore
 from skillseam.store.shared_files import SharedFiles
+from skillseam.team.skills import pull_skills
 
 
 class Runtime:
@@ -164,6 +165,7 @@ class Runtime:
         provide(environments_token, self._environments)
         provide(extractors_token, extractors)
         provide(library_token, library)
+        provide(adapters_token, SeamProviderRegistry())
 
 
 def _open_secrets(settings: Settings, database: Database) -> SecretStore:

@@ -7,7 +7,7 @@ from support.bench import collect
 from support.scripted import call
 
 from skillseam import CallContext, Permission, ToolResult, tool
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
 
 WANTED = [Permission(kind="network", target="tides.example"), Permission(kind="folder", target="/charts")]
 ONCE = ("granted_once", "network:tides.example, folder:/charts")

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from support.scripted import ScriptedModel, call, text_of
 
 from skillseam import CallContext, ModelTraits, SeamIntegration, SkillseamError, tool
-from skillseam.app.parts import parts_token
 from skillseam.chat.executor import Asking, Executor
 from skillseam.chat.history import History, View, estimate_tokens
 from skillseam.chat.journal import Journal
@@ -18,6 +17,7 @@ from skillseam.chat.model_requests import ModelRequests
 from skillseam.chat.planner import Planner
 from skillseam.chat.snapshot import take_snapshot
 from skillseam.chat.turn import Timeline, last_compaction
+from skillseam.conversations.parts import parts_token
 from skillseam.guided import Guides
 from skillseam.protocol.events import Cancelled, User
 from skillseam.protocol.model import Replay

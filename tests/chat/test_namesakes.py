@@ -8,11 +8,11 @@ from support.page import assert_accessible, expect
 from support.scripted import call
 
 from skillseam import CallContext, Permission, ToolResult, tool
-from skillseam.app.parts import parts_token
-from skillseam.app.skills.admin import SkillAdmin
 from skillseam.chat.compaction import compact
 from skillseam.chat.notices import told_in
 from skillseam.chat.turn import origins_in_use
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.skills.admin import SkillAdmin
 
 HOST = Permission(kind="network", target="tides.example")
 BY_NAME = '[grants]\ntides = ["network:tides.example"]\n'

@@ -5,7 +5,7 @@ from support.bench import collect
 from support.scripted import call, text_of
 
 from skillseam import CallContext, SkillseamError, ToolResult, tool
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
 from skillseam.protocol.events import ToolStarted, ToolUse, User
 from skillseam.protocol.permission import Permission
 from skillseam.store.conversations import ConversationSpec

@@ -3,7 +3,7 @@ from rich.console import Console
 
 from skillseam import Artifact, Preflight, Problem, ToolResult
 from skillseam.cli.cards import result_card
-from skillseam.web.untrusted import mark_data
+from skillseam.net.untrusted import mark_data
 
 
 def drawn(result):

@@ -11,8 +11,8 @@ from support.gate import Gate
 from support.scripted import call
 
 from skillseam import SkillseamError
-from skillseam.app.hosting import health
-from skillseam.sandbox.environments.build import Build
+from skillseam.observing import health
+from skillseam.packages.build import Build
 from skillseam.sandbox.native import NativeSandbox
 from skillseam.sandbox.protocol import Access, Command
 

@@ -12,11 +12,11 @@ from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import PRESETS
 from skillseam.llm.refusals import Refusals
 from skillseam.llm.service import ServerService
+from skillseam.net.retry_after import requested_wait
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.model import Message, ModelCall, ModelRequest, Reasoning, Recovered, Replay, Text, Usage
 from skillseam.seams.definitions import function_schema
 from skillseam.settings import Settings
-from skillseam.web.retry_after import requested_wait
 
 MODEL = "compatible:scripted"
 TOOL = function_schema("add", "Add", {"a": {"type": "number"}})

@@ -14,7 +14,7 @@ from PIL import Image
 from support.bench import COMMAND
 from support.waiting import until
 
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
 from skillseam.mcp_server.server import SkillServer
 from skillseam.mcp_server.workbench import Workbench
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from skillseam.sandbox import hosts
+from skillseam.net import hosts
 
 FETCH = """
 import sys, urllib.request

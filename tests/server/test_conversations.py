@@ -10,8 +10,8 @@ from support.scripted import call, text_of
 from support.tools import Door
 
 from skillseam import ModelTraits, SkillseamError, Text, tool
-from skillseam.app.hosting import intake
-from skillseam.app.parts import parts_token
+from skillseam.conversations import intake
+from skillseam.conversations.parts import parts_token
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.inbox import Inbox
 

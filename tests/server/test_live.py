@@ -1,4 +1,4 @@
-from skillseam.app.live import LiveEvents
+from skillseam.conversations.live import LiveEvents
 from skillseam.protocol.events import ConversationsChanged, Delta
 
 

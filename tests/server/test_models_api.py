@@ -5,8 +5,8 @@ from llm.test_download import CONTENT, hub  # noqa: F401
 from support.jobs import finished
 from support.scripted import call
 
-from skillseam.app.models.offers import check_model_allowed
-from skillseam.app.parts import Parts, parts_token
+from skillseam.conversations.parts import Parts, parts_token
+from skillseam.manage.models.offers import check_model_allowed
 from skillseam.protocol.errors import SkillseamError
 
 KEY = "sk-first-0123456789abcdef"

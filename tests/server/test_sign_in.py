@@ -9,9 +9,9 @@ from sqlalchemy import update
 from support.scripted import call
 from support.web import key_in
 
-from skillseam.app.home.backup import back_up, copy_in
-from skillseam.app.home.retention import tidy
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.home.backup import back_up, copy_in
+from skillseam.manage.home.retention import tidy
 from skillseam.store import sessions, tables
 from skillseam.store.copying import has_rows
 from skillseam.store.database import DATABASE_FILE, Database

@@ -3,13 +3,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sandbox.environments.conftest import no_settings_of_the_machine, registry  # noqa: F401
+from packages.conftest import no_settings_of_the_machine, registry  # noqa: F401
 from support.jobs import finished
 
-from skillseam.app.parts import Parts
-from skillseam.app.skills import index as skill_index
-from skillseam.app.skills import watch as skill_watch
-from skillseam.app.skills.watch import folders_to_watch
+from skillseam.conversations.parts import Parts
+from skillseam.manage.skills import index as skill_index
+from skillseam.manage.skills import watch as skill_watch
+from skillseam.manage.skills.watch import folders_to_watch
 from skillseam.skills.preflight import NeedChecker
 from skillseam.skills.service import library_token
 

@@ -60,7 +60,7 @@ async def test_a_message_that_is_held_up_by_a_full_disk_can_be_stopped(site, mon
     def no_room(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("skillseam.app.turns.make_folders", no_room)
+    monkeypatch.setattr("skillseam.conversations.turns.make_folders", no_room)
     path = await site.new()
     async with site.stream(path) as stream:
         await site.send(path, "One")
@@ -74,7 +74,7 @@ async def test_a_message_that_is_held_up_by_a_full_disk_can_be_stopped(site, mon
 async def test_a_signal_that_reaches_a_worker_late_spares_its_turn_which_can_still_be_stopped(
     backend, bench, site, monkeypatch
 ):
-    from skillseam.cluster import worker
+    from skillseam.team.temporal import worker
 
     heard, goes_on = asyncio.Event(), worker._goes_on
     monkeypatch.setattr(worker, "_goes_on", lambda *args: heard.set() or goes_on(*args))

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
+from skillseam.packages.manager import _name_for, folders_of
 from skillseam.protocol.permission import Permission
-from skillseam.sandbox.environments.manager import _name_for, folders_of
 from skillseam.skills.service import library_token
 
 

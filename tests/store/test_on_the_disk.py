@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event
 
-from skillseam.app.home.retention import tidy
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.home.retention import tidy
 from skillseam.protocol.events import Waiting
 from skillseam.store.database import Database
 from skillseam.store.inbox import Accepted, Inbox

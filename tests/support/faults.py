@@ -22,9 +22,9 @@ from functools import cache
 from pathlib import Path
 
 from skillseam import Runtime, SkillseamError, Text, runtime
-from skillseam.app.hosting import dispatch
-from skillseam.app.hosting.conversation import Host
-from skillseam.app.parts import parts_token
+from skillseam.conversations import dispatch
+from skillseam.conversations.hosted import Host
+from skillseam.conversations.parts import parts_token
 from skillseam.seams import plugins
 from skillseam.seams.context import CallContext
 from support.scripted import ScriptedModel, call

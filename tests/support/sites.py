@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from skillseam.sandbox import hosts
+from skillseam.net import hosts
 
 
 @dataclass

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import httpx2
 
-from skillseam.app.hosting.background import worker_chores
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.chores import worker_chores
 from skillseam.server.serving import Server
 
 ENDS = ("final", "error", "cancelled", "question")
@@ -58,9 +58,9 @@ class Site:
         await self._working.aclose()
 
     async def _start_worker(self):
-        from skillseam.cluster.connection import connect
-        from skillseam.cluster.dispatcher import TemporalDispatcher
-        from skillseam.cluster.worker import make_worker
+        from skillseam.team.temporal.connection import connect
+        from skillseam.team.temporal.dispatcher import TemporalDispatcher
+        from skillseam.team.temporal.worker import make_worker
 
         parts = self.worker.resources.use(parts_token)
         client = await connect(parts.settings)

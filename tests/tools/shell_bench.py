@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from support.masks import untagged
 
+from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.preflight import Preflight
-from skillseam.sandbox.environments.manager import SkillEnvironments
 from skillseam.sandbox.native import NativeSandbox
 from skillseam.seams.integration import SeamIntegration
 from skillseam.seams.registry import GLOBAL

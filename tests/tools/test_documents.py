@@ -11,7 +11,7 @@ from skillseam.protocol.model import ModelTraits
 from skillseam.seams.integration import SeamIntegration, seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
-from skillseam.tools.documents import plugin
+from skillseam.tools.documents.service import plugin
 
 SEEING = ModelTraits(vision=True)
 

@@ -15,12 +15,12 @@ from rich.table import Table
 from rich.text import Text
 
 from skillseam.cli.terminal import printable
+from skillseam.net.untrusted import unmark_data
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.result import CallStatus, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
-from skillseam.web.untrusted import unmark_data
 
 ROWS_SHOWN = 12
 COLUMNS_SHOWN = 8

@@ -14,8 +14,8 @@ from skillseam.cli.terminal import print_error
 if TYPE_CHECKING:
     from temporalio.client import Client
 
-    from skillseam.app.parts import Parts
-    from skillseam.app.skills.admin import SkillAdmin
+    from skillseam.conversations.parts import Parts
+    from skillseam.manage.skills.admin import SkillAdmin
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
     from skillseam.store.conversations import ConversationInfo
@@ -85,7 +85,7 @@ def run(
 
 
 def parts_of(runtime: Runtime) -> Parts:
-    from skillseam.app.parts import parts_token
+    from skillseam.conversations.parts import parts_token
 
     return runtime.resources.use(parts_token)
 
@@ -95,7 +95,7 @@ async def temporal_client(parts: Parts) -> Client:
     from skillseam.store.extras import team_extra
 
     with team_extra("temporal_address"):
-        from skillseam.cluster.connection import connect
+        from skillseam.team.temporal.connection import connect
     return await connect(parts.settings)
 
 
@@ -118,6 +118,6 @@ def _bound_folder(runtime: Runtime, conversation_id: str | None) -> str | None:
 
 
 def skill_admin(runtime: Runtime, agent: str | None = None, *, user: str | None = None) -> SkillAdmin:
-    from skillseam.app.skills.admin import SkillAdmin
+    from skillseam.manage.skills.admin import SkillAdmin
 
     return SkillAdmin(parts_of(runtime), owner_of(runtime, user), agent)

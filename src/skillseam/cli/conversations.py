@@ -11,7 +11,7 @@ from skillseam.cli.common import AsJson, User
 from skillseam.cli.terminal import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from skillseam.app.conversation import Conversation
+    from skillseam.conversations.conversation import Conversation
     from skillseam.runtime import Runtime
 
 app = typer.Typer(help="List, read, export and delete conversations.", no_args_is_help=True)

@@ -21,8 +21,8 @@ def doctor(as_json: AsJson = False) -> None:
     async def job(runtime: Runtime) -> int:
         from rich.text import Text
 
-        from skillseam.app.diagnosis import diagnose
         from skillseam.cli.cards import Fix, Hanging, page_console, plain
+        from skillseam.manage.diagnosis import diagnose
 
         findings = [finding async for finding in diagnose(runtime.resources)]
         if as_json:

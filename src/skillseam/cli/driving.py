@@ -9,9 +9,9 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
-from skillseam.app.conversation import Conversation
 from skillseam.cli.common import EXIT_FAILED, EXIT_INTERRUPTED
 from skillseam.cli.terminal import at_terminal, print_aside, print_json
+from skillseam.conversations.conversation import Conversation
 from skillseam.protocol.events import Ending, Event, Failed, Final, Progress, Stored, User
 
 PATIENCE_SECONDS = 3

@@ -31,8 +31,8 @@ def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
         return
     import asyncio
 
-    from skillseam.app.models.choice import Choice
-    from skillseam.app.models.saving import save_choice
+    from skillseam.manage.models.choice import Choice
+    from skillseam.manage.models.saving import save_choice
     from skillseam.runtime import Runtime
 
     choice = Choice(**_choose())

@@ -11,8 +11,8 @@ from skillseam.cli import common
 from skillseam.cli.terminal import print_warning
 
 if TYPE_CHECKING:
-    from skillseam.app.home.transfer import Transfer
-    from skillseam.app.parts import Parts
+    from skillseam.conversations.parts import Parts
+    from skillseam.manage.home.transfer import Transfer
     from skillseam.runtime import Runtime
 
 app = typer.Typer(help="Back up, restore, move and tidy all that is stored.", no_args_is_help=True)
@@ -23,7 +23,7 @@ def backup(folder: Annotated[Path, typer.Argument(metavar="DIR", readable=False,
     """Back up everything, also while servers run. The backup is itself a home."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.home.backup import back_up
+        from skillseam.manage.home.backup import back_up
 
         parts, target = common.parts_of(runtime), folder.expanduser().resolve()
         print(f"Backed up {_counted(await back_up(parts, target))} to {target}. It holds your saved keys.")
@@ -45,7 +45,7 @@ def copy(
     """Copy a SQLite home into the database and file store that are set. They must be unused."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.home.backup import copy_in
+        from skillseam.manage.home.backup import copy_in
 
         parts = common.parts_of(runtime)
         folder = source.expanduser().resolve() if source else parts.settings.home
@@ -62,7 +62,7 @@ def tidy() -> None:
     """Delete what is past its time, as a server does each hour."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.home.retention import tidy
+        from skillseam.manage.home.retention import tidy
 
         removed = ", ".join(f"{kind}: {count:,}" for kind, count in (await tidy(common.parts_of(runtime))).items())
         print(f"Deleted {removed}." if removed else "Nothing is past its time.")
@@ -75,7 +75,7 @@ async def _restore_schedules(parts: Parts) -> None:
 
     if stored := ScheduleStore(parts.database).everyones():
         client = await common.temporal_client(parts)
-        from skillseam.cluster.schedules import Schedules
+        from skillseam.team.temporal.schedules import Schedules
 
         for schedule in stored:
             await Schedules(parts, client).save(schedule)

@@ -32,8 +32,8 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
         return
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.offers import offers_in
         from skillseam.llm.presets import PRESETS
+        from skillseam.manage.models.offers import offers_in
         from skillseam.settings import EMBEDDED_MODEL
 
         settings = common.parts_of(runtime).settings
@@ -62,9 +62,9 @@ def use(
     api_key = _read_key() if key else None
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.admin import variables_that_win
-        from skillseam.app.models.choice import Choice
-        from skillseam.app.models.saving import save_choice
+        from skillseam.manage.models.admin import variables_that_win
+        from skillseam.manage.models.choice import Choice
+        from skillseam.manage.models.saving import save_choice
 
         _service(runtime, model.strip())
         parts = common.parts_of(runtime)
@@ -83,9 +83,9 @@ def saved(as_json: AsJson = False) -> None:
     """List the models on offer, and the addresses that have a saved key."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.config import current_config
-        from skillseam.app.models.keys import saved_keys
-        from skillseam.app.models.offers import offers_in
+        from skillseam.manage.models.config import current_config
+        from skillseam.manage.models.keys import saved_keys
+        from skillseam.manage.models.offers import offers_in
 
         settings = common.parts_of(runtime).settings
         offers, keys = offers_in(settings), saved_keys(current_config(settings), settings)
@@ -108,7 +108,7 @@ def offer(model: Name) -> None:
     """Let every user pick a model, whatever the default is."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.saving import offer_model
+        from skillseam.manage.models.saving import offer_model
 
         await offer_model(common.parts_of(runtime), model)
         print(printable(f"{model} is on offer."))
@@ -121,7 +121,7 @@ def remove(model: Name) -> None:
     """Take a model off offer. Its settings and its address's key stay."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.saving import remove_model
+        from skillseam.manage.models.saving import remove_model
 
         await remove_model(common.parts_of(runtime), model)
         print(printable(f"{model} is no longer on offer."))
@@ -135,7 +135,7 @@ def set_key(server: Server) -> None:
     key = _read_key()
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models.saving import save_key
+        from skillseam.manage.models.saving import save_key
 
         warning = await save_key(common.parts_of(runtime), address := _address(runtime, server), key)
         print(printable(f"Saved the key for {address}."))
@@ -150,7 +150,7 @@ def remove_key(server: Server) -> None:
     """Remove a server's saved key."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.models import saving
+        from skillseam.manage.models import saving
 
         await saving.remove_key(common.parts_of(runtime), address := _address(runtime, server))
         print(printable(f"Removed the key for {address or 'no address'}."))

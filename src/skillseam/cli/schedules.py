@@ -12,8 +12,8 @@ from skillseam.cli.common import Agent, AsJson, User
 from skillseam.cli.terminal import print_json, print_table
 
 if TYPE_CHECKING:
-    from skillseam.cluster.schedules import Schedules
     from skillseam.runtime import Runtime
+    from skillseam.team.temporal.schedules import Schedules
 
 app = typer.Typer(help="Run a skill on a schedule, through Temporal.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -83,7 +83,7 @@ def _run(work: Callable[[Schedules, str], Awaitable[None]], user: str | None) ->
     async def job(runtime: Runtime) -> None:
         parts = common.parts_of(runtime)
         client = await common.temporal_client(parts)
-        from skillseam.cluster.schedules import Schedules
+        from skillseam.team.temporal.schedules import Schedules
 
         await work(Schedules(parts, client), common.owner_of(runtime, user))
 

@@ -15,7 +15,7 @@ from skillseam.cli.service import run_service
 from skillseam.cli.terminal import print_warning
 
 if TYPE_CHECKING:
-    from skillseam.app.hosting.dispatch import Dispatcher
+    from skillseam.conversations.dispatch import Dispatcher
     from skillseam.runtime import Runtime
 
 
@@ -67,6 +67,6 @@ async def _dispatcher(runtime: Runtime) -> Dispatcher | None:
     if parts.settings.temporal_address is None:
         return None
     client = await common.temporal_client(parts)
-    from skillseam.cluster.dispatcher import TemporalDispatcher
+    from skillseam.team.temporal.dispatcher import TemporalDispatcher
 
     return TemporalDispatcher(parts, client)

@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 
 
 def run_service(job: Callable[[Runtime], Awaitable[int | None]], **runtime_options: Any) -> None:
-    from skillseam.app.observing.logs import ServiceLog
-    from skillseam.app.observing.turns import telemetry
+    from skillseam.observing.logs import ServiceLog
+    from skillseam.observing.turns import telemetry
     from skillseam.protocol.errors import SkillseamError
     from skillseam.settings import load_settings
 

@@ -13,7 +13,7 @@ from skillseam.cli.common import AsJson
 from skillseam.cli.terminal import at_terminal, print_json, print_table
 
 if TYPE_CHECKING:
-    from skillseam.app.parts import Parts
+    from skillseam.conversations.parts import Parts
 
 app = typer.Typer(help="Add, list and remove a team's users.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -109,7 +109,7 @@ def remove(
     """Shut a user out, and stop their schedules. Their data is kept."""
 
     async def job(parts: Parts) -> None:
-        from skillseam.app.home.erasure import erase_user
+        from skillseam.manage.home.erasure import erase_user
         from skillseam.protocol.errors import SkillseamError
         from skillseam.protocol.text import counted
         from skillseam.seams.context import DEFAULT_USER

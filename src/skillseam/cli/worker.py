@@ -24,14 +24,14 @@ def worker(
     """Run turns for a team's servers, through Temporal."""
 
     async def job(runtime: Runtime) -> int:
-        from skillseam.app.hosting.background import worker_chores
-        from skillseam.app.hosting.health import Readiness
+        from skillseam.manage.chores import worker_chores
+        from skillseam.observing.health import Readiness
 
         parts, url = common.parts_of(runtime), None
         client = await common.temporal_client(parts)
-        from skillseam.cluster.connection import check
-        from skillseam.cluster.stopping import Stopping
-        from skillseam.cluster.worker import make_worker
+        from skillseam.team.temporal.connection import check
+        from skillseam.team.temporal.stopping import Stopping
+        from skillseam.team.temporal.worker import make_worker
 
         readiness = Readiness(parts, partial(check, parts.settings, client))
         async with AsyncExitStack() as held:

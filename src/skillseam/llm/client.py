@@ -11,11 +11,11 @@ from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.prices import Pricer
 from skillseam.llm.refusals import Refusals
 from skillseam.llm.retry import Chunks
+from skillseam.net.retry_after import requested_wait
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelChunk, ModelRequest, name_of
 from skillseam.protocol.shape import JsonObject
-from skillseam.web.retry_after import requested_wait
 
 if TYPE_CHECKING:
     import httpx2

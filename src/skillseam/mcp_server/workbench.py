@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from skillseam.app.parts import Parts, make_folders
-from skillseam.app.turns import stop
 from skillseam.chat.executor import Asking, Exchange, Executor, acting_skill_key
 from skillseam.chat.turn import skills_in_use
+from skillseam.conversations.parts import Parts, make_folders
+from skillseam.conversations.turns import stop
 from skillseam.protocol.events import ToolFinished, ToolUse
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Ask

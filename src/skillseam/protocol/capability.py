@@ -59,6 +59,10 @@ class Parameter(Shape):
     default: Any = None
     choices: tuple[Any, ...] = ()
 
+    @property
+    def is_needed(self) -> bool:
+        return self.required and self.default is None and self.type != "boolean"
+
 
 class Entrypoint(Shape):
     name: str
@@ -68,6 +72,14 @@ class Entrypoint(Shape):
     parameters: tuple[Parameter, ...] = ()
     takes_arguments: bool = False
     """An inferred script that reads arguments whose names are unknown; the caller's are appended."""
+
+    @property
+    def signature(self) -> str:
+        described = (
+            f"{one.name}{'' if one.is_needed else '?'}: {'|'.join(map(str, one.choices)) or one.type}"
+            for one in self.parameters
+        )
+        return f"{self.name}({', '.join(described) or ('...' if self.takes_arguments else '')})"
 
 
 class Capability(Shape):

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from skillseam.net.proxy import Proxy
 from skillseam.protocol.messages import msg
 from skillseam.sandbox.limits import CappedOutput
 from skillseam.sandbox.private_network import PrivateNetwork
 from skillseam.sandbox.protocol import Stream
-from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.supervisor.job import Ending, Job, encode, python_running
 from skillseam.sandbox.system import supervisor_packages
 

@@ -12,15 +12,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from skillseam.net.hosts import Rule
+from skillseam.net.proxy import Proxy
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.sandbox import layout, probe, system
-from skillseam.sandbox.hosts import Rule
 from skillseam.sandbox.launch import Supervisor, launch
 from skillseam.sandbox.limits import CappedOutput, Limits
 from skillseam.sandbox.plain import run_plainly
 from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Storage, Stream
-from skillseam.sandbox.proxy import Proxy
 from skillseam.sandbox.scratch import short_name
 from skillseam.sandbox.supervisor.job import ISOLATED, KILLED, Ending, Job, Mode
 from skillseam.seams.workspace import real_path

@@ -9,8 +9,8 @@ import contextlib
 import socket
 import struct
 
-from skillseam.sandbox.hosts import Target, is_granted
-from skillseam.sandbox.proxy import Proxy
+from skillseam.net.hosts import Target, is_granted
+from skillseam.net.proxy import Proxy
 
 _USUAL_PORTS = (22, 80, 443, 465, 587, 993, 995)
 _MOST_NAMES = 32

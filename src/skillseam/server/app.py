@@ -9,12 +9,12 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic.alias_generators import to_camel
 
-from skillseam.app.hosting.background import server_chores
-from skillseam.app.hosting.conversation import Host
-from skillseam.app.hosting.dispatch import Dispatcher, LocalDispatcher
-from skillseam.app.hosting.health import Readiness
-from skillseam.app.observing.turns import telemetry
-from skillseam.app.parts import parts_token
+from skillseam.conversations.dispatch import Dispatcher, LocalDispatcher
+from skillseam.conversations.hosted import Host
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.chores import server_chores
+from skillseam.observing.health import Readiness
+from skillseam.observing.turns import telemetry
 from skillseam.runtime import Runtime
 from skillseam.server import probe
 from skillseam.server.api import conversations, files, installs, models, openai, skills, status, users

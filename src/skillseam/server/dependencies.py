@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
-from skillseam.app.hosting.conversation import Host, HostedConversation
-from skillseam.app.parts import Parts
+from skillseam.conversations.hosted import Host, HostedConversation
+from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.runtime import Runtime

@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from skillseam.app.parts import Parts
+from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.server.errors import refusal

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, FastAPI, Request, Response
 
-from skillseam.app.hosting.health import Readiness
+from skillseam.observing.health import Readiness
 from skillseam.protocol.shape import Shape
 
 router = APIRouter(tags=["status"])

@@ -13,10 +13,10 @@ from types import FrameType
 
 import uvicorn
 
-from skillseam.app.hosting.background import as_only_server
-from skillseam.app.hosting.dispatch import Dispatcher
-from skillseam.app.hosting.health import Readiness
-from skillseam.app.parts import parts_token
+from skillseam.conversations.dispatch import Dispatcher
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.chores import as_only_server
+from skillseam.observing.health import Readiness
 from skillseam.protocol.errors import SkillseamError
 from skillseam.runtime import Runtime
 from skillseam.server.app import create_app

@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
-from skillseam.app.parts import Parts
+from skillseam.conversations.parts import Parts
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.tokens import Tokens, Visitor
 from skillseam.store.sessions import Session, SessionStore

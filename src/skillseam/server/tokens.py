@@ -12,7 +12,7 @@ from typing import Literal
 from filelock import FileLock
 from starlette.requests import Request
 
-from skillseam.app.parts import Parts
+from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from skillseam.app.parts import Parts
+from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.tokens import Visitor

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from skillseam.net.hosts import private_warning
+from skillseam.net.keys import may_ask_for
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import Remedy
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, parse_permission
 from skillseam.protocol.preflight import BlockedStatus, Problem
 from skillseam.protocol.result import approval_fix
-from skillseam.sandbox.hosts import private_warning
 from skillseam.sandbox.protocol import Environments
 from skillseam.seams.context import CallContext
 from skillseam.seams.grants import refusal_of
 from skillseam.seams.ports import Secrets
 from skillseam.settings import Settings
-from skillseam.web.keys import may_ask_for
 
 _CODES: dict[BlockedStatus, str] = {
     "blocked_missing_dependency": "dependency_missing",

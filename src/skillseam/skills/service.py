@@ -11,6 +11,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.protocol import environments_token
+from skillseam.seams.adapters import TypeAdapter, adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import SkillRequest
 from skillseam.seams.integration import seam_integration_token
@@ -18,9 +19,6 @@ from skillseam.seams.ports import secrets_token
 from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Resources, Token
 from skillseam.settings import settings_token
-from skillseam.skills.adapters.command import CommandAdapter, signature
-from skillseam.skills.adapters.definition import TypeAdapter, adapters_token
-from skillseam.skills.adapters.document import DocumentAdapter
 from skillseam.skills.infer.registry import BUILTIN_EXTRACTORS, extractors_token
 from skillseam.skills.instructions import load_instructions
 from skillseam.skills.library import SkillLibrary
@@ -80,7 +78,7 @@ class SkillRegistryAsService:
         loaded = {"skillDir": skill.path, "instructions": instructions}
         data: dict[str, object] = {key: value for key, value in loaded.items() if value}
         if templates := [entry for entry in skill.entrypoints if skill.call_pattern == "template"]:
-            data["entrypoints"] = [f"{signature(entry)} {entry.description}".strip() for entry in templates]
+            data["entrypoints"] = [f"{entry.signature} {entry.description}".strip() for entry in templates]
         if notes := [problem.message for problem in self._problems(context, skill) if not problem.mended_by]:
             data["notes"] = notes
 
@@ -127,8 +125,4 @@ def _opening(instructions: str, skill: Capability) -> str:
 
 
 def plugin(resources: Resources) -> None:
-    adapters = SeamProviderRegistry[TypeAdapter]()
-    adapters.register(GLOBAL, DocumentAdapter())
-    adapters.register(GLOBAL, CommandAdapter())
-    resources.provide(adapters_token, adapters)
     resources.use(seam_integration_token).register_skill_service(GLOBAL, SkillRegistryAsService(resources=resources))

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from sqlalchemy import bindparam, delete, func, insert, select, update
 
+from skillseam.net.hosts import is_private_grant
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission, PermissionKind
-from skillseam.sandbox.hosts import is_private_grant
 from skillseam.seams.grants import refusal_of
 from skillseam.store.audit import note
 from skillseam.store.database import Database

@@ -1,6 +1,7 @@
 """The tools that belong to the conversation itself: asking the user, and reading on in a long result."""
 
 from skillseam.chat.result_view import READ_TOOL, full_view
+from skillseam.net.untrusted import holds_marks, mark
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.messages import msg
@@ -13,7 +14,6 @@ from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
-from skillseam.web.untrusted import holds_marks, mark
 
 PAGE_CHARACTERS = 8_000
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from skillseam.net.keys import granted_variables
 from skillseam.seams.context import CallContext
 from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Secrets
 from skillseam.seams.workspace import granted_folders
-from skillseam.web.keys import granted_variables
 
 
 async def masker_for(context: CallContext, secrets: Secrets) -> Masker:

@@ -67,8 +67,8 @@ async def test_the_empty_page_says_what_will_be_downloaded_and_offers_the_exampl
         await asyncio.Event().wait()
 
     monkeypatch.setattr("skillseam.server.api.models.is_downloaded", lambda _: False)
-    monkeypatch.setattr("skillseam.app.models.admin.DEFAULT", SimpleNamespace(ready_file=lambda: None))
-    monkeypatch.setattr("skillseam.app.models.admin.prepare", prepare)
+    monkeypatch.setattr("skillseam.manage.models.admin.DEFAULT", SimpleNamespace(ready_file=lambda: None))
+    monkeypatch.setattr("skillseam.manage.models.admin.prepare", prepare)
     bench.config('fallback_models = ["scripted:two"]\n[agents.analyst]\ninstructions = "Be an analyst."\n')
     site = await serve(model=None)
     page = await chromium.open(site)

@@ -1,9 +1,9 @@
 import pytest
 
 from skillseam import ToolResult
+from skillseam.net.untrusted import mark_data
 from skillseam.protocol.result import RenderHints
 from skillseam.server.rendering.cards import draw_result
-from skillseam.web.untrusted import mark_data
 
 
 @pytest.mark.parametrize(

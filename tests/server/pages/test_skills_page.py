@@ -2,10 +2,10 @@ import asyncio
 import shutil
 
 import pytest
-from sandbox.environments.conftest import no_settings_of_the_machine, registry  # noqa: F401
+from packages.conftest import no_settings_of_the_machine, registry  # noqa: F401
 from support.page import assert_accessible, expect
 
-from skillseam.app.parts import Parts
+from skillseam.conversations.parts import Parts
 
 SECRET = "s3cret-value-of-mine"
 HOSTILE = '<img src="//elsewhere.example/a.png" onerror="alert(1)"> ![a](http://elsewhere.example/b.png)'

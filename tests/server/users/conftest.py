@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
 
 
 class Team:

@@ -5,8 +5,8 @@ import pytest
 from support.scripted import call
 
 from skillseam import SkillseamError
-from skillseam.app.home.erasure import erase_user
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.home.erasure import erase_user
 from skillseam.settings import load_settings
 from skillseam.store.owned import Owned
 from skillseam.store.tables import metadata
@@ -128,8 +128,8 @@ async def test_a_session_ends_with_its_users_token(site, team, change):
 
 
 async def test_a_removed_users_schedule_starts_nothing(backend, bench, site, team):
-    from skillseam.cluster.connection import connect
-    from skillseam.cluster.schedules import Schedules
+    from skillseam.team.temporal.connection import connect
+    from skillseam.team.temporal.schedules import Schedules
 
     ada = team.join(site, "ada")
     parts = ada.parts

@@ -5,8 +5,8 @@ from server.users.wanting import Wanting
 from support.masks import untagged
 from support.scripted import call
 
-from skillseam.app.parts import parts_token
-from skillseam.app.skills.admin import SkillAdmin
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.protocol.permission import Permission, parse_permission
 
 THE_SERVERS = [

@@ -103,7 +103,7 @@ async def test_long_output_counts_as_storage(bench, serve, team):
 
 
 async def test_far_past_the_limit_a_message_is_refused_but_not_for_a_skill_s_home(bench, serve, team, monkeypatch):
-    monkeypatch.setattr("skillseam.app.hosting.quotas.MESSAGES_PAST_LIMIT", 0)
+    monkeypatch.setattr("skillseam.conversations.quotas.MESSAGES_PAST_LIMIT", 0)
     bench.config("user_storage_megabytes = 1")
     ada = team.join(await serve(), "ada")
     path = await ada.new()
@@ -121,8 +121,8 @@ async def test_set_ups_of_one_user_leave_room_for_others_and_those_of_all_for_an
     async def set_up(member, key):
         return (await member.client.post(f"/api/skills/{key}/setup", json={"packages": ["alpha"]})).status_code
 
-    monkeypatch.setattr("skillseam.app.skills.setup.SkillSetup.install", endless)
-    monkeypatch.setattr("skillseam.app.hosting.jobs.MOST_RUNNING", 3)
+    monkeypatch.setattr("skillseam.manage.skills.setup.SkillSetup.install", endless)
+    monkeypatch.setattr("skillseam.manage.jobs.MOST_RUNNING", 3)
     for key in "abc":
         bench.skill(key)
     site = await serve()

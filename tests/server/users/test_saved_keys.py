@@ -5,8 +5,8 @@ from sqlalchemy import select, update
 from support.masks import untagged
 
 from skillseam import Capability, SkillseamError
-from skillseam.app.parts import parts_token
-from skillseam.app.skills.admin import SkillAdmin
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.store.tables import sealed_keys
 
 MAIL, TIDES = (Capability(skill_key=key, description=key, origin=f"installed:{key}") for key in ("mail", "tides"))

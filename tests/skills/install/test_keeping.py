@@ -8,9 +8,9 @@ import pytest
 from support.registry import sha256, skill_files
 from support.scripted import call
 
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
+from skillseam.packages.manager import folders_of
 from skillseam.protocol.permission import Permission
-from skillseam.sandbox.environments.manager import folders_of
 from skillseam.skills.install import journal_path
 from skillseam.skills.install.wording import describe
 

@@ -12,7 +12,7 @@ DRIVER = """
 import asyncio, itertools, json, os, shutil, signal, sys
 from pathlib import Path
 from skillseam import Runtime
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
 from skillseam.protocol.capability import Capability
 from skillseam.skills.install import installer_token, shelf
 from skillseam.skills.install.source import parse_source

@@ -5,7 +5,7 @@ from support.page import assert_accessible, expect
 from support.registry import skill_files
 from support.scripted import call
 
-from skillseam.app.parts import parts_token
+from skillseam.conversations.parts import parts_token
 from skillseam.protocol.permission import Permission
 from skillseam.skills.install import installer_token
 from skillseam.skills.install.wording import describe

@@ -4,13 +4,13 @@ import socket
 from contextlib import closing
 
 import pytest
-from sandbox.environments.package_server import PackageServer
+from packages.package_server import PackageServer
 from support.scripted import call, text_of
 
 from skillseam import ModelTraits
-from skillseam.app.parts import parts_token
-from skillseam.app.skills.admin import SkillAdmin
-from skillseam.app.skills.testing import SkillTester
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.skills.admin import SkillAdmin
+from skillseam.manage.skills.testing import SkillTester
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.skills.testing.cases import Wanted

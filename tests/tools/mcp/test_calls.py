@@ -9,7 +9,7 @@ from support.scripted import call, text_of
 from support.waiting import until
 
 from skillseam import ModelTraits
-from skillseam.web.untrusted import NOTICE
+from skillseam.net.untrusted import NOTICE
 
 
 def offered(bench, step=0):

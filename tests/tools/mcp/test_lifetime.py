@@ -7,7 +7,7 @@ from support.masks import untagged
 from support.scripted import call
 from support.waiting import is_gone, until
 
-from skillseam.app.diagnosis import diagnose
+from skillseam.manage.diagnosis import diagnose
 from skillseam.tools.mcp import server as remote_server
 
 

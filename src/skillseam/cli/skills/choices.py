@@ -44,7 +44,7 @@ def set_variable(key: SkillKey, name: Variable, user: User = None) -> None:
     """Save a variable for one skill. The value comes from a hidden prompt or standard input."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.app.skills.admin import MAX_VALUE_CHARACTERS, check_variable_name
+        from skillseam.manage.skills.admin import MAX_VALUE_CHARACTERS, check_variable_name
         from skillseam.system.encoding import decode_text
 
         admin = common.skill_admin(runtime, user=user)

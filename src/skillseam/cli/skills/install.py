@@ -103,8 +103,8 @@ def sync(
     """Install the skills of a lock file, each with exactly the content that it records."""
 
     async def job(runtime: Runtime) -> int:
-        from skillseam.app.sharing.skills import changing_skills
         from skillseam.cli.skills.install_views import Reviewer
+        from skillseam.team.skills import changing_skills
 
         if not dry_run:
             async with changing_skills(common.parts_of(runtime)):
@@ -141,7 +141,7 @@ def _installer(runtime: Runtime) -> Installer:
 
 
 async def _catalog(runtime: Runtime) -> SkillCatalog:
-    from skillseam.app.skills.install import catalog_of
+    from skillseam.manage.skills.install import catalog_of
     from skillseam.seams.context import DEFAULT_USER
 
     return await catalog_of(common.parts_of(runtime), DEFAULT_USER)

@@ -10,12 +10,12 @@ import typer
 from skillseam.cli import common
 from skillseam.cli.questions import put_question
 from skillseam.cli.terminal import at_terminal
+from skillseam.net.hosts import private_warning
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.runtime import Runtime
-from skillseam.sandbox.hosts import private_warning
 from skillseam.sandbox.protocol import Command, Environment, Outcome, Stream, environments_token, sandbox_token
 from skillseam.seams.context import DEFAULT_USER, CallContext
 from skillseam.seams.grants import PassingGrants

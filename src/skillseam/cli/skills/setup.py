@@ -55,7 +55,7 @@ def setup(
 
 class _Setup:
     def __init__(self, runtime: Runtime, yes: bool) -> None:
-        from skillseam.app.skills.setup import SkillSetup
+        from skillseam.manage.skills.setup import SkillSetup
         from skillseam.seams.context import DEFAULT_USER
 
         self._yes = yes

@@ -18,7 +18,7 @@ from skillseam.cli.common import Agent, AsJson, Model, Yes
 from skillseam.cli.terminal import blocking_read, print_json, printable
 
 if TYPE_CHECKING:
-    from skillseam.app.skills.admin import SkillAdmin, SkillStatus
+    from skillseam.manage.skills.admin import SkillAdmin, SkillStatus
     from skillseam.runtime import Runtime
     from skillseam.skills.testing.report import SkillReport
 
@@ -53,8 +53,8 @@ def test(
     folder = None if target is None else Path(os.path.expanduser(target)) if everything else _folder_of(target)
 
     async def job(runtime: Runtime) -> int:
-        from skillseam.app.skills.testing import SkillTester
         from skillseam.cli.skills import testing_views as views
+        from skillseam.manage.skills.testing import SkillTester
         from skillseam.seams.context import DEFAULT_USER
         from skillseam.skills.testing.report import STAGES
 

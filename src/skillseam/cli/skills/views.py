@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from skillseam.app.skills.admin import SkillStatus, State
 from skillseam.cli.cards import Fix, Hanging, plain, unbroken
+from skillseam.manage.skills.admin import SkillStatus, State
 from skillseam.protocol.capability import Capability, Evidence, Need
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.text import counted, one_line
-from skillseam.skills.adapters.command import signature
 from skillseam.skills.preflight import all_needs
 
 EVIDENCE_SHOWN = 3
@@ -86,7 +85,7 @@ def _sections(status: SkillStatus, variables: Sequence[str], granted: Sequence[P
         "Warnings": [_item(warning, "yellow") for warning in skill.warnings],
         "Capability": list(_fields(skill)),
         "Needs": [line for need in all_needs(skill) for line in _need(need)],
-        "Entrypoints": [_item(signature(entrypoint)) for entrypoint in skill.entrypoints],
+        "Entrypoints": [_item(entrypoint.signature) for entrypoint in skill.entrypoints],
         "Saved variables": [_item(name) for name in variables],
         "Allowed to": [_item(str(permission)) for permission in granted],
     }

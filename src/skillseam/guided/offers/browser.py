@@ -4,6 +4,9 @@ import re
 
 from skillseam.guided.offers.situation import Situation, needed
 from skillseam.guided.wording import is_specific
+from skillseam.net.browser.addresses import addresses_in, without_addresses
+from skillseam.net.browser.outline import Element, outline
+from skillseam.net.browser.profile import Profile
 from skillseam.protocol.events import latest_message
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
@@ -12,9 +15,6 @@ from skillseam.protocol.text import one_line
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
 from skillseam.tools.browser.service import BrowserToolService
-from skillseam.web.browser.addresses import addresses_in, without_addresses
-from skillseam.web.browser.outline import Element, outline
-from skillseam.web.browser.profile import Profile
 
 OUTLINE_CHARS = 600
 MAX_STEPS = 6

@@ -15,15 +15,15 @@ from skillseam.seams.definitions import ToolService
 from skillseam.seams.guarded import settled
 from skillseam.tools.browser.service import BrowserToolService
 from skillseam.tools.builtin import BuiltinToolService
-from skillseam.tools.documents import DocumentToolService
+from skillseam.tools.documents.service import DocumentToolService
 from skillseam.tools.files.service import FileToolService
 from skillseam.tools.http.service import HttpToolService
 from skillseam.tools.mcp.service import McpToolService
+from skillseam.tools.search.service import SearchToolService
 from skillseam.tools.shell.service import ShellToolService
 from skillseam.tools.skills.install import InstallToolService
 from skillseam.tools.skills.service import SkillToolService
 from skillseam.tools.tables.service import TableToolService
-from skillseam.tools.web_search import SearchToolService
 
 MAX_TOOLS = 4
 

@@ -4,18 +4,18 @@ import asyncio
 import re
 
 from skillseam.guided.offers.situation import Situation, needed
+from skillseam.net.fetch import target_of
+from skillseam.net.hosts import is_granted
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.sandbox.hosts import is_granted
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
-from skillseam.skills.adapters.api import HTTP_TOOL, is_request
 from skillseam.skills.instructions import load_instructions
+from skillseam.tools.http.adapter import HTTP_TOOL, is_request
 from skillseam.tools.http.service import HttpToolService
-from skillseam.web.fetch import target_of
 
 MAX_EXAMPLES = 3
 _URL = re.compile(r"""https?://[^\s"'`<>)\\]+""")

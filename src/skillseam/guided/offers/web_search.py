@@ -1,10 +1,10 @@
 """`web_search` for a small model: it writes a few words, once."""
 
 from skillseam.guided.offers.situation import TEXT, Situation, needed
+from skillseam.net.search.setup import BUNDLED_ORIGIN, is_served
 from skillseam.protocol.model import ToolSchema
 from skillseam.seams.definitions import function_schema
-from skillseam.skills.adapters.search import SEARCH_TOOL
-from skillseam.web.search.setup import BUNDLED_ORIGIN, is_served
+from skillseam.tools.search.adapter import SEARCH_TOOL
 
 _SCHEMA = function_schema(SEARCH_TOOL, "Search the web for a few key words.", {"query": TEXT}, ["query"])
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Path, Query, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from skillseam.app.export import as_markdown
+from skillseam.manage.export import as_markdown
 from skillseam.protocol.events import Question, Stored, StoredEvent, Waiting
 from skillseam.protocol.shape import Shape
 from skillseam.server.api.files import download_header

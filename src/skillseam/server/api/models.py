@@ -6,17 +6,17 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends
 from pydantic import Field, StringConstraints
 
-from skillseam.app.hosting.jobs import JobReport, jobs_of
-from skillseam.app.models import saving
-from skillseam.app.models.admin import DOWNLOAD_JOB, TEST_JOB, ModelAdmin, variables_that_win
-from skillseam.app.models.choice import Choice
-from skillseam.app.models.config import current_config, file_alone
-from skillseam.app.models.keys import SavedKey, saved_keys
-from skillseam.app.models.offers import Offer, offered_models, offers_in
 from skillseam.llm.embedded.location import DEFAULT, DEFAULT_DOWNLOAD_BYTES, PROVIDER, is_downloaded
 from skillseam.llm.endpoint import find_endpoint, settings_apply_to
 from skillseam.llm.presets import COMPATIBLE, PRESETS
 from skillseam.llm.service import ServerService
+from skillseam.manage.jobs import JobReport, jobs_of
+from skillseam.manage.models import saving
+from skillseam.manage.models.admin import DOWNLOAD_JOB, TEST_JOB, ModelAdmin, variables_that_win
+from skillseam.manage.models.choice import Choice
+from skillseam.manage.models.config import current_config, file_alone
+from skillseam.manage.models.keys import SavedKey, saved_keys
+from skillseam.manage.models.offers import Offer, offered_models, offers_in
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of

@@ -17,10 +17,10 @@ import anyio
 from fastapi import APIRouter, Path, Request, Response, UploadFile
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from skillseam.app.conversation import checked_text
-from skillseam.app.hosting.conversation import Host, HostedConversation
 from skillseam.chat.executor import approval_in
 from skillseam.chat.turn import last_compaction
+from skillseam.conversations.conversation import checked_text
+from skillseam.conversations.hosted import Host, HostedConversation
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import User
 from skillseam.protocol.messages import msg

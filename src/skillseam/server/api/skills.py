@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Path, Query
 from pydantic import Field
 
-from skillseam.app.hosting.jobs import Job, JobReport, jobs_of
-from skillseam.app.skills.admin import NO_SKILL, SkillAdmin, State
-from skillseam.app.skills.index import Search, SkillIndex, skill_index
-from skillseam.app.skills.setup import SkillSetup
+from skillseam.manage.jobs import Job, JobReport, jobs_of
+from skillseam.manage.skills.admin import NO_SKILL, SkillAdmin, State
+from skillseam.manage.skills.index import Search, SkillIndex, skill_index
+from skillseam.manage.skills.setup import SkillSetup
+from skillseam.packages.manager import MAX_INSTALLS, install_of
 from skillseam.protocol.capability import RiskLevel, SkillType
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.preflight import BlockedStatus
-from skillseam.sandbox.environments.manager import MAX_INSTALLS, install_of
 from skillseam.server.api.skills_shapes import Held, SkillDetail, SkillList, Unloaded, detail_of, held_by, row_of
 from skillseam.server.dependencies import TheParts, TheRuntime, Viewer
 from skillseam.server.shapes import Body, Name

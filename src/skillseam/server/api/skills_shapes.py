@@ -3,10 +3,10 @@
 import asyncio
 from typing import Literal, Self
 
-from skillseam.app.parts import parts_token
-from skillseam.app.skills.admin import SkillStatus, State
-from skillseam.app.skills.index import skill_index
-from skillseam.app.skills.setup import SkillSetup
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.skills.admin import SkillStatus, State
+from skillseam.manage.skills.index import skill_index
+from skillseam.manage.skills.setup import SkillSetup
 from skillseam.protocol.capability import Capability, RiskLevel, SkillType
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission

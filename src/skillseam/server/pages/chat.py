@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from skillseam.app.hosting.following import follow_user
+from skillseam.conversations.following import follow_user
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.messages import msg

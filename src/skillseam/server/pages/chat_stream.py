@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from skillseam.app.hosting.conversation import HostedConversation
+from skillseam.conversations.hosted import HostedConversation
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ConversationsChanged, Event, SkillsChanged, User
 from skillseam.protocol.shape import JsonObject

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from skillseam.app.skills.install import catalog_of
+from skillseam.manage.skills.install import catalog_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.stored_messages import json_with_messages
 from skillseam.server.api.installs import NewReview, TheInstaller, UpdateCheck, review_source, review_updates

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 
-from skillseam.app.hosting.jobs import jobs_of
-from skillseam.app.models.admin import TEST_JOB
+from skillseam.manage.jobs import jobs_of
+from skillseam.manage.models.admin import TEST_JOB
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import provider_of
 from skillseam.server.api.models import get_model_settings, list_models

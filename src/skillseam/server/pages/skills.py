@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
-from skillseam.app.hosting.jobs import jobs_of
+from skillseam.manage.jobs import jobs_of
 from skillseam.protocol.capability import Need
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Problem
@@ -15,7 +15,6 @@ from skillseam.server.api.skills import Key, TheIndex, TheSearch, list_skills, s
 from skillseam.server.api.skills_shapes import SkillDetail, detail_of
 from skillseam.server.dependencies import TheParts, TheRuntime, Viewer
 from skillseam.server.rendering.templates import page
-from skillseam.skills.adapters.command import signature
 
 PAGE_LENGTH = 40
 
@@ -79,7 +78,6 @@ async def skill_page(
         admin=admin,
         troubles=[Trouble(problem, _need_of(problem, skill)) for problem in skill.preflight.problems],
         setup=jobs_of(runtime.resources).report(setup_job(user, skill.skill_key)),
-        signature=signature,
         escaped=_escaped,
     )
 

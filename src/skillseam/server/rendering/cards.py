@@ -8,12 +8,12 @@ from typing import Any
 from jinja2 import TemplateNotFound
 from markupsafe import Markup
 
+from skillseam.net.untrusted import unmark_data
 from skillseam.protocol.events import Question
 from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
 from skillseam.server.rendering.files import FileLinks
 from skillseam.server.rendering.templates import environment
-from skillseam.web.untrusted import unmark_data
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,60}")
 

@@ -8,9 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from skillseam.packages.inside.steps import parse_step
+from skillseam.packages.known_packages import PACKAGE_BY_PROGRAM
 from skillseam.protocol.capability import Need
-from skillseam.sandbox.environments.inside.steps import parse_step
-from skillseam.sandbox.environments.known_packages import PACKAGE_BY_PROGRAM
 from skillseam.skills.infer.known_programs import EVERYWHERE, PROJECT_TOOLS
 from skillseam.skills.infer.lines import ASIDE
 from skillseam.skills.infer.names import npm_name, python_name

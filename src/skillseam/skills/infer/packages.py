@@ -8,10 +8,10 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
+from skillseam.packages.imports import NODE_BUILT_IN, package_of_import
+from skillseam.packages.known_packages import distribution_of
 from skillseam.protocol.capability import Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
-from skillseam.sandbox.environments.imports import NODE_BUILT_IN, package_of_import
-from skillseam.sandbox.environments.known_packages import distribution_of
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.installs import installs_in
 from skillseam.skills.infer.lines import ASIDE, OPTIONAL, Line

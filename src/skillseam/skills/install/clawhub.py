@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from skillseam.net.fetch import Response
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.skills.install.archives import is_archive, unpack_bytes
@@ -26,7 +27,6 @@ from skillseam.skills.install.downloads import (
 from skillseam.skills.install.shapes import Hit
 from skillseam.skills.install.source import Source, install_command, parse_source
 from skillseam.skills.install.tree import Tree, wrong_digest
-from skillseam.web.fetch import Response
 
 MAX_PAGES = 10
 VERSIONS_SHOWN = 20

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from skillseam.net.fetch import Response, fetch, target_of
+from skillseam.net.hosts import Rule
+from skillseam.net.untrusted import disarm
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.readers.limits import size_text
-from skillseam.sandbox.hosts import Rule
 from skillseam.skills.install.tree import MAX_DOWNLOAD_BYTES, too_large
-from skillseam.web.fetch import Response, fetch, target_of
-from skillseam.web.untrusted import disarm
 
 TRIES = 3
 MAX_WAIT_SECONDS = 20

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
+from skillseam.net.fetch import HostRefused, target_of
+from skillseam.net.hosts import Rule
+from skillseam.net.proxy import Proxy
+from skillseam.net.routes import Refusal
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.sandbox.hosts import Rule
-from skillseam.sandbox.proxy import Proxy
-from skillseam.sandbox.routes import Refusal
 from skillseam.settings import Settings
 from skillseam.skills.discovery import discover, is_main_file
 from skillseam.skills.frontmatter import parse_skill_text
@@ -28,7 +29,6 @@ from skillseam.skills.install.source import ARCHIVES, Source, install_command
 from skillseam.skills.install.tree import Tree, unsafe
 from skillseam.skills.install.well_known import Index
 from skillseam.skills.text import read_text
-from skillseam.web.fetch import HostRefused, target_of
 
 EVERY_SKILL = "*"
 MAX_SKILLS = 500

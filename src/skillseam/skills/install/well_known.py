@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin
 
+from skillseam.net.fetch import Response
 from skillseam.protocol.messages import msg
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.install.archives import is_archive, unpack_bytes
 from skillseam.skills.install.downloads import Downloader, body_of, json_of, records, words
 from skillseam.skills.install.tree import Tree, too_large, wrong_digest
-from skillseam.web.fetch import Response
 
 _PLACES = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from skillseam.net.hosts import is_special_grant
 from skillseam.protocol.capability import Need, NeedKind
 from skillseam.protocol.messages import msg
-from skillseam.sandbox.hosts import is_special_grant
 from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
 from skillseam.skills.manifest.values import ManifestError, boolean, items, mapping, text
 

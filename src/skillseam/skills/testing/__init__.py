@@ -1,1 +1,1 @@
-"""Whether a skill works here: its lint, its scripts and its author's cases. `app/skills/testing.py` runs them."""
+"""Whether a skill works here: its lint, its scripts and its author's cases. `manage/skills/testing.py` runs them."""

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from skillseam.net.browser.reading import Words
+from skillseam.net.untrusted import disarm, mark, mark_data
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
-from skillseam.web.browser.reading import Words
-from skillseam.web.untrusted import disarm, mark, mark_data
 
 _URL_CHARS = 2_000
 

@@ -4,6 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from skillseam.net.browser.actions import ACTIONS, Step, perform
+from skillseam.net.browser.addresses import target_in, whole_address
+from skillseam.net.browser.locate import find_browser
+from skillseam.net.browser.pool import BrowserPool
+from skillseam.net.browser.profile import Profile
+from skillseam.net.fetch import HostRefused, target_of
+from skillseam.net.hosts import is_granted, is_private_grant, private_warning
+from skillseam.net.permissions import lists_host, rule_for
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
@@ -11,7 +19,7 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.readers.worker import ReaderPool
-from skillseam.sandbox.hosts import is_granted, is_private_grant, private_warning
+from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
@@ -19,17 +27,9 @@ from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
-from skillseam.skills.adapters.browser import BrowserAdapter
-from skillseam.skills.adapters.definition import adapters_token
+from skillseam.tools.browser.adapter import BrowserAdapter
 from skillseam.tools.browser.typed_keys import TypedKeys
 from skillseam.tools.browser.visit import Visit
-from skillseam.web.browser.actions import ACTIONS, Step, perform
-from skillseam.web.browser.addresses import target_in, whole_address
-from skillseam.web.browser.locate import find_browser
-from skillseam.web.browser.pool import BrowserPool
-from skillseam.web.browser.profile import Profile
-from skillseam.web.fetch import HostRefused, target_of
-from skillseam.web.permissions import lists_host, rule_for
 
 MAX_STEPS = 30
 CALL_SECONDS = 600

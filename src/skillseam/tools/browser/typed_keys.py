@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from skillseam.net.browser.actions import Step, address_of_field
+from skillseam.net.browser.profile import Profile
+from skillseam.net.keys import Keys
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Secrets
-from skillseam.web.browser.actions import Step, address_of_field
-from skillseam.web.browser.profile import Profile
-from skillseam.web.keys import Keys
 
 _ONLY_A_NAME = re.compile(r"\$\{[A-Z_][A-Z0-9_]*\}")
 

@@ -8,6 +8,12 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from skillseam.net.browser.look import Look, look, title_of
+from skillseam.net.browser.outline import outline
+from skillseam.net.browser.profile import Profile
+from skillseam.net.browser.reading import Wanted, Words, read_fetched, read_shown
+from skillseam.net.fetch import Request, Response, fetch
+from skillseam.net.permissions import rule_for
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import joined, msg
@@ -17,12 +23,6 @@ from skillseam.readers.worker import ReaderPool
 from skillseam.seams.context import CallContext
 from skillseam.tools.browser.downloads import save_download
 from skillseam.tools.browser.report import Report
-from skillseam.web.browser.look import Look, look, title_of
-from skillseam.web.browser.outline import outline
-from skillseam.web.browser.profile import Profile
-from skillseam.web.browser.reading import Wanted, Words, read_fetched, read_shown
-from skillseam.web.fetch import Request, Response, fetch
-from skillseam.web.permissions import rule_for
 
 CHARS_IN_CHAT = 6_500
 CHARS_OUTSIDE_CHAT = 200_000

@@ -10,6 +10,9 @@ from http.client import responses
 from itertools import islice
 from typing import Any
 
+from skillseam.net.fetch import Request, Response, target_of
+from skillseam.net.keys import save_command
+from skillseam.net.untrusted import mark, mark_data
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import msg
@@ -18,9 +21,6 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.seams.context import CallContext
 from skillseam.seams.masking import Masker
-from skillseam.web.fetch import Request, Response, target_of
-from skillseam.web.keys import save_command
-from skillseam.web.untrusted import mark, mark_data
 
 INLINE_BYTES = 200_000
 EXCERPT_CHARACTERS = 6_000

@@ -7,6 +7,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
+from skillseam.net.fetch import HostRefused, Request, Response, fetch, same_site, target_of, without_credentials
+from skillseam.net.hosts import Rule, private_warning
+from skillseam.net.keys import Keys
+from skillseam.net.permissions import ask_for_hosts, lists_host, rule_for
+from skillseam.net.untrusted import mark_data
 from skillseam.protocol.capability import HTTP_METHODS
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import joined, msg
@@ -15,21 +20,16 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
-from skillseam.sandbox.hosts import Rule, private_warning
+from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
-from skillseam.skills.adapters.api import HTTP_TOOL, ApiAdapter
-from skillseam.skills.adapters.definition import adapters_token
+from skillseam.tools.http.adapter import HTTP_TOOL, ApiAdapter
 from skillseam.tools.http.result import result_of
 from skillseam.tools.masking import masker_for
-from skillseam.web.fetch import HostRefused, Request, Response, fetch, same_site, target_of, without_credentials
-from skillseam.web.keys import Keys
-from skillseam.web.permissions import ask_for_hosts, lists_host, rule_for
-from skillseam.web.untrusted import mark_data
 
 MAX_REPLY_BYTES = 10_000_000
 MAX_WAIT_SECONDS = 30

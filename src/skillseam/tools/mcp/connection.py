@@ -22,13 +22,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
+from skillseam.net.untrusted import disarm
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.tools.mcp.config import MAX_SECONDS, ServerSpec
 from skillseam.tools.mcp.listing import RemoteTool, remote_tool
-from skillseam.web.untrusted import disarm
 
 MAX_TOOLS = 2000
 MAX_EVENT_BYTES = 64 << 20

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import mcp_types as types
 from mcp import Client
 
+from skillseam.net.untrusted import disarm, mark, mark_data
 from skillseam.protocol.attachment import Artifact, media_type_of
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import msg
@@ -22,7 +23,6 @@ from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.tools.mcp.listing import RemoteTool
-from skillseam.web.untrusted import disarm, mark, mark_data
 
 MAX_INLINE_CHARACTERS = 200_000
 EXCERPT_CHARACTERS = 6_000

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import Counter, OrderedDict
 
+from skillseam.net.untrusted import mark_data
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
@@ -23,7 +24,6 @@ from skillseam.tools.mcp.calling import call
 from skillseam.tools.mcp.config import ServerSpec, read_servers
 from skillseam.tools.mcp.listing import RemoteTool, by_alias, matches, may_match
 from skillseam.tools.mcp.server import RemoteServer
-from skillseam.web.untrusted import mark_data
 
 SEARCH_TOOL = "mcp_search"
 CALL_TOOL = "mcp_call"

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from skillseam.net.permissions import lists_host
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.permission import Permission
 from skillseam.sandbox.protocol import Access, Environment, SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.workspace import git_settings, granted_folders, real_path, skill_folders_within
 from skillseam.tools.shell.keys import PYTHON_STARTUP
-from skillseam.web.permissions import lists_host
 
 MAX_OFFERED_FOLDERS = 3
 _REFUSAL = re.compile(r"permission denied|not permitted|read-only file|no such file|EACCES|EPERM|EROFS|ENOENT", re.I)

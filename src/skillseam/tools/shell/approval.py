@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from skillseam.net.hosts import private_warning
+from skillseam.net.keys import is_own_address, may_ask_for
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import msg
@@ -13,14 +15,12 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.bash.exact import ShellLine, parse_line
-from skillseam.sandbox.hosts import private_warning
 from skillseam.sandbox.protocol import Environments, SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Secrets
 from skillseam.tools.shell.access import is_allowed, listed_folders, protects_paths
 from skillseam.tools.shell.curl import is_plain_request
 from skillseam.tools.shell.keys import SkillCommand
-from skillseam.web.keys import is_own_address, may_ask_for
 
 _SET_BY_US = ("HOME", "PATH", "TMPDIR", "SKILL_DIR")
 

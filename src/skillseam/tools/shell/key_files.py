@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from skillseam.net.keys import variables_of
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import reason_of
 from skillseam.protocol.messages import msg
@@ -26,7 +27,6 @@ from skillseam.store.beneath import open_real
 from skillseam.system.atomic import write_private
 from skillseam.tools.changes.journal import open_journal
 from skillseam.tools.changes.tracking import run_to_end
-from skillseam.web.keys import variables_of
 
 MAX_READ_BYTES = 256 << 20
 _PIECE_BYTES = 4 << 20

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from skillseam.net.hosts import private_warning
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, ErrorKind
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
-from skillseam.sandbox.hosts import private_warning
 from skillseam.sandbox.limits import explain
 from skillseam.sandbox.protocol import Environments, Outcome
 from skillseam.sandbox.supervisor.job import KILLED

@@ -15,6 +15,7 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.protocol import Command, Environments, Sandbox, environments_token, sandbox_token
+from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import seam_integration_token
@@ -26,6 +27,7 @@ from skillseam.tools.changes.guard import GitGuard
 from skillseam.tools.changes.tracking import CLOCK_TICK_NS, artifact_at, track_changes
 from skillseam.tools.masking import masker_for
 from skillseam.tools.shell.access import access_for, link_granted_folders, protects_paths
+from skillseam.tools.shell.adapter import CommandAdapter
 from skillseam.tools.shell.approval import Clearance, Gate
 from skillseam.tools.shell.key_files import KeyFiles
 from skillseam.tools.shell.keys import with_keys
@@ -169,3 +171,4 @@ def plugin(resources: Resources) -> None:
     use = resources.use
     service = ShellToolService(use(sandbox_token), use(environments_token), use(secrets_token), use(settings_token))
     use(seam_integration_token).register_tool_service(GLOBAL, service)
+    resources.use(adapters_token).register(GLOBAL, CommandAdapter())

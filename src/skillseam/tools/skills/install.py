@@ -9,6 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skillseam.net.fetch import HostRefused
+from skillseam.net.hosts import private_warning
+from skillseam.net.untrusted import mark_data
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Question
 from skillseam.protocol.messages import joined, msg
@@ -17,15 +20,12 @@ from skillseam.protocol.permission import Ask, Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.stored_messages import json_with_messages
-from skillseam.sandbox.hosts import private_warning
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
 from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.seams.workspace import real_path
 from skillseam.skills.install import GetInstaller
 from skillseam.skills.install.source import install_command, parse_source
-from skillseam.web.fetch import HostRefused
-from skillseam.web.untrusted import mark_data
 
 if TYPE_CHECKING:
     from skillseam.skills.install.shapes import Review

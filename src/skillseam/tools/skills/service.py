@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from skillseam.chat.shortlist import SHORT_DESCRIPTION, offer_line
 from skillseam.chat.turn import SKILL_TOOL
+from skillseam.net.untrusted import mark, mark_data
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.events import ToolUse
 from skillseam.protocol.messages import joined, msg
@@ -21,7 +22,6 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
 from skillseam.skills.install import GetInstaller, installer_token
-from skillseam.web.untrusted import mark, mark_data
 
 if TYPE_CHECKING:
     from skillseam.skills.install.shapes import Found

@@ -1,1 +1,0 @@
-"""What keeps several machines alike: folders, installed skills and live events."""

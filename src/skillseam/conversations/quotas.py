@@ -1,0 +1,125 @@
+"""How much one user of a team may run and store. The single user has no limits."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from contextlib import suppress
+
+from skillseam.conversations.parts import Parts, StorageFigure
+from skillseam.packages.manager import homes_of_user
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
+from skillseam.sandbox.supervisor.files import Survey, is_within
+from skillseam.sandbox.supervisor.job import Allowance
+from skillseam.seams.context import DEFAULT_USER
+from skillseam.seams.workspace import real_path
+from skillseam.store.conversations import ConversationSpec
+from skillseam.store.owned import Owned
+
+MEASURED_FOR_SECONDS = 30
+MESSAGES_PAST_LIMIT = 1 << 30
+"""A user who is over the limit can still ask for files to be deleted. This bounds what other tools add meanwhile."""
+
+
+class Quotas:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._stored = parts.storage
+        self._home = real_path(parts.settings.home)
+
+    def check_turns(self, spec: ConversationSpec) -> None:
+        if spec.owner == DEFAULT_USER:
+            return
+        busy, most = Owned(self._parts.database, spec.owner).busy(), self._parts.settings.user_turns
+        if spec.key not in busy and len(busy) >= most:
+            message = msg("You have reached the limit of {most} turns at once.", most)
+            fix = msg("Wait for one to end, stop one, or ask an admin to raise user_turns.")
+            raise SkillseamError("conversation", "rate_limited", message, fix, True)
+
+    async def check_storage(self, user: str, upload: int | None = None) -> None:
+        """For an upload of this size, or a message. It measures again before it refuses, so deleting helps at once."""
+        if user == DEFAULT_USER:
+            return
+        stored = self._stored.get(user)
+        if not stored or stored.size + (upload or 0) > self._limit or _is_stale(stored):
+            await self._measure(user)
+        if upload is not None:
+            self._add(user, upload)
+        # Only what deleting conversations can free refuses a message, or nothing could empty a skill's home.
+        elif (
+            self._stored[user].size > (most := self._limit + MESSAGES_PAST_LIMIT) and await self._in_chats(user) > most
+        ):
+            raise self._full()
+
+    async def metered(self, user: str, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        """For an upload that does not say its size. Call `check_storage` first."""
+        async for chunk in chunks:
+            if user != DEFAULT_USER:
+                self._add(user, len(chunk))
+            yield chunk
+
+    async def allowance(self, user: str, written: Sequence[str]) -> Allowance | None:
+        """A command waits for a measure only if there is none, or if the last leaves it no room."""
+        if user == DEFAULT_USER:
+            return None
+        stored = self._stored.get(user)
+        if not stored or stored.size > self._limit:
+            await self._measure(user)
+        elif _is_stale(stored) and not stored.renewing:
+            stored.renewing = asyncio.create_task(self._renew(user))
+        owned, ours = (
+            Owned(self._parts.database, user),
+            [path for path in written if is_within(path, [str(self._home)])],
+        )
+        keys, elsewhere = owned.conversation_keys(), 0
+        if self._parts.files:
+            # Of the copies on this machine, only those of running turns are up to date.
+            keys = sorted(set(keys) & set(self._parts.running.values()))
+            elsewhere = owned.shared_bytes(except_for=keys)
+        folders = [*self._folders(keys), str(homes_of_user(self._home, user)), *ours]
+        return Allowance(limit=self._limit, used=self._stored[user].size, elsewhere=elsewhere, folders=folders)
+
+    def note(self, user: str, added: int) -> None:
+        self._stored[user].size += max(added, 0)
+
+    @property
+    def _limit(self) -> int:
+        return self._parts.settings.user_storage_megabytes * 2**20
+
+    def _add(self, user: str, size: int) -> None:
+        stored = self._stored[user]
+        if stored.size + size > self._limit:
+            stored.measured_at = -MEASURED_FOR_SECONDS
+            raise self._full()
+        stored.size += size
+
+    def _full(self) -> SkillseamError:
+        message = msg("Your files would take more than your {n:,} MB.", self._parts.settings.user_storage_megabytes)
+        fix = msg("Delete some conversations, or ask an admin to raise user_storage_megabytes.")
+        return SkillseamError("attachment", "storage_full", message, fix)
+
+    async def _renew(self, user: str) -> None:
+        with suppress(SkillseamError):
+            await self._measure(user)
+        self._stored[user].renewing = None
+
+    async def _measure(self, user: str) -> None:
+        size = await self._in_chats(user) + await _size_of([str(homes_of_user(self._home, user))])
+        stored = self._stored.setdefault(user, StorageFigure())
+        stored.size, stored.measured_at = size, time.monotonic()
+
+    async def _in_chats(self, user: str) -> int:
+        owned = Owned(self._parts.database, user)
+        return owned.shared_bytes() if self._parts.files else await _size_of(self._folders(owned.conversation_keys()))
+
+    def _folders(self, keys: Iterable[str]) -> list[str]:
+        root = real_path(self._home / "conversations")
+        return [f"{root}/{key}" for key in keys]
+
+
+def _is_stale(figure: StorageFigure) -> bool:
+    return time.monotonic() - figure.measured_at > MEASURED_FOR_SECONDS
+
+
+async def _size_of(folders: list[str]) -> int:
+    return (await asyncio.to_thread(Survey, folders)).size

@@ -1,0 +1,1 @@
+"""What the page and the command do to skills, models and the home."""

@@ -1,0 +1,115 @@
+"""A backup, which is a SQLite home; and the copy of such a home into the stores that are set."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import tomlkit
+
+from skillseam.conversations.parts import Parts
+from skillseam.manage.home.old_origins import adopt_old_origins
+from skillseam.manage.home.transfer import Home, Transfer
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
+from skillseam.settings.file import read_config_text
+from skillseam.store import copying, tables
+from skillseam.store.database import DATABASE_FILE, Database
+from skillseam.store.folders import remove_folder
+from skillseam.store.sealed_secrets import SealedSecrets
+from skillseam.store.secrets import KEYS_FILE, SecretFile
+from skillseam.system.atomic import write_private
+
+_STORE_SETTINGS = ("database_url", "files_url", "temporal_address")
+
+
+async def back_up(parts: Parts, folder: Path) -> Transfer:
+    """The database gets its name last, so a backup that was cut short is no home."""
+    source = _home_of(parts)
+    if folder.is_relative_to(source.folder):
+        message = msg("{folder} is inside the home that it would back up.", folder)
+        raise SkillseamError("config", "invalid_input", message, msg("Name a folder elsewhere."))
+    if folder.exists() and (not folder.is_dir() or any(path.name != "lost+found" for path in folder.iterdir())):
+        message = msg("{folder} is not an empty folder.", folder)
+        raise SkillseamError("config", "invalid_input", message, msg("Name a new one."))
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    before, unfinished = set(folder.iterdir()), folder / f"{DATABASE_FILE}.unfinished"
+    try:
+        with closing(Database(unfinished)) as database:
+            copying.copy_sealed_keys(source.database, database)
+            if source.database.path:
+                copying.copy_keys(parts.secrets, SecretFile(folder / KEYS_FILE))
+            else:
+                parts.secrets.everything()  # Fails now, and not at a restore, if secret_key does not open them.
+            await (transfer := Transfer(source, Home(folder, database))).run()
+        _detach(folder / "config.toml", _STORE_SETTINGS if source.database.path else (*_STORE_SETTINGS, "secret_key"))
+        for lock in folder.glob(f"{unfinished.name}.*.lock"):
+            lock.unlink()
+        unfinished.rename(folder / DATABASE_FILE)
+    except BaseException:
+        for path in set(folder.iterdir()) - before:
+            remove_folder(path) if path.is_dir() else path.unlink()
+        raise
+    return transfer
+
+
+async def copy_in(parts: Parts, folder: Path, *, with_keys: bool = True) -> Transfer:
+    target = _home_of(parts)
+    if target.database.path == folder / DATABASE_FILE:
+        fix = msg("Set database_url, and files_url if you use one; or name another home with --from.")
+        raise SkillseamError("config", "config_invalid", msg("This home would be copied into itself."), fix)
+    if not (folder / DATABASE_FILE).is_file():
+        message = msg("{folder} is not a SQLite home or a finished backup: it has no {file}.", folder, DATABASE_FILE)
+        raise SkillseamError("config", "file_missing", message, msg("Name the right folder with --from."))
+    if copying.is_open(folder / DATABASE_FILE):
+        message = msg(
+            "A server or a chat is using {folder}, and what it stores from now on would be left behind.", folder
+        )
+        fix = msg(
+            "Stop it first. To copy a home as it is now, run `skillseam home backup DIR` there and copy from DIR."
+        )
+        raise SkillseamError("config", "invalid_input", message, fix)
+    parts.settings.cache.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parts.settings.cache) as scratch, target.database.alone("copy"):
+        copying.snapshot_file(folder / DATABASE_FILE, snapshot := Path(scratch, DATABASE_FILE))
+        with closing(Database(snapshot)) as database:
+            _check(database, target.database)
+            if with_keys:
+                _unseal_keys(database, parts)
+                copying.copy_keys(SecretFile(folder / KEYS_FILE), parts.secrets)
+            await (transfer := Transfer(Home(folder, database), target)).run()
+    if database.upgraded:
+        adopt_old_origins(folder / "skills", target.folder, target.database, parts.secrets)
+    return transfer
+
+
+def _check(source: Database, target: Database) -> None:
+    if copying.has_rows(source, tables.files):
+        fix = msg("Run `skillseam home backup DIR` with that home's own settings, and copy from the backup.")
+        raise SkillseamError("config", "invalid_input", msg("That home keeps its files in a file store."), fix)
+    ours = copying.changed_at(source)
+    if copying.has_shared_rows(target) or any(at > ours.get(key, 0) for key, at in copying.changed_at(target).items()):
+        message = msg("The database to copy into is already in use, or has had its copy.")
+        raise SkillseamError("config", "invalid_input", message, msg("Copy into a new database, or a new home."))
+
+
+def _unseal_keys(backup: Database, parts: Parts) -> None:
+    secret_key = parts.settings.secret_key
+    sealed = SealedSecrets(backup, secret_key.get_secret_value() if secret_key else None)
+    try:
+        sealed.everything()
+    except SkillseamError as fault:
+        fix = msg("Set the secret_key of the team that made this backup. If it is lost, add --without-keys.")
+        raise SkillseamError("config", "config_invalid", fault.error.message, fix) from None
+    copying.copy_keys(sealed, parts.secrets)
+
+
+def _detach(config: Path, settings: tuple[str, ...]) -> None:
+    """Or the backup would open the stores that it was made of, and hold what unseals its keys."""
+    document = tomlkit.parse(read_config_text(config))
+    if [document.pop(name) for name in settings if name in document]:
+        write_private(config, tomlkit.dumps(document))
+
+
+def _home_of(parts: Parts) -> Home:
+    return Home(parts.settings.home, parts.database, parts.files)

@@ -1,0 +1,40 @@
+"""The models that every user may pick."""
+
+from typing import Literal
+
+from skillseam.conversations.parts import Parts
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
+from skillseam.protocol.shape import Shape
+from skillseam.settings import EMBEDDED_MODEL, Settings
+
+Reason = Literal["default", "agent", "fallback", "listed"]
+
+
+class Offer(Shape):
+    model: str
+    reason: Reason | None
+    """Why it is on offer. Null for one that is no longer."""
+
+
+def offers_in(settings: Settings) -> list[Offer]:
+    """Every model that the settings name, the default first."""
+    reasons: dict[str, Reason | None] = dict.fromkeys(settings.fallback_models, "fallback")
+    reasons |= {agent.model: "agent" for agent in settings.agents.values() if agent.model}
+    default = settings.model or EMBEDDED_MODEL
+    reasons.pop(default, None)
+    for model, table in settings.models.items():
+        if model != default:
+            reasons.setdefault(model, None if table.offered is False else "listed")
+    return [Offer(model=default, reason="default"), *(Offer(model=name, reason=why) for name, why in reasons.items())]
+
+
+def offered_models(settings: Settings) -> list[str]:
+    return [offer.model for offer in offers_in(settings) if offer.reason]
+
+
+def check_model_allowed(parts: Parts, user: str, model: str) -> None:
+    """Any other name could spend the admin's key, start a download, or load a file of the server's."""
+    if model not in (offered := offered_models(parts.settings)) and not parts.is_admin(user):
+        message = msg("Only an admin can use a model that is not on offer.")
+        raise SkillseamError("auth", "admin_only", message, msg("Use one of: {offered}.", ", ".join(offered)))

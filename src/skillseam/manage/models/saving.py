@@ -1,0 +1,136 @@
+"""The changes that an admin makes to models and their keys: each is checked, saved, taken up at once and audited."""
+
+import asyncio
+from collections.abc import Callable
+
+from skillseam.conversations.parts import Parts
+from skillseam.llm.embedded.location import PROVIDER
+from skillseam.llm.endpoint import check_endpoint, find_endpoint, is_key, known_keys
+from skillseam.llm.service import ServerService
+from skillseam.manage.models.choice import Choice, check_local, choose
+from skillseam.manage.models.config import MODEL_SETTINGS, Config, T, edit_config
+from skillseam.manage.models.keys import drop_key, put_key, saved_keys
+from skillseam.manage.models.offers import offers_in
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.messages import msg
+from skillseam.protocol.model import provider_of
+from skillseam.seams.registry import GLOBAL
+from skillseam.settings import Settings, load_settings
+from skillseam.settings.address import address_of, is_address
+
+
+def reload_models(parts: Parts) -> None:
+    """Take up what config.toml now says of models, as a restart would."""
+    settings = parts.settings
+    fresh = load_settings(model=parts.chosen_model, home=settings.home)
+    for key in known_keys(fresh):
+        parts.secrets.also_mask(key)
+    for name in MODEL_SETTINGS:
+        setattr(settings, name, getattr(fresh, name))
+    parts.learned_traits.clear()
+
+
+async def save_choice(parts: Parts, choice: Choice) -> ErrorInfo | None:
+    """Gives the lack of a key, which can be mended later."""
+    if choice.api_key:
+        _check_key(choice.api_key)
+
+    def change(config: Config) -> tuple[str, ErrorInfo | None]:
+        address = choose(config, choice)
+        return address, _check_works(choice, load_settings(config, model=choice.model, base_url=choice.base_url))
+
+    address, missing = await _save(parts, change)
+    parts.audit.note("model_chosen", detail=choice.model)
+    if choice.api_key:
+        parts.audit.note("model_key_saved", detail=address or choice.model)
+    return missing
+
+
+async def save_key(parts: Parts, address: str, key: str) -> ErrorInfo | None:
+    """Gives what comes before the saved key, if anything does."""
+    if not is_address(address := address_of(address)):
+        fix = msg("Give the server's whole address, such as http://localhost:8000/v1.")
+        raise SkillseamError("config", "invalid_input", msg("A key needs an http or https address."), fix)
+    _check_key(key)
+    await _save(parts, lambda config: put_key(config, address, key))
+    parts.audit.note("model_key_saved", detail=address)
+    endpoints = (find_endpoint(offer.model, parts.settings) for offer in offers_in(parts.settings))
+    if hiding := next((one.key_source for one in endpoints if one.address == address and one.key != key), None):
+        message = msg("The key is saved, but {hiding} comes before it.", hiding)
+        return ErrorInfo(kind="config", code="config_invalid", message=message, fix=msg("Unset that, and start again."))
+    return None
+
+
+async def remove_key(parts: Parts, address: str) -> None:
+    address = address_of(address)
+
+    def change(config: Config) -> None:
+        if address not in [key.address for key in saved_keys(config, parts.settings)]:
+            fix = msg("`skillseam models saved` lists the addresses that have one.")
+            raise SkillseamError("config", "invalid_input", msg("No key is saved for that address."), fix)
+        drop_key(config, address)
+
+    await _save(parts, change)
+    parts.audit.note("model_key_removed", detail=address)
+
+
+async def offer_model(parts: Parts, model: str) -> None:
+    parts.seams.get_llm_service(GLOBAL, model)
+
+    def change(config: Config) -> None:
+        _check_works(Choice(model), parts.settings)
+        _set_offered(config, model, True)
+
+    await _save(parts, change)
+    parts.audit.note("model_offered", detail=model)
+
+
+async def remove_model(parts: Parts, model: str) -> None:
+    def change(config: Config) -> None:
+        if model in config.get("fallback_models", ()):
+            config["fallback_models"] = [one for one in load_settings(config).fallback_models if one != model]
+        if model not in [offer.model for offer in offers_in(parts.settings)]:
+            fix = msg("`skillseam models saved` lists those that are.")
+            raise SkillseamError("config", "model_unknown", msg("{model} is not on offer.", model), fix)
+        _set_offered(config, model, False)
+        after = load_settings(config, model=parts.chosen_model)
+        if reason := next(offer.reason for offer in offers_in(after) if offer.model == model):
+            fix = {
+                "default": msg("Choose another default model first."),
+                "agent": msg("Change the model of the agent in config.toml first."),
+            }.get(reason, msg("Take it out of SKILLSEAM_FALLBACK_MODELS first."))
+            message = msg("{model} is in use, and cannot be removed.", model)
+            raise SkillseamError("config", "invalid_input", message, fix)
+
+    await _save(parts, change)
+    parts.audit.note("model_removed", detail=model)
+
+
+async def _save(parts: Parts, change: Callable[[Config], T]) -> T:
+    outcome = await asyncio.to_thread(edit_config, parts.settings, change)
+    reload_models(parts)
+    return outcome
+
+
+def _set_offered(config: Config, model: str, offered: bool) -> None:
+    config.setdefault("models", {}).setdefault(model, {})["offered"] = offered
+
+
+def _check_key(key: str) -> None:
+    if not (key and is_key(key)):
+        message = msg("The key is empty, or holds a character that no key has.")
+        raise SkillseamError("config", "invalid_input", message, msg("Copy the key again, with nothing around it."))
+
+
+def _check_works(choice: Choice, settings: Settings) -> ErrorInfo | None:
+    """A model that can never work is refused before it is saved."""
+    if provider_of(choice.model) == PROVIDER:
+        check_local(choice)
+    elif ServerService(settings).serves(choice.model):
+        try:
+            check_endpoint(choice.model, find_endpoint(choice.model, settings))
+        except SkillseamError as fault:
+            if fault.error.code != "key_missing":
+                raise
+            return fault.error
+    return None

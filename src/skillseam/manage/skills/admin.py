@@ -1,0 +1,201 @@
+"""Lists skills with their readiness, and changes what one user has decided about them."""
+
+import re
+import sys
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from skillseam.chat.naming import named_skills
+from skillseam.chat.shortlist import SHORTLIST_LENGTH
+from skillseam.conversations.parts import Parts
+from skillseam.net.hosts import PRIVATE, Target
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg, on_page
+from skillseam.protocol.permission import Permission, PermissionKind, parse_permission
+from skillseam.protocol.planning import Candidate
+from skillseam.protocol.preflight import Preflight, Problem
+from skillseam.protocol.result import approval_fix
+from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import well_formed
+from skillseam.seams.context import CallContext
+from skillseam.seams.skill_catalog import ListedSkill
+
+NO_SKILL = "-"
+MAX_VALUE_CHARACTERS = 65_536
+# These decide what code a command runs, and the environment sets them itself.
+_RESERVED = re.compile(r"PATH|HOME|SKILL_DIR|TMPDIR|BASH_ENV|ENV|PYTHON(PATH|HOME)|NODE_OPTIONS|(LD|DYLD)_\w+")
+
+State = Literal["ready", "needs_key", "needs_install", "needs_approval", "needs_input", "other_system", "disabled"]
+_STATES: dict[str, State] = {
+    "ready": "ready",
+    "blocked_missing_dependency": "needs_install",
+    "blocked_missing_env": "needs_key",
+    "blocked_missing_permission": "needs_approval",
+    "blocked_invalid_input": "needs_input",
+}
+
+
+@dataclass(frozen=True)
+class SkillStatus:
+    capability: Capability
+    enabled: bool
+    preflight: Preflight
+
+    @property
+    def state(self) -> State:
+        if not self.enabled:
+            return "disabled"
+        return "other_system" if self.other_system else _STATES[self.preflight.status]
+
+    @property
+    def other_system(self) -> str | None:
+        """The `sys.platform` that it is made for, if that is why it cannot run."""
+        systems = [name for need in self.capability.needs_of("os") for name in need.names]
+        blocked = self.preflight.status == "blocked_missing_dependency"
+        return systems[0] if blocked and systems and sys.platform not in systems else None
+
+    def fix_for(self, problem: Problem) -> str:
+        """Outside a turn there is nothing to run again, so a missing permission is mended by a grant."""
+        if problem.code == "permission_denied" and problem.mended_by and problem.mended_by.kind != "env":
+            return approval_fix(self.capability.skill_key, [problem.mended_by], listed=False)
+        return problem.fix
+
+    def to_json(self) -> JsonObject:
+        return self.capability.to_json() | {"enabled": self.enabled, "preflight": self.preflight.to_json()}
+
+
+class SkillAdmin:
+    def __init__(self, parts: Parts, user: str, agent: str | None) -> None:
+        self._parts = parts
+        self._user = user
+        self._scope = parts.scope_of(agent)
+
+    async def statuses(self) -> list[SkillStatus]:
+        context = await self._context()
+        return [await _status(context, entry) for entry in context.skills.listed.values()]
+
+    async def status(self, name: str) -> SkillStatus:
+        context = await self._context()
+        return await _status(context, context.skills.require(name, even_disabled=True))
+
+    async def find(self, name: str) -> Capability:
+        return (await self._context()).skills.require(name, even_disabled=True).capability
+
+    async def set_enabled(self, name: str, enabled: bool) -> Capability:
+        skill = await self.find(name)
+        self._parts.choices(self._user).set_enabled(skill, enabled)
+        return skill
+
+    async def set_variable(self, name: str, variable: str, value: str | None) -> None:
+        """A value of None removes it."""
+        skill = await self.find(name)
+        check_variable_name(variable)
+        value = value and value.replace("\r\n", "\n").replace("\r", "\n").strip()
+        if value is not None and not (0 < len(value) <= MAX_VALUE_CHARACTERS and _is_text(value)):
+            message = msg(
+                "The value for {variable} is empty, is not text, or has over {n:,} characters.",
+                variable,
+                MAX_VALUE_CHARACTERS,
+            )
+            fix = on_page(msg("Type it at the prompt, or pipe it in."), msg("Type or paste the value."))
+            raise SkillseamError("config", "invalid_input", message, fix)
+        self._parts.secrets.save(self._user, skill, variable, value)
+        self._parts.audit.note(
+            "key_removed" if value is None else "key_saved", skill.skill_key, variable, owner=self._user
+        )
+
+    def variables(self, skill: Capability) -> list[str]:
+        """The names alone: a saved value is never read back."""
+        return self._parts.secrets.names(self._user, skill)
+
+    def grantable(self, kind: PermissionKind, target: str) -> Permission:
+        """A permission that came over the network."""
+        target = target.strip()
+        if not _is_text(target) or (kind in ("folder", "folder_write") and not re.match("/|~(/|$)", target)):
+            fix = msg("Give a host such as api.example.com, a folder's whole path, or a name.")
+            raise SkillseamError("config", "invalid_input", msg("That cannot be granted."), fix)
+        permission = parse_permission(f"{kind}:{target}")
+        if kind == "env":
+            check_variable_name(target)
+        elif kind == "network":
+            _check_host(permission.target)
+        return permission
+
+    async def grant(self, name: str, permissions: Sequence[Permission]) -> None:
+        self._parts.choices(self._user).grant(await self.holder(name), permissions)
+
+    async def revoke(self, name: str, permissions: Sequence[Permission]) -> int:
+        return self._parts.choices(self._user).revoke(await self.holder(name), permissions)
+
+    async def grants(self, name: str | None = None) -> dict[str, list[tuple[Permission, bool]]]:
+        """By skill key, each permission that holds, and whether it comes from the config."""
+        choices = self._parts.choices(self._user)
+        everyone = [None, *(entry.capability for entry in (await self._context()).skills.listed.values())]
+        return {
+            skill.skill_key if skill else NO_SKILL: [(p, p in choices.configured(skill)) for p in granted]
+            for skill in (everyone if name is None else [await self.holder(name)])
+            if (granted := choices.granted(skill))
+        }
+
+    async def route(self, requests: Iterable[tuple[str, Sequence[str]]]) -> AsyncIterator[list[Candidate]]:
+        """For each text with its file names, the planner's best candidates, once the index is ready."""
+        catalog = (await self._context()).skills
+        skills = [skill for skill in catalog if skill.model_invocable]
+        await self._parts.ranker.wait_until_ready(skills)
+        for text, file_names in requests:
+            ranked = (await self._parts.ranker.rank(text, file_names, skills, SHORTLIST_LENGTH)).candidates
+            top = ranked[0].score if ranked else 0.0
+            named = [
+                Candidate(skill_key=skill.skill_key, path=skill.path, score=top, why=msg("named"))
+                for naming in named_skills(text, catalog)
+                if (skill := catalog.find(naming.name))
+            ]
+            others = [c for c in ranked if all(c.skill_key != first.skill_key for first in named)]
+            yield [*named, *others][:SHORTLIST_LENGTH]
+
+    async def holder(self, name: str) -> Capability | None:
+        return None if name == NO_SKILL else await self.find(name)
+
+    async def _context(self) -> CallContext:
+        seams, choices = self._parts.seams, self._parts.choices(self._user)
+        skills = await seams.freeze_skills(self._scope, choices.disabled_origins())
+        context = CallContext(scope=self._scope, user=self._user, grants=choices)
+        return replace(context, tools=seams.freeze_tools(self._scope), skills=skills)
+
+
+def check_variable_name(variable: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+        # The name is not repeated, since NAME=VALUE is the likely mistake.
+        fix = on_page(
+            msg("Give the name alone, such as MAIL_TOKEN; the value comes from a prompt or standard input."),
+            msg("Give the name alone, such as MAIL_TOKEN."),
+        )
+        raise SkillseamError("config", "invalid_input", msg("That is not a variable's name."), fix)
+    if _RESERVED.fullmatch(variable):
+        message = msg("{variable} is set by the skill's environment, and cannot be saved.", variable)
+        fix = msg("Save only keys and settings that the skill reads.")
+        raise SkillseamError("config", "invalid_input", message, fix)
+
+
+def _is_text(text: str) -> bool:
+    return "\0" not in text and well_formed(text) == text
+
+
+def _check_host(grant: str) -> None:
+    authority = grant.removeprefix(PRIVATE).removeprefix("*.")
+    try:
+        Target.parse(authority, 443)
+        valid = not re.search(r"[/@?#\s]", authority)
+    except ValueError:
+        valid = False
+    if not valid:
+        fix = msg("Give its name alone, such as api.example.com or *.example.com.")
+        raise SkillseamError("config", "invalid_input", msg("That is not a host."), fix)
+
+
+async def _status(context: CallContext, entry: ListedSkill) -> SkillStatus:
+    return SkillStatus(
+        entry.capability, entry.enabled, await context.skills.preflight(context, entry.capability.skill_key)
+    )

@@ -1,0 +1,162 @@
+"""Tries a skill's entrypoints in the sandbox, with no keys, no network, and a home that is thrown away."""
+
+import asyncio
+import re
+import shlex
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from skillseam.conversations.parts import Parts
+from skillseam.protocol.capability import Capability, Entrypoint
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.result import approval_fix
+from skillseam.sandbox.protocol import Access, Command, Environment, Environments, Sandbox, Stream
+from skillseam.skills.testing.probes import Probes, probes_of
+from skillseam.skills.testing.report import Check, Status
+from skillseam.store.folders import remove_folder
+
+PROBE_SECONDS = 60
+OUTPUT_BYTES = 8192
+SHOWN_LINES = 6
+_BROKEN = re.compile(r"ImportError|ModuleNotFoundError|SyntaxError|LoadError|Cannot find (?:module|package)")
+_USAGE = re.compile(r"(?im)^\W{0,9}(?:usage|用法)")
+
+
+class _Result(NamedTuple):
+    status: Status
+    message: str
+    fix: str = ""
+    output: str = ""
+
+
+class _Fault(NamedTuple):
+    output: str
+    timed_out: bool
+    known: ErrorInfo | None
+    """A missing package or program."""
+
+
+@dataclass(frozen=True)
+class ScriptTrial:
+    parts: Parts
+    sandbox: Sandbox
+    environments: Environments
+    user: str
+    skill: Capability
+    yes: bool
+    on_status: Callable[[str], None]
+
+    async def checks(self) -> AsyncIterator[Check]:
+        if refusal := await self._refusal():
+            yield Check(stage="entrypoints", **refusal._asdict())
+            return
+        for entrypoint in self.skill.entrypoints:
+            self.on_status(f"Trying {entrypoint.name}")
+            try:
+                result = await self._try(entrypoint)
+            except SkillseamError as fault:
+                result = _Result("failed", fault.error.message, fault.error.fix)
+            yield Check(stage="entrypoints", name=entrypoint.name, **result._asdict())
+
+    async def _refusal(self) -> _Result | None:
+        if not self.skill.entrypoints or not self.skill.path:
+            return _Result("skipped", "It has no scripts to start.")
+        shell, setting = Permission(kind="shell"), self.parts.settings.shell
+        if setting == "deny":
+            fix = f'Set shell = "ask" or "allow" in {self.parts.settings.config_file}.'
+            return _Result("warning", "Its scripts were not tried, since the settings forbid commands.", fix)
+        if setting == "ask" and not self.parts.choices(self.user).allows(self.skill, shell):
+            fix = approval_fix(self.skill.skill_key, [shell], listed=False)
+            return _Result("warning", "Its scripts were not tried, since commands need your approval.", fix)
+        if not (await self.sandbox.report()).enforced:
+            fix = "`skillseam doctor` says why there is no sandbox."
+            return _Result("warning", "Its scripts were not tried, since there is no sandbox here.", fix)
+        return None
+
+    async def _try(self, entrypoint: Entrypoint) -> _Result:
+        probes = probes_of(entrypoint, Path(str(self.skill.path)))
+        if not Path(probes.program).is_absolute() and not self.environments.which(self.skill, probes.program):
+            known = self.environments.diagnose(self.skill, 127, f"bash: line 1: {probes.program}: command not found")
+            return _Result(
+                "failed", f"It needs the program {probes.program}, which is missing.", known.fix if known else ""
+            )
+        if not probes.line:
+            return _Result("skipped", f"It starts {probes.program}, which is present and was not run.")
+        lacking = self.environments.missing(self.skill, shlex.join(probes.line))
+        unapproved = self._approve(lacking)
+        environment = await self.environments.prepare(self.skill, [] if unapproved else lacking, self.on_status)
+        if probes.syntax and (fault := await self._fault_of(probes.syntax, environment)):
+            return _Result("failed", "It has a syntax error.", "Mend the script.", fault.output)
+        if unapproved:
+            names = ", ".join(install.target for install in unapproved)
+            fix = f"Run `skillseam skills setup {shlex.quote(self.skill.skill_key)}`, or add --yes."
+            return _Result("warning", f"It was not started, since it needs packages: {names}.", fix)
+        return await self._start(probes, environment)
+
+    def _approve(self, installs: Sequence[Permission]) -> list[Permission]:
+        """Gives those that neither a grant nor `--yes` covers."""
+        listed, choices = self.environments.missing(self.skill) if self.yes else [], self.parts.choices(self.user)
+        ungranted = [install for install in installs if not choices.allows(self.skill, install)]
+        unapproved = [install for install in ungranted if install not in listed]
+        if ungranted and not unapproved:
+            choices.note_once(self.skill, ungranted)
+        return unapproved
+
+    async def _start(self, probes: Probes, environment: Environment) -> _Result:
+        for argv, message in ((probes.imports, "Its imports fail."), (probes.help, "It fails on --help.")):
+            if not argv or not (fault := await self._fault_of(argv, environment)):
+                continue
+            if fault.known:
+                return _Result("failed", fault.known.message, fault.known.fix, fault.output)
+            if fault.timed_out:
+                return _Result("warning", f"It had not started after {PROBE_SECONDS} seconds.", "", fault.output)
+            if _BROKEN.search(fault.output):
+                return _Result("failed", message, "Mend the script, or state the versions that it needs.", fault.output)
+            # Many a script prints its usage and then exits with 1.
+            if argv is probes.imports or not _USAGE.search(fault.output):
+                return _Result("warning", message, "That may only be for want of a key or the network.", fault.output)
+        tried = [
+            name
+            for name, argv in (("syntax", probes.syntax), ("imports", probes.imports), ("--help", probes.help))
+            if argv
+        ]
+        if not tried:
+            return _Result("skipped", "It has no --help, and its language has no syntax check here.")
+        return _Result("passed", f"Checked: {', '.join(tried)}.")
+
+    async def _fault_of(self, argv: Sequence[str], environment: Environment) -> _Fault | None:
+        home, printed = self.parts.settings.home, bytearray()
+
+        def keep(stream: Stream, data: bytes) -> None:
+            printed.extend(data)
+            del printed[OUTPUT_BYTES:-OUTPUT_BYTES]
+
+        (home / "runs").mkdir(exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix="test-", dir=home / "runs")).resolve()
+        try:
+            work, tmp = scratch / "workspace", scratch / "tmp"
+            work.mkdir()
+            tmp.mkdir()
+            access = Access(read=[Path(str(self.skill.path)), *environment.read], write=[work], hidden=[home], tmp=tmp)
+            variables = {**environment.variables, "HOME": str(work), "SKILL_DIR": str(self.skill.path)}
+            program = self.environments.which(self.skill, argv[0]) or argv[0]
+            outcome = await self.sandbox.run(
+                Command([str(program), *argv[1:]], work, variables, access, PROBE_SECONDS), keep
+            )
+        finally:
+            await asyncio.to_thread(remove_folder, scratch)
+        if outcome.exit_code == 0 and not outcome.stopped_by:
+            return None
+        output = printed.decode(errors="replace")
+        known = self.environments.diagnose(self.skill, outcome.exit_code, output)
+        return _Fault(_gist(output.replace(f"{self.skill.path}/", "")), outcome.stopped_by == "timeout", known)
+
+
+def _gist(output: str) -> str:
+    """Python says what went wrong at the end, and other languages at the start."""
+    lines = [line[:200] for line in output.splitlines() if line.strip() and not line.lstrip().startswith("at ")]
+    return "\n".join(lines[-SHOWN_LINES:] if "Traceback (" in output else lines[:SHOWN_LINES])

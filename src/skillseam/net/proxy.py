@@ -1,0 +1,267 @@
+"""The only way to the network for a command, a browser or a fetch: a proxy that applies the rule and notes refusals."""
+
+import asyncio
+import base64
+import contextlib
+import hmac
+import re
+import secrets
+import socket
+import sys
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from urllib.parse import urlsplit
+
+from skillseam.net.hosts import Rule, Target
+from skillseam.net.routes import Refusal, Route, open_route
+from skillseam.protocol.messages import msg
+
+_MOST_CONNECTIONS = 128
+_MOST_REFUSALS = 20
+_OPENING_SECONDS = 30
+_HOP_HEADERS = ("proxy-authorization", "proxy-connection", "connection", "keep-alive", "host")
+_TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
+_REQUEST_LINE = re.compile(rf"{_TOKEN} [^\0- ]+ HTTP/\d\.\d")
+_HEADER_LINE = re.compile(rf"{_TOKEN}:[^\0\r\n]*")
+
+Borrow = Callable[[socket.AddressFamily], Awaitable[socket.socket]]
+"""Gives a new socket of the command's own network."""
+Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+class Proxy:
+    def __init__(self, rule: Rule, upstream: Mapping[str, str] | None = None, *, private: bool = False) -> None:
+        """A proxy that is not `private` listens where other programs can connect, and so demands a password."""
+        self._rule = rule
+        self._upstream = upstream or {}
+        self._routes: weakref.WeakSet[Route] = weakref.WeakSet()
+        self._faults: dict[Target, Exception] = {}
+        self._refused: list[str] = []
+        self._looked_up: list[str] = []
+        self._login = "" if private else f"sandbox:{secrets.token_hex(16)}"
+        self._places = asyncio.Semaphore(_MOST_CONNECTIONS)
+
+    @property
+    def rule(self) -> Rule:
+        return self._rule
+
+    @rule.setter
+    def rule(self, rule: Rule) -> None:
+        """Taking a grant away ends the open connections, as a browser would go on using them."""
+        if set(self._rule.grants) - set(rule.grants) or self._rule.any_public > rule.any_public:
+            for route in self._routes:
+                route.writer.transport.abort()
+        self._rule = rule
+
+    def take_refused(self) -> tuple[str, ...]:
+        """The grants that were lacking since the last time."""
+        refused, self._refused = self._refused, []
+        return tuple(refused)
+
+    def fault(self, target: Target) -> Exception | None:
+        """Why the latest connection there was not made. It tells our own error page from one of the host's."""
+        return self._faults.get(target)
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator[str]:
+        """Serve on loopback meanwhile. Gives the address, as `http://user:password@127.0.0.1:port`."""
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            serving = asyncio.create_task(self.serve(listener))
+            try:
+                yield self._address(listener.getsockname()[1])
+            finally:
+                serving.cancel()
+                await asyncio.wait([serving])
+
+    def refused(self, failed: bool) -> tuple[str, ...]:
+        """Programs look names up in passing, so a refused look-up counts only when the command has failed."""
+        return tuple(dict.fromkeys([*self._refused, *(self._looked_up if failed else ())]))[:_MOST_REFUSALS]
+
+    def note_lookup(self, name: str) -> None:
+        if "." in name and not name.endswith((".arpa", ".local", ".localdomain")) and name != socket.gethostname():
+            _note(self._looked_up, name)
+
+    def variables(self, port: int) -> dict[str, str]:
+        address = self._address(port)
+        upper = {"HTTP_PROXY": address, "HTTPS_PROXY": address, "ALL_PROXY": address, "NO_PROXY": ""}
+        return upper | {name.lower(): value for name, value in upper.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    async def serve(self, listener: socket.socket, borrow: Borrow | None = None) -> None:
+        """Until cancelled, which also ends every open connection."""
+        await self._accept(listener, lambda reader, writer: self._answer(reader, writer, borrow))
+
+    async def forward(self, listener: socket.socket, target: Target) -> None:
+        """Likewise, for clients that believe that they have connected to `target` itself."""
+
+        async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            with contextlib.suppress(Refusal, ValueError, asyncio.LimitOverrunError):
+                async with asyncio.timeout(_OPENING_SECONDS):
+                    route = await self._tunnel(target, None)
+                await _relay(reader, writer, route, None)
+
+        await self._accept(listener, relay)
+
+    def _address(self, port: int) -> str:
+        return f"http://{self._login}{'@' if self._login else ''}127.0.0.1:{port}"
+
+    async def _accept(self, listener: socket.socket, handle: Handler) -> None:
+        async def attend(client: socket.socket) -> None:
+            with contextlib.suppress(OSError, EOFError):
+                reader, writer = await asyncio.open_connection(sock=client)
+                with contextlib.closing(writer):
+                    await handle(reader, writer)
+
+        listener.setblocking(False)
+        async with asyncio.TaskGroup() as connections:
+            while True:
+                try:
+                    client, _ = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError:
+                    await asyncio.sleep(0.1)  # Out of descriptors, until some connection ends.
+                    continue
+                with contextlib.ExitStack() as waiting:
+                    waiting.enter_context(client)
+                    await self._places.acquire()
+                    waiting.pop_all()
+                connections.create_task(attend(client)).add_done_callback(lambda _: self._places.release())
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, borrow: Borrow | None) -> None:
+        try:
+            async with asyncio.timeout(_OPENING_SECONDS):
+                route, length = await self._open(await reader.readuntil(b"\r\n\r\n"), writer, borrow)
+        except Refusal as refusal:
+            writer.write(_reply(refusal.status, str(refusal)))
+        except (ValueError, asyncio.LimitOverrunError):
+            writer.write(_reply("400 Bad Request", msg("That is not an HTTP proxy request for a valid host.")))
+        except OSError as fault:
+            message = msg("The host cannot be reached: {fault}.", str(fault) or msg("no answer"))
+            writer.write(_reply("502 Bad Gateway", message))
+        else:
+            await _relay(reader, writer, route, length)
+
+    async def _open(self, head: bytes, client: asyncio.StreamWriter, borrow: Borrow | None) -> tuple[Route, int | None]:
+        """The way to the host, and how many more bytes the client may send there, if that is limited."""
+        request, *lines = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
+        # What is malformed, such as a bare line break or a folded line, the host might read as another `Host`.
+        if not (_REQUEST_LINE.fullmatch(request) and all(map(_HEADER_LINE.fullmatch, lines))):
+            raise ValueError("not the head of an HTTP request")
+        method, location, version = request.split(" ")
+        names = [line.partition(":")[0].strip().lower() for line in lines]
+        headers = {name: line.partition(":")[2].strip() for name, line in zip(names, lines, strict=True)}
+        self._authenticate(headers.get("proxy-authorization", ""))
+        if method == "CONNECT":
+            route = await self._tunnel(Target.parse(location, 443), borrow)
+            client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            return route, None
+        url, length = urlsplit(location), int(headers.get("content-length", "0"))
+        if url.scheme != "http" or length < 0 or names.count("content-length") > 1:
+            raise ValueError("not one plain HTTP request")
+        target = Target.parse(url.netloc, 80)
+        route = await self._route(target, "http", borrow)
+        host = target.authority.removesuffix(":80")
+        path = (url.path or "/") + (f"?{url.query}" if url.query else "")
+        kept = [line for line, name in zip(lines, names, strict=True) if name not in _HOP_HEADERS]
+        # One request for each connection, as the client's next may be for another host.
+        kept = [f"Host: {host}", *kept, "Connection: close"]
+        if route.upstream_headers is None:
+            route.writer.write(_head(f"{method} {path} {version}", *kept))
+            return route, None
+        # The user's proxy would serve any request that followed this one's body, so the body's end must be known.
+        if "transfer-encoding" in headers:
+            route.writer.close()
+            message = msg("Through your own proxy, a plain HTTP body needs a Content-Length.")
+            raise Refusal("411 Length Required", message)
+        route.writer.write(_head(f"{method} http://{host}{path} {version}", *kept, *route.upstream_headers))
+        return route, length
+
+    async def _tunnel(self, target: Target, borrow: Borrow | None) -> Route:
+        route = await self._route(target, "https", borrow)
+        if route.upstream_headers is None:
+            return route
+        with contextlib.ExitStack() as failing:
+            failing.callback(route.writer.close)
+            request = f"CONNECT {target.authority} HTTP/1.1"
+            route.writer.write(_head(request, f"Host: {target.authority}", *route.upstream_headers))
+            status = (await route.reader.readuntil(b"\r\n\r\n")).splitlines()[0].decode("latin-1").partition(" ")[2]
+            if not status.startswith("2"):
+                message = msg("Your proxy answered {status} for {authority}.", status, target.authority)
+                refusal = Refusal("502 Bad Gateway", message)
+                self._note_fault(target, refusal)
+                raise refusal
+            failing.pop_all()
+        return route
+
+    def _authenticate(self, given: str) -> None:
+        expected = base64.b64encode(self._login.encode())
+        if self._login and not hmac.compare_digest(given.rpartition(" ")[2].encode("latin-1"), expected):
+            message = msg("This proxy serves only the program that it was started for.")
+            raise Refusal("407 Proxy Authentication Required", message)
+
+    async def _route(self, target: Target, scheme: str, borrow: Borrow | None) -> Route:
+        if borrow and target.is_loopback and (own := await _own_server(target, borrow)):
+            return own
+        try:
+            route = await open_route(target, scheme, self._rule, self._upstream)
+        except (Refusal, OSError) as fault:
+            self._note_fault(target, fault)
+            raise
+        self._faults.pop(target, None)
+        self._routes.add(route)
+        return route
+
+    def _note_fault(self, target: Target, fault: Exception) -> None:
+        if len(self._faults) >= _MOST_CONNECTIONS:
+            del self._faults[next(iter(self._faults))]
+        self._faults[target] = fault
+        if isinstance(fault, Refusal) and fault.grant:
+            _note(self._refused, fault.grant)
+
+
+async def _own_server(target: Target, borrow: Borrow) -> Route | None:
+    """A server that the command started itself needs no grant."""
+    for host in ("127.0.0.1", "::1") if target.host == "localhost" else (target.host,):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            inside = stack.enter_context(await borrow(socket.AF_INET6 if ":" in host else socket.AF_INET))
+            inside.setblocking(False)
+            await asyncio.get_running_loop().sock_connect(inside, (host, target.port))
+            stack.pop_all()
+            return Route(*await asyncio.open_connection(sock=inside))
+    return None
+
+
+def _note(hosts: list[str], host: str) -> None:
+    if host not in hosts and len(hosts) < _MOST_REFUSALS:
+        hosts.append(host)
+
+
+async def _relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, route: Route, length: int | None) -> None:
+    sending = asyncio.create_task(_copy(reader, route.writer, length))
+    try:
+        await _copy(route.reader, writer, None)
+    finally:
+        sending.cancel()
+        route.writer.transport.abort()
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, length: int | None) -> None:
+    left = sys.maxsize if length is None else length
+    try:
+        while left and (data := await reader.read(min(left, 1 << 16))):
+            left -= len(data)
+            writer.write(data)
+            await writer.drain()
+        if left and writer.can_write_eof():
+            writer.write_eof()
+    except OSError:
+        writer.close()
+
+
+def _head(*lines: str) -> bytes:
+    return "\r\n".join([*lines, "", ""]).encode("latin-1")
+
+
+def _reply(status: str, reason: str) -> bytes:
+    body = f"{reason}\n".encode()
+    challenge = ['Proxy-Authenticate: Basic realm="skillseam"'] if status.startswith("407") else []
+    headers = ("Content-Type: text/plain; charset=utf-8", f"Content-Length: {len(body)}", "Connection: close")
+    return _head(f"HTTP/1.1 {status}", *headers, *challenge) + body

@@ -1,0 +1,206 @@
+"""Brave, Tavily and SearXNG: what each is sent, and what its replies mean."""
+
+import base64
+import html
+import json
+import re
+from typing import Any
+from urllib.parse import unquote, urlencode, urlsplit
+
+from skillseam.net.fetch import Request, Response
+from skillseam.net.search.shapes import Backend, Busy, Found, Hit, Query, Service
+from skillseam.net.untrusted import disarm
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
+from skillseam.protocol.shape import JsonObject
+from skillseam.protocol.text import one_line
+
+_MOST_RESULTS = 20
+_JSON = {"Accept": "application/json"}
+_HIGHLIGHT = re.compile(r"</?(?:strong|b|em|mark)>")
+
+
+class Brave:
+    name, title = "brave", "Brave"
+    variables: tuple[str, ...] = ("BRAVE_API_KEY", "BRAVE_SEARCH_API_KEY")
+    domain: str | None = "search.brave.com"
+
+    def request(self, service: Service, query: Query) -> Request:
+        text = query.with_operators
+        if len(text) > 400 or len(text.split()) > 50:
+            message = msg("Brave takes at most 400 characters and 50 words, the domains included.")
+            raise SkillseamError("tool", "invalid_input", message, msg("Search for a few key words."))
+        fields = {
+            "q": text,
+            "count": query.count,
+            "text_decorations": "false",
+            "freshness": query.time_range and f"p{query.time_range[0]}",
+            "search_lang": query.language and _brave_language(query.language),
+        }
+        headers = _JSON | {"X-Subscription-Token": service.key or ""}
+        return Request(f"{service.url}/res/v1/web/search?{urlencode(_given(fields))}", headers=headers)
+
+    def read(self, service: Service, query: Query, response: Response, body: JsonObject) -> Found:
+        if response.status in (401, 403) or _at(body, "error", "code") == "SUBSCRIPTION_TOKEN_INVALID":
+            raise _bad_key(service)
+        limit, left, reset = (_figures(response, f"x-ratelimit-{name}") for name in ("limit", "remaining", "reset"))
+        # Each header holds the figure for the second, then the month's. A monthly limit of 0 means none.
+        if response.status == 402 or (response.status == 429 and left[1:] == [0] and limit[1:] != [0]):
+            raise _spent(service)
+        if response.status == 429:
+            raise Busy(reset[0] if reset else response.retry_after)
+        _check(service, response, "query" in body or "web" in body, _at(body, "error", "detail"))
+        return Found(_hits(_at(body, "web", "results"), "description", "page_age"))
+
+
+class Tavily:
+    name, title = "tavily", "Tavily"
+    variables: tuple[str, ...] = ("TAVILY_API_KEY",)
+    domain: str | None = "tavily.com"
+
+    def request(self, service: Service, query: Query) -> Request:
+        fields = {
+            "query": query.text,
+            "max_results": query.count,
+            "include_answer": True,
+            "time_range": query.time_range,
+            "include_domains": query.domains,
+            "exclude_domains": query.exclude_domains,
+        }
+        access = {"Authorization": f"Bearer {service.key}"} if service.key else {"X-Tavily-Access-Mode": "keyless"}
+        headers = _JSON | access | {"Content-Type": "application/json"}
+        return Request(f"{service.url}/search", "POST", headers, json.dumps(_given(fields)).encode())
+
+    def read(self, service: Service, query: Query, response: Response, body: JsonObject) -> Found:
+        wait = _at(body, "error", "retry_after_seconds")
+        if response.status == 401:
+            raise _bad_key(service)
+        if response.status in (432, 433):
+            raise _spent(service)
+        if response.status == 429 or type(wait) in (int, float):
+            raise Busy(wait if type(wait) in (int, float) else response.retry_after)
+        _check(service, response, "results" in body, _at(body, "detail", "error") or _at(body, "error", "message"))
+        warnings = [msg("Tavily cannot filter by language.")] if query.language else []
+        return Found(_hits(body["results"], "content", "published_date"), _text(body.get("answer")), warnings)
+
+
+class Searxng:
+    name, title = "searxng", "SearXNG"
+    variables: tuple[str, ...] = ("SEARXNG_URL", "SEARXNG_BASE_URL")
+    domain: str | None = None
+
+    def request(self, service: Service, query: Query) -> Request:
+        fields = {"q": query.with_operators, "format": "json", "time_range": query.time_range}
+        parts = urlsplit(service.url.removesuffix("/search"))
+        login, _, host = parts.netloc.rpartition("@")
+        headers = _JSON | _given({"Authorization": login and f"Basic {_base64(unquote(login))}"})
+        given = urlencode(_given(fields | {"language": query.language}))
+        return Request(parts._replace(netloc=host, path=f"{parts.path}/search", query=given).geturl(), headers=headers)
+
+    def read(self, service: Service, query: Query, response: Response, body: JsonObject) -> Found:
+        if response.status == 403:
+            fix = msg("Add json to search.formats in its settings.yml, and restart it.")
+            raise SkillseamError("config", "config_invalid", msg("This SearXNG server does not give JSON."), fix)
+        if response.status == 429:
+            raise Busy(response.retry_after)
+        if 300 <= response.status < 400 and "!!" in query.text:
+            message = msg("SearXNG takes a word that begins with !! as a jump to another site.")
+            raise SkillseamError("tool", "invalid_input", message, msg("Search without the !!."))
+        _check(service, response, "results" in body, body.get("error"))
+        hits = _hits(body["results"], "content", "publishedDate")
+        down = [
+            entry[0] if isinstance(entry, list) and entry else entry for entry in _list(body, "unresponsive_engines")
+        ]
+        engines = one_line(disarm(", ".join(map(_text, down))), 120)
+        # Older servers give each answer as a text, and newer ones as an object.
+        answers = [_text(_at(answer, "answer") or answer) for answer in _list(body, "answers")]
+        if down and not hits and not any(answers):
+            message = msg("SearXNG found nothing, because these of its engines did not answer: {engines}.", engines)
+            fix = msg("Try again, or enable other engines.")
+            raise SkillseamError("provider", "provider_failed", message, fix, True)
+        return Found(
+            hits, " ".join(answers).strip(), [msg("These engines did not answer: {engines}.", engines)] if down else []
+        )
+
+
+BACKENDS: tuple[Backend, ...] = (Brave(), Tavily(), Searxng())
+
+
+def _check(service: Service, response: Response, is_result: bool, detail: Any) -> None:
+    title, status, said = (
+        service.backend.title,
+        response.status,
+        one_line(disarm(_text(detail)), 200) or msg("no reason"),
+    )
+    if status >= 500:
+        message = msg("{title} failed with HTTP {status}: {said!r}.", title, status, said)
+        raise SkillseamError("provider", "provider_failed", message, msg("Try again in a while."), retryable=True)
+    if status >= 400 and status not in (404, 405):
+        message = msg("{title} refused the search with HTTP {status}: {said!r}.", title, status, said)
+        fix = msg("Change the query or its filters, or your plan.")
+        raise SkillseamError("provider", "request_refused", message, fix)
+    if status != 200 or not is_result:
+        message = msg("What answers at the address for {title} is not its search API (HTTP {status}).", title, status)
+        fix = msg("Correct {name}_url in config.toml.", service.backend.name)
+        raise SkillseamError("config", "address_wrong", message, fix)
+
+
+def _bad_key(service: Service) -> SkillseamError:
+    title = service.backend.title
+    message = (
+        msg("{title} does not accept the key.", title)
+        if service.key
+        else msg("{title} does not search without a key.", title)
+    )
+    fix = msg("Save a valid one with `{save_command}`.", service.save_command)
+    return SkillseamError("auth", "key_invalid", message, fix)
+
+
+def _spent(service: Service) -> SkillseamError:
+    message = msg("The search quota at {title} is spent.", service.backend.title)
+    fix = msg("Raise the plan's limit, wait until it renews, or set up another search service.")
+    return SkillseamError("auth", "credit_exhausted", message, fix)
+
+
+def _hits(records: Any, snippet: str, published: str) -> list[Hit]:
+    return [
+        Hit(_plain(r.get("title")), _text(r.get("url")), _plain(r.get(snippet)), _text(r.get(published)))
+        for r in (records[: 5 * _MOST_RESULTS] if isinstance(records, list) else ())
+        if isinstance(r, dict)
+    ]
+
+
+def _brave_language(code: str) -> str:
+    code = code.lower()
+    spelled = {"ja": "jp", "zh": "zh-hans", "zh-cn": "zh-hans", "zh-tw": "zh-hant", "zh-hk": "zh-hant", "pt": "pt-br"}
+    return spelled.get(code) or (code if code.startswith(("zh-", "pt-")) else code.partition("-")[0])
+
+
+def _figures(response: Response, header: str) -> list[float]:
+    return [float(figure) for figure in re.findall(r"\d{1,12}", response.headers.get(header, ""))]
+
+
+def _given(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _list(body: JsonObject, key: str) -> list[Any]:
+    return body[key] if isinstance(body.get(key), list) else []
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _plain(value: Any) -> str:
+    return html.unescape(_HIGHLIGHT.sub("", _text(value)))
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()

@@ -1,0 +1,1 @@
+"""What several machines share, and Temporal, which hands their turns out."""

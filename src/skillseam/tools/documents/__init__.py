@@ -1,0 +1,1 @@
+"""`document_read`, and the adapter for document skills."""

@@ -1,0 +1,116 @@
+import asyncio
+import time
+from types import SimpleNamespace
+
+import pytest
+from sqlalchemy import update
+from support.scripted import call
+
+from skillseam import SkillseamError
+from skillseam.conversations.dispatch import LocalDispatcher
+from skillseam.conversations.hosted import Host
+from skillseam.conversations.parts import parts_token
+from skillseam.manage.home import retention
+from skillseam.manage.home.retention import DAY, tidy
+from skillseam.store import tables
+from skillseam.team.folders import sweep_copies
+
+each_store = pytest.mark.parametrize("backend", ["sqlite", "files"], indirect=True)
+
+
+@pytest.fixture
+def after(monkeypatch):
+    async def tidy_after(days, *machines):
+        monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: time.time() + days * DAY))
+        first, *others = await asyncio.gather(*map(tidy, machines))
+        return sum(others, first)
+
+    return tidy_after
+
+
+def host_of(runtime):
+    """It accepts messages, and runs none."""
+    parts = runtime.resources.use(parts_token)
+    (dispatcher := LocalDispatcher(parts)).drain()
+    return Host(parts, dispatcher)
+
+
+async def upload(conversation):
+    async def chunks():
+        yield b"text"
+
+    return (await conversation.upload("a.txt", chunks())).id
+
+
+def blobs(parts):
+    return [blob["path"] for blob in parts.files.bucket._store.list().collect()] if parts.files else []
+
+
+@each_store
+async def test_by_default_only_litter_goes(backend, bench, after):
+    host = host_of(runtime := bench.runtime())
+    await bench.turn(runtime.conversation("kept"), "Write", call("file_write", path="out.txt", content="made"))
+    kept, empty, owed = host.open("local", "kept"), host.create("local"), host.create("local")
+    unsent, sent = await upload(kept), await upload(owed)
+    await upload(empty)
+    await owed.post("Read it", [sent])
+    (empty.workspace.private / "uploads" / "upload_0.partial").mkdir()
+    assert (await runtime.run_tool("file_write", {"path": "a.txt", "content": "a"})).artifacts
+
+    assert await after(0.5, host.parts) == {}
+    assert await after(2, host.parts) == {"partial uploads": 1}
+    assert await after(8, host.parts) == {"uploads": 2, "conversations": 1}
+    assert await after(5_000, host.parts) == {"runs": 1}
+    assert (await kept.file("out.txt")).read_text() == "made"
+    assert (await owed.uploaded(sent)).read_text() == "text"
+    with pytest.raises(SkillseamError, match="not waiting"):
+        await kept.uploaded(unsent)
+    assert host.parts.conversations.spec(empty.spec.key) is None
+    assert not empty.workspace.private.exists()
+    assert len(blobs(host.parts)) == (2 if host.parts.files else 0)
+
+
+@each_store
+async def test_old_conversations_go_with_their_files_though_two_servers_tidy(backend, bench, after):
+    bench.config("retention_days = 30")
+    host, other = host_of(runtime := bench.runtime()), host_of(bench.runtime())
+    for name in ("old", "recent", "owed", "uploaded-to"):
+        await bench.turn(runtime.conversation(name), "Write", call("file_write", path="out.txt", content=name))
+    await host.open("local", "owed").post("More")
+    await upload(host.open("local", "uploaded-to"))
+    old = host.open("local", "old")
+    with host.parts.database.transaction() as connection:
+        rows = tables.conversations
+        connection.execute(update(rows).where(rows.c.id != "recent").values(updated_at=time.time() - 31 * DAY))
+
+    assert await after(0, host.parts, other.parts) == {"conversations": 1}
+    assert {info.id for info in runtime.conversations()} == {"recent", "owed", "uploaded-to"}
+    assert not old.workspace.private.exists() and old.events() == []
+    assert not any(old.spec.key in blob for blob in blobs(host.parts))
+
+
+@pytest.mark.parametrize("backend", ["files"], indirect=True)
+async def test_a_deletion_that_was_cut_short_is_finished(backend, bench, after):
+    host = host_of(runtime := bench.runtime())
+    await bench.turn(runtime.conversation("gone"), "Write", call("file_write", path="out.txt", content="made"))
+    host.parts.conversations.delete(host.open("local", "gone").spec)
+    assert blobs(host.parts)
+    assert await after(0, host.parts) == {"files of deleted conversations": 1}
+    assert blobs(host.parts) == []
+
+
+async def test_a_bound_folder_outlasts_its_conversation(bench, after):
+    bench.config("retention_days = 1")
+    host, folder = host_of(runtime := bench.runtime()), bench.file("project/mine.txt", "mine").parent
+    await bench.turn(runtime.conversation(workspace=folder), "Hello")
+    assert await after(2, host.parts) == {"conversations": 1}
+    assert (folder / "mine.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("backend", ["files"], indirect=True)
+async def test_the_folders_of_a_sqlite_home_are_never_taken_for_a_workers_copies(backend, bench):
+    parts = bench.runtime().resources.use(parts_token)
+    (bench.home / "skillseam.db").touch()
+    (original := bench.home / "conversations" / "only-in-sqlite").mkdir(parents=True)
+    await sweep_copies(parts)
+    assert original.exists()

@@ -1,0 +1,163 @@
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skillseam.packages.inside.manifests import read_text, specs_in
+from skillseam.packages.usage import usage_of
+from skillseam.protocol.capability import Entrypoint, Need
+
+PYTHON = ["pypi:pyyaml>=6", "pypi:speedy", "pypi:fancy"]
+NODE = ["npm:docx", "npm:typescript@^5"]
+GENERAL = ["pypi:pandas", "pypi:openpyxl", "pypi:matplotlib", "pypi:numpy"]
+
+
+@pytest.fixture
+def skill(bench):
+    files = {
+        "scripts/plain.py": '"""We import nothing,\nimport yaml least of all."""\nimport json, sibling',
+        "scripts/sibling.py": "import os",
+        "scripts/deep.py": "from lib.inner import x",
+        "scripts/lib/inner.py": "from . import leaf",
+        "scripts/lib/leaf.py": "def f():\n    import yaml",
+        "scripts/spawns.py": "import subprocess",
+        "scripts/wrap.sh": 'HERE="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\npython3 "$HERE/deep.py"',
+        "scripts/direct": "#!/usr/bin/env python3\nimport yaml",
+        "scripts/plain.js": "const fs = require('fs'); import('node:path');",
+        "scripts/make.js": "require('./part')",
+        "scripts/part.js": "import { Document } from 'docx/build';",
+    }
+    fancy = Need(kind="python_package", name="fancy", optional=True, used_by=("scripts/spawns.py",))
+    return bench.skill(*PYTHON[:2], fancy, *NODE, files=files)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo hi",
+        "echo pip install alpha",
+        "cat $SKILL_DIR/scripts/deep.py | wc -l",
+        "python3 $SKILL_DIR/scripts/plain.py yaml",
+        "python3 -m json.tool x.json",
+        "python3 --version && pip list && pip install --help",
+        "node $SKILL_DIR/scripts/plain.js",
+        "soffice --convert-to pdf a.docx",
+        "pip install 'old; python_version < \"3\"'",
+    ],
+)
+def test_a_command_that_uses_no_package_needs_no_approval(bench, skill, line):
+    assert bench.missing(skill, line) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'python3 "$SKILL_DIR"/scripts/deep.py',
+        "cd ${SKILL_DIR}/scripts && X=1 timeout 5 python -u deep.py > out.txt",
+        "python scripts/spawns.py",
+        "bash $SKILL_DIR/scripts/wrap.sh",
+        "$SKILL_DIR/scripts/direct",
+        "sh -c \"python -c 'import os; import yaml'\"",
+        "true && python3 - <<'END'\nimport yaml\nEND",
+        "cat > new.py <<END\nimport yaml\nEND\npython new.py",
+        "echo $(python -m speedy)",
+        "python -c 'import comes_with_another'",
+        "python /somewhere/else.py",
+        "printf 'import os\\nimport yaml' > new.py && python new.py",
+        "speedy --help",
+        "pip install PyYAML",
+    ],
+)
+def test_a_command_that_uses_one_package_asks_for_that_ecosystems_list(bench, skill, line):
+    assert sorted(bench.missing(skill, line)) == sorted(PYTHON)
+
+
+@pytest.mark.parametrize("line", ["node $SKILL_DIR/scripts/make.js", "node -e \"require('docx')\"", "npx tsc -p ."])
+def test_node_commands_ask_for_the_node_list(bench, skill, line):
+    assert sorted(bench.missing(skill, line)) == NODE
+
+
+def test_with_no_command_everything_is_missing_and_nothing_is_built(bench, skill):
+    assert sorted(bench.missing(skill)) == sorted(PYTHON + NODE)
+    assert bench.environments.which(skill, "python3") and not bench.environments.which(skill, "no-such-program")
+    assert not bench.state.exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("python -c 'import pandas'", GENERAL),
+        ("python -c 'import csv, requests'", []),
+        ("python /tmp/unknown.py", []),
+        (
+            "pip install -q -U requests 'rich>=13' -i https://pypi.org/simple 2>&1 | tail",
+            ["pypi:requests", "pypi:rich>=13"],
+        ),
+        ("python3 -m pip install --user a[b,c]", ["pypi:a[b,c]"]),
+        ("uv run --python 3.12 --with 'a>=1,<2,b[x,y]' python -V", ["pypi:a>=1,<2", "pypi:b[x,y]"]),
+        ("uv tool install ruff@latest; pipx run black==25.1 .", ["pypi:ruff", "pypi:black==25.1"]),
+        ("npm install --save-dev a @b/c@~1.2 && yarn global add d", ["npm:a", "npm:@b/c@~1.2", "npm:d"]),
+        ("npx --package=a -y b --package c", ["npm:a"]),
+        ("pip install $UNKNOWN ./a.whl; npm i user/repo ../x; npm run build", []),
+    ],
+)
+def test_commands_with_no_skill(bench, line, expected):
+    assert bench.missing(None, line) == expected
+
+
+@pytest.mark.parametrize("line", ["python /tmp/x.py", "cd /tmp && python x.py", 'python "$TMPDIR/x.py"'])
+def test_a_script_in_the_conversations_tmp_is_read(bench, line):
+    (bench.tmp / "x.py").write_text("import pandas")
+    assert bench.missing(None, line) == GENERAL
+
+
+def test_the_package_that_starts_an_entrypoint_is_on_the_skills_list(bench):
+    entrypoint = Entrypoint(name="run", command=("npx", "-y", "tsx", "{skillDir}/run.ts"))
+    skill = bench.skill("npm:docx").model_copy(update={"entrypoints": (entrypoint,)})
+    assert bench.missing(skill) == ["npm:docx", "npm:tsx"]
+
+
+def test_a_project_with_its_own_node_modules_needs_nothing(bench, skill):
+    (bench.workspace / "node_modules" / "docx").mkdir(parents=True)
+    (bench.workspace / "node_modules" / "docx" / "package.json").write_text("{}")
+    assert bench.missing(skill, "node -e \"require('docx')\"") == []
+
+
+def test_files_outside_the_workspace_and_the_skill_are_never_read(bench, tmp_path):
+    (tmp_path / "private.txt").write_text("hunter2\n")
+    (bench.workspace / "link.txt").symlink_to(tmp_path / "private.txt")
+    (bench.workspace / "nested.txt").write_text("-r ../private.txt\n-r nested.txt\nalpha")
+    os.mkfifo(bench.workspace / "pipe.txt")
+    line = "pip install -r ../private.txt -r link.txt -r nested.txt -r pipe.txt; cd ..; pip install -r private.txt"
+    assert bench.missing(None, line) == ["pypi:alpha"]
+    (bench.tmp / "link.txt").symlink_to(tmp_path / "private.txt")
+    assert bench.missing(None, "pip install -r /tmp/link.txt -r /tmp/../private.txt") == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("requirements.txt", "# Tools\n--index-url https://example.invalid\na \\\n  --hash=sha256:00\n\nb  # why\n"),
+        ("run.py", '# /// script\n# dependencies = [\n#   "a", "b",\n# ]\n# ///\nimport a\n'),
+        ("pyproject.toml", '[project]\ndependencies = ["a", "b"]\n'),
+        ("package.json", json.dumps({"dependencies": {"a": ""}, "devDependencies": {"b": ""}}, indent=1)),
+    ],
+)
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, name, text, newline, encoding):
+    (tmp_path / name).write_bytes(text.replace("\n", newline).encode(encoding))
+    assert specs_in(name, lambda wanted: read_text(tmp_path / wanted)) == ["a", "b"]
+
+
+WORDS = (
+    "python node pip uv uvx npm npx install run -r -c -m -e -- - cd env bash . / '' \"$A\" $( ) && | <<E \n \0 > x.py"
+)
+
+
+@given(st.lists(st.sampled_from([*WORDS.split(" "), "é" * 300]), max_size=12))
+def test_any_line_is_read_without_a_fault(words):
+    usage = usage_of(" ".join(words), None, None)
+    assert not usage.scripts
