@@ -4,29 +4,34 @@ import ast
 import inspect
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any
 
 import product
-from json_fields import Field, fields_of
 from pydantic import BaseModel
-from surface_source import event_fields, route_inputs, shape_fields
 
+import skillseam
 from skillseam.protocol.events import Stored
+from skillseam.protocol.shape import JsonObject
 from skillseam.settings import AgentSettings, ModelSettings, ProviderSettings, Settings
 
 PAGE = product.ROOT / "docs" / "reference.md"
 TABLES = {"providers.NAME": ProviderSettings, 'models."PROVIDER:NAME"': ModelSettings, "agents.NAME": AgentSettings}
+REPLAYED = {"usage": ("replay", "request"), "thinking": ("offered",)}
+"""Fields of events that only let a later turn repeat a request."""
 HEAD = """\
 # Reference
 
 `scripts/reference.py` writes this page from the source. All of it is [promised](promises.md).
 
-[Commands](#commands) · [Settings](#settings) · [Routes](#routes) · [Events](#events) · [Tools](#tools)"""
+[Commands](#commands) · [Settings](#settings) · [Routes](#routes) · [Events](#events) · [Tools](#tools) ·
+[Python](#python)"""
 
 
 def page() -> str:
-    return "\n\n".join([HEAD, *_commands(), *_settings(), *_routes(), *_events(), *_tools()]) + "\n"
+    return "\n\n".join([HEAD, *_commands(), *_settings(), *_routes(), *_events(), *_tools(), *_python()]) + "\n"
 
 
 def _commands() -> Iterator[str]:
@@ -74,12 +79,12 @@ def _settings() -> Iterator[str]:
 
 
 def _setting_table(model: type[BaseModel]) -> str:
-    meanings, fields = meanings_of(model), fields_of(model.model_json_schema())
+    meanings, schema = meanings_of(model), model.model_json_schema()
     rows = []
     for name, field in model.model_fields.items():
         is_set = not field.default_factory and field.default not in (None, "", [], {})
         default = f"`{json.dumps(field.default)}`" if is_set else ""
-        rows.append((f"`{name}`", _kind_of(name, fields), default, meanings.get(name, "")))
+        rows.append((f"`{name}`", _kinds(schema["properties"][name], schema), default, meanings.get(name, "")))
     return _table(("Setting", "Type", "Default", "Meaning"), rows)
 
 
@@ -102,12 +107,21 @@ def _routes() -> Iterator[str]:
     )
     rows = []
     for name, operation in product.routes():
-        inputs = {key.removeprefix("body."): one for key, one in route_inputs(operation).items() if key[0] != "/"}
         status = next(status for status in operation["responses"] if status.startswith("2"))
         does = f"{operation['summary'].capitalize().replace('openai', 'OpenAI')}. {_line(operation.get('description'))}"
-        inputs.pop("body", None)
-        rows.append((f"`{name}`", does.strip(), _names(inputs).replace("`^", "header `"), status))
+        rows.append((f"`{name}`", does.strip(), ", ".join(_route_inputs(operation)), status))
     yield _table(("Route", "Does", "Takes", "Status"), rows)
+
+
+def _route_inputs(operation: JsonObject) -> Iterator[str]:
+    for one in operation.get("parameters", ()):
+        if one["in"] == "query":
+            yield _code(f"?{one['name']}", one.get("required"))
+        elif one["in"] == "header":
+            yield "header " + _code(one["name"], one.get("required"))
+    for content in operation.get("requestBody", {}).get("content", {}).values():
+        for body in _variants(content.get("schema", {}), product.openapi()):
+            yield from (_code(name, name in body.get("required", ())) for name in body.get("properties", ()))
 
 
 def _events() -> Iterator[str]:
@@ -118,40 +132,57 @@ def _events() -> Iterator[str]:
     )
     rows = []
     for kind, shape in product.events().items():
-        fields = {name: one for name, one in event_fields(kind).items() if name != "seq"}
-        rows.append((f"`{kind}`", "yes" if issubclass(shape, Stored) else "", _line(shape.__doc__), _names(fields)))
+        fields = _fields(shape, but=("type", "seq", *REPLAYED.get(kind, ())))
+        rows.append((f"`{kind}`", "yes" if issubclass(shape, Stored) else "", _line(shape.__doc__), fields))
     yield _table(("Type", "Stored", "Meaning", "Fields"), rows)
     shapes = ("ToolResult", "ErrorInfo", "Attachment", "Artifact", "Permission", "Preflight", "Capability")
-    yield _table(("Shape", "Fields"), [(f"`{name}`", _names(shape_fields(name))) for name in shapes])
+    yield _table(("Shape", "Fields"), [(f"`{name}`", _fields(getattr(skillseam, name))) for name in shapes])
 
 
 def _tools() -> Iterator[str]:
     yield "## Tools"
     yield "A model calls these, and so does `skillseam tool run NAME --input JSON`. Each gives a `ToolResult`."
     for function in product.tools():
-        fields = fields_of(function["parameters"])
+        inputs = function["parameters"]
         yield f"### {function['name']}"
         yield _line(function["description"])
-        required = function["parameters"].get("required", ())
-        rows = [
-            (f"`{name}`", _kind_of(name, fields), "yes" if name in required else "", _line(schema.get("description")))
-            for name, schema in function["parameters"]["properties"].items()
-        ]
+        rows = []
+        for name, schema in inputs["properties"].items():
+            required = "yes" if name in inputs.get("required", ()) else ""
+            rows.append((f"`{name}`", _kinds(schema, inputs), required, _line(schema.get("description"))))
         yield _table(("Input", "Type", "Required", "Note"), rows)
 
 
-def _kind_of(name: str, fields: dict[str, Field]) -> str:
-    kinds = fields[name].types if name in fields else ["array" if _has(fields, f"{name}[]") else "object"]
-    return ", ".join(f"`{kind[1:-1]}`" if kind.startswith('"') else kind for kind in kinds if kind != "null")
+def _python() -> Iterator[str]:
+    yield "## Python"
+    yield "[The library](library.md) and [plugins](plugins.md) show how these names are used."
+    yield _table(("Import", "Names"), [("`from skillseam`", ", ".join(map(_code, skillseam.__all__)))])
 
 
-def _has(fields: dict[str, Field], start: str) -> bool:
-    return any(name.startswith(start) for name in fields)
+def _fields(shape: type[BaseModel], but: Sequence[str] = ()) -> str:
+    schema = shape.model_json_schema(mode="serialization")
+    return ", ".join(_code(name) for one in _variants(schema, schema) for name in one["properties"] if name not in but)
 
 
-def _names(fields: dict[str, Field]) -> str:
-    tops = dict.fromkeys(name.split(".")[0].split("[")[0] for name in fields)
-    return ", ".join(f"**`{top}`**" if top in fields and fields[top].required else f"`{top}`" for top in tops)
+def _variants(schema: JsonObject, root: JsonObject) -> list[JsonObject]:
+    """The schemas of which a value fits one, with references followed."""
+    if reference := schema.get("$ref"):
+        return [reduce(getitem, reference.split("/")[1:], root)]
+    choices = schema.get("anyOf") or schema.get("oneOf")
+    return [one for choice in choices for one in _variants(choice, root)] if choices else [schema]
+
+
+def _kinds(schema: JsonObject, root: JsonObject) -> str:
+    kinds = []
+    for one in _variants(schema, root):
+        # Python treats two literals with the same values as one, so their order depends on which was imported first.
+        values, kind = sorted(one.get("enum", ())), one.get("type", "any")
+        kinds += map(_code, values) if values else kind if isinstance(kind, list) else [kind]
+    return ", ".join(kind for kind in dict.fromkeys(kinds) if kind != "null")
+
+
+def _code(name: str, required: bool | None = False) -> str:
+    return f"**`{name}`**" if required else f"`{name}`"
 
 
 def _line(text: str | None) -> str:

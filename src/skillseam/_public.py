@@ -1,4 +1,4 @@
-"""The public names. Each is a promise: it keeps working in every later release. docs/promises.md says how."""
+"""The public names. docs/promises.md says what is promised of them."""
 
 from skillseam.conversations.conversation import Conversation
 from skillseam.protocol.attachment import Artifact, Attachment
