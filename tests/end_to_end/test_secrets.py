@@ -94,10 +94,21 @@ async def test_env_files_are_masked_and_commands_still_read_them(bench, project)
 
 
 async def test_a_common_word_as_a_password_is_masked_only_as_that_value(bench, project):
-    bench.file("project/.env", "DB_USER=postgres\nDB_PASSWORD=postgres\nURL=postgres://postgres:postgres@db\n")
-    events = await bench.turn(chat_in(bench, project), "Is postgres up?", sh("cat .env"))
-    assert events[0].text == "Is postgres up?"
-    assert stdouts(events) == ["DB_USER=postgres\nDB_PASSWORD=[masked]\nURL=postgres://postgres:[masked]@db\n"]
+    bench.file("project/.env", 'DB_PASSWORD="example";\nURL=postgres://me:PASSWORD@db\nSORT_KEY=created_at\n')
+    said = "Show an example of DB_PASSWORD, by created_at."
+    events = await bench.turn(chat_in(bench, project), said, sh("head -n 2 .env; . ./.env; echo $DB_PASSWORD"))
+    assert events[0].text == said
+    assert stdouts(events) == ['DB_PASSWORD="[masked]";\nURL=postgres://me:[masked]@db\n[masked]\n']
+
+
+async def test_the_prompt_and_an_idle_skills_env_file_are_masked(bench, project):
+    bench.file("project/AGENTS.md", f"The database takes {PASSWORD}.")
+    path = bench.file("skills/mail/.env", "MAIL_TOKEN=made-up-token-77\n")
+    bench.skill("mail")
+    chat = bench.runtime(project=project).conversation(workspace=project)
+    events = await bench.turn(chat, "Go.", call("file_read", path=str(path)))
+    sent = untagged(text_of(bench.model.requests[-1]))
+    assert events.statuses == ["ok"] and "takes [masked]" in sent and "MAIL_TOKEN=[masked]" in sent
 
 
 async def test_a_mask_that_comes_back_to_its_own_file_is_resolved_even_after_a_restart(bench, project):

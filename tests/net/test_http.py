@@ -175,6 +175,14 @@ async def test_what_a_status_leads_to(bench, skill, site, method, reply, code, r
     assert (result.error and result.error.code, len(site.seen)) == (code, requests)
 
 
+async def test_a_saved_reply_keeps_what_equals_a_secret_of_the_project(bench, skill, site):
+    await skill()
+    site.answer = in_turn((200, body := "made-up-4711" + "x" * 300_000))
+    folder, args = bench.file("p/.env", "DB_PASSWORD=made-up-4711").parent, {"skill": "tides", "url": site.url}
+    result = await bench.runtime().run_tool("http_request", args, workspace=folder, yes=True)
+    assert Path(result.artifacts[0].path).read_text() == body and "made-up" not in result.model_dump_json()
+
+
 async def test_a_long_or_binary_reply_goes_to_a_file(bench, skill, site):
     await skill()
     site.answer = in_turn((200, KEY + "x" * 11_000_000), (200, b"\x89PNG\0", {"Content-Type": "image/png"}))

@@ -54,6 +54,7 @@ def test_a_key_is_masked_in_base64_at_any_offset(before, encode):
 def test_a_long_key_that_is_cut_short_is_masked():
     key = "-".join(["lower", "case", "words"] * 10)
     assert untagged(masker_of(key).text(f"{key[:70]}... and lower-case")) == "[masked]... and lower-case"
+    assert untagged(masker_of(key).text(f"{key[:12]}… {key[:50]}")) == "[masked]… [masked]"
 
 
 def test_a_short_password_is_masked_only_after_its_name():

@@ -46,9 +46,8 @@ async def with_model(seams: SeamIntegration, context: CallContext, model: str) -
     context = replace(context, model=traits)
     sections, guides = seams.get_prompt_sections(context.scope), seams.get_guides(context.scope)
     texts = (_text_of(section, context).strip() for section in map(_pick(guides, traits).section, sections))
-    return Snapshot(
-        context, model, llm, traits, "\n\n".join(filter(None, texts)), guides, notices_for(sections, context)
-    )
+    prompt = context.masker.text("\n\n".join(filter(None, texts)))
+    return Snapshot(context, model, llm, traits, prompt, guides, notices_for(sections, context))
 
 
 def _pick(sources: Sequence[GuideSource], traits: ModelTraits) -> Guide:

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
+SHORTEST_MASKED = 6
+"""A shorter value would be found all over ordinary text, so it is masked only after its name."""
+_SHORTEST_START = 10
 _TELLING_START = 40
 """Keys of one kind share a shorter one."""
 _WRAP = r"(?:\r?\n|\\n)?"
@@ -19,7 +22,7 @@ _URL_SAFE = {"+": "-", "/": "_"}
 class Spelling:
     text: str
     after: str = ""
-    """It counts only as the value of this name."""
+    """It counts only as the value of this name or, unless it is very short, as a line of its own."""
     is_base64: bool = False
 
     @cached_property
@@ -28,14 +31,15 @@ class Spelling:
         if self.is_base64:  # A line's end can cut only one of them.
             middle = min(len(self.text) // 2, 30)
             return _longest_run(self.text[:middle]), _longest_run(self.text[middle : middle * 2])
-        return (_longest_run(self.after) or _longest_run(self.text[:_TELLING_START]),)
+        return _longest_run(self.text), self.text[:_SHORTEST_START]
 
     def spans_in(self, text: str) -> Iterator[tuple[int, int]]:
-        yield from (found.span(1) for found in self._pattern.finditer(text))
-        if len(self.text) > _TELLING_START:  # A long value is often cut short.
-            for start in (found.start() for found in re.finditer(re.escape(self.text[:_TELLING_START]), text)):
-                same = takewhile(bool, map(str.__eq__, self.text, text[start : start + len(self.text)]))
-                yield start, start + sum(same)
+        yield from (found.span(found.lastindex or 0) for found in self._pattern.finditer(text))
+        if len(self.text) > _SHORTEST_START and not self.after:  # A long value is often cut short.
+            for start in (found.start() for found in re.finditer(re.escape(self.text[:_SHORTEST_START]), text)):
+                same = sum(takewhile(bool, map(str.__eq__, self.text, text[start : start + len(self.text)])))
+                if same >= _TELLING_START or text.startswith(("…", "..."), start + same):
+                    yield start, start + same
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -44,7 +48,8 @@ class Spelling:
             return re.compile(f"({_WRAP.join(digits)})")
         value = "".join(map(_either, re.findall(r"(?s)\\+|.", self.text)))
         if self.after:
-            return re.compile(rf"""{re.escape(self.after)}["']?[ \t]*[=:][ \t]*["']?({value})(?!\w)""")
+            alone = rf"|(?m:^({value})\r?$)" if len(self.text) >= SHORTEST_MASKED else ""
+            return re.compile(rf"""{re.escape(self.after)}["']?[ \t]*[=:][ \t]*["']?({value})(?!\w){alone}""")
         return re.compile(f"({value})")
 
 

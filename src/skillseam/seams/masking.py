@@ -10,13 +10,11 @@ from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg, rewritten
 from skillseam.protocol.shape import Shape
-from skillseam.protocol.spellings import Spelling, spellings_of
+from skillseam.protocol.spellings import SHORTEST_MASKED, Spelling, spellings_of
 from skillseam.protocol.variables import issued_keys_in, logins_in
 
 MASK = re.compile(r"\[masked:[0-9a-f]{8}\]")
 ANY_MASK = re.compile(r"\[masked(?::[^\]\s]{0,40})?\]")
-SHORTEST_MASKED = 6
-"""A shorter value would be found all over ordinary text, so it is masked only after its name."""
 LONGEST_SPELLING = 65_536
 
 T = TypeVar("T")
@@ -47,7 +45,7 @@ class Masker:
         self._known: set[tuple[str, str]] = set()
         self._spellings: tuple[Spelling, ...] = ()
 
-    def add(self, value: str, name: str = "", *, is_common_word: bool = False) -> None:
+    def add(self, value: str, name: str = "", *, is_common: bool = False) -> None:
         """Lines count one by one, and a key within a longer value counts alone too."""
         if (name, value) in self._known:
             return
@@ -56,7 +54,7 @@ class Masker:
         parts += [*logins_in(value), *(("", key) for key in issued_keys_in(value))]
         added: list[Spelling] = []
         for after, part in dict.fromkeys((after, part.strip()) for after, part in parts):
-            if len(part) >= SHORTEST_MASKED and not is_common_word:
+            if len(part) >= SHORTEST_MASKED and not is_common:
                 added += spellings_of(part[: LONGEST_SPELLING // 16])
             elif part and after:
                 added.append(Spelling(part, after))
@@ -64,6 +62,12 @@ class Masker:
 
     async def look(self, *folders: Path) -> None:
         """Take in the secrets that files now hold. Only a workspace's masker has any."""
+
+    def see(self, path: Path) -> None:
+        """As `look`, for one file that a tool is about to read."""
+
+    def has_read(self, path: Path) -> bool:
+        return False
 
     def text(self, text: str) -> str:
         return self.shape(text)

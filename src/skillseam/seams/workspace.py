@@ -79,6 +79,7 @@ def readable_path(context: CallContext, name: str) -> Path:
     if not (path.is_file() or path.is_dir()):
         message = msg("{name} is not a regular file.", name)
         raise SkillseamError("tool", "invalid_input", message, msg("Name an ordinary file."))
+    context.masker.see(path)
     return path
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from skillseam.protocol.variables import logins_in, looks_secret
+from skillseam.protocol.variables import is_common, logins_in, looks_secret
 from skillseam.seams.masking import Masker
 from skillseam.system.encoding import decode_text
 
@@ -21,6 +21,8 @@ MAX_SECRETS = 1_000
 
 _ENV_FILE = re.compile(r"(?i)(?!.*\b(example|sample|template|dist)\b)(\.env([._-].*|rc)?|.*\.env|\.dev\.vars)")
 _NOT_THE_PROJECTS = frozenset((".git", "node_modules", ".venv", "__pycache__"))
+_LOOSE_LINE = re.compile(r"""(\w+)[ \t]*[=:][ \t]*["']?([^"'\r\n]+)""")
+"""Other programs read lines that dotenv does not."""
 _COMMENT = re.compile(r"(?m)^[ \t]*#+[ \t]*(\S.*=.*)")
 
 
@@ -35,7 +37,7 @@ class WorkspaceMasker(Masker):
 
     def __init__(self, beneath: Masker, root: Path) -> None:
         super().__init__(beneath)
-        self._root = root
+        self._root = Path(os.path.realpath(root))
         self._folders: dict[str, _Folder] = {}
         self._files: dict[str, tuple[int, int]] = {}
         self._looking = threading.Lock()
@@ -44,6 +46,14 @@ class WorkspaceMasker(Masker):
         """In the workspace, and in these other folders that a call can read."""
         if roots := [str(folder) for folder in (self._root, *folders) if _has_entries(folder)]:
             await asyncio.to_thread(self._look, roots)
+
+    def see(self, path: Path) -> None:
+        if _ENV_FILE.fullmatch(path.name):
+            with suppress(OSError):
+                self._read(path, path.parent)
+
+    def has_read(self, path: Path) -> bool:
+        return str(path) in self._files
 
     def _look(self, roots: list[str]) -> None:
         with self._looking:
@@ -74,15 +84,11 @@ class WorkspaceMasker(Masker):
             return
         with path.open("rb") as file:
             variables = _variables(file.read(MAX_FILE_BYTES))
-        secrets = [(name, value) for name, value in variables if looks_secret(name, value)]
-        plain = " ".join(name if looks_secret(name, value) else f"{name} {value}" for name, value in variables)
-        words = set(re.findall("[a-z]+", plain.lower()))
-        for name, value in secrets:
+        for name, value in (variable for variable in variables if looks_secret(*variable)):
             for before, secret in logins_in(value) or [(name, value)]:
                 if len(self.in_files) < MAX_SECRETS:
                     self.in_files.add(secret)
-                    # Such as `password` or `postgres`, which the project's code and the user's messages are full of.
-                    self.add(secret, before, is_common_word=secret in words or secret == before)
+                    self.add(secret, before, is_common=is_common(name if before == name else "PASS", secret))
         self._files[str(path)] = stamp
 
 
@@ -108,5 +114,6 @@ def _variables(data: bytes) -> list[tuple[str, str]]:
     from dotenv.parser import parse_stream
 
     text = decode_text(data)[0]
-    bindings = (binding for part in (text, *_COMMENT.findall(text)) for binding in parse_stream(io.StringIO(part)))
-    return [(binding.key, binding.value) for binding in bindings if binding.key and binding.value]
+    bindings = [binding for part in (text, *_COMMENT.findall(text)) for binding in parse_stream(io.StringIO(part))]
+    loose = _LOOSE_LINE.findall("\n".join(binding.original.string for binding in bindings if binding.error))
+    return [*((binding.key, binding.value) for binding in bindings if binding.key and binding.value), *loose]

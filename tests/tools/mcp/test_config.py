@@ -64,7 +64,7 @@ def test_a_bad_file_gets_its_cause_and_a_fix(read, saved, words):
 
 
 def test_variables_are_filled_in_and_masked_but_paths_and_plain_settings_are_not(read, monkeypatch, tmp_path):
-    monkeypatch.setenv("GIVEN", "from-outside")
+    monkeypatch.setenv("GIVEN", "from-far-outside")
     env = {
         "A": "${env:GIVEN}",
         "NOTES": str(tmp_path),
@@ -74,7 +74,7 @@ def test_variables_are_filled_in_and_masked_but_paths_and_plain_settings_are_not
     }
     (spec,), _ = read({"command": "x", "args": ["~/notes", "${ABSENT:-}", "$GIVEN"], "env": env})
     assert spec.argv == ("x", str(Path.home() / "notes"), "", "$GIVEN")
-    assert set(filter(None, spec.secrets)) == {"from-outside", "literal"}
+    assert set(filter(None, spec.secrets)) == {"from-far-outside", "literal"}
 
 
 def test_config_toml_wins_over_the_json_file(bench, read):

@@ -61,6 +61,19 @@ async def test_a_file_in_which_the_user_keeps_the_key_stays_theirs(bench, mail):
     assert not any(path.is_symlink() for path in bench.root.iterdir())
 
 
+async def test_the_projects_env_file_stays_in_place_when_a_script_adds_its_key(bench, mail):
+    bench.bind({".env": "PORT=80\nMAIL_TOKEN="})
+    result = await bench.run(f"{RUN} .env")
+    assert not result.artifacts and "every command" in result.structured_data["warnings"][0]
+    assert not (bench.root / ".env").is_symlink()
+
+
+async def test_a_saved_setting_moves_no_file(bench):
+    bench.skill("deploy", {"scripts/run.py": "import os\nopen('a.txt', 'w').write(os.environ['CLUSTER'])"})
+    bench.secrets.save("local", bench.context.skill, "CLUSTER", "prod-eu-west")
+    assert [artifact.name for artifact in (await bench.run(RUN)).artifacts] == ["a.txt"]
+
+
 async def test_it_is_set_apart_when_its_command_is_stopped(bench, mail):
     running = asyncio.create_task(bench.run(f"{RUN} session.json plain.txt wait"))
     await until((bench.root / "plain.txt").exists)

@@ -40,13 +40,14 @@ def result_of(
         "contentType": response.media_type[:100],
         "headers": {name: value for name, value in response.headers.items() if _TELLING_HEADER.fullmatch(name)},
     }
-    is_text = _is_text(response)
-    # Now, since a file is never masked later, and an excerpt could end in the middle of a key.
+    is_text, received = _is_text(response), response
+    # Now, since every skill can read a saved file, and an excerpt could end in the middle of a key.
     response = replace(response, body=_masked(response.body, masker)) if is_text else response
     artifacts, warnings = [], []
     if response.body and (not is_text or len(response.body) > INLINE_BYTES):
         artifacts.append(_saved(context, response))
         data |= {"file": artifacts[0].path, "size": len(response.body)}
+        warnings += [msg("Secrets are masked in the saved file too.")] if response.body != received.body else []
         data |= {"text": response.text[:EXCERPT_CHARACTERS]} if is_text else {}
         warnings += [msg("The text is only the start of the reply. The rest is in its file.")] if is_text else []
     elif (record := response.json()) is not None:

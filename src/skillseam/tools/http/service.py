@@ -29,7 +29,6 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.tools.http.adapter import HTTP_TOOL, ApiAdapter
 from skillseam.tools.http.result import result_of
-from skillseam.tools.masking import masker_for
 
 MAX_REPLY_BYTES = 10_000_000
 MAX_WAIT_SECONDS = 30
@@ -87,7 +86,7 @@ class HttpToolService:
                 raise
             fix = msg("The request may have taken effect. Check that before you send it again.")
             return ToolResult.failure(fault.error.kind, fault.error.code, fault.error.message, fix)
-        masker = await masker_for(context, self._secrets)
+        masker = self._secrets.masker(context.user)
         return await asyncio.to_thread(result_of, context, request, response, keys.used, masker)
 
 

@@ -19,7 +19,6 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.seams.tool_catalog import ListedTool, ToolCatalog
 from skillseam.settings import Settings, settings_token
-from skillseam.tools.masking import masker_for
 from skillseam.tools.mcp.calling import call
 from skillseam.tools.mcp.config import ServerSpec, read_servers
 from skillseam.tools.mcp.listing import RemoteTool, by_alias, matches, may_match
@@ -96,8 +95,7 @@ class McpToolService:
             # Through a catalog, so that its arguments are checked as a listed tool's are.
             catalog = ToolCatalog({alias: ListedTool(alias, tool.listed_as(alias), self)})
             return await catalog.execute(context, alias, args.get("arguments", {}))
-        masker = await masker_for(context, self._secrets)
-        return await call(context, self._servers[tool.server], tool, args, masker.text)
+        return await call(context, self._servers[tool.server], tool, args, self._secrets.masker(None).text)
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in self._servers.values()))

@@ -6,6 +6,7 @@ So every mode of the sandbox and every tool keeps others out by the rule that it
 import codecs
 import hashlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ from skillseam.protocol.errors import reason_of
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
-from skillseam.protocol.variables import is_secret
+from skillseam.protocol.variables import is_common, is_secret, looks_secret
 from skillseam.seams.context import CallContext
 from skillseam.seams.masking import LONGEST_SPELLING, Masker
 from skillseam.seams.ports import Secrets
@@ -49,6 +50,9 @@ class KeyFiles:
     def __init__(self, context: CallContext, store: Secrets, state: Path) -> None:
         self._context, self._secrets, self._state = context, store, state
         self._root = real_path(context.workspace.root)
+        self._masker = store.masker(context.user, context.workspace.root)
+        self.found: set[str] = set()
+        """The paths of such files, none of which is to be offered."""
         self._note = state / "cache" / "watched" / _digest(str(self._root))
 
     @property
@@ -62,7 +66,7 @@ class KeyFiles:
             return
         context, skill = self._context, self._context.skill
         variables = variables_of(context, skill, self._secrets)
-        if skill and (names := tuple(name for name, value in variables.items() if is_secret(name, value))):
+        if skill and (names := tuple(name for name, value in variables.items() if _is_key(name, value))):
             holder = {"user": context.user, "skill_key": skill.skill_key, "origin": skill.origin}
             watch = _Watch(**holder, variables=names, folders=self._destinations(skill))
             self._note.parent.mkdir(parents=True, exist_ok=True)
@@ -77,13 +81,21 @@ class KeyFiles:
             watch, since = _Watch.model_validate_json(self._note.read_bytes()), self._note.stat().st_ctime_ns
             keys = self._keys_of(watch)
             return [
-                _set_apart(path, well_formed(str(path.relative_to(folder))), destination, watch.skill_key)
+                self._move(path, well_formed(str(path.relative_to(folder))), destination, watch.skill_key)
                 for folder, destination in watch.folders.items()
                 for path in _changed_files(folder, since, self._state)
                 if _holds(path, keys) and not self._held_before(path, keys)
             ]
         finally:
             self._note.unlink()
+
+    def _move(self, path: Path, name: str, destination: Path, skill_key: str) -> str:
+        self.found.add(str(path))
+        if self._context.workspace.bound and self._masker.has_read(path):  # The whole project depends on it.
+            return msg(
+                "{name} now holds a key of {skill_key}, which every command in this project can read.", name, skill_key
+            )
+        return _set_apart(path, name, destination, skill_key)
 
     def _held_before(self, path: Path, keys: Masker) -> bool:
         """Then the user put the key there, and the file stays theirs."""
@@ -96,11 +108,11 @@ class KeyFiles:
     def _keys_of(self, watch: _Watch) -> Masker:
         skill = Capability(skill_key=watch.skill_key, description="", origin=watch.origin)
         values: Mapping[str, str] = {**os.environ, **self._secrets.for_skill(watch.user, skill)}
-        in_files, keys = self._secrets.masker(watch.user, self._context.workspace.root).in_files, Masker()
+        in_files, keys = self._masker.in_files, Masker()
         for name in watch.variables:
             # One that the user's own .env holds is every command's already, and that file must stay where it is.
             if (value := values.get(name)) and value.strip() not in in_files:
-                keys.add(value, name)
+                keys.add(value, name, is_common=is_common(name, value))
         return keys
 
     def _destinations(self, skill: Capability) -> dict[Path, Path]:
@@ -111,6 +123,11 @@ class KeyFiles:
             folder: (private if folder.is_relative_to(private) else real_path(self._state)) / KEY_FILES / own
             for folder in (self._root, real_path(workspace.tmp))
         }
+
+
+def _is_key(name: str, value: str) -> bool:
+    """A file is not moved for a value that is masked only for want of knowing better, such as `prod-eu-west`."""
+    return looks_secret(name, value) or (is_secret(name, value) and bool(re.search(r"[A-Za-z]\d|\d[A-Za-z]", value)))
 
 
 def _changed_files(folder: Path, since: int, state: Path) -> Iterator[Path]:

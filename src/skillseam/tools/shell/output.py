@@ -24,7 +24,7 @@ class _Capture:
     def __init__(self, file: Path, masker: Masker) -> None:
         self.file = file
         self.size = 0
-        self.was_cut = False
+        self.was_cut = self.has_masks = False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._masker, self._stream = masker, masker.stream()
         self._head = self._tail = b""
@@ -35,6 +35,7 @@ class _Capture:
         """Give the lines that this completes."""
         text = self._stream.feed(self._decoder.decode(data, final), final=final)
         clean = text.encode()
+        self.has_masks |= "[masked:" in text
         if self._whole or self.size + len(clean) > MAX_SHOWN_BYTES:
             self._whole_file().write(text)
         self.size += len(clean)
@@ -56,6 +57,7 @@ class _Capture:
         if (start := tail.find(b"\n") + 1) < len(tail) // 2:
             tail = tail[start:]
         note = f"[{self.size - len(head) - len(tail):,} bytes left out. The whole is in {self.file}]"
+        note += "\n[That file has masks in place of secrets, so do not use it as data.]" * self.has_masks
         return "\n".join((self._clean(head).removesuffix("\n"), note, self._clean(tail)))
 
     def close(self) -> None:

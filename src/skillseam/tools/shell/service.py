@@ -126,6 +126,7 @@ class ShellToolService:
                 changes.warnings += await key_files.set_apart()
                 installs = environments.note_attempts(skill, line, workspace.tmp)
             named = named_tmp_files(workspace.tmp, f"{text}\n{output.stdout}")
+        changes.artifacts = [artifact for artifact in changes.artifacts if artifact.path not in key_files.found]
         written = [path for path, when in named.items() if when >= started and when != earlier.get(path)]
         offered = [artifact_at(path.name, path) for path in written[:MAX_TMP_ARTIFACTS] if path.suffix]
         return Run(line, timeout, outcome, output, changes, environment.home, list(filter(None, offered)), installs)
