@@ -47,6 +47,9 @@ _PREFERENCES = {
     "translate": {"enabled": False},
     "net": {"network_prediction_options": 2},
 }
+# Chromium loads its address bar's pop-ups as pages for each profile, at four times the cost of the profile itself.
+# They are turned off here, since a `--disable-features` of ours would replace Playwright's.
+_LOCAL_STATE = {"browser": {"enabled_labs_experiments": ["webui-omnibox-popup@2", "webui-omnibox-aim-popup@2"]}}
 _NO_SANDBOX = re.compile("sandboxing failed|No usable sandbox|SUID sandbox|move to new namespace")
 _PASSED_ON = re.compile(
     r"PATH|HOME|USER|LANG|LANGUAGE|LC_\w+|TZ|TMPDIR|TE?MP|FONTCONFIG_\w+|LD_LIBRARY_PATH|CHROME_DEVEL_SANDBOX"
@@ -116,6 +119,7 @@ async def _launch(playwright: Playwright, program: Path, folder: Path) -> tuple[
 
     (folder / "data/Default").mkdir(parents=True)
     (folder / "data/Default/Preferences").write_text(json.dumps(_PREFERENCES))
+    (folder / "data/Local State").write_text(json.dumps(_LOCAL_STATE))
     variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
 
     async def launch(sandboxed: bool) -> BrowserContext:
