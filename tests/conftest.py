@@ -1,5 +1,6 @@
 """Every test gets a scratch home, and sees no key, model address or skill folder of the machine's."""
 
+import gc
 import logging
 import os
 import re
@@ -18,6 +19,24 @@ settings.load_profile("seeded")
 FOREIGN = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|^(SKILLSEAM|OPENAI|ANTHROPIC|OLLAMA|AWS|TEMPORAL|OTEL|XDG)_")
 # Downloads outlast the scratch home, so that the smallest real models are fetched once.
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache" / "huggingface")
+
+
+# At Python's 700, much of the run goes on looking for garbage among modules and collected tests.
+gc.set_threshold(50_000)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full-trials", action="store_true", help="Run the fault and cluster trials in full.")
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture
+def trials(request):
+    """Chooses between a long trial's two counts."""
+    return lambda usual, full: full if request.config.getoption("--full-trials") else usual
 
 
 @pytest.fixture(scope="session")

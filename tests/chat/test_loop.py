@@ -1,8 +1,8 @@
 import asyncio
 
 import pytest
-from support.bench import collect
 from support.scripted import call, text_of
+from support.waiting import until
 
 from skillseam import CallContext, ModelCall, ModelTraits, Reasoning, SkillseamError, Text, tool
 from skillseam.protocol.errors import ErrorInfo
@@ -134,12 +134,16 @@ async def test_cancelling_the_reader_cancels_the_turn_and_keeps_half_a_reply(ben
 
 async def test_two_messages_at_once_are_ordered_and_never_interleaved(bench):
     async def slow(request):
-        await asyncio.sleep(0.1)
+        await until(lambda: len(heard) == 2)
         yield Text("First.")
 
-    bench.model.steps = [slow, "Second."]
+    async def read(chat):
+        async for _ in chat.send("Hi"):
+            heard.add(id(chat))
+
+    bench.model.steps, heard = [slow, "Second."], set()
     chats = [bench.runtime().conversation("shared") for _ in range(2)]
-    await asyncio.gather(*(collect(chat.send("Hi")) for chat in chats))
+    await asyncio.gather(*map(read, chats))
     assert [event.type for event in await chats[0].events()] == ["user", "thinking", "final"] * 2
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import uv
-from support.bench import COMMAND
+from support.command import COMMAND
 from support.scripted import call
 
 from skillseam.skills.ranking.encoder import MODEL, MODEL_FILES

@@ -3,7 +3,7 @@ import signal
 import subprocess
 
 import pytest
-from support.bench import COMMAND
+from support.command import COMMAND
 from support.scripted import call
 
 WAIT_FOR_GO = call("shell_run", command="echo waiting; until [ -e go ]; do sleep 0.05; done")

@@ -7,7 +7,7 @@ import sys
 import httpx2
 import psutil
 import pytest
-from support.bench import COMMAND
+from support.command import COMMAND
 
 NOT_FOR_A_PLAIN_TURN = {
     *("alembic", "anthropic", "cryptography", "duckdb", "fastapi", "genai_prices", "huggingface_hub", "jsonschema"),

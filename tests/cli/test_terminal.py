@@ -4,7 +4,7 @@ import tomllib
 
 import pexpect
 import pytest
-from support.bench import COMMAND
+from support.command import COMMAND
 from support.scripted import call
 
 PROMPT_IS_UP = "\x1b[?2004h"  # prompt_toolkit turns on bracketed paste.

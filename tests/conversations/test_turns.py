@@ -26,17 +26,23 @@ async def test_a_task_that_is_stopped_while_its_own_timeout_fires_still_ends():
 
 
 async def test_a_slow_clean_up_is_not_interrupted():
-    started, cleaned = asyncio.Event(), asyncio.Event()
+    started, cleaned, looks = asyncio.Event(), asyncio.Event(), asyncio.Semaphore(0)
+
+    class Watched(asyncio.Task):
+        def cancelling(self):
+            looks.release()
+            return super().cancelling()
 
     async def tidy():
         try:
             started.set()
             await asyncio.Event().wait()
         finally:
-            await asyncio.sleep(0.3)
+            for _ in range(4):  # Until both have come back to it.
+                await looks.acquire()
             cleaned.set()
 
-    task = asyncio.create_task(tidy())
+    task = Watched(tidy())
     await started.wait()
     await asyncio.gather(stop([task]), stop([task]))
     assert cleaned.is_set()

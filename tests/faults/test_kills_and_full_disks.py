@@ -58,15 +58,15 @@ def assert_nothing_is_lost_or_doubled(outcome):
     )
 
 
-def test_a_kill_at_any_step_loses_no_message_and_repeats_no_call():
-    found = outcomes("kill", 200)
+def test_a_kill_at_any_step_loses_no_message_and_repeats_no_call(trials):
+    found = outcomes("kill", trials(70, 200))
     for outcome in found:
         assert_nothing_is_lost_or_doubled(outcome)
         assert stored(outcome, "text", "final") == ["All is done."] * 3, outcome["step"]
         assert [file["name"] for file in stored(outcome, "attachments", "user")[0]] == ["bill.csv"], outcome["step"]
 
     places = {outcome["place"] for outcome in found}
-    assert {"uploads.save", "conversation.post", "streaming.stream_reply", "loop._run", "conversation.answer"} <= places
+    assert {"uploads.save", "hosted.post", "streaming.stream_reply", "loop._run", "hosted.answer"} <= places
     interrupted = Counter(
         (event["toolName"], bool(noted(outcome, "ran")))
         for outcome in found
@@ -83,11 +83,11 @@ def can_mount():
         return False
 
 
-@pytest.mark.parametrize(("fault", "count"), [("fill_disk", 50), ("forbid_writing", 12)])
-def test_a_full_disk_is_a_clear_error_and_all_goes_on_once_there_is_space(fault, count):
+@pytest.mark.parametrize(("fault", "counts"), [("fill_disk", (16, 50)), ("forbid_writing", (6, 12))])
+def test_a_full_disk_is_a_clear_error_and_all_goes_on_once_there_is_space(fault, counts, trials):
     if fault == "fill_disk" and not can_mount():
         pytest.skip("A small file system needs user namespaces.")
-    for outcome in outcomes(fault, count, ON_A_SMALL_DISK if fault == "fill_disk" else ()):
+    for outcome in outcomes(fault, trials(*counts), ON_A_SMALL_DISK if fault == "fill_disk" else ()):
         assert_nothing_is_lost_or_doubled(outcome)
         told = noted(outcome, "told")
         # Near the end, the reserve is enough to finish with no error at all.

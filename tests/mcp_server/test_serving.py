@@ -11,7 +11,7 @@ import mcp_types as types
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from PIL import Image
-from support.bench import COMMAND
+from support.command import COMMAND
 from support.waiting import until
 
 from skillseam.conversations.parts import parts_token

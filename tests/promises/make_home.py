@@ -16,7 +16,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from support.bench import COMMAND
+from support.command import COMMAND
 from support.registry import Registry, skill_files
 from support.scripted import ScriptedModel, call
 from support.web import Site

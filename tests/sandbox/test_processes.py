@@ -11,6 +11,7 @@ import pytest
 from skillseam.protocol.errors import SkillseamError
 from skillseam.sandbox.limits import Limits
 from skillseam.sandbox.protocol import Outcome
+from skillseam.sandbox.supervisor import tree
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no subreaper")
 
@@ -161,10 +162,21 @@ async def test_output_memory_and_processes_are_limited(new_bench, mode):
 
 
 @linux_only
-async def test_memory_that_forked_workers_share_counts_once(new_bench, mode):
-    bench = new_bench(modes=[mode], limits=Limits(memory=100 << 20))
-    sharing = "import os, time; data = b'x' * (40 << 20); os.fork(); os.fork(); time.sleep(0.4)"
-    assert (await bench.python(sharing)).outcome == Outcome(0)
+async def test_memory_that_forked_workers_share_counts_once(new_bench, mode, eventually):
+    bench, marker = new_bench(modes=[mode], limits=Limits(memory=100 << 20)), uuid.uuid4().hex
+    sharing = (
+        f"import os, time  # {marker}\n"
+        "data = b'x' * (40 << 20); os.fork(); os.fork(); os.mkdir(f'ready-{os.getpid()}')\n"
+        "while not os.path.exists('go'): time.sleep(0.01)"
+    )
+    running = asyncio.create_task(bench.python(sharing))
+    await eventually(lambda: len(list(bench.workspace.glob("ready-*"))) == 4)
+    listed = subprocess.run(["ps", "-eww", "-o", "pid=,args="], capture_output=True, text=True).stdout
+    workers = [int(line.split()[0]) for line in listed.splitlines() if marker in line]
+    verdicts = [tree.exceeds_memory(workers, megabytes << 20, 0) for megabytes in (30, 100)]
+    (bench.workspace / "go").touch()
+    assert (await running).outcome == Outcome(0)
+    assert len(workers) >= 4 and verdicts == [True, False]
 
 
 async def test_many_commands_run_at_once_and_leave_no_descriptor(bench):

@@ -97,7 +97,7 @@ async def test_a_cancelled_writer_knows_that_its_append_happened(transcript):
         asyncio.current_task().cancel()
         await transcript.append([User(seq=3, text="Kept")])
         returned.append(True)
-        await asyncio.sleep(60)
+        await asyncio.Event().wait()
 
     await asyncio.wait([task := asyncio.create_task(write())])
     assert (task.cancelled(), returned, (await transcript.read())[1]) == (True, [True], 3)

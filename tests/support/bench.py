@@ -2,11 +2,10 @@
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 from skillseam import Runtime
+from support.command import run
 from support.scripted import ScriptedModel
 
 
@@ -77,11 +76,6 @@ class Bench:
         return await self.turn(self.runtime().conversation(), text, *steps, **options)
 
     def command(self, *args, stdin=""):
-        done = subprocess.run(
-            [*COMMAND, *map(str, args)], cwd=self.root, input=stdin, capture_output=True, encoding="utf-8", timeout=240
-        )
+        done = run(list(map(str, args)), self.root, stdin)
         assert "Traceback" not in done.stderr, done.stderr
         return done
-
-
-COMMAND = (sys.executable, "-m", "skillseam")

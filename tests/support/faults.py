@@ -33,7 +33,7 @@ UPLOAD = b"tea,2\n" * 3_000
 HOME = Path(os.environ["SKILLSEAM_HOME"])
 # The code that changes something lasting. A fault anywhere else is one just before its next line.
 _ACTING = re.compile(
-    r"skillseam/(store/(transcript|inbox|attachments)|app/hosting/(conversation|intake|uploads)"
+    r"skillseam/(store/(transcript|inbox|attachments)|conversations/(hosted|intake|uploads)"
     r"|chat/(loop|streaming)|.*/atomic)\.py"
 )
 _REPLIES = (
@@ -223,9 +223,9 @@ def _without_space(step, fill, free):
 
 
 def _chosen_steps(places, count, chance):
-    """One in each function, however short, if the count allows. Then one from each equal stretch of the whole."""
+    """With a `count` that allows it, one in each function, however short. Then one from each equal stretch."""
     shuffled = chance.sample(range(len(places)), len(places))
-    steps = list({places[step]: step for step in shuffled}.values()) if count >= 2 * len(set(places)) else []
+    steps = list({places[step]: step for step in shuffled}.values()) if count > len(set(places)) else []
     rest = count - len(steps)
     stretches = itertools.pairwise(len(places) * n // rest for n in range(rest + 1))
     return sorted(steps + [chance.randrange(first, after) for first, after in stretches])

@@ -15,6 +15,12 @@ DESKTOP, PHONE = {"width": 1280, "height": 860}, {"width": 375, "height": 740}
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _ON_A_MAC = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# The first three would start renderers for each context. This list replaces Playwright's, so the rest are from that.
+_UNUSED = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,MediaRouter,PaintHolding,"
+    "OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,LensOverlay,AimEnabled"
+)
 _NO_OTHER_HOST = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -71,7 +77,7 @@ class Chromium:
 async def launched():
     program = next(filter(None, map(shutil.which, (*_NAMES, _ON_A_MAC))), None) or _missing("Chromium")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program, args=[*_QUIET, _NO_OTHER_HOST])
+        browser = await playwright.chromium.launch(executable_path=program, args=[*_QUIET, _UNUSED, _NO_OTHER_HOST])
         watched = Chromium(browser)
         yield watched
         await browser.close()

@@ -1,4 +1,4 @@
-"""Two servers and two workers answer 200 conversations, while workers and a server are killed."""
+"""Two servers and two workers answer many conversations, while workers and a server are killed."""
 
 import asyncio
 import random
@@ -12,7 +12,6 @@ from support.fleet import Fleet
 from support.scripted import call
 from temporalio.client import Client
 
-CONVERSATIONS = 200
 AT_ONCE = 24
 ENDINGS = ("final", "error", "cancelled")
 
@@ -25,16 +24,17 @@ def model_for(ledger):
         if last["role"] == "tool":
             return "Done."
         mark = re.findall(r"private-words-[\w-]+", last["content"])[-1]
-        return call("shell_run", command=f"echo {mark} >> {ledger}; sleep 0.2; cat given.txt > {mark}.txt")
+        held = f"while [ -e {ledger.with_name('hold')} ]; do sleep 0.1; done"
+        return call("shell_run", command=f"echo {mark} >> {ledger}; {held}; cat given.txt > {mark}.txt")
 
     return reply_to
 
 
 class Trial:
-    def __init__(self, fleet, servers):
-        self.fleet, self.servers = fleet, servers
+    def __init__(self, fleet, servers, count):
+        self.fleet, self.servers, self.count = fleet, servers, count
         self.random, self.places = random.Random(7), asyncio.Semaphore(AT_ONCE)
-        self.finished = 0
+        self.talks, self.finished = [], set()
 
     async def request(self, method, path, **options):
         """As behind a load balancer: any server, and again if that one has gone."""
@@ -55,56 +55,63 @@ class Trial:
                 await self.request("POST", f"{path}/messages", json={"id": mark, "text": mark, "attachments": files})
             while (await self.request("GET", path)).json()["state"] != "idle":
                 await asyncio.sleep(0.5)
-            self.finished += 1
+            self.finished.add(number)
             return number, path, marks
 
-    async def reached(self, count):
-        while self.finished < count:
+    def begin(self, share):
+        """Starts conversations, up to this share of all."""
+        numbers = range(len(self.talks), round(share * self.count))
+        self.talks += [asyncio.create_task(self.converse(number)) for number in numbers]
+
+    async def reached(self, share):
+        while len(self.finished) < share * self.count:
             await asyncio.sleep(0.05)
 
 
-async def in_mid_command(worker, ledger):
-    """Returns just after this worker has started a command."""
+async def signal_in_mid_command(trial, share, worker, ledger, sign):
+    """Holds the commands of new conversations until this worker has begun one, and gives that conversation."""
+    (hold := ledger.with_name("hold")).touch()
+    first = len(trial.talks)
+    trial.begin(share)
     while True:
-        size = ledger.stat().st_size
-        await asyncio.sleep(0.01)
-        for mark in ledger.read_text()[size:].split():
-            given = f"given {mark.split('-')[2]}"
+        begun = {int(mark.split("-")[2]) for mark in ledger.read_text().split()}
+        for file in worker.home.glob("conversations/*/workspace/given.txt"):
             with suppress(FileNotFoundError):
-                if any(file.read_text() == given for file in worker.home.glob("conversations/*/workspace/given.txt")):
-                    return
+                if (number := int(file.read_text().removeprefix("given ") or -1)) >= first and number in begun:
+                    worker.process.send_signal(sign)
+                    hold.unlink()
+                    return trial.talks[number]
+        await asyncio.sleep(0.05)
 
 
 async def wreak_havoc(trial, workers, ledger):
-    await trial.reached(20)
-    await in_mid_command(workers[0], ledger)
-    await workers[0].end()
+    trial.begin(0.1)
+    await trial.reached(0.1)
+    await signal_in_mid_command(trial, 0.55, workers[0], ledger, signal.SIGKILL)
     workers[0] = await trial.fleet.worker()
 
-    await trial.reached(70)
+    await trial.reached(0.2)
     await trial.servers[0].end()
     trial.servers[0] = await trial.fleet.server()
 
-    await trial.reached(90)
-    await in_mid_command(workers[1], ledger)
-    workers[1].process.send_signal(signal.SIGSTOP)
-    await asyncio.sleep(20)  # Past the heartbeat's time-out, so that it comes back late.
+    await trial.reached(0.3)
+    frozen = await signal_in_mid_command(trial, 1, workers[1], ledger, signal.SIGSTOP)
+    await frozen  # The other worker has taken it over, so this one comes back late.
     workers[1].process.send_signal(signal.SIGCONT)
 
     await workers[0].end()
     workers[0] = await trial.fleet.worker()
 
 
-async def test_every_accepted_message_is_answered_once_and_no_command_runs_twice(backend, server, tmp_path):
+async def test_every_accepted_message_is_answered_once_and_no_command_runs_twice(backend, server, tmp_path, trials):
     (tmp_path / "outside").mkdir()
     (ledger := tmp_path / "outside" / "ledger").touch()
     server.reply_to = model_for(ledger)
     async with asyncio.timeout(900), Fleet(tmp_path, f'[grants]\n"-" = ["folder_write:{ledger.parent}"]') as fleet:
         started = await asyncio.gather(fleet.server(), fleet.server(), fleet.worker(), fleet.worker())
-        trial = Trial(fleet, started[:2])
-        *held, _ = await asyncio.gather(
-            *map(trial.converse, range(CONVERSATIONS)), wreak_havoc(trial, started[2:], ledger)
-        )
+        trial = Trial(fleet, started[:2], trials(40, 200))
+        await wreak_havoc(trial, started[2:], ledger)
+        held = await asyncio.gather(*trial.talks)
 
         runs, outcomes = Counter(ledger.read_text().split()), Counter()
         assert max(runs.values()) == 1
@@ -125,5 +132,5 @@ async def test_every_accepted_message_is_answered_once_and_no_command_runs_twice
     temporal = await Client.connect(backend["SKILLSEAM_TEMPORAL_ADDRESS"])
     runs = temporal.list_workflows(f"TaskQueue = '{backend['SKILLSEAM_TEMPORAL_QUEUE']}'")
     histories = [b"".join(event.SerializeToString() for event in one.events) async for one in runs.map_histories()]
-    assert len(histories) >= CONVERSATIONS
+    assert len(histories) >= trial.count
     assert not any(b"private-words" in history for history in histories)

@@ -143,7 +143,7 @@ async def test_a_backup_made_while_turns_run_has_files_that_match_its_events(ben
     numbers = count()
 
     async def counting(request):
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0)  # So that the conversations and the backup take turns.
         if request.messages[-1].role != "tool":
             yield call("file_write", path="n.txt", content=str(next(numbers)))
         else:

@@ -1,7 +1,7 @@
 import json
 
 import pexpect
-from support.bench import COMMAND
+from support.command import COMMAND
 from support.registry import skill_files
 
 

@@ -85,7 +85,8 @@ async def test_a_server_that_dies_is_started_again_and_a_write_is_never_repeated
     assert second != first
     os.kill(second, signal.SIGKILL)
     await until(lambda: is_gone(child))
-    await asyncio.sleep(0.5)
+    service = next(tool.service for tool in runtime.seams.freeze_tools("global") if tool.name == "mcp__s__work")
+    await until(lambda: service._servers["s"]._live is None)
     assert (await runtime.run_tool("mcp__s__work", {})).ok
 
 

@@ -237,7 +237,8 @@ async def test_a_write_in_the_skills_folder_is_a_refusal_that_says_where_to_writ
 
 
 async def test_commands_in_one_workspace_take_turns(bench):
-    line = "echo in >> log; sleep 0.1; echo out >> log"
+    line = "echo in >> log; until [ -e go ]; do sleep 0.02; done; echo out >> log"
+    bench.vary(on_status=lambda text: text.startswith("Waiting") and (bench.root / "go").touch())
     await asyncio.gather(bench.stdout(line), bench.stdout(line))
     assert (bench.root / "log").read_text().split() == ["in", "out", "in", "out"]
 
