@@ -13,14 +13,14 @@ from skillseam.conversations.quotas import Quotas
 from skillseam.conversations.turns import stop
 from skillseam.guided import Guides
 from skillseam.manage.home.old_origins import adopt_old_origins
-from skillseam.packages.manager import SkillEnvironments
+from skillseam.packages.manager import SkillEnvironments, environments_token
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Ask, parse_permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.native import NativeSandbox
-from skillseam.sandbox.protocol import environments_token, sandbox_token
+from skillseam.sandbox.protocol import sandbox_token
 from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.seams.definitions import ToolService

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skillseam.packages.inside.manifests import read_text, specs_in
+from skillseam.packages.ecosystems import parse_step
+from skillseam.packages.inside.manifests import read_text
 from skillseam.packages.usage import usage_of
 from skillseam.protocol.capability import Entrypoint, Need
 
@@ -149,7 +150,8 @@ def test_files_outside_the_workspace_and_the_skill_are_never_read(bench, tmp_pat
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, name, text, newline, encoding):
     (tmp_path / name).write_bytes(text.replace("\n", newline).encode(encoding))
-    assert specs_in(name, lambda wanted: read_text(tmp_path / wanted)) == ["a", "b"]
+    argv = ["npm", "install"] if name == "package.json" else ["pip", "install", "-r", name]
+    assert parse_step(argv, lambda wanted: read_text(tmp_path / wanted)).specs == ["a", "b"]
 
 
 WORDS = (

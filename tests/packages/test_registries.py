@@ -1,6 +1,7 @@
 import pytest
 
-from skillseam.packages.registries import npm_registry, python_registry
+from skillseam.packages.ecosystems.npm import npm_registry
+from skillseam.packages.ecosystems.pypi_registry import python_registry
 from skillseam.protocol.errors import SkillseamError
 from skillseam.settings import load_settings
 

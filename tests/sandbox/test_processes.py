@@ -132,7 +132,7 @@ async def test_a_killed_helper_leaves_nothing_and_the_next_command_runs(new_benc
     bench = new_bench(modes=[mode])
     task = asyncio.create_task(bench.run([sys.executable, "-c", DAEMON, marker]))
     await eventually((bench.workspace / "started").exists)
-    supervisor = bench.sandbox._supervisor._running[0].pid
+    supervisor = bench.sandbox._supervisor._running[0].process.pid
     for process in [supervisor] if victim == "supervisor" else children(supervisor):
         os.kill(process, signal.SIGKILL)
     await asyncio.gather(task, return_exceptions=True)

@@ -11,11 +11,12 @@ from skillseam.llm.embedded.location import is_downloaded
 from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.net.browser.chromium import is_root, start_chromium
 from skillseam.net.browser.locate import find_browser
+from skillseam.packages.manager import environments_token
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Recovered
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import counted
-from skillseam.sandbox.protocol import environments_token, sandbox_token
+from skillseam.sandbox.protocol import sandbox_token
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.seams.resources import Resources
 from skillseam.skills.service import library_token

@@ -7,9 +7,10 @@ first when it runs again, also in another process.
 from contextlib import suppress
 from pathlib import Path
 
-from skillseam.packages.inside.layout import ATTEMPTS_FILE
+from skillseam.packages.ecosystems import parse_target
+from skillseam.packages.inside.dialect import Package
 from skillseam.packages.inside.manifests import read_text
-from skillseam.packages.inside.packages import Package, parse_target
+from skillseam.packages.inside.shim import ATTEMPTS_FILE
 from skillseam.packages.skill_packages import SkillPackages
 from skillseam.packages.toolkit import digest
 
@@ -37,7 +38,7 @@ def remember(packages: SkillPackages, command: str, tried: list[Package]) -> lis
 
 def recall(packages: SkillPackages, command: str) -> list[Package]:
     noted = _read(_note_of(packages, command))
-    return [one for one in noted if not packages.has(one) and not packages.installed[one.ecosystem].failure_of(one)]
+    return [one for one in noted if not packages.has(one) and not packages.failure_of(one)]
 
 
 def _meant(packages: SkillPackages, package: Package) -> Package:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skillseam.net.hosts import PRIVATE
-from skillseam.packages.inside.packages import Package
+from skillseam.packages.inside.dialect import Package
 from skillseam.packages.registries import HOSTS_VARIABLE, Registry, hide_credentials
 from skillseam.packages.variables import plain_variables, proxy_variables
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.sandbox.limits import explain
+from skillseam.sandbox.limits import LIMIT_NAMES, explain
 from skillseam.sandbox.protocol import Access, Command, Sandbox, Stream
 
 TIMEOUT_SECONDS = 1800
@@ -98,10 +98,8 @@ class Build:
             return None
         if outcome.shortage:  # No package's fault, so it is not recorded against one.
             error = explain(outcome.shortage)
-            message, fix = (
-                msg("The install was stopped. {message}", error.message),
-                msg("Free some space on that disk, and try again."),
-            )
+            message = msg("The install was stopped. {message}", error.message)
+            fix = msg("Free some space on that disk, and try again.")
             raise SkillseamError("skill", error.code, message, fix, retryable=True)
         refused = [host for host in outcome.refused_hosts if host not in self._redirected_to]
         further = [host for host in refused if may_follow(host.removeprefix(PRIVATE))]
@@ -110,13 +108,10 @@ class Build:
             return await self.run(argv, registry, trusted=trusted, read=read, may_follow=may_follow)
         if outcome.refused_hosts:
             hosts = ", ".join(host.removeprefix(PRIVATE) for host in outcome.refused_hosts)
-            return msg(
-                "It downloads from {hosts}, which is not your registry. Set {variable} to allow that.",
-                hosts,
-                HOSTS_VARIABLE,
-            )
+            said = msg("It downloads from {hosts}, which is not your registry. Set {variable} to allow that.")
+            return said.format(hosts, HOSTS_VARIABLE)
         if outcome.stopped_by:
-            return msg("The install was stopped at the sandbox's {stopped_by} limit.", outcome.stopped_by)
+            return msg("The install was stopped at the sandbox's {stopped_by} limit.", LIMIT_NAMES[outcome.stopped_by])
         text = hide_credentials(output.decode(errors="replace"))
         if trusted and registry and _UNREACHABLE.search(text):
             message = msg("The package registry {address} cannot be reached: {reason}", registry.address, _reason(text))

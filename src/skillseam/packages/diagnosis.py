@@ -5,10 +5,9 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from skillseam.packages.imports import package_of_import
-from skillseam.packages.inside.packages import Ecosystem, Package, parse_package, parse_target
+from skillseam.packages.ecosystems import ECOSYSTEMS, parse_target
+from skillseam.packages.inside.dialect import Package
 from skillseam.packages.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED, OTHER_SOURCE
-from skillseam.packages.known_packages import distribution_of
 from skillseam.packages.skill_packages import SkillPackages, packages_in
 from skillseam.packages.system_packages import program_fix
 from skillseam.protocol.errors import ErrorInfo
@@ -16,11 +15,6 @@ from skillseam.protocol.messages import msg
 
 _EXAMINED_CHARACTERS = 20_000
 _PROGRAM = r"([\w.+-]{1,80})"
-_PYTHON_MODULE = re.compile(
-    r"No module named '?([\w.]+)(?![\w.]|'?; '[\w.]+' is not a package|; '[\w.]+' is a package)"
-    r"|Missing optional dependency '([\w.]+)'|`Import ([\w.]+)` failed"
-)
-_NODE_MODULE = re.compile(r"""Cannot find (?:module|package) ['"]([\w@][\w@./-]*)['"]""")
 _ABSENT_PROGRAM = re.compile(
     rf"(?:^|: ){_PROGRAM}: command not found$|\d: (?:exec: )?{_PROGRAM}: not found$"
     rf"|env: \W?{_PROGRAM}\W?: No such file"
@@ -29,19 +23,12 @@ _ABSENT_PROGRAM = re.compile(
 )
 _SHARED_LIBRARY = re.compile(r"\b(lib[\w.+-]{1,80}): cannot open shared object file")
 _COMPLAINT = re.compile(r"(?i)not (?:found|installed|available)|\b(?:required|requires|missing)\b|please install")
-_INSTALL_HINT = re.compile(
-    r"\b(pip3? install|uv add|npm (?:install|i)) ((?:(?![`()&;#]|\. |\.$| or | to ).){1,200})", re.M
-)
+_HINTED_SPECS = r"(?:(?![`()&;#]|\. |\.$| or | to ).){1,200}"
 _SYSTEM_HINT = re.compile(r"\b(?:apt|apt-get|dnf|brew) install (?:-y |--cask )?(\w[\w+@-]{0,80}(?:\.\w+)?)")
 _SYSTEM_STEP = re.compile(
     r"\b(?:sudo )?(?:(?:apt|apt-get|dnf|yum|brew) (?:-y )?install|apk add) [\w .+@/=-]{1,200}?(?= \d>|$|[^\w .+@/=-])"
 )
 _SYSTEM_REFUSAL = re.compile(r"\b(?:sudo|apt|apt-get|dnf|yum|brew|apk): |^E: |Homebrew|superuser privileges", re.M)
-_FRAME = re.compile(r'(?m)^ *File "(/.+)", line \d+')
-_CHANGED_INTERFACE = re.compile(
-    r"(?:AttributeError: module '([\w.]+)' has no attribute|ImportError: cannot import name '\w+' from '([\w.]+)'"
-    r"|TypeError: \S+ got an unexpected keyword argument)(?: '\w+')?"
-)
 _BROWSER_HINT = re.compile(r"Executable doesn't exist at .*ms-playwright/(chromium|firefox|webkit)")
 
 
@@ -49,6 +36,7 @@ class Diagnosis:
     def __init__(self, packages: SkillPackages, which: Callable[[str], Path | None]) -> None:
         self._packages = packages
         self._skill = packages.skill
+        self._folder = Path(self._skill.path) if self._skill and self._skill.path else None
         self._which = which
         self._setup = "skillseam skills setup" + (f" {shlex.quote(self._skill.skill_key)}" if self._skill else "")
 
@@ -67,10 +55,9 @@ class Diagnosis:
             return self._error(message, fix)
         if absent := [one for target in re.findall(rf"{NOT_INSTALLED} (.+)", text) if (one := parse_target(target))]:
             return self._absent(absent)
-        if (module := _last(_PYTHON_MODULE, text)) and not self._is_own(module):
-            return self._module("pypi", module, text)
-        if module := _last(_NODE_MODULE, text):
-            return self._module("npm", package_of_import(module), text)
+        for name, ecosystem in ECOSYSTEMS.items():
+            if module := ecosystem.missing_module(text, self._folder):
+                return self._module(name, module, text)
         if (program := _last(_ABSENT_PROGRAM, text)) and not self._which(program):
             return self._program(program)
         if library := _last(_SHARED_LIBRARY, text):
@@ -81,51 +68,24 @@ class Diagnosis:
                 "Run `playwright install {browser}` as a command of this skill, and allow its download hosts.", browser
             )
             return self._error(msg("Playwright's {browser} has not been downloaded.", browser), fix)
-        return self._other_version(text) or self._complaint(text)
+        for name, ecosystem in ECOSYSTEMS.items():
+            if self._folder and (said := ecosystem.other_version(text, self._folder, self._packages.installed[name])):
+                return self._error(*said)
+        return self._complaint(text)
 
-    def _other_version(self, text: str) -> ErrorInfo | None:
-        """The skill's own code asks a package for something that the installed version does not have."""
-        fault, frames = _CHANGED_INTERFACE.search(text), _FRAME.findall(text)
-        callers = [frame for frame in frames if "/site-packages/" not in frame]
-        if not (fault and callers and self._skill and self._skill.path and callers[-1].startswith(self._skill.path)):
-            return None
-        module = fault[1] or fault[2] or frames[-1].partition("/site-packages/")[2].replace("/", ".")
-        name = distribution_of(module) or module.partition(".")[0].replace("_", "-")
-        if not (version := self._packages.installed["pypi"].versions.get(name)):
-            return None
-        earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
-        message = msg(
-            "{name} was written for another version of {name2} than {version}: {fault}",
-            Path(callers[-1]).name,
-            name,
-            version,
-            fault[0],
-        )
-        fix = msg("Run `pip install {quote}` as a command of this skill, and retry.", shlex.quote(earlier))
-        return self._error(message, fix)
-
-    def _module(self, ecosystem: Ecosystem, module: str, text: str) -> ErrorInfo:
-        known = parse_package("pypi", distribution_of(module) or "") if ecosystem == "pypi" else None
-        # An import in JavaScript is the package's own name.
-        exact = parse_package("npm", module) if ecosystem == "npm" else None
-        listed, found = self._packages.providers_of(ecosystem, module), known or exact
-        candidates = (
-            listed or ([found] if found else []) or [one for one in self._hinted(text) if one.ecosystem == ecosystem]
-        )
+    def _module(self, ecosystem: str, module: str, text: str) -> ErrorInfo:
+        known = ECOSYSTEMS[ecosystem].parse(ECOSYSTEMS[ecosystem].package_of(module) or "")
+        hinted = [one for one in self._hinted(text) if one.ecosystem == ecosystem]
+        candidates = self._packages.providers_of(ecosystem, module) or ([known] if known else hinted)
         if absent := [package for package in candidates if not self._packages.has(package)]:
             return self._absent(absent)
         if candidates:
-            version = self._packages.installed[ecosystem].versions.get(candidates[0].name, "")
-            fix = msg(
-                "Find the version that the skill was written for, then run `{setup} --package SPEC`.", self._setup
-            )
-            return self._error(
-                msg("{name} {version} is installed, and has no module {module}.", candidates[0].name, version, module),
-                fix,
-            )
-        if lacking := [
-            package for package in self._packages.lacking() if package.ecosystem == ecosystem and self._skill
-        ]:
+            name = candidates[0].name
+            version = self._packages.installed[ecosystem].versions.get(name, "")
+            message = msg("{name} {version} is installed, and has no module {module}.", name, version, module)
+            fix = msg("Find the version that the skill was written for, then run `{setup} --package SPEC`.")
+            return self._error(message, fix.format(self._setup))
+        if self._skill and (lacking := [one for one in self._packages.lacking() if one.ecosystem == ecosystem]):
             return self._absent(lacking, msg("The module {module} is missing. ", module))
         fix = msg("Find the package that provides it, then run `{setup} --package NAME`.", self._setup)
         message = msg("The module {module} is missing, and nothing states which package provides it.", module)
@@ -133,44 +93,18 @@ class Diagnosis:
 
     def _absent(self, packages: list[Package], lead: str = "") -> ErrorInfo:
         for package in packages:
-            if reason := self._packages.installed[package.ecosystem].failure_of(package):
+            if reason := self._packages.failure_of(package):
                 fix = msg("Mend that and run `{setup}`, with `--package SPEC` to try another version.", self._setup)
                 message = msg("{lead}{spec} could not be installed: {reason}", lead, package.spec, reason)
                 return self._error(message, fix)
         specs = list(dict.fromkeys(package.spec for package in packages))
         options = (f"--package {shlex.quote(package.target)}" for package in dict.fromkeys(packages))
+        install = f"{ECOSYSTEMS[packages[0].ecosystem].install_command} {shlex.join(specs)}"
         fix = (
-            (
-                msg(
-                    "Run `pip install {specs}` as a command of this skill, or `{setup} {options}` in your own "
-                    "terminal.",
-                    shlex.join(specs),
-                    self._setup,
-                    " ".join(options),
-                )
-                if self._skill
-                else msg(
-                    "Run `pip install {specs}` as a command, or `{setup} {options}` in your own terminal.",
-                    shlex.join(specs),
-                    self._setup,
-                    " ".join(options),
-                )
-            )
-            if packages[0].ecosystem == "pypi"
-            else msg(
-                "Run `npm install {specs}` as a command of this skill, or `{setup} {options}` in your own terminal.",
-                shlex.join(specs),
-                self._setup,
-                " ".join(options),
-            )
+            msg("Run `{install}` as a command of this skill, or `{setup} {options}` in your own terminal.")
             if self._skill
-            else msg(
-                "Run `npm install {specs}` as a command, or `{setup} {options}` in your own terminal.",
-                shlex.join(specs),
-                self._setup,
-                " ".join(options),
-            )
-        )
+            else msg("Run `{install}` as a command, or `{setup} {options}` in your own terminal.")
+        ).format(install, self._setup, " ".join(options))
         return self._error(msg("{lead}Not installed: {specs}.", lead, ", ".join(specs)), fix)
 
     def _program(self, program: str) -> ErrorInfo:
@@ -185,11 +119,10 @@ class Diagnosis:
         complaints = [line for line in text.splitlines() if _COMPLAINT.search(line)]
         if not complaints or "usage:" in text.lower():
             return None
-        for name, error in self._packages.installed["pypi"].import_errors.items():
+        for name, error in (pair for one in self._packages.installed.values() for pair in one.import_errors.items()):
             if any(name in line.lower().replace("_", "-") for line in complaints) and text != error:
-                cause = self.of(error) or self._error(
-                    error, msg("Try another version: `{setup} --package SPEC`.", self._setup)
-                )
+                fix = msg("Try another version: `{setup} --package SPEC`.", self._setup)
+                cause = self.of(error) or self._error(error, fix)
                 message = msg("{name} is installed, but cannot be imported. {message}", name, cause.message)
                 return self._error(message, cause.fix)
         if hinted := self._hinted(text):
@@ -206,17 +139,10 @@ class Diagnosis:
         return None
 
     def _hinted(self, text: str) -> list[Package]:
-        named = (package for hint in _INSTALL_HINT.findall(text) for package in packages_in(" ".join(hint)))
+        starts = "|".join(one.install_hint or one.install_command for one in ECOSYSTEMS.values())
+        named = (one for hint in re.findall(rf"(?m)\b(?:{starts}) {_HINTED_SPECS}", text) for one in packages_in(hint))
         packages = [package for package in named if not self._packages.has(package)]
         return [package for package in packages if package.ecosystem == packages[0].ecosystem]
-
-    def _is_own(self, module: str) -> bool:
-        """A module of the skill's own that was not found is a fault of the path, not a missing package."""
-        if not self._skill or not self._skill.path:
-            return False
-        name, folder = module.partition(".")[0], Path(self._skill.path)
-        own = any((base / name).is_dir() or (base / f"{name}.py").is_file() for base in (folder, folder / "scripts"))
-        return own and not distribution_of(module)
 
     def _error(self, message: str, fix: str) -> ErrorInfo:
         return ErrorInfo(kind="skill" if self._skill else "tool", code="dependency_missing", message=message, fix=fix)

@@ -1,36 +1,50 @@
 """Gives each skill its interpreter, its packages and its home folder."""
 
-import json
 import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from skillseam.packages import attempts
-from skillseam.packages.inside.layout import PACKAGES_VARIABLE, modules_folder, programs_folder
-from skillseam.packages.inside.packages import ECOSYSTEMS, Package, parse_target
-from skillseam.packages.inside.steps import NODE_INSTALLERS
+from skillseam.packages.ecosystem import BASE_PYTHON, Ecosystem
+from skillseam.packages.ecosystems import ECOSYSTEMS, parse_target
+from skillseam.packages.inside.dialect import PACKAGES_VARIABLE, Package
 from skillseam.packages.skill_packages import SkillPackages
-from skillseam.packages.toolkit import BASE_PYTHON, PYTHON_PROGRAMS, SITE_VARIABLE, Toolkit, digest
+from skillseam.packages.toolkit import Toolkit, digest
 from skillseam.packages.usage import usage_of
 from skillseam.packages.variables import certificate_files, keep_path_in_login_shells, plain_variables
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, reason_of
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
-from skillseam.sandbox.protocol import Environment, Sandbox
+from skillseam.sandbox.protocol import Sandbox
 from skillseam.seams.context import DEFAULT_USER
+from skillseam.seams.resources import Token
 
 MAX_INSTALLS = 300
 VISITOR_MARK = "#"
 """`USER#ANY` has that user's packages, and a home of its own. No account's id holds this sign."""
 
 
+@dataclass(frozen=True)
+class Environment:
+    """Where one skill's commands run."""
+
+    home: Path
+    """The skill's own lasting, writable $HOME."""
+    variables: Mapping[str, str]
+    """PATH, HOME, locale and the like: everything but keys and SKILL_DIR."""
+    read: Sequence[Path]
+
+
 class SkillEnvironments:
+    """A skill of None stands for the general data environment."""
+
     def __init__(self, home: Path, sandbox: Sandbox, user: str = DEFAULT_USER) -> None:
         self._home = home
         self._user = user
@@ -41,22 +55,24 @@ class SkillEnvironments:
         self._by_user = {user: self}
 
     def of(self, user: str) -> "SkillEnvironments":
+        """Each user has their own packages and homes, so that what one installs never runs with another's keys."""
         if user not in self._by_user:
             self._by_user[user] = SkillEnvironments(self._home, self._sandbox, user)
             self._by_user[user]._by_user = self._by_user
         return self._by_user[user]
 
     def which(self, skill: Capability | None, program: str) -> Path | None:
-        """A program that comes with a listed package counts, since a command that uses it installs that first."""
+        """As the skill's commands would find it, so one that comes with a listed package counts. Builds nothing."""
         packages = self._packages(skill)
         if found := self._find(packages, program):
             return found
         coming = [package for package in packages.providers_of_program(program) if package in packages.untried()]
-        return programs_folder(packages.folder, coming[0].ecosystem) / program if coming else None
+        return ECOSYSTEMS[coming[0].ecosystem].programs_folder(packages.folder) / program if coming else None
 
     def missing(
         self, skill: Capability | None, command: str | None = None, cwd: Path | None = None, tmp: Path | None = None
     ) -> list[Permission]:
+        """The installs that this shell line needs and lacks, or with no line, all that the skill lacks."""
         packages = self._packages(skill)
         if command is None:
             wanted = packages.lacking()
@@ -69,6 +85,7 @@ class SkillEnvironments:
         return installs
 
     def note_attempts(self, skill: Capability | None, command: str, tmp: Path) -> list[Permission]:
+        """After a line has run, the installs that its scripts tried by themselves. `missing` then names them for it."""
         tried = attempts.collect(tmp)
         return _permissions(attempts.remember(self._packages(skill), command, tried)) if tried else []
 
@@ -105,8 +122,7 @@ class SkillEnvironments:
 
     @cached_property
     def _toolkit(self) -> Toolkit:
-        path = os.pathsep.join(map(str, self._sandbox.system_path()))
-        return Toolkit(self._root, [name for name in NODE_INSTALLERS if shutil.which(name, path=path)])
+        return Toolkit(self._root, os.pathsep.join(map(str, self._sandbox.system_path())))
 
     def _packages(self, skill: Capability | None) -> SkillPackages:
         return SkillPackages(self._folder(skill), skill)
@@ -116,33 +132,28 @@ class SkillEnvironments:
         return self._root / f"{'' if user == DEFAULT_USER else _prefix(user)}{_folder_name(skill)}"
 
     def _find(self, packages: SkillPackages, program: str) -> Path | None:
-        if self._toolkit.stands_in_for(program):
+        if program in self._toolkit.stand_ins:
             return self._toolkit.programs / program
-        if program in PYTHON_PROGRAMS:
-            return programs_folder(self._python(packages), "pypi") / program
+        for ecosystem, build in self._builds(packages):
+            if program in ecosystem.always_there:
+                return ecosystem.programs_folder(build) / program
         found = shutil.which(program, path=self._search_path(packages))
         return Path(found) if found else None
 
-    def _python(self, packages: SkillPackages) -> Path:
-        return packages.build("pypi") or self._toolkit.bare_python
+    def _builds(self, packages: SkillPackages) -> list[tuple[Ecosystem, Path]]:
+        builds = ((one, packages.build(one.name) or self._toolkit.empty_build(one)) for one in ECOSYSTEMS.values())
+        return [(ecosystem, build) for ecosystem, build in builds if build]
 
     def _search_path(self, packages: SkillPackages) -> str:
-        own = [self._toolkit.programs, programs_folder(self._python(packages), "pypi"), *packages.program_folders()]
+        own = [self._toolkit.programs, *(one.programs_folder(build) for one, build in self._builds(packages))]
         return os.pathsep.join(map(str, dict.fromkeys([*own, *self._sandbox.system_path()])))
 
     def _environment(self, packages: SkillPackages, home: Path) -> Environment:
-        certificates, python, path = certificate_files(), self._python(packages), self._search_path(packages)
+        certificates, path = certificate_files(), self._search_path(packages)
         variables = plain_variables(home) | {name: str(path) for name, path in certificates.items()}
-        variables |= {
-            "PATH": path,
-            "SKILL_LOGIN_PATH": path,
-            "PYTHONPATH": str(self._toolkit.python_startup),
-            SITE_VARIABLE: str(modules_folder(python, "pypi")),
-            PACKAGES_VARIABLE: str(packages.folder),
-        }
-        if node := packages.build("npm"):
-            variables["NODE_PATH"] = str(modules_folder(node, "npm"))
-            variables["NODE_OPTIONS"] = f"--require {json.dumps(str(self._toolkit.node_startup), ensure_ascii=False)}"
+        variables |= {"PATH": path, "SKILL_LOGIN_PATH": path, PACKAGES_VARIABLE: str(packages.folder)}
+        for ecosystem, build in self._builds(packages):
+            variables |= ecosystem.variables(build, self._toolkit.folder)
         own = [packages.folder] if packages.folder.is_dir() else []
         return Environment(home, variables, [*own, *self._toolkit.readable, *set(certificates.values())])
 
@@ -183,9 +194,13 @@ class SkillEnvironments:
                     await rebuild(packages, ecosystem, [], self._sandbox, self._home, emit)
 
 
+environments_token: Token[SkillEnvironments] = Token("environments")
+
+
 def install_of(spec: str) -> Permission:
-    """Read a package as a user writes it: `pypi:SPEC`, `npm:SPEC`, or a Python requirement alone."""
-    install = Permission(kind="install", target=spec if spec.startswith(("pypi:", "npm:")) else f"pypi:{spec}")
+    """Read a package as a user writes it: `ECOSYSTEM:SPEC`, or the spec alone for the first ecosystem."""
+    is_named = spec.startswith(tuple(f"{name}:" for name in ECOSYSTEMS))
+    install = Permission(kind="install", target=spec if is_named else f"{next(iter(ECOSYSTEMS))}:{spec}")
     return Permission(kind="install", target=_parsed([install])[0].target)
 
 

@@ -18,12 +18,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from skillseam.packages.build import Build
-from skillseam.packages.inside.packages import Ecosystem, Installed, Package
-from skillseam.packages.node_install import install_node
-from skillseam.packages.python_install import install_python
+from skillseam.packages.ecosystems import ECOSYSTEMS
+from skillseam.packages.inside.dialect import Installed, Package
 from skillseam.packages.skill_packages import SkillPackages
 from skillseam.protocol.messages import msg
 from skillseam.sandbox.protocol import Sandbox
+from skillseam.system.atomic import write_atomically
 
 RETIRED_SECONDS = 3600
 """How long a replaced build stays, for the commands that began with it."""
@@ -50,7 +50,7 @@ async def locked(folder: Path, emit: Callable[[str], None]) -> AsyncIterator[Non
 
 async def rebuild(
     packages: SkillPackages,
-    ecosystem: Ecosystem,
+    ecosystem: str,
     new: Sequence[Package],
     sandbox: Sandbox,
     state: Path,
@@ -59,17 +59,17 @@ async def rebuild(
     """Under the lock, add these and leave out what the skill dropped. Gives those that failed, each with the reason."""
     old, listed = packages.installed[ecosystem], {package.spec for package in packages.listed}
     wanted = list(dict.fromkeys([*new, *packages.retained(ecosystem)]))
-    await asyncio.to_thread(_sweep, packages, ecosystem)
+    # The scratch folder holds credentials, so it lies outside what the skill's commands read.
+    scratch = Path(f"{packages.folder}.scratch")
+    await asyncio.to_thread(_sweep, packages, ecosystem, scratch)
     confined = (await sandbox.report()).enforced
     folder = Path(tempfile.mkdtemp(prefix=f"{ecosystem}-", dir=packages.folder))
-    # The scratch folder holds credentials, so it lies outside what the skill's commands read.
-    scratch = _scratch_of(packages)
     scratch.mkdir(mode=0o700, exist_ok=True)
     build = Build(sandbox, folder, scratch, state / "cache" / "packages" / ecosystem, state, emit, confined)
     record = old
     try:
         if wanted:
-            await (install_python if ecosystem == "pypi" else install_node)(build, wanted)
+            await ECOSYSTEMS[ecosystem].install(build, wanted)
         failed = {package: reason for package, reason in build.failed.items() if package in new}
         # Tidying alone must never cost the skill a package that it still needs.
         if any(package in build.kept for package in new) or not build.failed:
@@ -78,9 +78,7 @@ async def rebuild(
         record = replace(record, failed=kept_failures | {package.spec: reason for package, reason in failed.items()})
         if retired := packages.build(ecosystem):
             os.utime(retired)
-        draft = packages.folder / f"{ecosystem}.draft"
-        draft.write_text(json.dumps(asdict(record), indent=1), encoding="utf-8")
-        draft.replace(packages.folder / f"{ecosystem}.json")
+        write_atomically(packages.folder / f"{ecosystem}.json", json.dumps(asdict(record), indent=1).encode())
         return failed
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -90,19 +88,15 @@ async def rebuild(
 
 def _record_of(build: Build, old: Installed, listed: set[str]) -> Installed:
     specs = [package.spec for package in build.kept]
-    resolved = {one.spec: build.versions.get(one.name, "") for one in build.kept if one.ecosystem == "npm"}
+    resolved = {one.spec: build.versions.get(one.name, "") for one in build.kept}
     additions = [spec for spec in specs if spec not in listed]
     return Installed(
         build.folder.name, specs, additions, build.versions, old.resolved | resolved, {}, build.import_errors
     )
 
 
-def _scratch_of(packages: SkillPackages) -> Path:
-    return Path(f"{packages.folder}.scratch")
-
-
-def _sweep(packages: SkillPackages, ecosystem: Ecosystem) -> None:
-    shutil.rmtree(_scratch_of(packages), ignore_errors=True)
+def _sweep(packages: SkillPackages, ecosystem: str, scratch: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
     for build in packages.folder.glob(f"{ecosystem}-*"):
         with suppress(OSError):
             if build != packages.build(ecosystem) and build.stat().st_mtime < time.time() - RETIRED_SECONDS:

@@ -1,43 +1,16 @@
-"""Where the user's own pip, uv and npm get their packages. A skill has no say in it."""
+"""Where the user's own installers get their packages. A skill has no say in it."""
 
-import configparser
-import netrc
 import os
 import re
-import shutil
-import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
-from skillseam.packages.inside.manifests import read_text, toml_table
-from skillseam.packages.inside.packages import Ecosystem
-from skillseam.packages.inside.sources import address_of, is_public
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 
-PYPI = "https://pypi.org/simple"
-NPM_REGISTRY = "https://registry.npmjs.org/"
 HOSTS_VARIABLE = "SKILLSEAM_REGISTRY_HOSTS"
-# Many mirrors serve the index alone, and link to these files.
-_PYPI_FILES = "files.pythonhosted.org"
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
-_NPM_CREDENTIAL = re.compile(r"(^|:)(_auth|_authtoken|_password|username|key|cert|keyfile|certfile)$", re.I)
-_NPM_SETTING = re.compile(r"(@[^:]+:)?registry|ca|ca\[\]|cafile|strict-ssl|before|min-release-age|nodedir|fetch-[\w-]+")
-_PIP_KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "client-cert", "proxy")
-_UV_VARIABLES = {
-    "UV_INDEX_URL": "index-url",
-    "UV_EXTRA_INDEX_URL": "extra-index-url",
-    "UV_NO_INDEX": "no-index",
-    "UV_INSECURE_HOST": "trusted-host",
-    "UV_INDEX_STRATEGY": "index-strategy",
-    "UV_EXCLUDE_NEWER": "exclude-newer",
-    "UV_HTTP_TIMEOUT": "timeout",
-    "UV_HTTP_RETRIES": "retries",
-    "SSL_CLIENT_CERT": "client-cert",
-}
+USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]+@")
 
 
 @dataclass(frozen=True)
@@ -48,7 +21,7 @@ class Registry:
     hosts: list[str]
     read: list[Path]
     options: list[str]
-    """For uv its command-line options, and for npm the lines of its .npmrc."""
+    """For its installer, such as command-line options or the lines of a settings file."""
     proxies: dict[str, str]
     """As `Access` takes them."""
     sources: list[str]
@@ -56,7 +29,7 @@ class Registry:
 
 
 def hide_credentials(text: str) -> str:
-    return _USER_AND_PASSWORD.sub("", text)
+    return USER_AND_PASSWORD.sub("", text)
 
 
 def certificate_bundle() -> Path | None:
@@ -67,195 +40,12 @@ def certificate_bundle() -> Path | None:
     return next((Path(name).resolve() for name in candidates if name and Path(name).is_file()), None)
 
 
-def python_registry(*, credentials: bool) -> Registry:
-    # Each tool's variables outrank both tools' files, and uv outranks pip.
-    pip_variables = {key: value for key in _PIP_KEYS if (value := os.environ.get(f"PIP_{_upper(key)}"))}
-    from_uv = _uv_files(), _uv_variables()
-    settings = _pip_files() | from_uv[0] | pip_variables | from_uv[1]
-    address = _with_netrc if credentials else hide_credentials
-    index = address(settings.get("index-url", PYPI).strip())
-    extras = [address(url) for url in settings.get("extra-index-url", "").split()]
-    links = [address(link) for link in settings.get("find-links", "").split()]
-    links = [link for link in links if (folder := _local(link)) is None or folder.is_dir()]
-    certificates = Path(settings["cert"]).expanduser() if "cert" in settings else certificate_bundle()
-    identity = Path(settings["client-cert"]).expanduser() if credentials and "client-cert" in settings else None
-    # pip takes the best version of all its indexes; uv keeps to the first index that has the name.
-    strategy = "first-index" if any("extra-index-url" in layer for layer in from_uv) else "unsafe-best-match"
-    variables = {
-        "UV_DEFAULT_INDEX": index,
-        "UV_INDEX": " ".join(extras),
-        "UV_FIND_LINKS": ",".join(str(_local(link) or link) for link in links),
-        "UV_INDEX_STRATEGY": settings.get("index-strategy", strategy),
-        "UV_INSECURE_HOST": settings.get("trusted-host"),
-        "UV_EXCLUDE_NEWER": settings.get("exclude-newer"),
-        "UV_HTTP_TIMEOUT": settings.get("timeout"),
-        "UV_HTTP_RETRIES": settings.get("retries"),
-        "SSL_CERT_FILE": certificates,
-        "SSL_CLIENT_CERT": identity,
-    }
-    no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    sources = links if no_index else [index, *extras, *links]
-    folders = [folder for source in sources if (folder := _local(source))]
-    return Registry(
-        address=hide_credentials(sources[0] if sources else index),
-        variables={name: str(value) for name, value in variables.items() if value},
-        hosts=_hosts(sources) + ([] if no_index else [_PYPI_FILES]),
-        read=_existing([*folders, *_linked_from(folders), certificates, identity]),
-        options=["--no-index"] if no_index else [],
-        proxies=_proxies(settings.get("proxy"), settings.get("no-proxy")),
-        sources=sources,
-    )
-
-
-def npm_registry(search_path: str, *, credentials: bool) -> Registry:
-    variables = {
-        name[11:] if name[11:12] == "/" else name[11:12].lower() + name[12:].lower().replace("_", "-"): value
-        for name, value in os.environ.items()
-        if name.lower().startswith("npm_config_") and value
-    }
-    node = shutil.which("node", path=search_path)
-    prefix = Path(variables.get("prefix") or (Path(node).resolve().parent.parent if node else "/usr"))
-    files = variables.get("globalconfig", prefix / "etc" / "npmrc"), variables.get("userconfig", "~/.npmrc")
-    pairs = [pair for name in files for pair in _npmrc(Path(name).expanduser())] + list(variables.items())
-    kept = [
-        (key, value if credentials else hide_credentials(value))
-        for key, value in pairs
-        if "\n" not in key + value and (_NPM_SETTING.fullmatch(key) or (credentials and _NPM_CREDENTIAL.search(key)))
-    ]
-    settings = {"registry": NPM_REGISTRY} | dict(kept)
-    extra = Path(name) if (name := os.environ.get("NODE_EXTRA_CA_CERTS")) else certificate_bundle()
-    paths = [Path(value).expanduser() for key, value in kept if key.endswith("file")]
-    every, sources = dict(pairs), [value for key, value in settings.items() if key.endswith("registry")]
-    return Registry(
-        address=hide_credentials(settings["registry"]),
-        variables={"NODE_EXTRA_CA_CERTS": str(extra)} if extra else {},
-        hosts=_hosts(sources),
-        read=_existing([*paths, extra]),
-        options=[f"{key}={Path(value).expanduser() if key.endswith('file') else value}" for key, value in kept],
-        proxies=_proxies(every.get("https-proxy") or every.get("proxy"), every.get("noproxy")),
-        sources=sources,
-    )
-
-
-def foreign_source(ecosystem: Ecosystem, named: Sequence[str]) -> SkillseamError | None:
-    """The refusal of a source that is not the user's. Looking elsewhere for its packages could find a stranger's."""
-    if not named:
-        return None
-    if ecosystem == "pypi":
-        registry = python_registry(credentials=False)
-        fix = msg(
-            "If you trust it, add it to your own ~/.config/uv/uv.toml, as an `index` or in `find-links`, and retry."
-        )
-    else:
-        registry = npm_registry(os.environ.get("PATH", ""), credentials=False)
-        fix = msg("If you trust it, add it to your own ~/.npmrc, as `registry` or `@SCOPE:registry`, and retry.")
-    own = set(map(address_of, registry.sources))
-    if not (others := [source for source in map(address_of, named) if source not in own and not is_public(source)]):
-        return None
-    message = msg("The packages are to come from {others}, which is not one of your package sources.", others[0][:200])
-    return SkillseamError("tool", "dependency_missing", message, fix)
-
-
-def _upper(key: str) -> str:
-    return re.sub(r"\W", "_", key).upper()
-
-
-def _config_folders(tool: str) -> list[Path]:
-    """From the weakest to the strongest."""
-    shared = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-    own = [os.environ.get("APPDATA"), os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"]
-    if sys.platform == "darwin":
-        own.append(Path.home() / "Library" / "Application Support")
-    return [*(Path(base, tool) for base in shared), Path("/etc", tool), *(Path(base, tool) for base in own if base)]
-
-
-def _pip_files() -> dict[str, str]:
-    named = os.environ.get("PIP_CONFIG_FILE")
-    folders = [Path("/etc"), *_config_folders("pip"), Path.home() / ".pip"]
-    usual = [folder / name for folder in folders for name in ("pip.conf", "pip.ini")]
-    parser = configparser.RawConfigParser(strict=False)
-    for path in [] if named == os.devnull else [*usual, Path(named)] if named else usual:
-        try:
-            parser.read_string(read_text(path) or "")
-        except configparser.Error:
-            raise _unreadable(path) from None
-    sections = [parser[name] for name in ("global", "install") if parser.has_section(name)]
-    settings = {key.replace("_", "-"): value for section in sections for key, value in section.items()}
-    return {key: value for key, value in settings.items() if key in _PIP_KEYS and value}
-
-
-def _uv_files() -> dict[str, str]:
-    named = os.environ.get("UV_CONFIG_FILE")
-    settings: dict[str, str] = {}
-    for path in [Path(named)] if named else [folder / "uv.toml" for folder in _config_folders("uv")]:
-        table = toml_table(read_text(path) or "")
-        if table is None:
-            raise _unreadable(path)
-        try:
-            settings |= _uv_settings(table | table.get("pip", {}))
-        except (TypeError, AttributeError, KeyError):
-            raise _unreadable(path) from None
-    return settings
-
-
-def _uv_settings(table: dict[str, Any]) -> dict[str, str]:
-    indexes = [index for index in table.get("index", ()) if not index.get("explicit")]
-    defaults = [_named_index(index.get("name", ""), index["url"]) for index in indexes if index.get("default")]
-    extras = [_named_index(index.get("name", ""), index["url"]) for index in indexes if not index.get("default")]
-    settings = {
-        "index-url": defaults[0] if defaults else table.get("index-url"),
-        "extra-index-url": " ".join([*extras, *table.get("extra-index-url", ())]),
-        "find-links": " ".join(table.get("find-links", ())),
-        "trusted-host": " ".join(table.get("allow-insecure-host", ())),
-        "proxy": table.get("https-proxy") or table.get("http-proxy"),
-        "no-proxy": ",".join(table.get("no-proxy", ())),
-    } | {key: table.get(key) for key in ("no-index", "index-strategy", "exclude-newer")}
-    return {key: str(value) for key, value in settings.items() if value}
-
-
-def _uv_variables() -> dict[str, str]:
-    def indexes(variable: str) -> list[str]:
-        entries = (re.fullmatch(r"(?:([\w.-]+)=)?(.*)", entry) for entry in os.environ.get(variable, "").split())
-        return [_named_index(entry[1] or "", entry[2]) for entry in entries if entry]
-
-    settings = {key: os.environ.get(name, "") for name, key in _UV_VARIABLES.items()}
-    settings["index-url"] = " ".join(indexes("UV_DEFAULT_INDEX")) or settings["index-url"]
-    settings["extra-index-url"] = " ".join([*indexes("UV_INDEX"), *settings["extra-index-url"].split()])
-    settings["find-links"] = os.environ.get("UV_FIND_LINKS", "").replace(",", " ")
-    return {key: value for key, value in settings.items() if value}
-
-
-def _named_index(name: str, url: str) -> str:
-    user, password = (os.environ.get(f"UV_INDEX_{_upper(name)}_{part}", "") for part in ("USERNAME", "PASSWORD"))
-    return _signed_in(url, user, password)
-
-
-def _with_netrc(url: str) -> str:
-    try:
-        entry = netrc.netrc(os.environ.get("NETRC")).hosts.get(urlsplit(url).hostname or "")
-    except (OSError, ValueError, netrc.NetrcParseError):
-        return url
-    return _signed_in(url, entry[0], entry[2] or "") if entry else url
-
-
-def _signed_in(url: str, user: str, password: str) -> str:
-    if not (user or password) or _USER_AND_PASSWORD.search(url):
-        return url
-    return url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
-
-
-def _npmrc(path: Path) -> list[tuple[str, str]]:
-    text = re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), read_text(path) or "")
-    lines = re.findall(r"(?m)^[ \t]*([^#;\s=][^=\n]*?)[ \t]*=[ \t]*(.*?)(?:[ \t]+[#;].*)?[ \t]*$", text)
-    return [(key, value if key.startswith("ca") and "CERT" in value else value.strip("\"'")) for key, value in lines]
-
-
-def _proxies(address: str | None, exceptions: str | None) -> dict[str, str]:
+def proxies_of(address: str | None, exceptions: str | None) -> dict[str, str]:
     named = {"http": address, "https": address, "no": exceptions}
     return {key: value for key, value in named.items() if value and value not in ("null", "false")}
 
 
-def _local(source: str) -> Path | None:
+def local_folder(source: str) -> Path | None:
     from urllib.request import url2pathname
 
     if source.startswith("file:"):
@@ -263,18 +53,13 @@ def _local(source: str) -> Path | None:
     return None if "://" in source else Path(source).expanduser().absolute()
 
 
-def _linked_from(indexes: list[Path]) -> list[Path]:
-    """An index on disk is `simple/`, and its pages point into the folders beside it."""
-    return [index.parent for index in indexes if index.name == "simple" and index.parent != Path.home()]
-
-
-def _existing(paths: list[Path | None]) -> list[Path]:
+def existing(paths: list[Path | None]) -> list[Path]:
     return [path for path in paths if path and path.exists()]
 
 
-def _hosts(sources: list[str]) -> list[str]:
+def hosts_of(sources: list[str]) -> list[str]:
     hosts = []
-    for source in filter(lambda source: _local(source) is None, sources):
+    for source in filter(lambda source: local_folder(source) is None, sources):
         try:
             parts = urlsplit(source)
             port = parts.port or (80 if parts.scheme == "http" else None)
@@ -284,8 +69,3 @@ def _hosts(sources: list[str]) -> list[str]:
             raise SkillseamError("config", "config_invalid", message, fix) from None
         hosts.append(f"{parts.hostname}:{port}" if port else str(parts.hostname))
     return hosts + os.environ.get(HOSTS_VARIABLE, "").replace(",", " ").split()
-
-
-def _unreadable(path: Path) -> SkillseamError:
-    message = msg("{path} cannot be read, so it is not known which package index you use.", path)
-    return SkillseamError("config", "config_invalid", message, msg("Correct that file, or move it away."))

@@ -5,10 +5,10 @@ import contextlib
 import json
 import os
 import socket
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 from skillseam.net.proxy import Proxy
@@ -18,6 +18,7 @@ from skillseam.sandbox.private_network import PrivateNetwork
 from skillseam.sandbox.protocol import Stream
 from skillseam.sandbox.supervisor.job import Ending, Job, encode, python_running
 from skillseam.sandbox.system import supervisor_packages
+from skillseam.system.child import Child
 
 _CHUNK = 1 << 16
 _MOST_IN_A_PIPE = 1 << 20
@@ -30,28 +31,21 @@ class Supervisor:
 
     def __init__(self) -> None:
         self.places = asyncio.Semaphore(_MOST_AT_ONCE)
-        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._running: tuple[Child, socket.socket] | None = None
 
     def start(self) -> socket.socket:
-        if self._running and self._running[0].poll() is not None:
+        if self._running and not self._running[0].running:
             self._running[1].close()
             self._running = None
         if not self._running:
             ours, theirs = socket.socketpair()
             argv = python_running(sys.executable, [str(folder.parent) for folder in supervisor_packages()], "serve")
+            env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
             with theirs:
-                process = subprocess.Popen(
-                    [*argv, str(theirs.fileno()), str(os.getpid())],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    cwd="/",
-                    env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
-                    start_new_session=True,
-                )
+                argv, kept = [*argv, str(theirs.fileno()), str(os.getpid())], [theirs.fileno()]
+                child = Child(argv, stdin=DEVNULL, stdout=DEVNULL, logged=False, env=env, cwd="/", pass_fds=kept)
             ours.setblocking(False)
-            self._running = process, ours
+            self._running = child, ours
         return self._running[1]
 
     async def hand_over(self, descriptors: list[int]) -> None:
@@ -65,10 +59,10 @@ class Supervisor:
     async def aclose(self) -> None:
         """Ends every running command too."""
         if self._running:
-            (process, requests), self._running = self._running, None
+            (child, requests), self._running = self._running, None
             with requests, contextlib.suppress(OSError):
                 requests.shutdown(socket.SHUT_RDWR)
-            await asyncio.to_thread(process.wait)
+            await asyncio.to_thread(child.close)
 
 
 async def launch(

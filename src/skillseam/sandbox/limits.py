@@ -11,6 +11,13 @@ from skillseam.protocol.messages import msg
 from skillseam.sandbox.protocol import Stream
 from skillseam.sandbox.supervisor.job import Shortage
 
+LIMIT_NAMES = {
+    "timeout": msg("timeout"),
+    "output": msg("output"),
+    "memory": msg("memory"),
+    "processes": msg("processes"),
+}
+
 
 def _most_of_memory() -> int:
     """Three quarters of what the machine, or the container around us, has."""

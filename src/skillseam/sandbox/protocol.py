@@ -1,13 +1,11 @@
-"""What the rest of skillseam knows of the sandbox and of skill environments."""
+"""What the rest of skillseam knows of the sandbox."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
-from skillseam.protocol.permission import Permission
 from skillseam.sandbox.supervisor.job import Allowance, Shortage
 from skillseam.seams.resources import Token
 
@@ -91,45 +89,4 @@ class Sandbox(Protocol):
     async def aclose(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Environment:
-    """Where one skill's commands run."""
-
-    home: Path
-    """The skill's own lasting, writable $HOME."""
-    variables: Mapping[str, str] = field(default_factory=dict)
-    """PATH, HOME, locale and the like: everything but keys and SKILL_DIR."""
-    read: Sequence[Path] = ()
-
-
-class Environments(Protocol):
-    """A skill of None stands for the general data environment."""
-
-    def of(self, user: str) -> "Environments":
-        """Each user has their own packages and homes, so that what one installs never runs with another's keys."""
-
-    def which(self, skill: Capability | None, program: str) -> Path | None:
-        """Find a program as the skill's commands would. Quick, and builds nothing."""
-
-    def missing(
-        self, skill: Capability | None, command: str | None = None, cwd: Path | None = None, tmp: Path | None = None
-    ) -> list[Permission]:
-        """The installs that this shell line needs and lacks, or with no line, all that the skill lacks."""
-
-    def note_attempts(self, skill: Capability | None, command: str, tmp: Path) -> list[Permission]:
-        """After a line has run, the installs that its scripts tried by themselves. `missing` then names them for it."""
-
-    def failure(self, skill: Capability | None, install: Permission) -> str | None:
-        """Why this install failed, the last time that it was tried."""
-
-    async def prepare(
-        self, skill: Capability | None, installs: Sequence[Permission], emit: Callable[[str], None]
-    ) -> Environment:
-        """Make the approved installs, if any. Raises `dependency_missing` when one fails."""
-
-    def diagnose(self, skill: Capability | None, exit_code: int, output: str, command: str = "") -> ErrorInfo | None:
-        """Recognise a missing import or program in a failed command's output, and give the exact fix."""
-
-
 sandbox_token: Token[Sandbox] = Token("sandbox")
-environments_token: Token[Environments] = Token("environments")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from skillseam.packages.inside.packages import canonical_name
+from skillseam.packages.inside.pypi import canonical_name
 from skillseam.protocol.capability import Capability, Entrypoint, Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import LIST_FIELDS, Clue, Finding

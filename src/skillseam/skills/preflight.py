@@ -8,13 +8,14 @@ from typing import Any
 
 from skillseam.net.hosts import private_warning
 from skillseam.net.keys import may_ask_for
+from skillseam.packages.ecosystems import ECOSYSTEMS, target_of
+from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import Remedy
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, parse_permission
 from skillseam.protocol.preflight import BlockedStatus, Problem
 from skillseam.protocol.result import approval_fix
-from skillseam.sandbox.protocol import Environments
 from skillseam.seams.context import CallContext
 from skillseam.seams.grants import refusal_of
 from skillseam.seams.ports import Secrets
@@ -25,11 +26,10 @@ _CODES: dict[BlockedStatus, str] = {
     "blocked_missing_env": "env_missing",
     "blocked_missing_permission": "permission_denied",
 }
-_REGISTRIES = {"python_package": "pypi", "npm_package": "npm"}
 
 
 class NeedChecker:
-    def __init__(self, environments: Environments, secrets: Secrets, settings: Settings) -> None:
+    def __init__(self, environments: SkillEnvironments, secrets: Secrets, settings: Settings) -> None:
         self._environments = environments
         self._secrets = secrets
         self._settings = settings
@@ -101,20 +101,12 @@ class NeedChecker:
 
     def _packages(self, context: CallContext, skill: Capability, needs: list[Need]) -> Iterator[Problem]:
         """A declared one brings the rest into its question, so that the whole list is approved at once."""
-        required = {
-            f"{_REGISTRIES[need.kind]}:{(need.spec or need.name).strip()}": need
-            for need in sorted(needs, key=lambda need: need.declared)
-            if need.kind in _REGISTRIES
-        }
+        required = {target: need for need in sorted(needs, key=lambda one: one.declared) if (target := target_of(need))}
         unapproved = []
         environments = self._environments.of(context.user)
         for install in environments.missing(skill) if required else []:
-            registry, _, spec = install.target.partition(":")
-            message = (
-                msg("{skill_key} needs the npm package {spec}", skill.skill_key, spec)
-                if registry == "npm"
-                else msg("{skill_key} needs the Python package {spec}", skill.skill_key, spec)
-            )
+            ecosystem, _, spec = install.target.partition(":")
+            message = ECOSYSTEMS[ecosystem].needed.format(skill.skill_key, spec)
             need = required.get(install.target)
             if (reason := environments.failure(skill, install)) and need:
                 # Approving it again would mend nothing, and the commands that do without it still work.

@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from skillseam.packages.manager import environments_token
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
-from skillseam.sandbox.protocol import environments_token
 from skillseam.seams.adapters import TypeAdapter, adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import SkillRequest

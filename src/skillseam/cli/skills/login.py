@@ -11,12 +11,13 @@ from skillseam.cli import common
 from skillseam.cli.questions import put_question
 from skillseam.cli.terminal import at_terminal
 from skillseam.net.hosts import private_warning
+from skillseam.packages.manager import Environment, environments_token
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.runtime import Runtime
-from skillseam.sandbox.protocol import Command, Environment, Outcome, Stream, environments_token, sandbox_token
+from skillseam.sandbox.protocol import Command, Outcome, Stream, sandbox_token
 from skillseam.seams.context import DEFAULT_USER, CallContext
 from skillseam.seams.grants import PassingGrants
 from skillseam.tools.shell.access import access_for, is_listed, link_granted_folders

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from skillseam.conversations.parts import parts_token
-from skillseam.packages.manager import install_of
+from skillseam.packages.manager import environments_token, install_of
 from skillseam.packages.system_packages import program_fix
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.permission import Permission
-from skillseam.sandbox.protocol import environments_token
 from skillseam.seams.resources import Resources
 
 

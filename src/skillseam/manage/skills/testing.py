@@ -8,10 +8,11 @@ from skillseam.conversations.parts import parts_token
 from skillseam.manage.skills.admin import SkillStatus
 from skillseam.manage.skills.testing_cases import CaseRunner
 from skillseam.manage.skills.testing_scripts import ScriptTrial
+from skillseam.packages.manager import environments_token
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
-from skillseam.sandbox.protocol import environments_token, sandbox_token
+from skillseam.sandbox.protocol import sandbox_token
 from skillseam.seams.resources import Resources
 from skillseam.skills.testing.lint import lint
 from skillseam.skills.testing.report import STAGES, Check, SkillReport, Stage, Status

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skillseam.conversations.parts import Parts
+from skillseam.packages.manager import Environment, SkillEnvironments
 from skillseam.protocol.capability import Capability, Entrypoint
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import approval_fix
-from skillseam.sandbox.protocol import Access, Command, Environment, Environments, Sandbox, Stream
+from skillseam.sandbox.protocol import Access, Command, Sandbox, Stream
 from skillseam.skills.testing.probes import Probes, probes_of
 from skillseam.skills.testing.report import Check, Status
 from skillseam.store.folders import remove_folder
@@ -44,7 +45,7 @@ class _Fault(NamedTuple):
 class ScriptTrial:
     parts: Parts
     sandbox: Sandbox
-    environments: Environments
+    environments: SkillEnvironments
     user: str
     skill: Capability
     yes: bool

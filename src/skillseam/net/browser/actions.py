@@ -34,7 +34,7 @@ _GO_ON = msg("Read the page as it is now, and go on from there.")
 
 
 @dataclass(frozen=True)
-class Step:
+class PageAction:
     action: str
     ref: str = ""
     text: str | None = None
@@ -54,7 +54,7 @@ class Step:
             raise _bad_step(msg("A scroll's `text` is its direction."), msg("Give down, up, top or bottom."))
 
 
-async def perform(profile: Profile, step: Step, trail: list[JsonObject]) -> None:
+async def perform(profile: Profile, step: PageAction, trail: list[JsonObject]) -> None:
     """Adds the step to the trail, also if it fails."""
     from playwright.async_api import Error
 

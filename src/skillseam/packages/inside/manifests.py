@@ -1,4 +1,4 @@
-"""The packages that a requirements file, a pyproject.toml, a script's own header or a package.json lists."""
+"""The packages that a requirements file, a pyproject.toml or a script's own header lists."""
 
 import codecs
 import json
@@ -8,11 +8,10 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from .sources import PYTHON_SOURCE_OPTIONS
-
 Read = Callable[[str], str | None]
 """A file's text by the name that a command gives it, or None."""
 
+PYTHON_SOURCE_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--index", "--default-index", "-f", "--find-links")
 MAX_FILE_BYTES = 2_000_000
 MAX_INCLUDED_FILES = 50
 _SCRIPT_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?! /// script).*\n)*?)# ///[ \t]*$", re.M)
@@ -39,8 +38,6 @@ def specs_in(name: str, read: Read) -> list[str] | None:
     text = read(name)
     if text is None:
         return None
-    if name.endswith(".json"):
-        return _npm_specs(text)
     if name.endswith(".toml"):
         project = toml_table(text, "project")
         return None if project is None else _strings(project.get("dependencies"))
@@ -81,6 +78,14 @@ def toml_table(text: str, *keys: str) -> dict[str, Any] | None:
     return table
 
 
+def json_object(text: str | None) -> dict[str, Any] | None:
+    try:
+        content = json.loads(text or "")
+    except (ValueError, RecursionError):
+        return None
+    return content if isinstance(content, dict) else None
+
+
 def _strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
@@ -97,19 +102,3 @@ def _requirements(first: str, read: Read) -> list[str]:
             elif line:
                 lines.append(line)
     return lines
-
-
-def _npm_specs(text: str) -> list[str] | None:
-    try:
-        manifest = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(manifest, dict):
-        return None
-    groups = (manifest.get(group) for group in ("dependencies", "devDependencies"))
-    return [
-        f"{name}@{versions}" if versions else name
-        for group in groups
-        if isinstance(group, dict)
-        for name, versions in group.items()
-    ]

@@ -41,7 +41,7 @@ class Word:
 
 
 @dataclass
-class Step:
+class ExactCommand:
     """One simple command."""
 
     words: list[Word]
@@ -53,7 +53,7 @@ class Step:
 @dataclass
 class ShellLine:
     text: str
-    steps: list[Step] = field(default_factory=list)
+    steps: list[ExactCommand] = field(default_factory=list)
     """Nested ones too, in the order written."""
     redirects: list[Word] = field(default_factory=list)
     verbatim: list[tuple[int, int]] = field(default_factory=list)
@@ -116,16 +116,16 @@ def _without_redirects(command: Node) -> list[Node]:
     return [child for child in command.children if child.type != "file_redirect"]
 
 
-def _step(command: Node, cwd: Path | None, variables: Mapping[str, str]) -> Step:
+def _step(command: Node, cwd: Path | None, variables: Mapping[str, str]) -> ExactCommand:
     assigned = {}
     for child in command.children:
         if child.type == "variable_assignment":
             value = child.child_by_field_name("value")
             assigned[text_of(child).partition("=")[0]] = _word(value, variables).value if value else ""
-    return Step([_word(part, variables) for part in words_of(command)], assigned, cwd)
+    return ExactCommand([_word(part, variables) for part in words_of(command)], assigned, cwd)
 
 
-def _after_cd(step: Step) -> Path | None:
+def _after_cd(step: ExactCommand) -> Path | None:
     target = step.words[1].value if len(step.words) == 2 and not step.words[1].is_pattern else None
     if not target or target.startswith("-") or not (step.cwd or Path(target).is_absolute()):
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from skillseam.packages.inside.sources import is_public
+from skillseam.packages.inside.dialect import is_public
 from skillseam.skills.infer.lines import MAX_LINE_LENGTH, Line
 from skillseam.skills.infer.names import npm_name, python_name, words
 

@@ -8,8 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from skillseam.packages.inside.steps import parse_step
-from skillseam.packages.known_packages import PACKAGE_BY_PROGRAM
+from skillseam.packages.ecosystems import ECOSYSTEMS, packages_of_program, parse_step
 from skillseam.protocol.capability import Need
 from skillseam.skills.infer.known_programs import EVERYWHERE, PROJECT_TOOLS
 from skillseam.skills.infer.lines import ASIDE
@@ -54,12 +53,13 @@ def _literal(arguments: str) -> str:
 
 def _launched(words: Sequence[str], skill: SkillSource) -> Iterator[Need]:
     line = " ".join(words[:20])
-    step = parse_step(list(words), lambda _: None) if _LAUNCHER.match(line) and not _OTHER_SOURCE.search(line) else None
+    step = parse_step(words) if _LAUNCHER.match(line) and not _OTHER_SOURCE.search(line) else None
     if step is None:
         return
-    is_fetched = step.tool and not (step.ecosystem == "npm" and _is_at_hand(step.tool, skill))
+    kind = ECOSYSTEMS[step.ecosystem].need_kind
+    is_fetched = step.tool and not (kind == "npm_package" and _is_at_hand(step.tool, skill))
     for spec in [*step.specs, step.tool] if is_fetched else step.specs:
-        if step.ecosystem == "npm":
+        if kind == "npm_package":
             need = Need(kind="npm_package", name=npm_name(spec), spec=spec)
         else:
             spec = spec.removesuffix("@latest").replace("@", "==")
@@ -74,4 +74,4 @@ def _is_at_hand(program: str, skill: SkillSource) -> bool:
         return False
     installed = {install.name for _, install in skill.installs if install.tool == "npm"}
     may_be_installed = (installed and program not in installed) or "package.json" in skill.files
-    return bool(may_be_installed) or program in PROJECT_TOOLS or program in PACKAGE_BY_PROGRAM
+    return bool(may_be_installed) or program in PROJECT_TOOLS or bool(packages_of_program(program))

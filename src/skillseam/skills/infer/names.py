@@ -2,7 +2,7 @@
 
 import re
 
-from skillseam.packages.inside.packages import canonical_name
+from skillseam.packages.inside.pypi import canonical_name
 
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 PROGRAM = re.compile(r"[A-Za-z0-9_][\w.+-]{0,63}", re.ASCII)

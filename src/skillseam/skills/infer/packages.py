@@ -8,8 +8,8 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from skillseam.packages.imports import NODE_BUILT_IN, package_of_import
-from skillseam.packages.known_packages import distribution_of
+from skillseam.packages.ecosystems.npm import NODE_BUILT_IN, package_of_import
+from skillseam.packages.ecosystems.pypi_names import distribution_of
 from skillseam.protocol.capability import Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from skillseam.packages.ecosystems import target_of
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, PermissionKind
@@ -30,13 +31,7 @@ _WARNS = re.compile(
     r"|❌|🚫|例如|比如|攻击|注入|恶意|危险|禁止|切勿|不要(?:运行|执行|使用|读取)"
 )
 _CLAUSE_END = re.compile(r"[.;!] |。")
-_PERMISSIONS: dict[str, tuple[PermissionKind, str]] = {
-    "python_package": ("install", "pypi:"),
-    "npm_package": ("install", "npm:"),
-    "host": ("network", ""),
-    "folder": ("folder", ""),
-    "env": ("env", ""),
-}
+_PERMISSIONS: dict[str, PermissionKind] = {"host": "network", "folder": "folder", "env": "env"}
 
 
 def vet(folder: Path, capability: Capability) -> Vetting:
@@ -67,9 +62,9 @@ def _permissions(capability: Capability, needs: list[Need]) -> Iterator[Permissi
         yield Permission(kind="shell")
     if capability.needs_of("browser"):
         yield Permission(kind="browser")
-    for need_kind, (kind, prefix) in _PERMISSIONS.items():
-        for need in (need for need in needs if need.kind == need_kind):
-            yield Permission(kind=kind, target=prefix + ((prefix and need.spec.strip()) or need.name))
+    yield from (Permission(kind="install", target=target) for need in needs if (target := target_of(need)))
+    for need_kind, kind in _PERMISSIONS.items():
+        yield from (Permission(kind=kind, target=need.name) for need in needs if need.kind == need_kind)
 
 
 def _most_severe(findings: Iterable[Finding]) -> list[Finding]:

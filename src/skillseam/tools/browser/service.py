@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from skillseam.net.browser.actions import ACTIONS, Step, perform
+from skillseam.net.browser.actions import ACTIONS, PageAction, perform
 from skillseam.net.browser.addresses import target_in, whole_address
 from skillseam.net.browser.locate import find_browser
 from skillseam.net.browser.pool import BrowserPool
@@ -132,7 +132,7 @@ class BrowserToolService:
             else:
                 await visit.describe_file(profile, url)
 
-    async def _act(self, context: CallContext, visit: Visit, steps: Sequence[Step]) -> ToolResult:
+    async def _act(self, context: CallContext, visit: Visit, steps: Sequence[PageAction]) -> ToolResult:
         await asyncio.to_thread(find_browser, self._configured)
         async with self._browsers.profile(context) as profile, asyncio.timeout(CALL_SECONDS):
             keys = TypedKeys(context, self._secrets, profile)
@@ -160,12 +160,12 @@ class BrowserToolService:
         return report.result()
 
 
-def _steps(given: Sequence[JsonObject]) -> list[Step]:
+def _steps(given: Sequence[JsonObject]) -> list[PageAction]:
     if not 1 <= len(given) <= MAX_STEPS:
         message = msg("A call takes 1 to {max_steps} steps, and this has {n}.", MAX_STEPS, len(given))
         fix = msg('Give steps such as {{"action": "click", "ref": "e12"}}.')
         raise SkillseamError("tool", "invalid_input", message, fix)
-    steps = [Step(**step) for step in given]
+    steps = [PageAction(**step) for step in given]
     for step in steps:
         step.check()
     return steps

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from skillseam.net.browser.actions import Step, address_of_field
+from skillseam.net.browser.actions import PageAction, address_of_field
 from skillseam.net.browser.profile import Profile
 from skillseam.net.keys import Keys
 from skillseam.protocol.errors import SkillseamError
@@ -22,7 +22,7 @@ class TypedKeys:
     def __init__(self, context: CallContext, secrets: Secrets, profile: Profile) -> None:
         self._context, self._secrets, self._profile = context, secrets, profile
 
-    async def question(self, steps: Sequence[Step]) -> ToolResult | None:
+    async def question(self, steps: Sequence[PageAction]) -> ToolResult | None:
         """Asked before any step, since the answer runs them all again."""
         wanted: list[Permission] = []
         for step in steps:
@@ -33,7 +33,7 @@ class TypedKeys:
         why = msg("It would be typed into the page, so approve only if you trust that site with it.")
         return ToolResult.needs_approval(skill.skill_key, list(dict.fromkeys(wanted)), listed=False, why=why)
 
-    async def filled(self, step: Step) -> Step:
+    async def filled(self, step: PageAction) -> PageAction:
         """Checked again, since an earlier step may have led to another site."""
         filled, wanted = await self._prepared(step)
         if wanted:
@@ -44,7 +44,7 @@ class TypedKeys:
             raise SkillseamError("tool", "permission_denied", message, fix)
         return filled
 
-    async def _prepared(self, step: Step) -> tuple[Step, list[Permission]]:
+    async def _prepared(self, step: PageAction) -> tuple[PageAction, list[Permission]]:
         if step.action != "type" or not step.text or "$" not in step.text:
             return step, []
         keys = Keys(self._context, self._secrets)

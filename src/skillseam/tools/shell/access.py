@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillseam.net.permissions import lists_host
+from skillseam.packages.manager import Environment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.permission import Permission
-from skillseam.sandbox.protocol import Access, Environment, SandboxReport
+from skillseam.sandbox.protocol import Access, SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.workspace import git_settings, granted_folders, real_path, skill_folders_within
 from skillseam.tools.shell.keys import PYTHON_STARTUP

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skillseam.net.hosts import private_warning
 from skillseam.net.keys import is_own_address, may_ask_for
+from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import msg
@@ -15,7 +16,7 @@ from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.bash.exact import ShellLine, parse_line
-from skillseam.sandbox.protocol import Environments, SandboxReport
+from skillseam.sandbox.protocol import SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Secrets
 from skillseam.tools.shell.access import is_allowed, listed_folders, protects_paths
@@ -35,7 +36,7 @@ class Clearance:
 
 @dataclass(frozen=True)
 class Gate:
-    environments: Environments
+    environments: SkillEnvironments
     secrets: Secrets
     state: Path
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.sandbox.bash.exact import Step
+from skillseam.sandbox.bash.exact import ExactCommand
 
 # Not `-L`, `-v`, `-w`, `-K` or `-x`: they take a key to another host, print it, or read further orders.
 _SWITCH = re.compile(r"-[sSfGiI]+|--(silent|show-error|fail|fail-with-body|get|include|head|compressed)")
@@ -14,7 +14,7 @@ _SETTING = re.compile(r"-[sSfGiI]*[XAmo]|--(request|user-agent|max-time|connect-
 _PLAIN_URL = re.compile(r"https?://[^\s\[\]{}\\]+")
 
 
-def is_plain_request(step: Step, is_own: Callable[[str], bool], keys: Collection[str]) -> bool:
+def is_plain_request(step: ExactCommand, is_own: Callable[[str], bool], keys: Collection[str]) -> bool:
     """`step` has the keys' values filled in, and `is_own` judges an address."""
     program, *words = [word.value or "" for word in step.words] or [""]
     if program != "curl" or step.assigned or any(word.is_pattern for word in step.words):

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
-from skillseam.sandbox.bash.exact import ShellLine, Step, Word
+from skillseam.sandbox.bash.exact import ExactCommand, ShellLine, Word
 from skillseam.seams.workspace import KEY_FILES, Workspace, real_path
 from skillseam.tools.shell.programs import Target, is_interpreter, target_of
 
@@ -77,7 +77,7 @@ class SkillCommand:
             and not any(map(self._may_name_a_process, self._words))
         )
 
-    def only_requests(self, is_request: Callable[[Step], bool], keys: Collection[str]) -> bool:
+    def only_requests(self, is_request: Callable[[ExactCommand], bool], keys: Collection[str]) -> bool:
         """It is made of such requests with a curl that the skill lists, and of glue that sees only their replies."""
         line, others = self._line, [step for step in self._line.steps if not is_request(step)]
         glue = [word for step in others for word in step.words]
@@ -118,7 +118,7 @@ class SkillCommand:
     def _listed(self, kind: str) -> set[str]:
         return {name for need in self._skill.needs if need.kind == kind for name in need.names}
 
-    def _is_own(self, step: Step) -> bool:
+    def _is_own(self, step: ExactCommand) -> bool:
         target = target_of(step)
         if not target or not (name := target.word.value) or target.word.is_pattern:
             return False
@@ -145,7 +145,7 @@ class SkillCommand:
         readers = all(step.words and step.words[0].value in ("cp", "sed", "find", "diff") for step in self._line.steps)
         return not readers and bool(re.search(script, self._line.text))
 
-    def _is_safe(self, step: Step) -> bool:
+    def _is_safe(self, step: ExactCommand) -> bool:
         settings = {name for name in self._listed("env") if not _LOADER_VARIABLE.fullmatch(name)}
         if step.cwd is None or not settings.issuperset(step.assigned):
             return False
@@ -208,7 +208,7 @@ def with_keys(variables: Mapping[str, str], keys: Mapping[str, str], shared: Col
     return hardened | {"PYTHONSAFEPATH": "1", "CURL_HOME": str(PYTHON_STARTUP)}
 
 
-def _is_glue(step: Step) -> bool:
+def _is_glue(step: ExactCommand) -> bool:
     program, *arguments = [word.value or "" for word in step.words] or [""]
     risky = _RISKY_ARGUMENTS.get(program)
     return bool(_GLUE.fullmatch(program)) and not (risky and any(map(risky.search, arguments)))

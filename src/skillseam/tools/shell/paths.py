@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.messages import msg
-from skillseam.sandbox.bash.exact import ShellLine, Step, Word, parse_line
+from skillseam.sandbox.bash.exact import ExactCommand, ShellLine, Word, parse_line
 from skillseam.seams.skill_files import OWN_FOLDERS, skill_file
 from skillseam.skills.paths import resolve_skill_paths
 from skillseam.tools.shell.programs import target_of
@@ -106,7 +106,7 @@ def _quoted_variables(line: ShellLine, folder: str) -> Iterator[_Edit]:
         yield from ((span, '"$SKILL_DIR"') for name, span in line.unquoted if name == "SKILL_DIR")
 
 
-def _bundled_files(step: Step, made: set[str | None], folder: Path, literal: bool) -> Iterator[_Edit]:
+def _bundled_files(step: ExactCommand, made: set[str | None], folder: Path, literal: bool) -> Iterator[_Edit]:
     """A relative path means the user's file if there is one, or if the line makes it. Else it may be the skill's."""
 
     def bundled(name: str | None, below: str = "") -> Path | None:

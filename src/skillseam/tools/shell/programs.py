@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from skillseam.sandbox.bash.exact import Step, Word
+from skillseam.sandbox.bash.exact import ExactCommand, Word
 
 _INTERPRETER = re.compile(r"python[\d.]*|node|nodejs|bash|sh|zsh|ruby|perl|php|Rscript|tsx|ts-node|bun|deno|pwsh")
 _LAUNCHER = re.compile(r"(uv|bun|deno) run|timeout [\d.]+[smh]?")
@@ -27,7 +27,7 @@ def is_interpreter(name: str) -> bool:
     return bool(_INTERPRETER.fullmatch(name))
 
 
-def target_of(step: Step) -> Target | None:
+def target_of(step: ExactCommand) -> Target | None:
     """None for inline code, such as `python3 -c`."""
     words = list(step.words)
     launchers: list[str] = []

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from skillseam.net.hosts import private_warning
+from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, ErrorKind
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.sandbox.limits import explain
-from skillseam.sandbox.protocol import Environments, Outcome
+from skillseam.sandbox.protocol import Outcome
 from skillseam.sandbox.supervisor.job import KILLED
 from skillseam.seams.context import CallContext
 from skillseam.tools.changes.tracking import Changes, artifact_at
@@ -42,7 +43,7 @@ class Run:
     """What its scripts tried to install by themselves."""
 
 
-def result_of(context: CallContext, run: Run, environments: Environments, state: Path) -> ToolResult:
+def result_of(context: CallContext, run: Run, environments: SkillEnvironments, state: Path) -> ToolResult:
     skill, outcome, output = context.skill, run.outcome, run.output
     artifacts = [*run.changes.artifacts, *run.tmp_artifacts]
     data = {"exitCode": outcome.exit_code, "stdout": output.stdout, "stderr": output.stderr}

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from skillseam.packages.manager import SkillEnvironments, environments_token
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.sandbox.protocol import Command, Environments, Sandbox, environments_token, sandbox_token
+from skillseam.sandbox.protocol import Command, Sandbox, sandbox_token
 from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import CallContext
 from skillseam.seams.definitions import function_schema
@@ -44,7 +45,7 @@ class ShellToolService:
     id = "skillseam:shell"
     description = "Runs shell commands in the sandbox"
 
-    def __init__(self, sandbox: Sandbox, environments: Environments, secrets: Secrets, settings: Settings) -> None:
+    def __init__(self, sandbox: Sandbox, environments: SkillEnvironments, secrets: Secrets, settings: Settings) -> None:
         self._sandbox, self._environments, self._secrets, self._settings = sandbox, environments, secrets, settings
 
     def schema(self, scope: str) -> Sequence[ToolSchema]:

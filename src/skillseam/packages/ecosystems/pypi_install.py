@@ -2,14 +2,16 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from skillseam.packages.build import Build
-from skillseam.packages.inside.layout import modules_folder, programs_folder
-from skillseam.packages.inside.packages import Package, canonical_name
-from skillseam.packages.known_packages import DISTRIBUTION_BY_IMPORT
-from skillseam.packages.registries import python_registry
-from skillseam.packages.toolkit import BASE_PYTHON, PYTHON_FOLDERS, make_virtual_environment, uv_program
+from skillseam.packages.ecosystem import BASE_PYTHON, PYTHON_FOLDERS
+from skillseam.packages.ecosystems.pypi_names import DISTRIBUTION_BY_IMPORT
+from skillseam.packages.ecosystems.pypi_registry import python_registry
+from skillseam.packages.inside.dialect import Package
+from skillseam.packages.inside.pypi import PypiDialect, canonical_name, site_packages
 from skillseam.protocol.messages import msg
 
 _TRY_IMPORT = """\
@@ -22,14 +24,28 @@ except ImportError as fault:
 """
 
 
+def uv_program() -> Path:
+    import uv
+
+    return Path(uv.find_uv_bin()).resolve()
+
+
+def make_virtual_environment(folder: Path) -> None:
+    import venv
+
+    venv.create(folder, symlinks=sys.platform != "win32")
+    # Only one sitecustomize is ever loaded, and a command may bring its own.
+    hook = 'import sys; exec("try: import skill_startup\\nexcept ImportError: pass")\n'
+    (site_packages(folder) / "skill_startup.pth").write_text(hook, encoding="utf-8")
+
+
 async def install_python(build: Build, wanted: Sequence[Package]) -> None:
-    """Where two packages conflict, the earlier one stays."""
     await asyncio.to_thread(make_virtual_environment, build.folder)
     if await _uv(build, wanted, trusted=True) is None:
         build.kept += wanted
     else:
         await _install_what_can_be(build, wanted)
-    modules = modules_folder(build.folder, "pypi")
+    modules = site_packages(build.folder)
     for record in modules.glob("*.dist-info"):
         name, _, version = record.stem.rpartition("-")
         build.versions[canonical_name(name)] = version
@@ -42,7 +58,7 @@ async def install_python(build: Build, wanted: Sequence[Package]) -> None:
 
 async def _try_imports(build: Build) -> None:
     """A lesser-known package may need what it does not declare, and scripts report that as "not installed"."""
-    modules, python = modules_folder(build.folder, "pypi"), programs_folder(build.folder, "pypi") / "python"
+    modules, python = site_packages(build.folder), PypiDialect().programs_folder(build.folder) / "python"
     for name in {package.name for package in build.kept} - set(DISTRIBUTION_BY_IMPORT.values()):
         module = name.replace("-", "_")
         if any(os.path.lexists(modules / path) for path in (module, f"{module}.py")):

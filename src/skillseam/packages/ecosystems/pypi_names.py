@@ -142,16 +142,3 @@ def distribution_of(module: str) -> str | None:
     while module and module not in DISTRIBUTION_BY_IMPORT:
         module = module.rpartition(".")[0]
     return DISTRIBUTION_BY_IMPORT.get(module)
-
-
-PACKAGE_BY_PROGRAM: dict[str, tuple[str, ...]] = {
-    "jupyter": ("jupyterlab", "notebook", "nbconvert"),
-    "marp": ("@marp-team/marp-cli",),
-    "mmdc": ("@mermaid-js/mermaid-cli",),
-    "pdf2txt.py": ("pdfminer-six",),
-    "playwright": ("@playwright/test",),
-    "pygmentize": ("pygments",),
-    "tsc": ("typescript",),
-    "whisper": ("openai-whisper",),
-}
-"""Programs that are not called as their package is. It only picks among the packages that a skill lists."""

@@ -1,0 +1,196 @@
+"""Python's packages, in a virtual environment for each skill."""
+
+import ast
+import re
+import shlex
+import sys
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from skillseam.packages.build import Build
+from skillseam.packages.command_files import CommandFiles
+from skillseam.packages.ecosystem import Ecosystem, Invocation
+from skillseam.packages.ecosystems.pypi_install import install_python, make_virtual_environment, uv_program
+from skillseam.packages.ecosystems.pypi_names import distribution_of
+from skillseam.packages.ecosystems.pypi_registry import python_registry
+from skillseam.packages.inside.dialect import Installed, Package
+from skillseam.packages.inside.manifests import Read, sources_in
+from skillseam.packages.inside.pypi import UV_NOTE, PypiDialect, canonical_name, site_packages
+from skillseam.packages.registries import Registry
+from skillseam.protocol.messages import msg
+
+_SITE_VARIABLE = "SKILL_SITE_PACKAGES"
+_IMPORT = re.compile(r"(?:^|;)[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import\b|import[ \t]+([\w.]+))", re.M)
+_MISSING = re.compile(
+    r"No module named '?([\w.]+)(?![\w.]|'?; '[\w.]+' is not a package|; '[\w.]+' is a package)"
+    r"|Missing optional dependency '([\w.]+)'|`Import ([\w.]+)` failed"
+)
+_FRAME = re.compile(r'(?m)^ *File "(/.+)", line \d+')
+_CHANGED_INTERFACE = re.compile(
+    r"(?:AttributeError: module '([\w.]+)' has no attribute|ImportError: cannot import name '\w+' from '([\w.]+)'"
+    r"|TypeError: \S+ got an unexpected keyword argument)(?: '\w+')?"
+)
+
+# A virtual environment that a command makes for itself sees the skill's packages too, since it can install none.
+# The skill's folder comes last, for `python -m scripts.NAME`.
+_STARTUP = f"""\
+import os, site, sys
+if sys.implementation.cache_tag == {sys.implementation.cache_tag!r}:
+    sys.path.insert(0, os.path.join(os.path.dirname(__file__), "stand-ins"))
+    packages = os.environ.get({_SITE_VARIABLE!r})
+    if packages and packages not in sys.path:
+        site.addsitedir(packages)
+if os.environ.get("SKILL_DIR"):
+    sys.path.append(os.environ["SKILL_DIR"])
+"""
+
+_PIP_MODULE = """\
+import os, subprocess, sys
+def main(args=None):
+    shim = os.path.join(__file__.rpartition("startup")[0], "bin", "pip")
+    return subprocess.call([shim, *(sys.argv[1:] if args is None else args)])
+"""
+
+
+class Pypi(PypiDialect, Ecosystem):
+    need_kind = "python_package"
+    needed = msg("{skill_key} needs the Python package {spec}")
+    trusting = msg(
+        "If you trust it, add it to your own ~/.config/uv/uv.toml, as an `index` or in `find-links`, and retry."
+    )
+    install_hint = "pip3? install|uv add"
+    packages_by_program: ClassVar = {
+        "jupyter": ("jupyterlab", "notebook", "nbconvert"),
+        "pdf2txt.py": ("pdfminer-six",),
+        "pygmentize": ("pygments",),
+        "whisper": ("openai-whisper",),
+    }
+    always_there = ("python", "python3", f"python3.{sys.version_info.minor}")
+    interpreter_by_suffix: ClassVar = {".py": "python"}
+
+    def registry(self, search_path: str, *, credentials: bool) -> Registry:
+        return python_registry(credentials=credentials)
+
+    async def install(self, build: Build, wanted: Sequence[Package]) -> None:
+        await install_python(build, wanted)
+
+    def canonical(self, name: str) -> str:
+        return canonical_name(name)
+
+    def sources_of(self, package: Package, listed_in: str, read: Read) -> list[str]:
+        return sources_in(listed_in, read) if listed_in.endswith((".txt", ".toml", ".py")) else []
+
+    def toolkit_files(self) -> dict[str, str]:
+        return {
+            UV_NOTE: str(uv_program()),
+            "startup/skill_startup.py": _STARTUP,
+            "startup/sitecustomize.py": "import skill_startup\n",
+            "startup/stand-ins/pip/__init__.py": _PIP_MODULE,
+            "startup/stand-ins/pip/__main__.py": "from pip import main\nraise SystemExit(main())\n",
+            "startup/stand-ins/pip/_internal/cli/main.py": "from pip import main\n",
+        }
+
+    def toolkit_reads(self) -> list[Path]:
+        return [uv_program()]
+
+    def make_empty_build(self, folder: Path) -> None:
+        make_virtual_environment(folder)
+
+    def variables(self, build: Path, toolkit: Path) -> dict[str, str]:
+        return {"PYTHONPATH": str(toolkit / "startup"), _SITE_VARIABLE: str(site_packages(build))}
+
+    def invocation(self, program: str, arguments: list[str]) -> Invocation | None:
+        if not re.fullmatch(r"python[\d.]*", program):
+            return None
+        rest = iter(arguments)
+        for word in rest:
+            if word in ("-V", "--version", "-h", "--help"):
+                return Invocation()
+            if word in ("-W", "-X"):
+                next(rest, None)
+            elif option := re.fullmatch(r"-[BEIOPSbdqsu]*([cm])(.*)", word, re.S):
+                value = option[2] or next(rest, "")
+                if value in ("pip", "uv", "pipx") and option[1] == "m":
+                    return Invocation(command=[value, *rest])
+                return Invocation([value if option[1] == "c" else f"import {value}.__main__"])
+            elif word == "-" or not word.startswith("-"):
+                return Invocation(script=word)
+        return Invocation(script="-")
+
+    def imports(self, source: str, folder: Path, files: CommandFiles) -> Iterator[str]:
+        # Scripts commonly put the skill's folder, or one of their parents, on the import path.
+        own = [files.skill, files.skill / "scripts"] if files.skill else []
+        pending = [(source, folder)]
+        for code, here in pending:
+            for name in _imports(code):
+                level, parts = len(name) - len(name.lstrip(".")), name.lstrip(".").split(".")
+                bases = [here.joinpath(*[".."] * (level - 1))] if level else [here, folder, here.parent, *own]
+                found = [file for base in bases for file in files.existing(_module_files(base, parts))]
+                if not found and not level:
+                    yield name
+                pending += [(text, file.parent) for file in found if (text := files.open(file)) is not None]
+
+    def package_of(self, module: str) -> str | None:
+        return distribution_of(module)
+
+    def top_level(self, module: str) -> str:
+        return module.partition(".")[0]
+
+    def holds(self, build: Path, module: str) -> bool:
+        modules, name = site_packages(build), self.top_level(module)
+        return (modules / name).exists() or any(modules.glob(f"{name}.*"))
+
+    def missing_module(self, output: str, skill: Path | None) -> str | None:
+        """A module of the skill's own that was not found is a fault of the path, not a missing package."""
+        module = "".join((_MISSING.findall(output) or [""])[-1])
+        paths = [base / self.top_level(module) for base in (skill, skill / "scripts")] if skill else []
+        is_own = any(path.is_dir() or Path(f"{path}.py").is_file() for path in paths)
+        return None if is_own and not distribution_of(module) else module
+
+    def other_version(self, output: str, skill: Path, installed: Installed) -> tuple[str, str] | None:
+        fault, frames = _CHANGED_INTERFACE.search(output), _FRAME.findall(output)
+        callers = [frame for frame in frames if "/site-packages/" not in frame]
+        if not (fault and callers and callers[-1].startswith(str(skill))):
+            return None
+        module = fault[1] or fault[2] or frames[-1].partition("/site-packages/")[2].replace("/", ".")
+        name = distribution_of(module) or module.partition(".")[0].replace("_", "-")
+        if not (version := installed.versions.get(name)):
+            return None
+        earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
+        said = msg("{script} was written for another version of {name} than {version}: {fault}")
+        fix = msg("Run `pip install {spec}` as a command of this skill, and retry.", shlex.quote(earlier))
+        return said.format(Path(callers[-1]).name, name, version, fault[0]), fix
+
+
+def _imports(source: str) -> list[str]:
+    """Dotted names outside the standard library. `from a import b` gives `a.b`; a relative one keeps its dots."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(textwrap.dedent(source))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        names = [match[1] or match[2] for match in _IMPORT.finditer(source)]
+    else:
+        names = [name for node in ast.walk(tree) for name in _imported_by(node)]
+    return [name for name in dict.fromkeys(names) if name.partition(".")[0] not in sys.stdlib_module_names]
+
+
+def _imported_by(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Import(names=names):
+            return [alias.name for alias in names]
+        case ast.ImportFrom(module=module, names=names, level=level):
+            return ["." * level + ".".join(filter(None, [module, alias.name])) for alias in names]
+        case ast.Call(
+            func=ast.Name(id="__import__" | "import_module") | ast.Attribute(attr="import_module"),
+            args=[ast.Constant(value=str(name)), *_],
+        ):
+            return [name]
+    return []
+
+
+def _module_files(base: Path, parts: list[str]) -> list[Path]:
+    stems = [base.joinpath(*parts[:length]) for length in range(1, len(parts) + 1)]
+    return [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py")]

@@ -1,0 +1,39 @@
+import re
+
+from skillseam.packages.ecosystem import Ecosystem
+from skillseam.packages.ecosystems import ECOSYSTEMS
+from skillseam.packages.inside.dialect import Package
+from skillseam.packages.manager import install_of
+from skillseam.packages.registries import Registry
+
+
+class Greetings(Ecosystem):
+    """Each package is a program that greets."""
+
+    name = "greeting"
+    install_command = "greet install"
+
+    def read_spec(self, spec):
+        return Package(self.name, spec, spec, "") if re.fullmatch("[a-z]+", spec) else None
+
+    def registry(self, search_path, *, credentials):
+        return Registry("nowhere", {}, [], [], [], {}, [])
+
+    async def install(self, build, wanted):
+        (build.folder / "bin").mkdir()
+        for package in wanted:
+            (build.folder / "bin" / package.name).write_text(f"#!/bin/sh\necho {package.name}, world\n")
+            (build.folder / "bin" / package.name).chmod(0o755)
+        build.kept += wanted
+
+
+async def test_an_ecosystem_needs_only_its_class_and_its_entry(bench, monkeypatch):
+    monkeypatch.setitem(ECOSYSTEMS, Greetings.name, Greetings())
+    skill = bench.skill()
+    assert (await bench.run(skill, "howdy")).error.message == "The program howdy is not installed."
+
+    for spec in ("greeting:howdy", "greeting:ahoy"):
+        await bench.environments.prepare(skill, [install_of(spec)], bench.said.append)
+
+    assert await bench.output(skill, "howdy; ahoy") == "howdy, world\nahoy, world"
+    assert bench.environments.which(bench.skill(name="other"), "howdy") is None
