@@ -78,8 +78,7 @@ def with_pandas(path: Path) -> dict[str, float]:
 
 
 async def with_skillseam(path: Path) -> dict[str, float]:
-    from skillseam.seams.context import CallContext
-    from skillseam.seams.workspace import Workspace
+    from skillseam.seams.context import CallContext, Workspace
     from skillseam.tools.tables.service import TableToolService
 
     with tempfile.TemporaryDirectory() as scratch:

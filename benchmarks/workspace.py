@@ -6,8 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from skillseam.seams.context import CallContext
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import CallContext, Workspace
 from skillseam.tools.changes.tracking import track_changes
 
 FILES_PER_FOLDER = 20

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from skillseam.seams.context import CallContext
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import CallContext, Workspace
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

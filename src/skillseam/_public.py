@@ -5,14 +5,14 @@ from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Event
-from skillseam.protocol.model import ModelCall, ModelRequest, ModelTraits, Reasoning, Text
+from skillseam.protocol.model import ModelCall, ModelRequest, ModelTraits, Reasoning, Text, Usage
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.runtime import Runtime
 from skillseam.seams.adapters import adapters_token
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import LLMService, SeamProvider, SkillRequest, SkillService, ToolService
+from skillseam.seams.context import CallContext, SkillRequest, SkillService, ToolService
+from skillseam.seams.definitions import LLMService, SeamProvider
 from skillseam.seams.function_tools import tool
 from skillseam.seams.integration import PromptSection, SeamIntegration, seam_integration_token
 from skillseam.seams.ports import secrets_token
@@ -53,6 +53,7 @@ __all__ = [
     "Token",
     "ToolResult",
     "ToolService",
+    "Usage",
     "adapters_token",
     "seam_integration_token",
     "secrets_token",

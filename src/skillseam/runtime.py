@@ -22,14 +22,12 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.native import NativeSandbox
 from skillseam.sandbox.protocol import sandbox_token
 from skillseam.seams.adapters import adapters_token
-from skillseam.seams.context import DEFAULT_USER
-from skillseam.seams.definitions import ToolService
+from skillseam.seams.context import DEFAULT_USER, ToolService
 from skillseam.seams.function_tools import FunctionTool
 from skillseam.seams.integration import PromptSection, SeamIntegration, Selection, seam_integration_token
-from skillseam.seams.plugins import load_plugins
 from skillseam.seams.ports import ranker_token, secrets_token
 from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
-from skillseam.seams.resources import Resources
+from skillseam.seams.resources import Resources, load_plugins
 from skillseam.settings import Settings, load_settings, settings_token
 from skillseam.skills.context_files import context_sections
 from skillseam.skills.infer.registry import builtin_extractors, extractors_token

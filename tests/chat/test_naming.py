@@ -2,7 +2,7 @@ import pytest
 
 from skillseam import Capability
 from skillseam.chat.naming import Naming, named_skills
-from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
+from skillseam.seams.context import ListedSkill, SkillCatalog
 
 NAMES = {"acme-xlsx": "", "pdf": "", "weather": "", "tide-tables": "Tide Tables", "weekly": "周报"}
 SKILLS = SkillCatalog(

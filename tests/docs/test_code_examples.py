@@ -18,6 +18,7 @@ from support.scripted import call, text_of
 from skillseam.server.rendering.templates import environment, fragment
 
 PLUGINS = {"A whole plugin", "Tools", "Models", "Type adapters", "Prompt sections", "Extractors"}
+PLUGINS |= {"More folders of skills"}
 TRIED_BELOW = {("plugins", heading) for heading in PLUGINS}
 TRIED_BELOW |= {("api", "OpenAI clients"), ("contributing", "Adding a page"), ("contributing", "Testing a page")}
 
@@ -76,6 +77,16 @@ async def test_the_tool_runs_only_once_it_is_approved(bench):
 async def test_the_model_answers(bench):
     events = await collect(with_plugin(bench, "Models", model="echo:any").conversation().send("Hello there"))
     assert "Hello there" in events.of("final")[0].text
+    (usage,) = events.of("usage")
+    assert (usage.model, usage.cost) == ("echo:any", 0.001) and usage.input_tokens == usage.output_tokens > 0
+
+
+async def test_the_added_folders_skill_runs_its_script(bench, monkeypatch):
+    (bench.root / "team-skills").mkdir()
+    bench.skill("tides", script="print('High at', 2 * 3)").rename(bench.root / "team-skills/tides")
+    monkeypatch.chdir(bench.root)
+    events = await bench.turn(with_plugin(bench, "More folders of skills").conversation(), "/tides")
+    assert events.statuses == ["ok"] and events.results[0].structured_data["stdout"] == "High at 6\n"
 
 
 async def test_the_adapter_reads_its_file(bench):

@@ -27,9 +27,8 @@ from skillseam.readers.documents.reading import Request
 from skillseam.readers.tables import jobs as tables
 from skillseam.readers.tables.model import Source
 from skillseam.skills.frontmatter import parse_skill_text
-from skillseam.skills.install import installer_token
 from skillseam.skills.install.source import parse_source
-from skillseam.skills.service import library_token
+from skillseam.skills.service import installer_token, library_token
 
 MB = 2**20
 

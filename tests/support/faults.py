@@ -25,7 +25,7 @@ from skillseam import Runtime, SkillseamError, Text, runtime
 from skillseam.conversations import dispatch
 from skillseam.conversations.hosted import Host
 from skillseam.conversations.parts import parts_token
-from skillseam.seams import plugins
+from skillseam.seams import resources
 from skillseam.seams.context import CallContext
 from support.scripted import ScriptedModel, call
 
@@ -237,7 +237,7 @@ def main(fault, count, seed):
         shutil.copytree(fresh, HOME)
 
     # Neither changes from one visit to the next, and together they would take a third of the time.
-    runtime.load_settings, plugins.entry_points = cache(runtime.load_settings), cache(plugins.entry_points)
+    runtime.load_settings, resources.entry_points = cache(runtime.load_settings), cache(resources.entry_points)
     # A first visit pays for the imports, the schema and the skills' cache.
     asyncio.run(User().visit())
     fresh, places = shutil.copytree(HOME, HOME.with_name("fresh")), []

@@ -10,8 +10,8 @@ from skillseam import SkillseamError
 from skillseam.conversations.parts import parts_token
 from skillseam.packages.manager import _name_for, folders_of
 from skillseam.protocol.permission import Permission
-from skillseam.skills.install import installer_token
 from skillseam.skills.install.source import parse_source
+from skillseam.skills.service import installer_token
 from skillseam.store.bucket import Bucket
 from skillseam.team.skills import pull_skills, push_skills
 

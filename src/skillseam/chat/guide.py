@@ -10,9 +10,8 @@ from skillseam.chat.turn import Turn
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.model import ModelTraits, ToolSchema
 from skillseam.protocol.shape import JsonObject
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import CallContext, ToolCatalog
 from skillseam.seams.integration import PromptSection
-from skillseam.seams.tool_catalog import ToolCatalog
 
 
 class SkillStart(NamedTuple):

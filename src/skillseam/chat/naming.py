@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from skillseam.seams.skill_catalog import SkillCatalog
+from skillseam.seams.context import SkillCatalog
 
 MAX_NAMED = 3
 MAX_NAME_WORDS = 4

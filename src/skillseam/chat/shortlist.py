@@ -12,6 +12,7 @@ from skillseam.protocol.planning import Candidate
 from skillseam.protocol.text import counted, one_line
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Ranker
+from skillseam.seams.skill_calls import preflight_skill
 
 OFFER_BYTES = 8_000
 SHORTLIST_LENGTH = 20
@@ -68,7 +69,7 @@ async def shortlist(
 async def offer_line(context: CallContext, key: str, description_length: int) -> str:
     """How a skill is described to a model. A blocked one stays in view, with its reason."""
     line = _describe(context.skills.listed[key].capability, description_length)
-    blockers = (await context.skills.preflight(context, key)).blockers
+    blockers = (await preflight_skill(context, key)).blockers
     if not blockers:
         return line
     label = "asks first" if all(problem.mended_by for problem in blockers) else "blocked"

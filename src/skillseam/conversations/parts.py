@@ -14,12 +14,11 @@ from skillseam.protocol.events import User
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Permission
-from skillseam.seams.context import DEFAULT_USER
+from skillseam.seams.context import DEFAULT_USER, Workspace
 from skillseam.seams.integration import SeamIntegration
 from skillseam.seams.masking import Masker
 from skillseam.seams.ports import Ranker
 from skillseam.seams.resources import Token
-from skillseam.seams.workspace import Workspace
 from skillseam.settings import EMBEDDED_MODEL, Settings
 from skillseam.store.attachments import user_path
 from skillseam.store.audit import AuditTrail

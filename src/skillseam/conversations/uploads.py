@@ -10,7 +10,7 @@ from pathlib import Path
 from skillseam.protocol.attachment import Attachment, media_type_of
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import Workspace
 from skillseam.store.attachments import plain_name
 from skillseam.store.shared_files import SharedFiles
 from skillseam.system.flush import flush

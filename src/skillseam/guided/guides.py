@@ -17,9 +17,9 @@ from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import CallContext, ToolCatalog
 from skillseam.seams.integration import PromptSection
-from skillseam.seams.tool_catalog import ToolCatalog
+from skillseam.seams.skill_calls import preflight_skill
 
 MAX_FILES_OPENED = 3
 
@@ -74,7 +74,7 @@ async def _files_to_open(context: CallContext, turn: Turn) -> list[SkillStart]:
     starts = []
     for file in turn.user.attachments[:MAX_FILES_OPENED]:
         for key in (skill.skill_key for skill in skills if file.suffix in skill.supported_file_types):
-            if (await context.skills.preflight(context, key, {"file": file.name})).status == "ready":
+            if (await preflight_skill(context, key, {"file": file.name})).status == "ready":
                 why = msg("it reads {name}, so the model gets facts that code computed", file.name)
                 starts.append(SkillStart(key, {"file": file.name}, why))
                 break

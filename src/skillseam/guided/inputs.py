@@ -7,7 +7,7 @@ from typing import Any
 
 from skillseam.guided.offers import browser, http, skills
 from skillseam.protocol.result import ToolResult
-from skillseam.seams.tool_catalog import ToolCatalog
+from skillseam.seams.context import ToolCatalog
 from skillseam.tools.browser.service import BrowserToolService
 from skillseam.tools.http.service import HttpToolService
 from skillseam.tools.skills.service import SkillToolService

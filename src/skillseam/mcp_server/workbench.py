@@ -19,8 +19,7 @@ from skillseam.protocol.permission import Ask
 from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.seams.context import DEFAULT_USER, CallContext
-from skillseam.seams.tool_catalog import ListedTool
+from skillseam.seams.context import DEFAULT_USER, CallContext, ListedTool
 from skillseam.seams.workspace import real_path
 from skillseam.store.folders import remove_folder
 from skillseam.tools.shell.access import folders_to_ask_for

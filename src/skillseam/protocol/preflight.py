@@ -11,6 +11,12 @@ from skillseam.protocol.shape import Shape
 BlockedStatus = Literal[
     "blocked_missing_dependency", "blocked_missing_env", "blocked_missing_permission", "blocked_invalid_input"
 ]
+BLOCKED_CODES: dict[str, str] = {
+    "blocked_missing_dependency": "dependency_missing",
+    "blocked_missing_env": "env_missing",
+    "blocked_missing_permission": "permission_denied",
+    "blocked_invalid_input": "invalid_input",
+}
 
 
 class Problem(ErrorInfo):

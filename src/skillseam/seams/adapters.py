@@ -6,8 +6,7 @@ from typing import Protocol
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 from skillseam.seams.registry import SeamProviderRegistry
 from skillseam.seams.resources import Token
 

@@ -1,26 +1,219 @@
-"""Everything that one call may know and do."""
+"""What one call may know and do, and the tools and skills in its view.
 
-from collections.abc import Callable, Sequence
+They share a module because each refers to the other: a service is handed a context, which lists the services.
+"""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.capability import Capability
+from skillseam.protocol.errors import Remedy, SkillseamError
 from skillseam.protocol.events import StoredEvent
-from skillseam.protocol.messages import msg
-from skillseam.protocol.model import ModelTraits
+from skillseam.protocol.messages import joined, msg, on_page
+from skillseam.protocol.model import ModelTraits, ToolSchema
+from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
+from skillseam.seams.definitions import SeamProvider
 from skillseam.seams.grants import PassingGrants
-from skillseam.seams.masking import Masker
+from skillseam.seams.guarded import is_available, run_guarded
+from skillseam.seams.masking import ANY_MASK, Masker, mask_refused, masks_in
 from skillseam.seams.ports import Grants
 from skillseam.seams.registry import GLOBAL
-from skillseam.seams.skill_catalog import SkillCatalog
-from skillseam.seams.tool_catalog import ToolCatalog
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.signature import Signature
+
+if TYPE_CHECKING:
+    pass
+
 
 DEFAULT_USER = "local"
 MAX_CALL_DEPTH = 8
+NeedCheck = Callable[["CallContext", Capability], Iterable[Problem]]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    """The working folder."""
+    private: Path
+    """Our own state for this conversation. No command can reach it, but for `tmp`."""
+    bound: bool = False
+    """The root is the user's own folder, and not one that we made."""
+    state: Path | None = None
+    """All our own state. It stays out of reach even where a bound or granted folder holds it."""
+
+    @property
+    def tmp(self) -> Path:
+        """What the conversation's commands see as `/tmp`."""
+        return self.private / "tmp"
+
+    @property
+    def outputs(self) -> Path:
+        """The whole of each long output. Tools and commands can read it, but not change it."""
+        return self.private / "outputs"
+
+    @property
+    def pictures(self) -> Path:
+        """Pages and figures that were drawn from documents, for a model that can see."""
+        return self.private / "pictures"
+
+    def __fspath__(self) -> str:
+        return str(self.root)
+
+
+class ToolService(SeamProvider, Protocol):
+    """Optional:
+
+    - `apply_policy(context, tool_name, args)`, plain or async: None lets the call run; a ToolResult takes its place.
+    - async `prepare(scope)`: runs before a turn's tools are frozen, for a service that must fetch its list. Each
+      ErrorInfo that it returns is shown to the user as a notice.
+    - `runs_alone(tool_name) -> bool`: true for a tool with effects that a neighbouring call may depend on.
+    - `resolves_masks(tool_name) -> bool`: true for a tool that deals with masks in its input. Any other is refused one.
+    - `small_schema(scope, situation)`, plain or async: the few short schemas that a plugin offers a small model now.
+    """
+
+    def schema(self, scope: str) -> Sequence[ToolSchema]: ...
+
+    async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult: ...
+
+
+@dataclass(frozen=True)
+class SkillRequest:
+    skill_id: str
+    """The key under which the service itself listed the skill."""
+    capability: Capability
+    input: JsonObject = field(default_factory=dict)
+    """The adapter's input. `arguments` holds the user's words after `/name`."""
+    named_only: bool = False
+    """The user only named the skill; no model chose this input."""
+
+
+class SkillService(SeamProvider, Protocol):
+    """Optional: async `preflight(context, request) -> Preflight`, and `apply_policy` as on a ToolService."""
+
+    async def catalog(self, scope: str) -> Sequence[Capability]: ...
+
+    async def describe(self, scope: str, skill_id: str) -> str | None:
+        """The skill's full instructions."""
+
+    async def invoke(self, context: CallContext, request: SkillRequest) -> ToolResult: ...
+
+
+@dataclass(frozen=True)
+class ListedTool(Signature):
+    service: ToolService
+
+    @property
+    def runs_alone(self) -> bool:
+        check = getattr(self.service, "runs_alone", None)
+        return bool(check and check(self.name))
+
+    @property
+    def resolves_masks(self) -> bool:
+        check = getattr(self.service, "resolves_masks", None)
+        return bool(check and check(self.name))
+
+
+class ToolCatalog:
+    def __init__(self, tools: Mapping[str, ListedTool] | None = None) -> None:
+        # In name order, so that the list that a model sees does not depend on the order of registration.
+        self._tools = dict(sorted((tools or {}).items()))
+
+    def __iter__(self) -> Iterator[ListedTool]:
+        return iter(self._tools.values())
+
+    def get(self, name: str) -> ListedTool | None:
+        return self._tools.get(name)
+
+    async def execute(self, context: CallContext, name: str, args: JsonObject) -> ToolResult:
+        tool = self._tools.get(name)
+        if tool is None or not is_available(tool.service, context.scope):
+            return self._unknown(context, name)
+
+        try:
+            given = tool.given(args)
+        except SkillseamError as fault:
+            return ToolResult.from_error(fault)
+        if not tool.resolves_masks and (mask := _mask_in(given, context)):
+            return ToolResult.from_error(mask_refused(mask))
+        service = tool.service
+        return await run_guarded(service, "tool", context, name, given, lambda: service.execute(context, name, given))
+
+    def _unknown(self, context: CallContext, name: str) -> ToolResult:
+        if skill := context.skills.find(name):
+            fix = msg('{name} is a skill. Call skill_use with {{"skill": "{skill_key}"}}.', name, skill.skill_key)
+        else:
+            others = [other for other in self._tools if other != name]
+            close = difflib.get_close_matches(name, others) or others
+            fix = msg("Use one of: {matches}.", ", ".join(close) or msg("none"))
+        return ToolResult.failure("tool", "tool_unknown", msg("There is no tool named {name!r} here.", name), fix)
+
+
+def _mask_in(args: JsonObject, context: CallContext) -> str | None:
+    """`[masked]` alone is ordinary text, until the model has seen a mask that it could be short for."""
+    masks = masks_in(args, ANY_MASK)
+    return masks[0] if masks and (masks_in(args) or masks_in(context.events)) else None
+
+
+@dataclass(frozen=True, slots=True)
+class ListedSkill:
+    capability: Capability
+    service: SkillService
+    skill_id: str
+    enabled: bool = True
+
+
+class SkillCatalog:
+    """Iterating gives the enabled skills; `listed` has the disabled ones too."""
+
+    def __init__(self, listed: Mapping[str, ListedSkill] | None = None, check_needs: NeedCheck | None = None) -> None:
+        self.listed = dict(listed or {})
+        self.check_needs = check_needs
+
+    def __iter__(self) -> Iterator[Capability]:
+        return (entry.capability for entry in self.listed.values() if entry.enabled)
+
+    @cached_property
+    def by_name(self) -> dict[str, ListedSkill]:
+        """Keys and display names without case; a name that several share goes to the nearest."""
+        names = {key.casefold(): entry for key, entry in reversed(self.listed.items())}
+        for entry in self.listed.values():
+            names.setdefault(entry.capability.display_name.casefold(), entry)
+        return names
+
+    def admit(self, entry: ListedSkill) -> None:
+        """The one change that a frozen catalog takes: a skill that the user has just agreed to add or replace."""
+        self.listed = self.listed | {entry.capability.skill_key: entry}
+        self.__dict__.pop("by_name", None)
+
+    def entry(self, name: str) -> ListedSkill | None:
+        return self.listed.get(name) or self.by_name.get(name.strip().lstrip("/$@").casefold())
+
+    def find(self, name: str) -> Capability | None:
+        entry = self.entry(name)
+        return entry.capability if entry and entry.enabled else None
+
+    def require(self, name: str, *, even_disabled: bool = False) -> ListedSkill:
+        entry = self.entry(name)
+        if entry and (entry.enabled or even_disabled):
+            return entry
+        if entry:
+            key = entry.capability.skill_key
+            message, remedy = msg("The skill {key} is disabled.", key), Remedy(action="enable", skill_key=key)
+            fix = on_page(msg("Run `skillseam skills enable {key}`.", key), msg("Enable it on the Skills page."))
+            raise SkillseamError("skill", "skill_not_visible", message, fix, remedies=(remedy,))
+        listing = msg("`skillseam skills list` shows what is found; SKILLSEAM_SKILLS_PATH says where to look.")
+        fix = on_page(listing, msg("The Skills page lists what is installed."))
+        if close := difflib.get_close_matches(name, [skill.skill_key for skill in self], n=3):
+            fix = msg("Did you mean {name}?", joined(msg(" or "), close)) + " " + fix
+        raise SkillseamError("skill", "skill_not_visible", msg("There is no skill named {name!r} here.", name), fix)
 
 
 def _current_folder() -> Workspace:

@@ -1,11 +1,9 @@
 """The steps that every call to a provider takes, whoever makes it: policy, run, normalise."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError, full_disk
 from skillseam.protocol.messages import msg
@@ -13,10 +11,7 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.protocol.text import well_formed
-
-if TYPE_CHECKING:
-    from skillseam.seams.context import CallContext
-    from skillseam.seams.definitions import SeamProvider
+from skillseam.seams.definitions import SeamProvider
 
 T = TypeVar("T")
 
@@ -58,7 +53,7 @@ def report_to(provider: SeamProvider) -> str:
 async def run_guarded(
     provider: SeamProvider,
     kind: ErrorKind,
-    context: CallContext,
+    context: object,
     name: str,
     args: JsonObject,
     run: Callable[[], Awaitable[ToolResult]],
@@ -84,7 +79,7 @@ async def run_guarded(
 
 
 async def _verdict(
-    provider: SeamProvider, kind: ErrorKind, context: CallContext, name: str, args: JsonObject
+    provider: SeamProvider, kind: ErrorKind, context: object, name: str, args: JsonObject
 ) -> ToolResult | None:
     """What the provider's policy puts in the call's place, or None to let it run."""
     policy = getattr(provider, "apply_policy", None)

@@ -13,14 +13,22 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import GuideSource, LLMService, SeamProvider, SkillService, ToolService
+from skillseam.seams.context import (
+    CallContext,
+    ListedSkill,
+    ListedTool,
+    NeedCheck,
+    SkillCatalog,
+    SkillService,
+    ToolCatalog,
+    ToolService,
+)
+from skillseam.seams.definitions import GuideSource, LLMService, SeamProvider
 from skillseam.seams.guarded import is_available, settled
-from skillseam.seams.readiness import NeedCheck
 from skillseam.seams.registry import SeamProviderRegistry
 from skillseam.seams.resources import Dispose, Token
-from skillseam.seams.skill_catalog import ListedSkill, SkillCatalog
-from skillseam.seams.tool_catalog import TOOL_NAME, ListedTool, ToolCatalog
+from skillseam.seams.signature import TOOL_NAME
+from skillseam.seams.skill_calls import invoke_skill
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +117,7 @@ class SeamIntegration:
         self, scope: str, skill_key: str, skill_input: JsonObject | None = None, context: CallContext | None = None
     ) -> ToolResult:
         context = await self._complete(scope, context)
-        return await context.skills.invoke(context, skill_key, skill_input, for_model=False)
+        return await invoke_skill(context, skill_key, skill_input, for_model=False)
 
     async def prepare_tools(self, scope: str) -> list[ErrorInfo]:
         """Let services fetch their lists before `freeze_tools`. Gives the faults that the user should hear of."""

@@ -1,14 +1,19 @@
-"""Typed tokens: how a plugin gets the seams, and whatever else the runtime shares."""
+"""Plugins, and the typed tokens by which they get the seams and whatever else the runtime shares."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 
 T = TypeVar("T")
 Dispose = Callable[[], None]
+PLUGIN_GROUP = "skillseam.plugins"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,3 +45,20 @@ class Resources:
             raise SkillseamError("config", "resource_missing", message, fix)
         value: T = self._values[token]
         return value
+
+
+def load_plugins(resources: Resources) -> list[ErrorInfo]:
+    """Ours load first, so that anyone's can build on them or replace them. One that fails harms no other."""
+    faults = []
+    for entry in sorted(
+        entry_points(group=PLUGIN_GROUP), key=lambda e: (not e.module.startswith("skillseam."), e.name)
+    ):
+        try:
+            entry.load()(resources)
+        except Exception as fault:
+            package = entry.dist.name if entry.dist else entry.module
+            message = msg("The plugin {name} did not load: {name2}: {fault}.", entry.name, type(fault).__name__, fault)
+            fix = msg("Update or remove {package}.", package)
+            faults.append(ErrorInfo(kind="config", code="plugin_failed", message=message, fix=fix))
+            log.warning("%s", faults[-1])
+    return faults

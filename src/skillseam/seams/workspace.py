@@ -1,26 +1,20 @@
 """A conversation's folders, and the bounds that every tool keeps when it opens a path."""
 
-from __future__ import annotations
-
 import difflib
 import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from skillseam.protocol.errors import Remedy, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.text import well_formed
+from skillseam.seams.context import CallContext
 from skillseam.seams.skill_files import skill_file
-
-if TYPE_CHECKING:
-    from skillseam.seams.context import CallContext
 
 MAX_PATH_CHARS = 1024
 KEY_FILES = "key-files"
@@ -29,36 +23,6 @@ _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
 _GIT_PATH = re.compile(r'(?im)^[ \t]*(hookspath|path)[ \t]*=[ \t]*"?([^"\0\n]*[^"\0\s])')
 _SKILL_DIR = re.compile(r"^(\$\{?SKILL_DIR\}?|\{baseDir\}|SKILL_DIR)(?=/|$)")
 _real_skill_folders: WeakKeyDictionary[object, list[Path]] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class Workspace:
-    root: Path
-    """The working folder."""
-    private: Path
-    """Our own state for this conversation. No command can reach it, but for `tmp`."""
-    bound: bool = False
-    """The root is the user's own folder, and not one that we made."""
-    state: Path | None = None
-    """All our own state. It stays out of reach even where a bound or granted folder holds it."""
-
-    @property
-    def tmp(self) -> Path:
-        """What the conversation's commands see as `/tmp`."""
-        return self.private / "tmp"
-
-    @property
-    def outputs(self) -> Path:
-        """The whole of each long output. Tools and commands can read it, but not change it."""
-        return self.private / "outputs"
-
-    @property
-    def pictures(self) -> Path:
-        """Pages and figures that were drawn from documents, for a model that can see."""
-        return self.private / "pictures"
-
-    def __fspath__(self) -> str:
-        return str(self.root)
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
@@ -210,7 +174,7 @@ def _missing(context: CallContext, name: str, path: Path) -> SkillseamError:
     with suppress(OSError):
         names += [str(PurePosixPath(name).with_name(other.name)) for other in islice(path.parent.iterdir(), 1000)]
     if close := difflib.get_close_matches(name, names, n=1):
-        fix = msg("Did you mean {well_formed}?", well_formed(close[0]))
+        fix = msg("Did you mean {name}?", well_formed(close[0]))
     if context.skill and context.skill.path and os.path.lexists(f"{context.skill.path}/{name}"):
         fix += msg(" The skill's own file of that name is $SKILL_DIR/{name}.", name)
     return SkillseamError("attachment", "file_missing", msg("There is no file {name} in this conversation.", name), fix)

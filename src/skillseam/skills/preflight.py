@@ -14,18 +14,12 @@ from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import Remedy
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, parse_permission
-from skillseam.protocol.preflight import BlockedStatus, Problem
+from skillseam.protocol.preflight import BLOCKED_CODES, BlockedStatus, Problem
 from skillseam.protocol.result import approval_fix
 from skillseam.seams.context import CallContext
 from skillseam.seams.grants import refusal_of
 from skillseam.seams.ports import Secrets
 from skillseam.settings import Settings
-
-_CODES: dict[BlockedStatus, str] = {
-    "blocked_missing_dependency": "dependency_missing",
-    "blocked_missing_env": "env_missing",
-    "blocked_missing_permission": "permission_denied",
-}
 
 
 class NeedChecker:
@@ -187,4 +181,6 @@ def _waiving(skill: Capability, need: Need) -> Remedy:
 
 def _problem(status: BlockedStatus, message: str, fix: str, need: Need | None, **fields: Any) -> Problem:
     defaults = {"blocking": need is None or need.declared, "evidence": need.evidence if need else None}
-    return Problem(status=status, kind="skill", code=_CODES[status], message=message, fix=fix, **(defaults | fields))
+    return Problem(
+        status=status, kind="skill", code=BLOCKED_CODES[status], message=message, fix=fix, **(defaults | fields)
+    )

@@ -3,8 +3,9 @@
 import asyncio
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skillseam.packages.manager import environments_token
 from skillseam.protocol.capability import Capability
@@ -12,8 +13,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.adapters import TypeAdapter, adapters_token
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import secrets_token
 from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
@@ -24,10 +24,17 @@ from skillseam.skills.instructions import load_instructions
 from skillseam.skills.library import SkillLibrary
 from skillseam.skills.preflight import NeedChecker
 
+if TYPE_CHECKING:
+    from skillseam.skills.install.installer import Installer
+
+
 DIGEST_INSTRUCTIONS = 1_400
 _NOWHERE = Path(os.devnull)
 
 library_token: Token[SkillLibrary] = Token("skill library")
+GetInstaller = Callable[[], "Installer"]
+installer_token: Token[GetInstaller] = Token("installer")
+"""A function, since most starts install nothing and should not import it."""
 
 
 class SkillRegistryAsService:

@@ -15,7 +15,7 @@ from skillseam.protocol.attachment import Attachment, media_type_of
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import Workspace
 from skillseam.system.flush import flush
 
 MAX_FILES = 100

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.seams.workspace import KEY_FILES, Workspace
+from skillseam.seams.context import Workspace
+from skillseam.seams.workspace import KEY_FILES
 from skillseam.store.database import DATABASE_FILE
 from skillseam.store.folders import remove_folder
 from skillseam.store.shared_files import Mirror

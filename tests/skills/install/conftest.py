@@ -6,8 +6,8 @@ import pytest
 from support.registry import Registry
 
 from skillseam import SkillseamError
-from skillseam.skills.install import installer_token
 from skillseam.skills.install.source import parse_source
+from skillseam.skills.service import installer_token
 
 
 @pytest.fixture

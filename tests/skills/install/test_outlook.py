@@ -7,8 +7,8 @@ from support.scripted import call
 
 from skillseam.conversations.parts import parts_token
 from skillseam.protocol.permission import Permission
-from skillseam.skills.install import installer_token
 from skillseam.skills.install.wording import describe
+from skillseam.skills.service import installer_token
 
 HOST = Permission(kind="network", target="tides.example")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
 
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import Workspace
 from skillseam.tools.shell.paths import with_skill_paths, with_tmp_folder
 
 ARGUMENTS = {"scripts/run.py": "import sys\nprint(sys.argv[1:])"}

@@ -13,7 +13,7 @@ from skillseam.cli.terminal import print_json, print_warning
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
-    from skillseam.seams.skill_catalog import SkillCatalog
+    from skillseam.seams.context import SkillCatalog
     from skillseam.skills.install.installer import Installer
 
 
@@ -135,7 +135,7 @@ def remove(
 
 
 def _installer(runtime: Runtime) -> Installer:
-    from skillseam.skills.install import installer_token
+    from skillseam.skills.service import installer_token
 
     return runtime.resources.use(installer_token)()
 

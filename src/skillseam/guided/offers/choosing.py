@@ -10,8 +10,7 @@ from skillseam.chat.turn import Turn
 from skillseam.guided.offers import browser, http, mcp, skills, tables, web_search, workspace
 from skillseam.guided.offers.situation import Situation, situation_of
 from skillseam.protocol.model import ToolSchema
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import ToolService
+from skillseam.seams.context import CallContext, ToolService
 from skillseam.seams.guarded import settled
 from skillseam.tools.browser.service import BrowserToolService
 from skillseam.tools.builtin import BuiltinToolService

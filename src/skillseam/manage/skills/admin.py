@@ -19,8 +19,8 @@ from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import approval_fix
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
-from skillseam.seams.context import CallContext
-from skillseam.seams.skill_catalog import ListedSkill
+from skillseam.seams.context import CallContext, ListedSkill
+from skillseam.seams.skill_calls import preflight_skill
 
 NO_SKILL = "-"
 MAX_VALUE_CHARACTERS = 65_536
@@ -196,6 +196,4 @@ def _check_host(grant: str) -> None:
 
 
 async def _status(context: CallContext, entry: ListedSkill) -> SkillStatus:
-    return SkillStatus(
-        entry.capability, entry.enabled, await context.skills.preflight(context, entry.capability.skill_key)
-    )
+    return SkillStatus(entry.capability, entry.enabled, await preflight_skill(context, entry.capability.skill_key))

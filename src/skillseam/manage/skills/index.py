@@ -17,9 +17,9 @@ from skillseam.protocol.events import SkillsChanged
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
 from skillseam.sandbox.protocol import sandbox_token
-from skillseam.seams.context import DEFAULT_USER, CallContext
+from skillseam.seams.context import DEFAULT_USER, CallContext, SkillCatalog
 from skillseam.seams.resources import Resources, Token
-from skillseam.seams.skill_catalog import SkillCatalog
+from skillseam.seams.skill_calls import preflight_skill
 from skillseam.skills.folder import stamp
 from skillseam.skills.library import LoadFailure
 from skillseam.skills.service import library_token
@@ -198,7 +198,7 @@ class SkillIndex:
             decided, known = decisions.get(key, _UNDECIDED), checked.get(key)
             # A skill with no folder answers for itself, and may change its mind at any time.
             if known is None or known[0] is not skill or known[1] != decided or skill.path is None:
-                known = checked[key] = skill, decided, await catalog.preflight(context, key)
+                known = checked[key] = skill, decided, await preflight_skill(context, key)
             statuses.append(SkillStatus(skill, decided.enabled, known[2]))
             if time.monotonic() > pause_at:
                 await asyncio.sleep(0)

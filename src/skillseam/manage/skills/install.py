@@ -5,11 +5,12 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
 from skillseam.conversations.parts import DEFAULT_SCOPE, Parts, parts_token
+from skillseam.seams.context import SkillCatalog
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
-from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.skills.infer.registry import extractors_token
-from skillseam.skills.install import GetInstaller, installer_token, journal_path
+from skillseam.skills.install import journal_path
+from skillseam.skills.service import GetInstaller, installer_token
 from skillseam.team.skills import pull_skills
 from skillseam.tools.skills.install import InstallToolService
 

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -33,10 +33,12 @@ def open_book(source: Source, cache_folder: Path) -> Book:
 
     from skillseam.readers.tables.load import load
 
+    # Which sheet the caller means, by default the first with data, is known only from a plain reading.
+    overridden = open_book(replace(source, header_row=None), cache_folder).choose(source.sheet).name if header else None
     with tempfile.TemporaryDirectory(dir=cache_folder, prefix="parsing-") as scratch:
         made = Path(scratch, "book")
         made.mkdir()
-        book = load(source, made, Path(scratch))
+        book = load(source, made, Path(scratch), overridden)
         record = {"sheets": [asdict(sheet) for sheet in book.sheets], "warnings": book.warnings}
         (made / "book.json").write_text(dump_with_messages(record), encoding="ascii")
         _note_original(made, source.path)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from skillseam.readers import limits
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
 from skillseam.readers.tables.building.guess import guess_columns
 from skillseam.readers.tables.building.sheet import read_sheet
-from skillseam.readers.tables.cache import open_book
 from skillseam.readers.tables.engine import connect
 from skillseam.readers.tables.formats.grid import Grid, Stage
 from skillseam.readers.tables.layout.beside import table_starts
@@ -23,14 +21,9 @@ from skillseam.readers.tables.phrases import column_letters, listed
 MAX_SHEETS = 1000
 
 
-def load(source: Source, folder: Path, scratch: Path) -> Book:
-    book = Book(source.name, folder, [])
-    if source.header_row is None:
-        book.sheets = _sheets(source, folder, scratch, None)
-    else:
-        # Which sheet the caller means, by default the first with data, is known only from a plain reading.
-        plain = open_book(replace(source, header_row=None), scratch.parent)
-        book.sheets = _sheets(source, folder, scratch, plain.choose(source.sheet).name)
+def load(source: Source, folder: Path, scratch: Path, overridden: str | None) -> Book:
+    """`overridden` names the sheet that the source's `header_row` is for."""
+    book = Book(source.name, folder, _sheets(source, folder, scratch, overridden))
     if not book.sheets:
         message = msg("{name} has no table in it.", source.name)
         fix = msg("Read it with document_read, or attach another file.")

@@ -8,11 +8,11 @@ from pydantic import Field
 from skillseam.manage.skills.install import catalog_of
 from skillseam.server.dependencies import Admin, TheParts, TheRuntime, Viewer
 from skillseam.server.shapes import Body
-from skillseam.skills.install import installer_token
 from skillseam.skills.install.fetching import MAX_SKILLS
 from skillseam.skills.install.installer import SEARCH_RESULTS, Installer
 from skillseam.skills.install.shapes import Edits, Found, Installed, Outcome, Review
 from skillseam.skills.install.source import parse_source
+from skillseam.skills.service import installer_token
 from skillseam.team.skills import pull_skills
 
 router = APIRouter(prefix="/api", tags=["installs"])

@@ -12,8 +12,8 @@ from typing import Protocol
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.seams.context import SkillCatalog
 from skillseam.seams.ports import Ranker
-from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.settings import Settings
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.install import Change, Record
@@ -24,7 +24,7 @@ from skillseam.skills.install.fetching import Fetched, Fetcher, Offer, Pick, pic
 from skillseam.skills.install.lock_file import Locked, read_lock
 from skillseam.skills.install.registries import Registries
 from skillseam.skills.install.shapes import Edits, Found, Hit, Installed, Match, Outcome, Proposal, Review
-from skillseam.skills.install.shelf import Shelf, Step
+from skillseam.skills.install.shelf import FolderChange, Shelf
 from skillseam.skills.install.source import Source, parse_source, unpinned
 from skillseam.skills.install.staging import Staging, stale
 
@@ -222,7 +222,7 @@ class Installer:
         return await asyncio.to_thread(self._staging.keep, review, scratch)
 
     def _apply(self, review_id: str, edits: Edits | None, without: Collection[str]) -> Outcome:
-        steps, backups = [], []
+        changes, backups = [], []
         with self.shelf.opened() as here:
             review = self._staging.review(review_id)
             chosen = [proposal for proposal in review.skills if proposal.name not in without]
@@ -241,10 +241,10 @@ class Installer:
                 action: Change = "skill_updated" if proposal.changes else "skill_installed"
                 record = self._surroundings.record(action, name, f"{proposal.source} {proposal.content_hash}")
                 is_new = not (name in here and _same_origin(here[name], entry))
-                steps.append(Step(name=name, locked=entry, forget=is_new, record=record))
-            self.shelf.commit(steps)
+                changes.append(FolderChange(name=name, locked=entry, forget=is_new, record=record))
+            self.shelf.commit(changes)
             self._staging.drop(review_id)
-        installed = tuple(step.locked.named(step.name) for step in steps if step.locked)
+        installed = tuple(change.locked.named(change.name) for change in changes if change.locked)
         return Outcome(installed=installed, backups=tuple(backups))
 
     def _remove(self, names: Sequence[str]) -> Outcome:
@@ -257,7 +257,7 @@ class Installer:
                     raise SkillseamError("skill", "skill_not_installed", message, msg("Move it away, then try again."))
                 backups += self._back_up(name, differing(here[name].files, files_of(folder)))
             records = [self._surroundings.record("skill_removed", name, here[name].source) for name in names]
-            self.shelf.commit([Step(name=record.name, record=record) for record in records])
+            self.shelf.commit([FolderChange(name=record.name, record=record) for record in records])
         return Outcome(removed=tuple(names), backups=tuple(backups))
 
     def _back_up(self, name: str, edited: Sequence[str]) -> list[str]:

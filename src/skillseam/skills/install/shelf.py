@@ -24,7 +24,7 @@ from skillseam.system.flush import flush
 _AT_FDCWD, _EXCHANGE = -100, 2
 
 
-class Step(Shape):
+class FolderChange(Shape):
     name: FolderName
     locked: Locked | None = None
     """None removes the skill."""
@@ -33,12 +33,12 @@ class Step(Shape):
     record: Record | None = None
     old_inode: int | None = None
     new_inode: int | None = None
-    """These tell how far the step got, and whether someone has since put another folder in its place."""
+    """These tell how far it got, and whether someone has since put another folder in its place."""
 
 
 class _Journal(Shape):
     work: FolderName
-    steps: tuple[Step, ...]
+    steps: tuple[FolderChange, ...]
 
 
 class Shelf:
@@ -75,14 +75,12 @@ class Shelf:
                 if not self._journal.exists():
                     shutil.rmtree(self._work, ignore_errors=True)
 
-    def commit(self, steps: Sequence[Step]) -> None:
+    def commit(self, changes: Sequence[FolderChange]) -> None:
         """Call it while the shelf is open, with each new folder built at `incoming`."""
-        noted = [
-            step.model_copy(
-                update={"old_inode": _inode(self.folder(step.name)), "new_inode": _inode(self.incoming(step.name))}
-            )
-            for step in steps
-        ]
+        noted = []
+        for change in changes:
+            old, new = _inode(self.folder(change.name)), _inode(self.incoming(change.name))
+            noted.append(change.model_copy(update={"old_inode": old, "new_inode": new}))
         (self._work / self._own / "old").mkdir(parents=True, exist_ok=True)
         own = self._work / self._own
         flush(*(path for path in own.rglob("*") if not path.is_symlink()), own, self._work, self._work.parent)
@@ -94,31 +92,31 @@ class Shelf:
             locked, journal = read_lock(self.lock_path), _Journal.model_validate_json(self._journal.read_bytes())
             flush(self._work)  # No step may reach the disk before the journal that can finish it.
             done = []
-            for step in journal.steps:
-                locked.pop(step.name, None)
-                if self._take(step, self._work / journal.work) and step.locked:
-                    locked[step.name] = step.locked
-                if step.record and (step.locked is None or step.name in locked):
-                    done.append(step.record)
-                elif step.locked is None:  # An earlier release wrote the journal.
-                    self._forget(step.name)
+            for change in journal.steps:
+                locked.pop(change.name, None)
+                if self._take(change, self._work / journal.work) and change.locked:
+                    locked[change.name] = change.locked
+                if change.record and (change.locked is None or change.name in locked):
+                    done.append(change.record)
+                elif change.locked is None:  # An earlier release wrote the journal.
+                    self._forget(change.name)
             write_atomically(self.lock_path.resolve(), lock_text(locked).encode())
             flush(self._work.parent, self.lock_path.resolve().parent)
             self._conclude(done)
             self._journal.unlink()
         shutil.rmtree(self._work, ignore_errors=True)
 
-    def _take(self, step: Step, work: Path) -> bool:
-        """Whether the folder is now as the step wants it."""
-        folder, new, old = self.folder(step.name), work / "new" / step.name, work / "old" / step.name
-        if step.locked is None:
-            if step.old_inode is not None and _inode(folder) == step.old_inode:
+    def _take(self, change: FolderChange, work: Path) -> bool:
+        """Whether the folder is now as the change wants it."""
+        folder, new, old = self.folder(change.name), work / "new" / change.name, work / "old" / change.name
+        if change.locked is None:
+            if change.old_inode is not None and _inode(folder) == change.old_inode:
                 folder.rename(old)
-        elif _inode(new) == step.new_inode and _inode(folder) in (None, step.old_inode):
-            if step.forget:
-                self._forget(step.name)
+        elif _inode(new) == change.new_inode and _inode(folder) in (None, change.old_inode):
+            if change.forget:
+                self._forget(change.name)
             swap(new, folder, old)
-        return _inode(folder) == step.new_inode
+        return _inode(folder) == change.new_inode
 
 
 def _inode(path: Path) -> int | None:

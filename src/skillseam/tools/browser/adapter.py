@@ -7,8 +7,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.adapters import as_problem, bad_input
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 from skillseam.tools.shell.adapter import CommandAdapter
 
 TOOL = "browser_open_url"

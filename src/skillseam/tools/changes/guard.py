@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skillseam.protocol.messages import msg
-from skillseam.seams.workspace import Workspace, git_settings, real_path
+from skillseam.seams.context import Workspace
+from skillseam.seams.workspace import git_settings, real_path
 from skillseam.system.atomic import write_atomically
 from skillseam.tools.changes.journal import MAX_FILE_BYTES
 from skillseam.tools.changes.scan import Stamp, content_at, stamp_at

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import Workspace
 from skillseam.tools.changes.scan import Stamp, content_at
 
 MAX_FILE_BYTES = 10 << 20

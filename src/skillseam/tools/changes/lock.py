@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import Workspace
 
 
 def try_lock(workspace: Workspace) -> Callable[[], None] | None:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skillseam.seams.workspace import Workspace
+from skillseam.seams.context import Workspace
 
 MAX_ENTRIES = 200_000
 MAX_IGNORE_BYTES = 1 << 20

@@ -14,9 +14,9 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import CallContext, Workspace
 from skillseam.seams.masking import Masker
-from skillseam.seams.workspace import Workspace, real_path
+from skillseam.seams.workspace import real_path
 from skillseam.tools.changes import scan
 from skillseam.tools.changes.diff import MAX_DIFFED_BYTES, unified_diff
 from skillseam.tools.changes.journal import Change, Journal, Version, open_journal, same, version_at

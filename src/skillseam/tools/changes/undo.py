@@ -11,7 +11,8 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
-from skillseam.seams.workspace import Workspace, real_path
+from skillseam.seams.context import Workspace
+from skillseam.seams.workspace import real_path
 from skillseam.system.atomic import write_atomically
 from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, Version, open_journal, same, version_at
 from skillseam.tools.changes.lock import try_lock

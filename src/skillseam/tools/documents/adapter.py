@@ -10,8 +10,7 @@ from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.readers.tables.model import TABLE_SUFFIXES
 from skillseam.seams.adapters import as_problem, bad_input
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 from skillseam.seams.workspace import readable_path
 
 _DOCUMENTS = frozenset((".docx", ".pptx", ".pdf", ".txt", ".md", ".markdown", ".html", ".htm", ".json", ".log"))

@@ -11,8 +11,7 @@ from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.adapters import bad_input
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 from skillseam.tools.shell.adapter import CommandAdapter, as_text, entrypoint_of, values_for
 
 HTTP_TOOL = "http_request"

@@ -11,13 +11,12 @@ from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import CallContext, ListedTool, ToolCatalog
 from skillseam.seams.definitions import function_schema
 from skillseam.seams.integration import SeamIntegration, seam_integration_token
 from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
-from skillseam.seams.tool_catalog import ListedTool, ToolCatalog
 from skillseam.settings import Settings, settings_token
 from skillseam.tools.mcp.calling import call
 from skillseam.tools.mcp.config import ServerSpec, read_servers

@@ -7,8 +7,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.adapters import bad_input
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 
 SEARCH_TOOL = "web_search"
 _FILTERS = ("count", "time_range", "domains", "exclude_domains", "language")

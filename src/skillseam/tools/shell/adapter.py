@@ -13,8 +13,7 @@ from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.adapters import as_problem, bad_input
-from skillseam.seams.context import CallContext
-from skillseam.seams.definitions import SkillRequest
+from skillseam.seams.context import CallContext, SkillRequest
 from skillseam.seams.workspace import readable_path
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")

@@ -19,6 +19,7 @@ from skillseam.sandbox.bash.exact import ShellLine, parse_line
 from skillseam.sandbox.protocol import SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.ports import Secrets
+from skillseam.seams.skill_calls import preflight_skill
 from skillseam.tools.shell.access import is_allowed, listed_folders, protects_paths
 from skillseam.tools.shell.curl import is_plain_request
 from skillseam.tools.shell.keys import SkillCommand
@@ -125,7 +126,7 @@ def _host_variables(
 async def _unmet_needs(context: CallContext, skill: Capability, wanted: list[Permission]) -> ToolResult | None:
     if context.skills.entry(skill.skill_key) is None:
         return None
-    preflight = await context.skills.preflight(context, skill.skill_key)
+    preflight = await preflight_skill(context, skill.skill_key)
     problems = [
         problem
         for problem in preflight.blockers

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from skillseam.protocol.capability import Capability
 from skillseam.sandbox.bash.exact import ExactCommand, ShellLine, Word
-from skillseam.seams.workspace import KEY_FILES, Workspace, real_path
+from skillseam.seams.context import Workspace
+from skillseam.seams.workspace import KEY_FILES, real_path
 from skillseam.tools.shell.programs import Target, is_interpreter, target_of
 
 MAX_MATCHES = 10_000

@@ -20,12 +20,11 @@ from skillseam.protocol.permission import Ask, Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.stored_messages import json_with_messages
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import CallContext, SkillCatalog
 from skillseam.seams.definitions import function_schema
-from skillseam.seams.skill_catalog import SkillCatalog
 from skillseam.seams.workspace import real_path
-from skillseam.skills.install import GetInstaller
 from skillseam.skills.install.source import install_command, parse_source
+from skillseam.skills.service import GetInstaller
 
 if TYPE_CHECKING:
     from skillseam.skills.install.shapes import Review

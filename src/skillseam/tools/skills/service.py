@@ -20,8 +20,9 @@ from skillseam.seams.integration import seam_integration_token
 from skillseam.seams.ports import Ranker, ranker_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
+from skillseam.seams.skill_calls import invoke_skill
 from skillseam.settings import Settings, settings_token
-from skillseam.skills.install import GetInstaller, installer_token
+from skillseam.skills.service import GetInstaller, installer_token
 
 if TYPE_CHECKING:
     from skillseam.skills.install.shapes import Found
@@ -77,7 +78,7 @@ class SkillToolService:
             for event in reversed(context.events)
         )
         skill_input = {"arguments": given} if isinstance(given, str) else given
-        return await context.skills.invoke(context, args["skill"], skill_input, named_only=named_only)
+        return await invoke_skill(context, args["skill"], skill_input, named_only=named_only)
 
     async def _search(self, context: CallContext, args: JsonObject) -> ToolResult:
         query, finding = args["query"], context.skill is not None and context.skill.origin == FINDER

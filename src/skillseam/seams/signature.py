@@ -1,0 +1,70 @@
+"""A tool's name and parameters, and whether a call's arguments fit them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import joined, msg
+from skillseam.protocol.model import ToolSchema
+from skillseam.protocol.shape import JsonObject
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
+MAX_REPORTED_FAULTS = 5
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    schema: ToolSchema
+
+    @property
+    def parameters(self) -> JsonObject:
+        parameters: JsonObject = self.schema["function"].get("parameters") or {"type": "object"}
+        return parameters
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """An optional one ends in a question mark."""
+        required = self.parameters.get("required", ())
+        return [name if name in required else f"{name}?" for name in self.parameters.get("properties", ())]
+
+    @cached_property
+    def validator(self) -> Validator:
+        from jsonschema import Draft202012Validator
+        from referencing import Registry
+
+        # An empty registry, so that a `$ref` in a plugin's schema is never fetched.
+        return Draft202012Validator(self.parameters, registry=Registry())
+
+    def given(self, args: object) -> JsonObject:
+        """The arguments to run it with. Raises `invalid_input` unless they fit."""
+        faults = [msg("they are not an object")]
+        if isinstance(args, Mapping):
+            # Models often send null for a parameter that they mean to leave out.
+            given = {key: value for key, value in args.items() if value is not None or self._takes_null(key)}
+            if not (faults := self._faults(given)):
+                return given
+        message = msg("Bad arguments for {name}: {detail}.", self.name, joined("; ", faults))
+        fix = msg("Call {name}({names}).", self.name, ", ".join(self.parameter_names))
+        raise SkillseamError("tool", "invalid_input", message, fix)
+
+    def _takes_null(self, key: str) -> bool:
+        required, properties = self.parameters.get("required", ()), self.parameters.get("properties", {})
+        return key in required or "null" in str(properties.get(key))
+
+    def _faults(self, args: JsonObject) -> list[str]:
+        validator = self.validator
+        try:
+            errors = list(validator.iter_errors(args))[:MAX_REPORTED_FAULTS]
+        except Exception as fault:
+            return [msg("its own schema is not valid JSON Schema ({name})", type(fault).__name__)]
+        return [f"{'.'.join(map(str, e.path))}: {e.message[:200]}" if e.path else e.message[:200] for e in errors]
