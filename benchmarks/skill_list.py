@@ -16,14 +16,13 @@ from skill_loading import write_skills
 
 from skillseam import Runtime
 from skillseam.conversations.live import EVERYONE
-from skillseam.conversations.parts import parts_token
-from skillseam.conversations.turns import stop
-from skillseam.manage.skills.index import Search, skill_index
+from skillseam.manage.skills.index import Search
 from skillseam.manage.skills.watch import watch_skills
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.api.skills import list_skills
 from skillseam.server.api.skills_shapes import detail_of
 from skillseam.skills.folder import SETTLING_NS
+from skillseam.system.tasks import stop
 
 TICK_SECONDS = 0.001
 
@@ -59,21 +58,20 @@ def watches() -> int:
 
 async def measure(root: Path, idle_seconds: float) -> None:
     async with Runtime(skills=[root / "skills"], home=root / "home", project=root) as runtime:
-        resources = runtime.resources
-        index = skill_index(resources)
+        index = runtime.skill_index
         await timed("first scan", index.look_at_disk)
-        watching = asyncio.create_task(watch_skills(resources))
+        watching = asyncio.create_task(watch_skills(index, runtime.library, runtime.saved_models))
         await asyncio.sleep(10)
 
         async def edit() -> None:
-            with resources.use(parts_token).live.subscribe(EVERYONE) as changes:
+            with runtime.live.subscribe(EVERYONE) as changes:
                 with (root / "skills" / "tides-0" / "SKILL.md").open("a") as file:
                     file.write("\nEdited.\n")
                 await changes.get()
 
         await timed("first page", lambda: list_skills(index, DEFAULT_USER, Search()))
         await timed("a search", lambda: list_skills(index, DEFAULT_USER, Search("tides 12")), 20)
-        await timed("one skill", lambda: detail_of(resources, DEFAULT_USER, "tides-1"), 20)
+        await timed("one skill", lambda: detail_of(runtime, DEFAULT_USER, "tides-1"), 20)
         await timed("readiness of all, first", lambda: index.counts(DEFAULT_USER, Search()))
         await timed("readiness of all, again", lambda: index.counts(DEFAULT_USER, Search()), 20)
         before = time.process_time()

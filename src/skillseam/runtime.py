@@ -1,50 +1,60 @@
-"""The only place that wires the parts together."""
+"""The only place that wires the parts together. What only some front ends need is made on first use."""
+
+from __future__ import annotations
 
 import logging
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from skillseam.conversations.calls import CallOptions, run_single_call
+from skillseam.conversations.calls import Calls
 from skillseam.conversations.conversation import Conversation
-from skillseam.conversations.parts import Parts, parts_token
+from skillseam.conversations.dispatch import Dispatcher, LocalDispatcher
+from skillseam.conversations.host import Host, own_spec
+from skillseam.conversations.live import LiveEvents
 from skillseam.conversations.quotas import Quotas
-from skillseam.conversations.turns import stop
+from skillseam.conversations.rules import Rules
+from skillseam.conversations.turns import Turns
 from skillseam.guided import Guides
-from skillseam.manage.home.old_origins import adopt_old_origins
 from skillseam.packages.manager import SkillEnvironments, environments_token
-from skillseam.protocol.errors import SkillseamError, reason_of
-from skillseam.protocol.messages import msg
-from skillseam.protocol.permission import Ask, parse_permission
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.permission import Ask
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.native import NativeSandbox
 from skillseam.sandbox.protocol import sandbox_token
 from skillseam.seams.adapters import adapters_token
-from skillseam.seams.context import DEFAULT_USER, ToolService
+from skillseam.seams.context import DEFAULT_USER, SkillCatalog, ToolService
 from skillseam.seams.function_tools import FunctionTool
 from skillseam.seams.integration import PromptSection, SeamIntegration, Selection, seam_integration_token
 from skillseam.seams.ports import ranker_token, secrets_token
 from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Resources, load_plugins
-from skillseam.settings import Settings, load_settings, settings_token
+from skillseam.settings import DEFAULT_SCOPE, load_settings, settings_token
 from skillseam.skills.context_files import context_sections
 from skillseam.skills.infer.registry import builtin_extractors, extractors_token
+from skillseam.skills.install import journal_path
 from skillseam.skills.library import SkillLibrary
 from skillseam.skills.preflight import NeedChecker
 from skillseam.skills.ranking.ranker import SkillRanker
 from skillseam.skills.roots import skill_roots
-from skillseam.skills.service import library_token
+from skillseam.skills.service import installer_token, library_token
 from skillseam.store.attachments import FileName, user_path
-from skillseam.store.bucket import Bucket
 from skillseam.store.conversations import ConversationInfo
-from skillseam.store.database import DATABASE_FILE, Database
-from skillseam.store.reserve import Reserve
-from skillseam.store.sealed_secrets import SealedSecrets
-from skillseam.store.secrets import KEYS_FILE, SecretFile, SecretStore
-from skillseam.store.shared_files import SharedFiles
+from skillseam.store.stores import Stores
 from skillseam.team.skills import pull_skills
+from skillseam.tools.skills.install import InstallToolService
+
+if TYPE_CHECKING:
+    from skillseam.manage.jobs import Jobs
+    from skillseam.manage.models.admin import ModelAdmin
+    from skillseam.manage.models.saving import SavedModels
+    from skillseam.manage.skills.admin import SkillAdmin
+    from skillseam.manage.skills.index import SkillIndex
+    from skillseam.manage.skills.setup import SkillSetup
+    from skillseam.skills.install.installer import Installer
 
 
 class Runtime:
@@ -61,38 +71,44 @@ class Runtime:
         home: FileName | None = None,
         project: FileName | None = None,
     ) -> None:
-        settings = load_settings(model=model, base_url=base_url, api_key=api_key, home=home)
-        grants = {key: [parse_permission(text) for text in texts] for key, texts in settings.grants.items()}
-        _make_home(settings.home)
-        self.resources = Resources()
-        self._sandbox = NativeSandbox(settings.home)
-        self._ranker = SkillRanker(settings.cache)
-        self._environments = SkillEnvironments(settings.home, self._sandbox)
-        place = url.get_secret_value() if (url := settings.database_url) else settings.home / DATABASE_FILE
-        database = Database(place, Reserve(settings.home))
-        secrets = _open_secrets(settings, database)
-        if database.upgraded and database.path:
-            adopt_old_origins(settings.home / "skills", settings.home, database, secrets)
-        self.seams = SeamIntegration(NeedChecker(self._environments, secrets, settings).problems)
-        files = SharedFiles(database, Bucket(settings.files_url), settings.home) if settings.files_url else None
-        self._parts = Parts(settings, self.seams, database, secrets, self._ranker, grants, model, files)
-        self._sandbox.storage = Quotas(self._parts)
+        self.settings = settings = load_settings(model=model, base_url=base_url, api_key=api_key, home=home)
+        self.stores = stores = Stores(settings)
+        self.sandbox = NativeSandbox(settings.home)
+        self.ranker = SkillRanker(settings.cache)
+        self.environments = SkillEnvironments(settings.home, self.sandbox)
+        self.seams = SeamIntegration(NeedChecker(self.environments, stores.secrets, settings).problems)
+        self.live = LiveEvents()
+        self.calls = Calls(stores, self.seams)
+        self.turns = Turns(settings, self.calls, self.ranker, self.live, partial(pull_skills, stores))
+        self.sandbox.storage = self._quotas = Quotas(settings, stores, self.turns.running)
 
-        project_folder = user_path(project or Path.cwd()).absolute()
-        self._provide(settings, secrets, project_folder, [skills] if isinstance(skills, str | os.PathLike) else skills)
-        self.seams.register_guides(GLOBAL, Guides())
-        for section in context_sections(settings.home, project_folder):
-            self.seams.register_prompt_section(GLOBAL, section)
-        for name, agent in settings.agents.items():
-            self.seams.register_selection(name, Selection("config:agent", agent.tools, agent.skills))
-            self.seams.register_prompt_section(name, PromptSection("config:agent", agent.instructions, order=50))
-        self._parts.plugin_faults.extend(load_plugins(self.resources))
-        for tool in tools:
-            self.seams.register_tool_service(GLOBAL, tool if hasattr(tool, "execute") else FunctionTool(tool))  # type: ignore[arg-type]
+        folder = user_path(project or Path.cwd()).absolute()
+        skills = [skills] if isinstance(skills, str | os.PathLike) else skills
+        roots = skill_roots(settings, folder, None if skills is None else [user_path(one).absolute() for one in skills])
+        extractors = builtin_extractors()
+        self._extractors = partial(extractors.get_for, GLOBAL)
+        overlays, installed = settings.home / "overlays", settings.home / "skills"
+        self.library = SkillLibrary(roots, settings.cache, overlays, self._extractors, installed)
+
+        self.resources = Resources()
+        provide = self.resources.provide
+        provide(seam_integration_token, self.seams)
+        provide(settings_token, settings)
+        provide(secrets_token, stores.secrets)
+        provide(ranker_token, self.ranker)
+        provide(sandbox_token, self.sandbox)
+        provide(environments_token, self.environments)
+        provide(extractors_token, extractors)
+        provide(library_token, self.library)
+        provide(adapters_token, SeamProviderRegistry())
+        provide(installer_token, lambda: self.installer)
+        self._register(folder, tools)
+        if journal_path(settings.home).exists():
+            self.installer.shelf.read()  # Finishes what a killed process left.
 
     async def __aenter__(self) -> Self:
         try:
-            await pull_skills(self._parts)
+            await pull_skills(self.stores)
         except SkillseamError as fault:  # `doctor` must still be able to say what is wrong.
             logging.getLogger(__name__).warning("The installed skills may be out of date here. %s", fault)
         return self
@@ -102,11 +118,9 @@ class Runtime:
 
     async def aclose(self) -> None:
         """Cancel running turns, and stop every process that this runtime started."""
-        await stop(list(self._parts.running))
-        await self.seams.aclose()
-        await self._ranker.aclose()
-        await self._sandbox.aclose()
-        self._parts.database.close()
+        for part in (self.turns, self.seams, self.ranker, self.sandbox):
+            await part.aclose()
+        self.stores.database.close()
 
     def conversation(
         self,
@@ -117,11 +131,12 @@ class Runtime:
         user: str = DEFAULT_USER,
     ) -> Conversation:
         """Open a conversation. A new id, or none, starts one. `workspace` binds a folder of the user's own."""
-        return Conversation(self._parts, user, conversation_id, agent, workspace)
+        spec = own_spec(self.settings, self.stores, user, conversation_id, agent, workspace)
+        return Conversation(spec, self.stores, self.turns, self.live)
 
     def conversations(self, *, user: str = DEFAULT_USER) -> list[ConversationInfo]:
         """Latest first."""
-        return self._parts.conversations.latest_first(user)
+        return self.stores.conversations.latest_first(user)
 
     async def run_tool(
         self,
@@ -137,47 +152,75 @@ class Runtime:
         on_status: Callable[[str], None] | None = None,
     ) -> ToolResult:
         """Run one tool with no model, under the same checks as in chat. Without `ask`, nothing is asked."""
-        options = CallOptions(attachments, workspace, agent, user, yes, ask, on_status)
-        return await run_single_call(self._parts, name, args, options)
+        scope, show = self.settings.scope_of(agent), on_status or (lambda _: None)
+        return await self.calls.run_once(user, scope, name, args, attachments, workspace, yes, ask, show)
 
-    def _provide(
-        self, settings: Settings, secrets: SecretStore, project: Path, skills: Sequence[FileName] | None
-    ) -> None:
-        extractors = builtin_extractors()
-        explicit = None if skills is None else [user_path(folder).absolute() for folder in skills]
-        roots = skill_roots(settings, project, explicit)
-        library = SkillLibrary(
-            roots,
-            settings.cache,
-            settings.home / "overlays",
-            lambda: extractors.get_for(GLOBAL),
-            settings.home / "skills",
+    def host(self, dispatcher: Dispatcher | None = None) -> Host:
+        """For a server. By default its own process runs the turns."""
+        rules = Rules(self.settings, self.stores, self._quotas)
+        dispatcher = dispatcher or LocalDispatcher(self.stores, self.turns, self.live)
+        return Host(self.stores, self.turns, self.live, rules, dispatcher)
+
+    async def catalog_of(self, user: str, scope: str = DEFAULT_SCOPE) -> SkillCatalog:
+        """With what another machine has only just installed."""
+        await pull_skills(self.stores)
+        return (await self.calls.context(user, scope)).skills
+
+    def skill_admin(self, user: str = DEFAULT_USER, agent: str | None = None) -> SkillAdmin:
+        from skillseam.manage.skills.admin import SkillAdmin
+
+        return SkillAdmin(self.calls, self.ranker, user, self.settings.scope_of(agent))
+
+    def skill_setup(self, user: str = DEFAULT_USER) -> SkillSetup:
+        from skillseam.manage.skills.setup import SkillSetup
+
+        return SkillSetup(self.environments.of(user), self.stores.choices(user))
+
+    @cached_property
+    def skill_index(self) -> SkillIndex:
+        from skillseam.manage.skills.index import SkillIndex
+
+        return SkillIndex(self.settings, self.calls, self.live, self.library, self.sandbox.system_path())
+
+    @cached_property
+    def installer(self) -> Installer:
+        from skillseam.manage.skills.surroundings import RuntimeSurroundings
+        from skillseam.skills.install.installer import Installer
+        from skillseam.team.installer import SharedInstaller
+
+        stores = self.stores
+        needs = self.settings, self.ranker, self._extractors, RuntimeSurroundings(stores, self.seams)
+        return SharedInstaller(stores, stores.files, *needs) if stores.files else Installer(*needs)
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        from skillseam.manage.jobs import Jobs
+
+        return Jobs()
+
+    @cached_property
+    def saved_models(self) -> SavedModels:
+        from skillseam.manage.models.saving import SavedModels
+
+        return SavedModels(self.settings, self.stores, self.seams, self.turns.learned_traits)
+
+    @cached_property
+    def model_admin(self) -> ModelAdmin:
+        from skillseam.manage.models.admin import ModelAdmin
+
+        return ModelAdmin(self.saved_models, self.jobs)
+
+    def _register(self, project: Path, tools: Sequence[ToolService | Callable[..., Any]]) -> None:
+        seams = self.seams
+        seams.register_guides(GLOBAL, Guides())
+        seams.register_tool_service(
+            GLOBAL, InstallToolService(lambda: self.installer, self.stores.is_admin, self.catalog_of)
         )
-        provide = self.resources.provide
-        provide(seam_integration_token, self.seams)
-        provide(parts_token, self._parts)
-        provide(settings_token, settings)
-        provide(secrets_token, secrets)
-        provide(ranker_token, self._ranker)
-        provide(sandbox_token, self._sandbox)
-        provide(environments_token, self._environments)
-        provide(extractors_token, extractors)
-        provide(library_token, library)
-        provide(adapters_token, SeamProviderRegistry())
-
-
-def _open_secrets(settings: Settings, database: Database) -> SecretStore:
-    if database.path:
-        return SecretFile(settings.home / KEYS_FILE)
-    return SealedSecrets(database, settings.secret_key.get_secret_value() if settings.secret_key else None)
-
-
-def _make_home(home: Path) -> None:
-    try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not os.access(home, os.W_OK):
-            raise PermissionError(0, msg("it is not writable"))
-    except OSError as fault:
-        message = msg("{home} cannot be the home folder: {strerror}.", home, reason_of(fault))
-        fix = msg("Set SKILLSEAM_HOME to a folder of yours.")
-        raise SkillseamError("config", "config_invalid", message, fix) from None
+        for section in context_sections(self.settings.home, project):
+            seams.register_prompt_section(GLOBAL, section)
+        for name, agent in self.settings.agents.items():
+            seams.register_selection(name, Selection("config:agent", agent.tools, agent.skills))
+            seams.register_prompt_section(name, PromptSection("config:agent", agent.instructions, order=50))
+        self.plugin_faults = load_plugins(self.resources)
+        for tool in tools:
+            seams.register_tool_service(GLOBAL, tool if hasattr(tool, "execute") else FunctionTool(tool))  # type: ignore[arg-type]

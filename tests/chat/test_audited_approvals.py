@@ -7,7 +7,6 @@ from support.bench import collect
 from support.scripted import call
 
 from skillseam import CallContext, Permission, ToolResult, tool
-from skillseam.conversations.parts import parts_token
 
 WANTED = [Permission(kind="network", target="tides.example"), Permission(kind="folder", target="/charts")]
 ONCE = ("granted_once", "network:tides.example, folder:/charts")
@@ -22,7 +21,7 @@ async def fetch(context: CallContext, wanted: list[Permission] = WANTED):
 
 
 def audited(bench):
-    entries = bench.runtime().resources.use(parts_token).audit.latest_first(20)
+    entries = bench.runtime().stores.audit.latest_first(20)
     return [(entry.action, entry.detail) for entry in reversed(entries)]
 
 

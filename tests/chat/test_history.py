@@ -17,7 +17,6 @@ from skillseam.chat.model_requests import ModelRequests
 from skillseam.chat.planner import Planner
 from skillseam.chat.snapshot import take_snapshot
 from skillseam.chat.turn import Timeline, last_compaction
-from skillseam.conversations.parts import parts_token
 from skillseam.guided import Guides
 from skillseam.protocol.events import Cancelled, User
 from skillseam.protocol.model import Replay
@@ -78,7 +77,7 @@ async def test_a_turn_reads_nothing_behind_the_last_compaction(bench):
     runtime = bench.runtime(tools=[report])
     chat, transcript = (
         runtime.conversation("c"),
-        runtime.resources.use(parts_token).transcript(ConversationSpec("local", "c")),
+        runtime.stores.transcript(ConversationSpec("local", "c")),
     )
     sizes = []
     for _ in range(24):
@@ -177,7 +176,7 @@ async def test_calls_stay_paired_through_any_cut_cancel_crash_or_change_of_model
 
         journal = Journal(transcript, show, Masker())
         await journal.load()
-        snapshot = await take_snapshot(seams, CallContext(), "scripted:one", ())
+        snapshot = await take_snapshot(seams, CallContext(tools=seams.freeze_tools("global")), "scripted:one")
         planner = Planner(
             snapshot.context, journal, ModelRequests(snapshot, journal, {}), SimpleNamespace(rank=no_ranking), 9
         )

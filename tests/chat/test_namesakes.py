@@ -11,8 +11,6 @@ from skillseam import CallContext, Permission, ToolResult, tool
 from skillseam.chat.compaction import compact
 from skillseam.chat.notices import told_in
 from skillseam.chat.turn import origins_in_use
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.skills.admin import SkillAdmin
 
 HOST = Permission(kind="network", target="tides.example")
 BY_NAME = '[grants]\ntides = ["network:tides.example"]\n'
@@ -53,7 +51,7 @@ def inside(bench):
 
 async def granted(runtime):
     """By each skill's folder."""
-    choices, skills = runtime.resources.use(parts_token).choices("local"), await runtime.seams.freeze_skills("default")
+    choices, skills = runtime.stores.choices("local"), await runtime.seams.freeze_skills("default")
     return {skill.path: [one.written for one in held] for skill in skills if (held := choices.granted(skill))}
 
 
@@ -69,7 +67,7 @@ async def test_grants_by_name_never_reach_a_projects_skill(bench, inside, root):
     assert events.statuses == ["ok", "blocked_missing_permission"]
     (why,) = (event.error for event in events.of("notice"))
     assert why.code == "grants_not_inherited" and f'`"{path}"`' in why.fix
-    status = await SkillAdmin(inside().resources.use(parts_token), "local", None).status("tides")
+    status = await inside().skill_admin().status("tides")
     assert (status.state, [problem.message for problem in status.preflight.problems]) == ("ready", [why.message])
 
 
@@ -156,9 +154,7 @@ async def test_the_last_used_skill_stays_the_same_one_in_another_folder(bench, i
 
 async def test_a_secret_that_is_part_of_a_skills_path_does_not_make_it_a_namesake(bench, inside):
     path, runtime = write_skill(bench.root / "k7Qx2harbour9/skills"), inside("k7Qx2harbour9")
-    await SkillAdmin(runtime.resources.use(parts_token), "local", None).set_variable(
-        "tides", "API_KEY", "k7Qx2harbour9"
-    )
+    await runtime.skill_admin().set_variable("tides", "API_KEY", "k7Qx2harbour9")
     events = await bench.turn(runtime.conversation(), "/tides")
     assert (events.statuses, events.of("tool_use")[0].skill_origin) == (["ok"], path)
 

@@ -5,7 +5,6 @@ from support.bench import collect
 from support.scripted import call, text_of
 
 from skillseam import CallContext, SkillseamError, ToolResult, tool
-from skillseam.conversations.parts import parts_token
 from skillseam.protocol.events import ToolStarted, ToolUse, User
 from skillseam.protocol.permission import Permission
 from skillseam.store.conversations import ConversationSpec
@@ -148,7 +147,7 @@ async def test_a_turn_left_by_a_crash_is_taken_up_without_running_a_started_call
         ToolUse(seq=3, **second),
         ToolStarted(seq=4, **first),
     ]
-    await runtime.resources.use(parts_token).transcript(ConversationSpec("local", "c")).append(left)
+    await runtime.stores.transcript(ConversationSpec("local", "c")).append(left)
     events = await collect(runtime.conversation("c").resume())
     assert (runs, events.codes, events[-1].type) == (["b"], ["interrupted"], "final")
 

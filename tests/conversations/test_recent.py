@@ -8,7 +8,6 @@ from support.scripted import call, text_of
 from skillseam import ModelTraits, tool
 from skillseam.chat import history
 from skillseam.conversations import recent
-from skillseam.conversations.parts import parts_token
 from skillseam.protocol.model import Usage
 from skillseam.store import transcript
 from skillseam.store.conversations import ConversationSpec
@@ -46,7 +45,7 @@ async def test_a_kept_history_gives_the_requests_that_a_fresh_reading_does(bench
         bench.model.model_traits = ModelTraits(context_tokens=window)
         sent = []
         for runtime, name in ((kept, "kept"), (other, "read")):
-            other.resources.use(parts_token).recent.forget(ConversationSpec("local", "read").key)
+            other.turns.recent.forget(ConversationSpec("local", "read").key)
             await bench.turn(runtime.conversation(name), f"Question {number}", call("report", lines=120))
             sent.append([re.sub(r"call_\w+", "ID", text_of(request)) for request in bench.model.requests])
         assert sent[0] == sent[1]

@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import suppress
 
-from skillseam.conversations.turns import stop
+from skillseam.system.tasks import stop
 
 
 async def test_a_task_that_is_stopped_while_its_own_timeout_fires_still_ends():

@@ -14,7 +14,6 @@ from PIL import Image
 from support.command import COMMAND
 from support.waiting import until
 
-from skillseam.conversations.parts import parts_token
 from skillseam.mcp_server.server import SkillServer
 from skillseam.mcp_server.workbench import Workbench
 
@@ -23,7 +22,7 @@ ERAS = pytest.mark.parametrize("mode", ["auto", "legacy"])
 
 @asynccontextmanager
 async def host(bench, folder=None, **options):
-    workbench = Workbench(bench.runtime().resources.use(parts_token), folder, None, False)
+    workbench = Workbench(bench.runtime().calls, "default", folder, False)
     async with Client(SkillServer(workbench).server, **options) as client:
         yield client
     await workbench.aclose()
@@ -110,7 +109,7 @@ async def test_approvals_go_through_elicitation(bench, mode):
         results = [await shell(client, "echo ran") for _ in range(5)]
     assert [result.is_error for result in results] == [True, True, False, False, False]
     assert len(asked) == 4 and "echo ran" in asked[0] and "declined" in results[0].content[0].text
-    audited = bench.runtime().resources.use(parts_token).audit.latest_first(5)
+    audited = bench.runtime().stores.audit.latest_first(5)
     assert [entry.action for entry in audited] == ["granted", "granted_once"]
 
 

@@ -1,8 +1,6 @@
 import pytest
 from sqlalchemy import text
 
-from skillseam.conversations.parts import parts_token
-
 
 @pytest.fixture(autouse=True)
 def no_reuse(monkeypatch):
@@ -20,7 +18,7 @@ async def probe(site):
 @pytest.mark.parametrize("backend", ["sqlite", "team"], indirect=True)
 async def test_a_server_is_unready_while_its_database_cannot_be_read(backend, site, caplog):
     def rename(old, new):
-        with site.runtime.resources.use(parts_token).database.transaction() as connection:
+        with site.runtime.stores.database.transaction() as connection:
             connection.execute(text(f"alter table {old} rename to {new}"))
 
     assert await probe(site) == 200

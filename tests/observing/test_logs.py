@@ -29,7 +29,7 @@ async def test_an_unexpected_fault_is_logged_with_its_place_and_without_its_text
     bench.model.steps = [RuntimeError(words)]
     await site.send(path := await site.new(), words)
     await site.stored(path)
-    monkeypatch.setattr("skillseam.conversations.hosted.HostedConversation.rename", broken)
+    monkeypatch.setattr("skillseam.conversations.conversation.Conversation.rename", broken)
     assert (await site.client.patch(path, json={"title": words})).status_code == 500
     await asyncio.sleep(0)
     written = log.getvalue()

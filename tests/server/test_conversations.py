@@ -11,7 +11,6 @@ from support.tools import Door
 
 from skillseam import ModelTraits, SkillseamError, Text, tool
 from skillseam.conversations import intake
-from skillseam.conversations.parts import parts_token
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.inbox import Inbox
 
@@ -200,7 +199,7 @@ async def test_a_turn_that_another_process_runs_is_seen(bench, site):
 
 
 async def test_a_message_that_crosses_the_deletion_of_its_conversation_is_refused(site, monkeypatch):
-    path, store, add = await site.new(), site.runtime.resources.use(parts_token).conversations, Inbox.add
+    path, store, add = await site.new(), site.runtime.stores.conversations, Inbox.add
 
     def add_too_late(inbox, accepted):
         store.delete(ConversationSpec("local", path.rpartition("/")[2]))
@@ -332,7 +331,7 @@ async def test_a_turn_that_outlives_process_after_process_is_given_up(bench, ser
 
 
 async def test_a_removed_users_waiting_messages_are_not_run(bench, site):
-    users = site.runtime.resources.use(parts_token).users
+    users = site.runtime.stores.users
     account, token = users.add("bob")
     bench.model.steps = [pause := Pause()]
     site.client.headers["Authorization"] = f"Bearer {token}"
@@ -341,7 +340,7 @@ async def test_a_removed_users_waiting_messages_are_not_run(bench, site):
     await site.send(path, "Two")
     users.remove(account)
     pause.go.set()
-    while site.runtime.resources.use(parts_token).conversations.unfinished():
+    while site.runtime.stores.conversations.unfinished():
         await asyncio.sleep(0.05)
     site.client.headers["Authorization"] = f"Bearer {users.restore(account)}"
     assert kinds(await site.stored(path, turns=2)) == ["user", "final", "user", "cancelled"]
@@ -356,7 +355,7 @@ async def test_what_waits_for_a_person_is_not_woken(bench, site):
     bench.model.steps, go = [asking], asyncio.Event()
     await site.send(path := await site.new(), "One")
     await site.send(path, "Crosses the question")
-    store = site.runtime.resources.use(parts_token).conversations
+    store = site.runtime.stores.conversations
     assert store.due() == store.unfinished() == store.waiting() != []
     go.set()
     await site.stored(path)

@@ -5,9 +5,9 @@ from llm.test_download import CONTENT, hub  # noqa: F401
 from support.jobs import finished
 from support.scripted import call
 
-from skillseam.conversations.parts import Parts, parts_token
-from skillseam.manage.models.offers import check_model_allowed
 from skillseam.protocol.errors import SkillseamError
+from skillseam.store.conversations import ConversationSpec
+from skillseam.store.stores import Stores
 
 KEY = "sk-first-0123456789abcdef"
 SETTINGS = "/api/settings/model"
@@ -127,12 +127,12 @@ async def test_a_choice_that_cannot_work_is_refused_and_nothing_is_saved(bench, 
 async def test_others_get_only_the_models_that_the_settings_name(bench, serve, monkeypatch):
     bench.config('fallback_models = ["ollama:spare"]\n')
     site = await serve()
-    parts = site.runtime.resources.use(parts_token)
-    check_model_allowed(parts, "local", "openai:dear")
-    check_model_allowed(parts, "ada", "ollama:spare")
+    rules = site.runtime.host().rules
+    rules.check_choices(ConversationSpec("local", "c", model="openai:dear"))
+    rules.check_choices(ConversationSpec("ada", "c", model="ollama:spare"))
     with pytest.raises(SkillseamError, match="scripted:one, ollama:spare"):
-        check_model_allowed(parts, "ada", "openai:dear")
-    monkeypatch.setattr(Parts, "is_admin", lambda *_: False)
+        rules.check_choices(ConversationSpec("ada", "c", model="openai:dear"))
+    monkeypatch.setattr(Stores, "is_admin", lambda *_: False)
     offered = (await site.client.get("/api/models")).json()["models"]
     assert [row["model"] for row in offered] == ["scripted:one", "ollama:spare"]
     for method, path in [

@@ -9,7 +9,6 @@ from sqlalchemy import update
 from support.scripted import call
 from support.web import key_in
 
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.home.backup import back_up, copy_in
 from skillseam.manage.home.retention import tidy
 from skillseam.store import sessions, tables
@@ -24,8 +23,8 @@ async def browser(site):
         yield client
 
 
-def parts_of(site):
-    return site.runtime.resources.use(parts_token)
+def stores_of(site):
+    return site.runtime.stores
 
 
 async def is_in(browser, start):
@@ -62,7 +61,7 @@ async def test_a_session_is_stored_hashed_and_outlasts_a_restart_but_not_its_tok
     backend, bench, serve, site, browser
 ):
     start = await site.sign_in(browser)
-    with parts_of(site).database.transaction() as connection:
+    with stores_of(site).database.transaction() as connection:
         stored = str(connection.execute(tables.sessions.select()).one())
     assert not any(secret in stored for secret in (start[3:], *browser.cookies.values(), site.token))
     await site.stop()
@@ -97,11 +96,11 @@ async def test_sessions_are_limited_expire_and_are_tidied(site, browser, monkeyp
     for _ in range(3):
         browser.cookies.clear()
         start = await site.sign_in(browser)
-    assert not await tidy(parts_of(site)) and await is_in(browser, start)
-    with parts_of(site).database.transaction() as connection:
+    assert not await tidy(stores_of(site), site.runtime.turns, None) and await is_in(browser, start)
+    with stores_of(site).database.transaction() as connection:
         connection.execute(update(tables.sessions).values(expires_at=time.time()))
     assert not await is_in(browser, start)
-    assert await tidy(parts_of(site)) == {"sessions": 2}
+    assert await tidy(stores_of(site), site.runtime.turns, None) == {"sessions": 2}
 
 
 async def test_a_cookie_that_another_port_adds_does_not_displace_ours(site, browser):
@@ -130,8 +129,8 @@ async def test_a_files_address_reads_that_file_and_nothing_else(bench, site, bro
 
 async def test_a_backup_holds_no_session_and_a_home_with_one_can_still_be_copied_into(bench, site, browser):
     start, folder = await site.sign_in(browser), bench.root / "backup"
-    await back_up(parts_of(site), folder)
+    await back_up(stores_of(site), folder)
     with closing(Database(folder / DATABASE_FILE)) as copy:
         assert not has_rows(copy, tables.sessions)
-    await copy_in(parts_of(site), folder)
+    await copy_in(site.runtime.settings, stores_of(site), folder)
     assert await is_in(browser, start)

@@ -6,12 +6,11 @@ import pytest
 from packages.conftest import no_settings_of_the_machine, registry  # noqa: F401
 from support.jobs import finished
 
-from skillseam.conversations.parts import Parts
 from skillseam.manage.skills import index as skill_index
 from skillseam.manage.skills import watch as skill_watch
 from skillseam.manage.skills.watch import folders_to_watch
 from skillseam.skills.preflight import NeedChecker
-from skillseam.skills.service import library_token
+from skillseam.store.stores import Stores
 
 NEEDS_KEY = {"openclaw": {"requires": {"env": ["MAIL_TOKEN"]}}}
 SECRET = "s3cret-value-of-mine"
@@ -102,7 +101,7 @@ async def test_grants_are_given_and_taken_back_one_at_a_time(bench, site, holder
 
 async def test_only_an_admin_reaches_into_the_server(bench, site, monkeypatch):
     bench.skill("mail")
-    monkeypatch.setattr(Parts, "is_admin", lambda *_: False)
+    monkeypatch.setattr(Stores, "is_admin", lambda *_: False)
     wanted = {"folder": str(bench.root), "env": "MAIL_TOKEN", "unsandboxed": "ls", "network": "private:intranet"}
     for kind, target in [*wanted.items(), ("network", "a.example")]:
         body = {"permissions": [{"kind": kind, "target": target}]}
@@ -221,8 +220,8 @@ async def test_the_watch_ends_when_it_is_stopped_just_as_a_folder_changes(bench,
                 following.cancel()
             return await super().wait()
 
-    resources = bench.runtime().resources
-    disk = skill_watch._Disk(skill_index.skill_index(resources), resources.use(library_token))
+    runtime = bench.runtime()
+    disk = skill_watch._Disk(runtime.skill_index, runtime.library)
     disk.changed = ChangesAsItIsStopped()
     following = asyncio.create_task(disk.follow())
     await asyncio.wait([following], timeout=30)

@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event
 
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.home.retention import tidy
 from skillseam.protocol.events import Waiting
 from skillseam.store.database import Database
@@ -21,17 +20,17 @@ async def test_a_deleted_conversation_leaves_no_text_behind(bench, serve, beside
         return any(b"severance" in path.read_bytes() for path in files)
 
     site = await serve()
-    parts = site.runtime.resources.use(parts_token)
+    stores = site.runtime.stores
     await site.send(path := await site.new(), "The severance plan. " * 500)
     await site.stored(path)
     assert is_stored()
-    with parts.database.sqlite_transaction() as reader:
+    with stores.database.sqlite_transaction() as reader:
         if beside_a_reader:
             reader.execute("begin")
             reader.execute("select * from events").fetchall()
         assert (await site.client.delete(path)).is_success
     if beside_a_reader:
-        await tidy(parts)
+        await tidy(stores, site.runtime.turns, None)
     assert not is_stored()
 
 

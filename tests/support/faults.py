@@ -18,13 +18,11 @@ import sqlite3
 import sys
 import threading
 from contextlib import closing, contextmanager, nullcontext, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from skillseam import Runtime, SkillseamError, Text, runtime
 from skillseam.conversations import dispatch
-from skillseam.conversations.hosted import Host
-from skillseam.conversations.parts import parts_token
 from skillseam.seams import resources
 from skillseam.seams.context import CallContext
 from support.scripted import ScriptedModel, call
@@ -33,7 +31,7 @@ UPLOAD = b"tea,2\n" * 3_000
 HOME = Path(os.environ["SKILLSEAM_HOME"])
 # The code that changes something lasting. A fault anywhere else is one just before its next line.
 _ACTING = re.compile(
-    r"skillseam/(store/(transcript|inbox|attachments)|conversations/(hosted|intake|uploads)"
+    r"skillseam/(store/(transcript|inbox|attachments)|conversations/(conversation|host|intake|files)"
     r"|chat/(loop|streaming)|.*/atomic)\.py"
 )
 _REPLIES = (
@@ -71,16 +69,15 @@ class User:
 
         async with Runtime(skills=[], model="scripted:one", tools=[pay], project=HOME.parent) as opened:
             opened.seams.register_llm_service("global", Model())
-            self._parts = parts = opened.resources.use(parts_token)
-            self._host = Host(parts, dispatch.LocalDispatcher(parts))
+            self._host = opened.host()
             await self._host.take_up_open_turns()
             async with asyncio.timeout(120):
                 with fault or nullcontext():
                     chat = await self._converse()
                 await self._once("last", lambda: chat.post("Goodbye", message_id="last"))
                 await self._watch(chat)
-            files = {path.name: path.read_bytes() == UPLOAD for path in chat.workspace.root.iterdir()}
-            events = [event.to_json() for event in chat.events()]
+            files = {path.name: path.read_bytes() == UPLOAD for path in chat.workspace.iterdir()}
+            events = [event.to_json() for event in await chat.events()]
         with closing(sqlite3.connect(HOME / "skillseam.db")) as database:
             (integrity,) = database.execute("pragma integrity_check").fetchone()
         return {"notes": self.notes, "events": events, "files": files, "integrity": integrity}
@@ -90,15 +87,16 @@ class User:
             return self._host.create("local").spec.id
 
         async def upload():
-            return (await chat.upload("bill.csv", _halves(UPLOAD))).id
+            return (await self._host.files_of(chat).upload("bill.csv", _halves(UPLOAD))).id
 
         chat = self._host.open("local", await self._once("conversation", create))
         upload_id = await self._once("upload", upload)
-        await self._once("first", lambda: chat.post("Pay this bill", [upload_id], message_id="first"))
+        uploads = partial(self._host.files_of(chat).uploads, [upload_id])
+        await self._once("first", lambda: chat.post("Pay this bill", uploads=uploads, message_id="first"))
         await self._once("second", lambda: chat.post("Thank you", message_id="second"))
         await self._watch(chat)
         if (turn := await chat.open_turn()) and turn.question:
-            await self._once("answer", lambda: chat.answer("No more"))
+            await self._once("answer", lambda: chat.post_answer("No more"))
             await self._watch(chat)
         return chat
 
@@ -119,10 +117,10 @@ class User:
                 if event.type == "progress" or (error and error.code not in ("interrupted", "cancelled")):
                     self._told(str(error or event.text))
 
-        with self._parts.live.subscribe(chat.spec.key) as subscription:
+        with self._host.live.subscribe(chat.spec.key) as subscription:
             listening = asyncio.create_task(listen(subscription))
-            while self._parts.running:
-                await asyncio.wait(self._parts.running)
+            while self._host.turns.running:
+                await asyncio.wait(self._host.turns.running)
             listening.cancel()
 
     def _told(self, error):

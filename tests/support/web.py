@@ -7,8 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import httpx2
 
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.chores import worker_chores
+from skillseam.server.chores import worker_chores
 from skillseam.server.serving import Server
 
 ENDS = ("final", "error", "cancelled", "question")
@@ -62,11 +61,11 @@ class Site:
         from skillseam.team.temporal.dispatcher import TemporalDispatcher
         from skillseam.team.temporal.worker import make_worker
 
-        parts = self.worker.resources.use(parts_token)
-        client = await connect(parts.settings)
-        await self._working.enter_async_context(worker_chores(parts))
-        await self._working.enter_async_context(make_worker(parts, client, 20))
-        return TemporalDispatcher(self.runtime.resources.use(parts_token), client)
+        worker, client = self.worker, await connect(self.worker.settings)
+        its, ours = (TemporalDispatcher(one.settings, one.stores, one.live, client) for one in (worker, self.runtime))
+        await self._working.enter_async_context(worker_chores(worker))
+        await self._working.enter_async_context(make_worker(worker.settings, worker.host(its), client, 20))
+        return ours
 
     async def new(self, **choices):
         """The path of a new conversation."""

@@ -7,11 +7,9 @@ from support.registry import skill_files, zipped
 from support.scripted import call
 
 from skillseam import SkillseamError
-from skillseam.conversations.parts import parts_token
 from skillseam.packages.manager import _name_for, folders_of
 from skillseam.protocol.permission import Permission
 from skillseam.skills.install.source import parse_source
-from skillseam.skills.service import installer_token
 from skillseam.store.bucket import Bucket
 from skillseam.team.skills import pull_skills, push_skills
 
@@ -26,8 +24,8 @@ def tides(says, name="tides"):
 class Machine:
     def __init__(self, bench, name):
         self.bench, self.home = bench, bench.root / name
-        resources = bench.runtime(home=self.home).resources
-        self.parts, self.installer = resources.use(parts_token), resources.use(installer_token)()
+        runtime = bench.runtime(home=self.home)
+        self.stores, self.seams, self.installer = runtime.stores, runtime.seams, runtime.installer
 
     async def review(self, says, name="tides"):
         archive = self.bench.file(f"{name}.zip", zipped(tides(says, name)))
@@ -37,7 +35,7 @@ class Machine:
         await self.installer.apply(await self.review(says, name))
 
     async def pulled(self):
-        await pull_skills(self.parts)
+        await pull_skills(self.stores)
         return self.files()
 
     def files(self, name="tides"):
@@ -46,19 +44,19 @@ class Machine:
 
     async def trust(self):
         """Gives a function that says whether the key, the grant and the skill's home are still there."""
-        skill = (await self.parts.seams.freeze_skills("default")).find("tides")
-        self.parts.secrets.save("local", skill, "TIDES_KEY", "a-test-value")
-        self.parts.choices("local").grant(skill, [Permission(kind="network", target="tides.example")])
+        skill = (await self.seams.freeze_skills("default")).find("tides")
+        self.stores.secrets.save("local", skill, "TIDES_KEY", "a-test-value")
+        self.stores.choices("local").grant(skill, [Permission(kind="network", target="tides.example")])
         (home := self.home / "homes/someone" / _name_for(skill.origin)).mkdir(parents=True)
         return lambda: [
-            bool(self.parts.secrets.for_skill("local", skill)),
-            bool(self.parts.choices("local").granted(skill)),
+            bool(self.stores.secrets.for_skill("local", skill)),
+            bool(self.stores.choices("local").granted(skill)),
             home.exists(),
         ]
 
     @property
     def audited(self):
-        return [entry.action for entry in self.parts.audit.latest_first(20) if entry.action.startswith("skill_")]
+        return [entry.action for entry in self.stores.audit.latest_first(20) if entry.action.startswith("skill_")]
 
     @property
     def names(self):
@@ -95,9 +93,9 @@ async def test_what_one_server_reviews_another_installs_and_every_worker_runs(ba
     assert (await second.client.get("/api/installs")).json() == []
     assert await output_of_a_turn(bench, second) == "skill_not_visible"
     for site in (first, second):
-        await pull_skills(site.worker.resources.use(parts_token))
+        await pull_skills(site.worker.stores)
     assert not any(folders_of(home, "installed:tides") or (home / "skills/tides").exists() for home in homes)
-    blobs = first.runtime.resources.use(parts_token).files.bucket._store.list().collect()
+    blobs = first.runtime.stores.files.bucket._store.list().collect()
     assert [blob["path"].partition("/")[0] for blob in blobs] == ["skills"] * 2  # The lock file, and the record.
 
 
@@ -195,11 +193,11 @@ async def test_any_machine_finishes_a_removal_that_reached_the_store(machines, m
     await one.install("noon")
     kept = await one.trust()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="Killed"):
-        patch.setattr("skillseam.manage.skills.records.forget", Mock(side_effect=OSError("Killed")))
+        patch.setattr("skillseam.team.records.forget", Mock(side_effect=OSError("Killed")))
         await one.installer.remove(["tides"])
     for machine in (machines[first], machines[1 - first]):
         assert (await machine.pulled(), one.audited) == ({}, ["skill_removed", "skill_installed"])
-    one.parts.secrets.refresh("local")
+    one.stores.secrets.refresh("local")
     assert kept() == [False] * 3
 
 
@@ -231,7 +229,7 @@ async def test_a_lost_lock_file_comes_back_and_a_damaged_one_stops_only_installs
     with pytest.raises(SkillseamError, match="not valid JSON"):
         await one.installer.remove(["tides"])
     assert (await two.pulled(), two.names) == (tides("noon"), ["tides", "weather"])
-    await push_skills(one.parts.files, one.home)
+    await push_skills(one.stores.files, one.home)
     assert await two.pulled() == tides("noon")
 
 

@@ -11,7 +11,6 @@ from support.scripted import call
 from temporalio.client import Client
 
 from skillseam import Text, tool
-from skillseam.conversations.parts import parts_token
 from skillseam.team.folders import sweep_copies
 
 
@@ -89,7 +88,7 @@ async def test_a_blob_that_is_gone_fails_the_turn_with_the_reason(backend, bench
     await first.send(made, "Go")
     await first.stored(made)
     upload = await first.upload(uploaded, "b.txt", b"b")
-    await first.runtime.resources.use(parts_token).files.bucket.delete_all("conversations")
+    await first.runtime.stores.files.bucket.delete_all("conversations")
     await first.stop()
     second = await serve()
     await second.send(made, "Again")
@@ -118,7 +117,7 @@ async def test_a_file_that_the_database_cannot_list_as_it_is_holds_nothing_up(ba
     await site.send(path, "Again")
     assert (await site.stored(path, turns=2))[-1]["type"] == "final"
     await site.client.delete(path)
-    await sweep_copies(site.worker.resources.use(parts_token))
+    await sweep_copies(site.worker.stores)
     assert list(bench.root.glob("worker-0/conversations/*")) == []
 
 
@@ -149,7 +148,7 @@ async def test_looking_for_lost_wakes_adds_nothing_to_a_running_workflow(backend
     for _ in range(3):
         await host.wake_waiting()
     temporal = await Client.connect(backend["SKILLSEAM_TEMPORAL_ADDRESS"])
-    history = await temporal.get_workflow_handle(f"conversation-{host.parts.conversations.due()[0]}").fetch_history()
+    history = await temporal.get_workflow_handle(f"conversation-{host.stores.conversations.due()[0]}").fetch_history()
     assert sum(event.HasField("workflow_execution_signaled_event_attributes") for event in history.events) == 2
     go.set()
     assert kinds(await site.stored(path, turns=2)) == ["user", "final"] * 2

@@ -7,7 +7,6 @@ from support.tools import Door
 from temporalio.client import Client
 
 from skillseam import SkillseamError
-from skillseam.conversations.parts import parts_token
 from skillseam.server.serving import Server
 from skillseam.team.folders import sweep_copies
 
@@ -36,10 +35,10 @@ async def test_the_next_turn_builds_on_files_that_another_worker_made(backend, b
     assert (await second.client.get(f"{path}/files/..%2F..%2F..%2Ftoken")).status_code == 404
 
     await second.client.delete(path)
-    worker = second.worker.resources.use(parts_token)
+    worker = second.worker.stores
     await sweep_copies(worker)
     assert worker.files.bucket._store.list().collect() == []
-    assert list(worker.settings.home.glob("conversations/*")) == []
+    assert list(worker.home.glob("conversations/*")) == []
 
 
 async def test_a_waiting_question_holds_no_workflow(backend, bench, serve):
@@ -49,7 +48,7 @@ async def test_a_waiting_question_holds_no_workflow(backend, bench, serve):
     await site.send(path, "Open it")
     await site.stored(path)
     temporal = await Client.connect(backend["SKILLSEAM_TEMPORAL_ADDRESS"])
-    (row,) = site.runtime.resources.use(parts_token).conversations.changed_since(0)
+    (row,) = site.runtime.stores.conversations.changed_since(0)
     await asyncio.wait_for(temporal.get_workflow_handle(f"conversation-{row.key}").result(), 60)
     await site.client.post(f"{path}/answers", json={"text": "once"})
     await site.stored(path, turns=2)
@@ -60,7 +59,7 @@ async def test_a_message_that_temporal_never_heard_of_is_still_answered(backend,
     async def lost(*_):
         monkeypatch.setattr(dispatcher, "_signal", signal)
 
-    monkeypatch.setattr("skillseam.manage.chores.WAKE_SECONDS", 0.2)
+    monkeypatch.setattr("skillseam.server.chores.WAKE_SECONDS", 0.2)
     site = await serve()
     dispatcher = site.server.config.app.state.host.dispatcher
     signal = dispatcher._signal

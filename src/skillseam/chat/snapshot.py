@@ -1,7 +1,7 @@
 """What one turn can see, frozen when it starts. It decides nothing."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from skillseam.chat.guide import Guide
@@ -32,15 +32,7 @@ class Snapshot:
         return _pick(self.guides, traits)
 
 
-async def take_snapshot(
-    seams: SeamIntegration, context: CallContext, model: str, disabled_origins: Collection[str]
-) -> Snapshot:
-    skills = await seams.freeze_skills(context.scope, disabled_origins)
-    context = replace(context, tools=seams.freeze_tools(context.scope), skills=skills)
-    return await with_model(seams, context, model)
-
-
-async def with_model(seams: SeamIntegration, context: CallContext, model: str) -> Snapshot:
+async def take_snapshot(seams: SeamIntegration, context: CallContext, model: str) -> Snapshot:
     llm = seams.get_llm_service(context.scope, model)
     traits = await llm.traits(model)
     context = replace(context, model=traits)

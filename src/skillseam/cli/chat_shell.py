@@ -29,6 +29,8 @@ COMMANDS = {
     "/attach": "send the files that follow with your next message",
     "/history": "show this conversation again",
     "/skills": "list the skills; /KEY runs one",
+    "/retry": "send your last message again",
+    "/rename": "give this conversation the title that follows",
     "/undo": "take back the last turn's changes to your folder",
     "/new": "start another conversation",
     "/help": "show this",
@@ -88,6 +90,10 @@ class ChatShell:
             await self._replay()
         elif command == "/skills":
             print_skills(await common.skill_admin(self._runtime, self._chat.agent).statuses())
+        elif command == "/retry":
+            await drive(self._chat, self._chat.retry(can_ask=at_terminal(), yes=self._yes), yes=self._yes)
+        elif command == "/rename":
+            self._chat.rename(rest)
         elif command == "/undo":
             self._console.print(plain(await self._chat.undo()))
         elif command == "/new":

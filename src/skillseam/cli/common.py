@@ -14,7 +14,6 @@ from skillseam.cli.terminal import print_error
 if TYPE_CHECKING:
     from temporalio.client import Client
 
-    from skillseam.conversations.parts import Parts
     from skillseam.manage.skills.admin import SkillAdmin
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
@@ -84,32 +83,26 @@ def run(
     raise typer.Exit(code or 0)
 
 
-def parts_of(runtime: Runtime) -> Parts:
-    from skillseam.conversations.parts import parts_token
-
-    return runtime.resources.use(parts_token)
-
-
-async def temporal_client(parts: Parts) -> Client:
-    """Call it before importing from `cluster`: if the library is missing, this says how to install it."""
+async def temporal_client(runtime: Runtime) -> Client:
+    """Call it before importing from `team.temporal`: if the library is missing, this says how to install it."""
     from skillseam.store.extras import team_extra
 
     with team_extra("temporal_address"):
         from skillseam.team.temporal.connection import connect
-    return await connect(parts.settings)
+    return await connect(runtime.settings)
 
 
 def owner_of(runtime: Runtime, user: str | None) -> str:
     """The id that `--user` stands for."""
     from skillseam.seams.context import DEFAULT_USER
 
-    return DEFAULT_USER if user is None else parts_of(runtime).users.id_of(user)
+    return DEFAULT_USER if user is None else runtime.stores.users.id_of(user)
 
 
 def stored_conversation(runtime: Runtime, conversation_id: str, user: str | None = None) -> ConversationInfo | None:
     from skillseam.protocol.text import well_formed
 
-    return parts_of(runtime).conversations.get(owner_of(runtime, user), well_formed(conversation_id))
+    return runtime.stores.conversations.get(owner_of(runtime, user), well_formed(conversation_id))
 
 
 def _bound_folder(runtime: Runtime, conversation_id: str | None) -> str | None:
@@ -118,6 +111,4 @@ def _bound_folder(runtime: Runtime, conversation_id: str | None) -> str | None:
 
 
 def skill_admin(runtime: Runtime, agent: str | None = None, *, user: str | None = None) -> SkillAdmin:
-    from skillseam.manage.skills.admin import SkillAdmin
-
-    return SkillAdmin(parts_of(runtime), owner_of(runtime, user), agent)
+    return runtime.skill_admin(owner_of(runtime, user), agent)

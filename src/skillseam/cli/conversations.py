@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import AsJson, User
-from skillseam.cli.terminal import print_json, print_table, printable
+from skillseam.cli.common import AsJson, User, Yes
+from skillseam.cli.terminal import at_terminal, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from skillseam.conversations.conversation import Conversation
     from skillseam.runtime import Runtime
 
-app = typer.Typer(help="List, read, export and delete conversations.", no_args_is_help=True)
+app = typer.Typer(help="List, read, change and delete conversations.", no_args_is_help=True)
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `conversations list` shows it.")]
 
 
@@ -73,6 +73,45 @@ def undo(
         report = await _stored(runtime, conversation_id, user).undo(force=force)
         print(printable(str(report)))
         return common.EXIT_FAILED if report.skipped else 0
+
+    common.run(job)
+
+
+@app.command()
+def retry(
+    conversation_id: Id,
+    call: Annotated[str, typer.Option(metavar="ID", help="Run this call again first.", show_default=False)] = "turn",
+    yes: Yes = False,
+) -> None:
+    """Send its last message again."""
+    from skillseam.cli.driving import drive
+
+    async def job(runtime: Runtime) -> int:
+        chat = _stored(runtime, conversation_id, None)
+        return await drive(chat, chat.retry(call, can_ask=at_terminal(), yes=yes), yes=yes)
+
+    common.run(job, conversation=conversation_id)
+
+
+@app.command()
+def withdraw(conversation_id: Id, user: User = None) -> None:
+    """Take back its latest message that still waits for its turn."""
+
+    async def job(runtime: Runtime) -> None:
+        chat = _stored(runtime, conversation_id, user)
+        latest = chat.waiting()[-1:]
+        chat.withdraw(latest[0].id if latest else "")
+        print(printable(f"Withdrew: {latest[0].text}"))
+
+    common.run(job)
+
+
+@app.command()
+def rename(conversation_id: Id, title: Annotated[str, typer.Argument(metavar="TITLE")], user: User = None) -> None:
+    """Give one another title."""
+
+    async def job(runtime: Runtime) -> None:
+        _stored(runtime, conversation_id, user).rename(title)
 
     common.run(job)
 

@@ -22,9 +22,9 @@ def doctor(as_json: AsJson = False) -> None:
         from rich.text import Text
 
         from skillseam.cli.cards import Fix, Hanging, page_console, plain
-        from skillseam.manage.diagnosis import diagnose
+        from skillseam.cli.diagnosis import diagnose
 
-        findings = [finding async for finding in diagnose(runtime.resources)]
+        findings = [finding async for finding in diagnose(runtime)]
         if as_json:
             print_json([finding.to_json() for finding in findings])
         else:

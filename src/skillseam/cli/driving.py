@@ -129,7 +129,7 @@ def _cancelled_by_signals(chat: Conversation, begun: list[int]) -> Iterator[None
                 os.write(sys.stderr.fileno(), b"\x1b[?25h\n")  # The spinner hid the cursor.
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel(*begun))))
+        loop.call_soon_threadsafe(lambda: cancelling.append(loop.create_task(chat.cancel(next(iter(begun), None)))))
 
     before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -32,14 +32,13 @@ def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
     import asyncio
 
     from skillseam.manage.models.choice import Choice
-    from skillseam.manage.models.saving import save_choice
     from skillseam.runtime import Runtime
 
     choice = Choice(**_choose())
 
     async def save() -> None:
         async with Runtime() as runtime:
-            await save_choice(common.parts_of(runtime), choice)
+            await runtime.saved_models.save_choice(choice)
 
     try:
         asyncio.run(save())

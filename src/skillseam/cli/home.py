@@ -11,7 +11,6 @@ from skillseam.cli import common
 from skillseam.cli.terminal import print_warning
 
 if TYPE_CHECKING:
-    from skillseam.conversations.parts import Parts
     from skillseam.manage.home.transfer import Transfer
     from skillseam.runtime import Runtime
 
@@ -25,9 +24,9 @@ def backup(folder: Annotated[Path, typer.Argument(metavar="DIR", readable=False,
     async def job(runtime: Runtime) -> None:
         from skillseam.manage.home.backup import back_up
 
-        parts, target = common.parts_of(runtime), folder.expanduser().resolve()
-        print(f"Backed up {_counted(await back_up(parts, target))} to {target}. It holds your saved keys.")
-        if not parts.database.path:
+        stores, target = runtime.stores, folder.expanduser().resolve()
+        print(f"Backed up {_counted(await back_up(stores, target))} to {target}. It holds your saved keys.")
+        if not stores.database.path:
             print("The skills' keys are encrypted. Restoring them takes secret_key, which is not in the backup.")
 
     common.run(job)
@@ -47,12 +46,11 @@ def copy(
     async def job(runtime: Runtime) -> None:
         from skillseam.manage.home.backup import copy_in
 
-        parts = common.parts_of(runtime)
-        folder = source.expanduser().resolve() if source else parts.settings.home
-        transfer = await copy_in(parts, folder, with_keys=not without_keys)
+        folder = source.expanduser().resolve() if source else runtime.settings.home
+        transfer = await copy_in(runtime.settings, runtime.stores, folder, with_keys=not without_keys)
         print(f"Copied {_counted(transfer)} from {folder}, whose own data is unchanged.")
-        if parts.settings.temporal_address:
-            await _restore_schedules(parts)
+        if runtime.settings.temporal_address:
+            await _restore_schedules(runtime)
 
     common.run(job)
 
@@ -64,21 +62,22 @@ def tidy() -> None:
     async def job(runtime: Runtime) -> None:
         from skillseam.manage.home.retention import tidy
 
-        removed = ", ".join(f"{kind}: {count:,}" for kind, count in (await tidy(common.parts_of(runtime))).items())
+        counts = await tidy(runtime.stores, runtime.turns, runtime.settings.retention_days)
+        removed = ", ".join(f"{kind}: {count:,}" for kind, count in counts.items())
         print(f"Deleted {removed}." if removed else "Nothing is past its time.")
 
     common.run(job)
 
 
-async def _restore_schedules(parts: Parts) -> None:
+async def _restore_schedules(runtime: Runtime) -> None:
     from skillseam.store.schedules import ScheduleStore
 
-    if stored := ScheduleStore(parts.database).everyones():
-        client = await common.temporal_client(parts)
+    if stored := ScheduleStore(runtime.stores.database).everyones():
+        client = await common.temporal_client(runtime)
         from skillseam.team.temporal.schedules import Schedules
 
         for schedule in stored:
-            await Schedules(parts, client).save(schedule)
+            await Schedules(runtime.settings, runtime.stores, client).save(schedule)
 
 
 def _counted(transfer: Transfer) -> str:

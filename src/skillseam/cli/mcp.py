@@ -26,6 +26,6 @@ def mcp(workspace: WorkspaceFolder = None, agent: Agent = None, yes: Yes = False
         from skillseam.mcp_server.stdio import serve
         from skillseam.mcp_server.workbench import Workbench
 
-        await serve(Workbench(common.parts_of(runtime), workspace, agent, yes), wire)
+        await serve(Workbench(runtime.calls, runtime.settings.scope_of(agent), workspace, yes), wire)
 
     common.run(job, project=workspace)

@@ -33,10 +33,10 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
 
     async def job(runtime: Runtime) -> None:
         from skillseam.llm.presets import PRESETS
-        from skillseam.manage.models.offers import offers_in
         from skillseam.settings import EMBEDDED_MODEL
+        from skillseam.settings.offers import offers_in
 
-        settings = common.parts_of(runtime).settings
+        settings = runtime.settings
         current = settings.model or EMBEDDED_MODEL
         examples = [f"{provider}:{preset.example_model}" for provider, preset in PRESETS.items()]
         models = dict.fromkeys([*(offer.model for offer in offers_in(settings)), EMBEDDED_MODEL, *examples])
@@ -64,12 +64,10 @@ def use(
     async def job(runtime: Runtime) -> None:
         from skillseam.manage.models.admin import variables_that_win
         from skillseam.manage.models.choice import Choice
-        from skillseam.manage.models.saving import save_choice
 
         _service(runtime, model.strip())
-        parts = common.parts_of(runtime)
-        missing = await save_choice(parts, Choice(model.strip(), base_url, api_key, wire))
-        print(printable(f"Saved {model} in {parts.settings.config_file}."))
+        missing = await runtime.saved_models.save_choice(Choice(model.strip(), base_url, api_key, wire))
+        print(printable(f"Saved {model} in {runtime.settings.config_file}."))
         if missing:
             print_warning(missing)
         for hiding in variables_that_win(model):
@@ -85,9 +83,9 @@ def saved(as_json: AsJson = False) -> None:
     async def job(runtime: Runtime) -> None:
         from skillseam.manage.models.config import current_config
         from skillseam.manage.models.keys import saved_keys
-        from skillseam.manage.models.offers import offers_in
+        from skillseam.settings.offers import offers_in
 
-        settings = common.parts_of(runtime).settings
+        settings = runtime.settings
         offers, keys = offers_in(settings), saved_keys(current_config(settings), settings)
         if as_json:
             print_json({"offers": [one.to_json() for one in offers], "keys": [one.to_json() for one in keys]})
@@ -108,9 +106,8 @@ def offer(model: Name) -> None:
     """Let every user pick a model, whatever the default is."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.manage.models.saving import offer_model
 
-        await offer_model(common.parts_of(runtime), model)
+        await runtime.saved_models.offer_model(model)
         print(printable(f"{model} is on offer."))
 
     common.run(job)
@@ -121,9 +118,8 @@ def remove(model: Name) -> None:
     """Take a model off offer. Its settings and its address's key stay."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.manage.models.saving import remove_model
 
-        await remove_model(common.parts_of(runtime), model)
+        await runtime.saved_models.remove_model(model)
         print(printable(f"{model} is no longer on offer."))
 
     common.run(job)
@@ -135,9 +131,8 @@ def set_key(server: Server) -> None:
     key = _read_key()
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.manage.models.saving import save_key
 
-        warning = await save_key(common.parts_of(runtime), address := _address(runtime, server), key)
+        warning = await runtime.saved_models.save_key(address := _address(runtime, server), key)
         print(printable(f"Saved the key for {address}."))
         if warning:
             print_warning(warning)
@@ -150,9 +145,8 @@ def remove_key(server: Server) -> None:
     """Remove a server's saved key."""
 
     async def job(runtime: Runtime) -> None:
-        from skillseam.manage.models import saving
 
-        await saving.remove_key(common.parts_of(runtime), address := _address(runtime, server))
+        await runtime.saved_models.remove_key(address := _address(runtime, server))
         print(printable(f"Removed the key for {address or 'no address'}."))
 
     common.run(job)
@@ -190,7 +184,7 @@ def _address(runtime: Runtime, server: str) -> str:
 
     if not server or "://" in server:
         return address_of(server)
-    if address := find_endpoint(server, common.parts_of(runtime).settings).address:
+    if address := find_endpoint(server, runtime.settings).address:
         return address
     raise typer.BadParameter(f"{printable(server)} has no server. Give an address, such as http://localhost:8000/v1.")
 

@@ -81,10 +81,9 @@ def remove(name: Name, user: User = None) -> None:
 
 def _run(work: Callable[[Schedules, str], Awaitable[None]], user: str | None) -> None:
     async def job(runtime: Runtime) -> None:
-        parts = common.parts_of(runtime)
-        client = await common.temporal_client(parts)
+        client = await common.temporal_client(runtime)
         from skillseam.team.temporal.schedules import Schedules
 
-        await work(Schedules(parts, client), common.owner_of(runtime, user))
+        await work(Schedules(runtime.settings, runtime.stores, client), common.owner_of(runtime, user))
 
     common.run(job)

@@ -33,7 +33,7 @@ def serve(
         from skillseam.server.serving import Server
 
         server = Server(runtime, host, port, await _dispatcher(runtime))
-        settings = common.parts_of(runtime).settings
+        settings = runtime.settings
         link = server.tokens.link
 
         def announce() -> None:
@@ -63,10 +63,9 @@ def serve(
 
 async def _dispatcher(runtime: Runtime) -> Dispatcher | None:
 
-    parts = common.parts_of(runtime)
-    if parts.settings.temporal_address is None:
+    if runtime.settings.temporal_address is None:
         return None
-    client = await common.temporal_client(parts)
+    client = await common.temporal_client(runtime)
     from skillseam.team.temporal.dispatcher import TemporalDispatcher
 
-    return TemporalDispatcher(parts, client)
+    return TemporalDispatcher(runtime.settings, runtime.stores, runtime.live, client)

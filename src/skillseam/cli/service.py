@@ -31,7 +31,7 @@ def run_service(job: Callable[[Runtime], Awaitable[int | None]], **runtime_optio
     telemetry()
 
     async def masking(runtime: Runtime) -> int | None:
-        handler.masker = common.parts_of(runtime).secrets.masker(None)
+        handler.masker = runtime.stores.secrets.masker(None)
         try:
             return await job(runtime)
         except (SkillseamError, OSError):

@@ -13,7 +13,7 @@ from skillseam.cli.common import AsJson
 from skillseam.cli.terminal import at_terminal, print_json, print_table
 
 if TYPE_CHECKING:
-    from skillseam.conversations.parts import Parts
+    from skillseam.runtime import Runtime
 
 app = typer.Typer(help="Add, list and remove a team's users.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -28,10 +28,10 @@ def add(
 ) -> None:
     """Add a user, and print their token. It is shown only this once."""
 
-    async def job(parts: Parts) -> None:
+    async def job(runtime: Runtime) -> None:
         from skillseam.seams.context import DEFAULT_USER
 
-        account, token = parts.users.add(name, admin=admin)
+        account, token = runtime.stores.users.add(name, admin=admin)
         print(token)
         if at_terminal():
             print(f"{account.name} pastes this token on the sign-in page, in any browser.", file=sys.stderr)
@@ -49,8 +49,8 @@ def list_users(
 ) -> None:
     """List them."""
 
-    async def job(parts: Parts) -> None:
-        found = [account for account in parts.users.everyone() if removed or not account.removed]
+    async def job(runtime: Runtime) -> None:
+        found = [account for account in runtime.stores.users.everyone() if removed or not account.removed]
         if as_json:
             rows = [
                 {
@@ -81,8 +81,8 @@ def list_users(
 def token(name: Name) -> None:
     """Replace a user's token, and print the new one. The old one stops working at once."""
 
-    async def job(parts: Parts) -> None:
-        print(parts.users.replace_token(parts.users.find(name)))
+    async def job(runtime: Runtime) -> None:
+        print(runtime.stores.users.replace_token(runtime.stores.users.find(name)))
 
     _run(job)
 
@@ -91,9 +91,9 @@ def token(name: Name) -> None:
 def set_admin(name: Name, off: Annotated[bool, typer.Option("--off", help="Take the role away.")] = False) -> None:
     """Make a user an admin."""
 
-    async def job(parts: Parts) -> None:
-        account = parts.users.find(name)
-        parts.users.set_admin(account, not off)
+    async def job(runtime: Runtime) -> None:
+        account = runtime.stores.users.find(name)
+        runtime.stores.users.set_admin(account, not off)
         print(f"{account.name} is not an admin." if off else f"{account.name} is an admin.")
 
     _run(job)
@@ -108,20 +108,20 @@ def remove(
 ) -> None:
     """Shut a user out, and stop their schedules. Their data is kept."""
 
-    async def job(parts: Parts) -> None:
+    async def job(runtime: Runtime) -> None:
         from skillseam.manage.home.erasure import erase_user
         from skillseam.protocol.errors import SkillseamError
         from skillseam.protocol.text import counted
         from skillseam.seams.context import DEFAULT_USER
 
-        account = parts.users.find(name, removed=delete_data)
+        account = runtime.stores.users.find(name, removed=delete_data)
         if delete_data and account.id == DEFAULT_USER:
             message = f"The data of {account.name} is this home's own, which the command and the server's token use."
             raise SkillseamError("config", "invalid_input", message, "Remove the user without --delete-data.")
         if not account.removed:
-            parts.users.remove(account)
+            runtime.stores.users.remove(account)
         if delete_data:
-            deleted = counted(await erase_user(parts, account.id), "conversation")
+            deleted = counted(await erase_user(runtime.stores, runtime.turns, account.id), "conversation")
             print(f"Removed {account.name}, and deleted their keys, grants, schedules and {deleted}.")
         elif account.id == DEFAULT_USER:
             print(f"Removed {account.name}. Their data and schedules go on as this home's own.")
@@ -137,8 +137,8 @@ def remove(
 def restore(name: Annotated[str, typer.Argument(metavar="NAME", help="Or the ID.")]) -> None:
     """Let a removed user in again, with their data, and print their new token."""
 
-    async def job(parts: Parts) -> None:
-        print(parts.users.restore(parts.users.find(name, removed=True)))
+    async def job(runtime: Runtime) -> None:
+        print(runtime.stores.users.restore(runtime.stores.users.find(name, removed=True)))
 
     _run(job)
 
@@ -150,8 +150,10 @@ def audit(
 ) -> None:
     """Show grants, installs, key changes and user changes, latest first."""
 
-    async def job(parts: Parts) -> None:
-        entries = parts.audit.latest_first(limit, user=None if user is None else parts.users.id_of(user))
+    async def job(runtime: Runtime) -> None:
+        entries = runtime.stores.audit.latest_first(
+            limit, user=None if user is None else runtime.stores.users.id_of(user)
+        )
         if as_json:
             return print_json([entry.to_json() for entry in entries])
         rows = [[f"{e.at.astimezone():%Y-%m-%d %H:%M}", e.actor, e.action, e.user, e.skill, e.detail] for e in entries]
@@ -162,6 +164,6 @@ def audit(
     _run(job)
 
 
-def _run(job: Callable[[Parts], Awaitable[None]]) -> None:
+def _run(job: Callable[[Runtime], Awaitable[None]]) -> None:
 
-    common.run(lambda runtime: job(common.parts_of(runtime)))
+    common.run(job)

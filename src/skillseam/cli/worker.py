@@ -24,25 +24,27 @@ def worker(
     """Run turns for a team's servers, through Temporal."""
 
     async def job(runtime: Runtime) -> int:
-        from skillseam.manage.chores import worker_chores
         from skillseam.observing.health import Readiness
+        from skillseam.server.chores import worker_chores
 
-        parts, url = common.parts_of(runtime), None
-        client = await common.temporal_client(parts)
+        settings, url = runtime.settings, None
+        client = await common.temporal_client(runtime)
         from skillseam.team.temporal.connection import check
+        from skillseam.team.temporal.dispatcher import TemporalDispatcher
         from skillseam.team.temporal.stopping import Stopping
         from skillseam.team.temporal.worker import make_worker
 
-        readiness = Readiness(parts, partial(check, parts.settings, client))
+        served = runtime.host(TemporalDispatcher(settings, runtime.stores, runtime.live, client))
+        readiness = Readiness(runtime.stores, partial(check, settings, client))
         async with AsyncExitStack() as held:
             if port is not None:
                 from skillseam.server.serving import serving_probes
 
                 url = f"http://{host}:{await held.enter_async_context(serving_probes(readiness, host, port))}"
-            await held.enter_async_context(worker_chores(parts))
-            stopping = await held.enter_async_context(Stopping(parts, readiness))
-            await held.enter_async_context(make_worker(parts, client, turns))
-            if parts.settings.log_format == "json":
+            await held.enter_async_context(worker_chores(runtime))
+            stopping = await held.enter_async_context(Stopping(runtime.turns, readiness))
+            await held.enter_async_context(make_worker(settings, served, client, turns))
+            if settings.log_format == "json":
                 logging.getLogger(__name__).info("ready", extra={"fields": {"turns": turns, "url": url}})
             else:
                 probes = f" It answers {url}/healthz." if url else ""

@@ -1,76 +1,103 @@
-"""One call outside chat: the same executor, with no model and no transcript."""
+"""The one way to drive a call, be it a turn's, `tool run`'s or an MCP host's: one context, and one executor."""
 
 import asyncio
 import logging
-import os
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from skillseam.chat.executor import Asking, Exchange, Executor, acting_skill_key, approval_in
-from skillseam.conversations.parts import Parts, make_folders
+from skillseam.chat.executor import Asking, Exchange, acting_skill_key, approval_in
+from skillseam.observing.turns import ObservedExecutor
 from skillseam.protocol.permission import Ask
 from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import CallContext, Workspace
+from skillseam.seams.integration import SeamIntegration
 from skillseam.store.attachments import FileName, check_files, copy_into
+from skillseam.store.choices import SkillChoices
 from skillseam.store.folders import remove_folder
+from skillseam.store.stores import Stores, make_folders
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class CallOptions:
-    attachments: Sequence[FileName]
-    workspace: FileName | None
-    agent: str | None
-    user: str
-    yes: bool
-    ask: Callable[[Ask], Awaitable[str]] | None
-    on_status: Callable[[str], None] | None
+class Calls:
+    stores: Stores
+    seams: SeamIntegration
+
+    async def context(
+        self,
+        user: str,
+        scope: str,
+        workspace: Workspace | None = None,
+        choices: SkillChoices | None = None,
+        **fields: Any,
+    ) -> CallContext:
+        """What this user can use and has allowed there, frozen as it is now."""
+        choices = choices or self.stores.choices(user)
+        if "skills" not in fields:
+            fields["skills"] = await self.seams.freeze_skills(scope, choices.disabled_origins())
+        if workspace:
+            fields |= {"workspace": workspace, "masker": self.stores.masker(user, workspace)}
+        return CallContext(scope=scope, user=user, grants=choices, tools=self.seams.freeze_tools(scope), **fields)
+
+    def scratch_workspace(self, folder: FileName | None) -> Workspace:
+        """For calls outside a conversation."""
+        bound = None if folder is None else self.stores.checked_folder(folder)
+        return self.stores.workspace(self.stores.home / "runs" / secrets.token_hex(6), bound)
+
+    async def run_once(
+        self,
+        user: str,
+        scope: str,
+        name: str,
+        args: JsonObject,
+        attachments: Sequence[FileName],
+        folder: FileName | None,
+        yes: bool,
+        ask: Callable[[Ask], Awaitable[str]] | None,
+        on_status: Callable[[str], None],
+    ) -> ToolResult:
+        sources, workspace, keep = check_files(attachments), self.scratch_workspace(folder), False
+        if self.seams.freeze_tools(scope).get(name) is None:
+            for fault in await self.seams.prepare_tools(scope):
+                log.warning("%s", fault)
+        make_folders(workspace)
+        try:
+            files = await asyncio.to_thread(copy_into, workspace, sources)
+            context = await self.context(user, scope, workspace, attachments=files)
+            call = OpenCall(context, name, args, Asking(ask is not None, yes), started_by="planner")
+            while (result := await call.run(on_status)).ask and ask:
+                reply = await ask(result.ask)
+                call.exchanges.append((result.ask, approval_in(reply) if result.ask.permissions else reply))
+            # The folder outlives the call only if the result points into it.
+            left = [*workspace.tmp.glob("*"), *workspace.outputs.glob("*")]
+            keep = bool(left or (result.artifacts and not workspace.bound))
+            return result
+        finally:
+            if not keep:
+                await asyncio.to_thread(remove_folder, workspace.private)
 
 
-async def run_single_call(parts: Parts, name: str, args: JsonObject, options: CallOptions) -> ToolResult:
-    scope, sources = parts.scope_of(options.agent), check_files(options.attachments)
-    bound = None if options.workspace is None else parts.checked_folder(os.fspath(options.workspace))
-    if parts.seams.freeze_tools(scope).get(name) is None:
-        for fault in await parts.seams.prepare_tools(scope):
-            log.warning("%s", fault)
-    workspace = parts.workspace(parts.settings.home / "runs" / secrets.token_hex(6), bound)
-    make_folders(workspace)
-    keep = False
-    try:
-        choices = parts.choices(options.user)
-        context = CallContext(
-            scope=scope,
-            user=options.user,
-            workspace=workspace,
-            attachments=await asyncio.to_thread(copy_into, workspace, sources),
-            grants=choices,
-            tools=parts.seams.freeze_tools(scope),
-            skills=await parts.seams.freeze_skills(scope, choices.disabled_origins()),
-            masker=parts.masker(options.user, workspace),
+class OpenCall:
+    """A call with no transcript. It keeps its own questions and answers, as a turn's events keep those of its calls."""
+
+    def __init__(
+        self, context: CallContext, name: str, args: JsonObject, asking: Asking, last: str | None = None, **use: Any
+    ) -> None:
+        """`last` is the skill that it acts as, unless it names another."""
+        self.context = context
+        self.exchanges: list[Exchange] = []
+        use |= {"tool_call_id": f"call_{secrets.token_hex(4)}", "tool_name": name, "input": args}
+        self.use = PlannedCall(skill_key=acting_skill_key(context, name, args, last), **use)
+        self._executor = ObservedExecutor(context, asking)
+
+    async def run(self, on_status: Callable[[str], None]) -> ToolResult:
+        """To its result, or to its next question."""
+        masker = self.context.masker
+        return masker.shape(
+            await self._executor.run(self.use, self.exchanges, lambda text: on_status(masker.text(text)))
         )
-        result = context.masker.shape(await _execute(context, name, args, options))
-        # The folder outlives the call only if the result points into it.
-        keep = (bool(result.artifacts) and not bound) or any([*workspace.tmp.glob("*"), *workspace.outputs.glob("*")])
-        return result
-    finally:
-        if not keep:
-            await asyncio.to_thread(remove_folder, workspace.private)
-
-
-async def _execute(context: CallContext, name: str, args: JsonObject, options: CallOptions) -> ToolResult:
-    def show_status(text: str) -> None:
-        if options.on_status:
-            options.on_status(context.masker.text(text))
-
-    skill_key = acting_skill_key(context, name, args, None)
-    call = PlannedCall(tool_call_id="call_1", tool_name=name, input=args, skill_key=skill_key, started_by="planner")
-    executor = Executor(context, Asking(possible=options.ask is not None, yes=options.yes))
-    exchanges: list[Exchange] = []
-    while (result := await executor.run(call, exchanges, show_status)).ask and options.ask:
-        reply = await options.ask(context.masker.shape(result.ask))
-        exchanges.append((result.ask, approval_in(reply) if result.ask.permissions else reply))
-    return result

@@ -1,62 +1,54 @@
-"""A conversation, as programs and front ends hold it."""
+"""A conversation, as programs, the command and the server hold it. All that is said to it passes through its inbox."""
 
 import asyncio
-import os
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import replace
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from skillseam.chat.executor import Asking, approval_in
-from skillseam.chat.journal import Journal
-from skillseam.chat.loop import close_turn
-from skillseam.chat.turn import Turn
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.stopping import check_turn, open_turn, with_room
-from skillseam.conversations.turns import TurnRunner, stop
+from skillseam.chat.turn import Timeline, Turn
+from skillseam.conversations.dispatch import Dispatcher
+from skillseam.conversations.following import watch
+from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.rules import Rules
+from skillseam.conversations.senders import Sender
+from skillseam.conversations.turns import Turns
+from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.events import Answer, Cancelled, Event, Question, StoredEvent, User
+from skillseam.protocol.events import Event, Question, Queued, StoredEvent, User, Waiting
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
-from skillseam.store.attachments import FileName, check_files, copy_into
-from skillseam.store.conversations import ConversationSpec
+from skillseam.store.attachments import FileName, check_files
+from skillseam.store.conversations import ConversationInfo, ConversationSpec
+from skillseam.store.inbox import Accepted
+from skillseam.store.stores import Stores
+from skillseam.system.tasks import stop
 from skillseam.tools.changes.undo import UndoReport, undo_turn
 
-MAX_ID_LENGTH = 200
 MAX_MESSAGE_CHARACTERS = 1_000_000
+RETRY_TURN = "turn"
+
+
+class Served(NamedTuple):
+    """A server's messages outlast its process, and any process may run them. A program runs its own."""
+
+    dispatcher: Dispatcher
+    rules: Rules
 
 
 class Conversation:
     """Get one from `Runtime.conversation()`. Nothing is stored until its first message."""
 
     def __init__(
-        self, parts: Parts, user: str, conversation_id: str | None, agent: str | None, workspace: FileName | None
+        self, spec: ConversationSpec, stores: Stores, turns: Turns, live: LiveEvents, served: Served | None = None
     ) -> None:
-        self.id = secrets.token_hex(4) if conversation_id is None else conversation_id
-        if not (0 < len(self.id) <= MAX_ID_LENGTH and self.id.isprintable()):
-            fix = msg("Use 1 to {length} printable characters.", MAX_ID_LENGTH)
-            message = msg("{id!r} cannot be a conversation's id.", self.id[:40])
-            raise SkillseamError("conversation", "invalid_input", message, fix)
-        bound = None if workspace is None else parts.checked_folder(os.fspath(workspace))
-        if agent is not None:
-            parts.scope_of(agent)
-        model = None
-        if stored := parts.conversations.get(user, self.id):
-            if bound and bound != stored.workspace:
-                message = msg(
-                    "The conversation {id} already works in {workspace}.",
-                    self.id,
-                    stored.workspace or msg("its own folder"),
-                )
-                raise SkillseamError("conversation", "invalid_input", message, msg("Start a new one for this folder."))
-            bound, agent = stored.workspace, agent or stored.agent
-            model = None if parts.chosen_model else stored.model
-        self._parts = parts
-        self._spec = ConversationSpec(user, self.id, agent, bound, model)
-        if stored and agent != stored.agent:
-            parts.conversations.save_choices(replace(self._spec, model=stored.model))
-        self._workspace = parts.workspace_of(self._spec)
-        self._turns = TurnRunner(parts, self._spec)
+        self.spec, self.id, self.agent = spec, spec.id, spec.agent
+        self._stores, self._turns, self._live, self._served = stores, turns, live, served
+        self._inbox = stores.conversations.inbox(spec)
+        self._workspace = stores.workspace_of(spec)
+        self._unread: dict[str, Sender] = {}
 
     @property
     def workspace(self) -> Path:
@@ -68,17 +60,19 @@ class Conversation:
         return self._workspace.root if self._workspace.bound else None
 
     @property
-    def agent(self) -> str | None:
-        return self._spec.agent
-
-    @property
     def scope(self) -> str:
         """Register a provider here for this conversation alone."""
-        return self._turns.scope
+        return self._turns.scope_of(self.spec)
 
     @property
     def model(self) -> str:
-        return self._turns.model
+        return self._turns.model_of(self.spec)
+
+    @property
+    def info(self) -> ConversationInfo:
+        if info := self._stores.conversations.get(self.spec.owner, self.id):
+            return info
+        raise missing(self.id)
 
     async def send(
         self, text: str, attachments: Sequence[FileName] = (), *, can_ask: bool = True, yes: bool = False
@@ -87,92 +81,215 @@ class Conversation:
 
         While `ask_user` waits, a message without files is its answer. `yes` approves what a skill's capability lists.
         """
-        text = checked_text(text, may_be_empty=bool(attachments))
-        sources = check_files(attachments)
+        async for event in self.follow(await self.post(text, attachments, can_ask=can_ask, yes=yes)):
+            yield event
 
-        async def begin(journal: Journal) -> None:
-            question = journal.turn.question if journal.turn else None
-            if question and not question.permissions and not sources:
-                await journal.record(Answer(tool_call_id=question.tool_call_id, text=text))
-                return
-            files = await asyncio.to_thread(copy_into, self._workspace, sources) if sources else ()
-            await close_turn(journal, Cancelled(reason=msg("A new message took its place.")), after_crash=True)
-            await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
-            await journal.record(User(text=text, attachments=tuple(files)))
-
-        async for event in self._run(begin, Asking(can_ask, yes)):
+    async def retry(
+        self, call_id: str = RETRY_TURN, *, can_ask: bool = True, yes: bool = False
+    ) -> AsyncIterator[Event]:
+        """Send the last message again; or that of the turn which made this call, and run the call again first."""
+        async for event in self.follow(await self.post("", retry=call_id, can_ask=can_ask, yes=yes)):
             yield event
 
     async def answer(self, text: str, *, can_ask: bool = True, yes: bool = False) -> AsyncIterator[Event]:
         """Answer the waiting question, and go on with its turn. An approval takes `once`, `always` or `no`."""
-        text = checked_text(text, may_be_empty=False)
-
-        async def begin(journal: Journal) -> None:
-            question = journal.turn.question if journal.turn else None
-            if question is None:
-                message = msg("No question is waiting.")
-                raise SkillseamError("conversation", "invalid_input", message, msg("Send a message."))
-            reply = approval_in(text) if question.permissions else text
-            await journal.record(Answer(tool_call_id=question.tool_call_id, text=reply))
-
-        async for event in self._run(begin, Asking(can_ask, yes)):
+        checked_text(text)
+        if await self.question() is None:
+            raise SkillseamError(
+                "conversation", "invalid_input", msg("No question is waiting."), msg("Send a message.")
+            )
+        async for event in self.follow(await self.post_answer(text, sender=Sender(Asking(can_ask, yes)))):
             yield event
 
     async def resume(self, *, can_ask: bool = True, yes: bool = False) -> AsyncIterator[Event]:
         """Take up a turn that a process left open. A call that had started is reported, not run again."""
-
-        async def begin(journal: Journal) -> None:
-            pass
-
-        async for event in self._run(begin, Asking(can_ask, yes)):
+        self._turns.check_can_run(self.spec)
+        self._turns.start(self.spec, sender := Sender(Asking(can_ask, yes)))
+        async for event in sender.events():
             yield event
 
-    async def cancel(self, turn: int | None = None) -> None:
-        """Stop the turn, be it running in this runtime or waiting for an answer, and its commands with it.
+    async def post(
+        self,
+        text: str,
+        attachments: Sequence[FileName] = (),
+        *,
+        can_ask: bool = True,
+        yes: bool = False,
+        retry: str | None = None,
+        uploads: Callable[[], Sequence[Attachment]] = tuple,
+        message_id: str | None = None,
+        instructions: str = "",
+        sender: Sender | None = None,
+    ) -> str:
+        """Accept a message, and give its id at once. Its turn begins when those before it have ended.
+
+        A server takes a `message_id` that it knows only once, and then does not look for its `uploads`.
+        """
+        if self._served and message_id and self._inbox.knows(message_id):
+            await self._served.dispatcher.wake(self.spec.key)
+            return message_id
+        if self._served:
+            await self._served.rules.check_message(self.spec)
+        files = tuple(uploads())
+        text = await self._text_of_turn(retry) if retry else checked_text(text, bool(attachments or files))
+        sender = sender or Sender(Asking(can_ask, yes))
+        sender.files = check_files(attachments)
+        message_id = message_id or f"message_{secrets.token_hex(8)}"
+        message = Waiting(id=message_id, text=text, attachments=files, retry=retry, instructions=instructions)
+        # A program reads on to its turn's end, so its message never waits behind a question that it has not seen.
+        seen_seq = self.info.last_seq if self._served else sys.maxsize
+        return await self._accept(Accepted(message=message, seen_seq=seen_seq), sender) or message_id
+
+    async def post_answer(
+        self,
+        text: str,
+        *,
+        tool_call_id: str | None = None,
+        question_seq: int | None = None,
+        sender: Sender | None = None,
+    ) -> str:
+        """The first answer to a question stands. A call may ask twice, so `question_seq` says which one was shown."""
+        turn = await self.open_turn()
+        for question in turn.questions if turn else ():
+            if tool_call_id in (None, question.tool_call_id) and question_seq in (None, question.seq):
+                reply = approval_in(text) if question.permissions else checked_text(text)
+                message = Waiting(id=f"answer/{question.seq}", text=reply)
+                accepted = Accepted(message=message, seen_seq=question.seq, answers=question.seq)
+                if message_id := await self._accept(accepted, sender or Sender()):
+                    return message_id
+        closed = msg("That question is no longer waiting for an answer.")
+        raise SkillseamError("conversation", "question_closed", closed, msg("Send a message to go on."))
+
+    def follow(self, message_id: str) -> AsyncIterator[Event]:
+        """The events that a message posted here brings about, once. Cancelling their reader cancels its turn."""
+        if message_id not in self._unread:
+            raise _no_message(message_id)
+        return self._unread.pop(message_id).events()
+
+    def watch(self, after: int = 0) -> AsyncGenerator[Event]:
+        """The stored events after this `seq`, then each as it happens, whoever sends the messages."""
+        return watch(self._stores, self._live, self.spec, min(after, self.info.last_seq))
+
+    def waiting(self) -> tuple[Waiting, ...]:
+        """The messages whose turns have not begun."""
+        return self._inbox.messages()
+
+    def withdraw(self, message_id: str) -> None:
+        """Take back a message whose turn has not begun."""
+        if not (any(message.id == message_id for message in self.waiting()) and self._inbox.withdraw(message_id)):
+            message = msg("That message is no longer waiting.")
+            raise SkillseamError("conversation", "conversation_conflict", message, msg("Stop its turn instead."))
+        self._live.publish(self.spec.key, Queued(messages=self.waiting()))
+
+    async def cancel(self, turn: int | None = None, message_id: str | None = None) -> None:
+        """Stop a turn, be it running or waiting for an answer, and its commands with it.
 
         `turn` is the `seq` of its `user` event; by default, the one that is open now. A later turn is left alone, and
-        so is one that another process is running.
+        so is one that another program is running. A server also knows a turn that has not begun by its `message_id`.
         """
-        parts, spec = self._parts, self._spec
         if turn is not None:
-            check_turn(parts, spec, turn)
+            await self._check_turn(turn)
+        elif self._served:
+            turn = await self._stop_message(self._served.dispatcher, message_id)
         else:
-            holder, user = parts.holders.get(spec.key), await open_turn(parts, spec)
-            turn = user.seq if user else None
-            # With no holder here, a message of ours may be waiting for another process's turn to end.
-            await stop([holder.task] if holder else self._tasks())
+            running, found = self._turns.tasks_to_stop(self.spec.key), await self.open_turn()
+            turn = found.user.seq if found else None
+            await stop(running)
         if turn is not None:
-            await self._turns.cancel(turn)
+            await (self._served.dispatcher if self._served else self._turns).cancel(self.spec, turn)
 
-    async def events(self) -> list[StoredEvent]:
-        return (await self._parts.transcript(self._spec).read(whole=True))[0]
+    async def events(self, after: int = 0) -> list[StoredEvent]:
+        return self._stores.transcript(self.spec).after(after)[0]
+
+    async def open_turn(self) -> Turn | None:
+        return await self._turns.open_turn(self.spec)
 
     async def question(self) -> Question | None:
         """The question that the open turn waits on."""
-        turn = Turn.open_in((await self._parts.transcript(self._spec).read())[0])
-        return turn.question if turn else None
+        return turn.question if (turn := await self.open_turn()) else None
 
-    async def undo(self, *, force: bool = False) -> UndoReport:
-        """Take back the latest turn's changes to a bound folder. `force` also overwrites edits made since."""
-        async with self._turns.alone():
-            return await asyncio.to_thread(undo_turn, self._workspace, force=force)
+    async def undo(self, turn: int | None = None, *, force: bool = False) -> UndoReport:
+        """Take back a turn's changes to a bound folder, by default the latest's. `force` overwrites later edits."""
+        if self._served:
+            self._served.rules.check_folder(self.spec)
+        async with self._turns.alone(self.spec):
+            report = await asyncio.to_thread(undo_turn, self._workspace, turn, force=force)
+        self._live.conversations_changed(self.spec.owner)
+        return report
+
+    def rename(self, title: str) -> None:
+        title = checked_text(title)
+        if not self._served:
+            self._stores.conversations.create(self.spec)
+        self._stores.conversations.rename(self.spec, title)
+        self._live.conversations_changed(self.spec.owner)
 
     async def delete(self) -> None:
         """Remove the transcript and our own files. A bound folder is never touched."""
-        await stop(self._tasks())
-        await with_room(self._parts, self._turns.delete)
+        for accepted in self._inbox.waiting():
+            self._inbox.withdraw(accepted.message.id)
+        await (self.cancel() if self._served else stop(self._turns.tasks_of(self.spec.key)))
+        await self._turns.delete(self.spec)
 
-    def _tasks(self) -> list[asyncio.Task[None]]:
-        return [task for task, key in self._parts.running.items() if key == self._spec.key]
+    async def _accept(self, accepted: Accepted, sender: Sender) -> str | None:
+        """Gives its id, or None if that was accepted before."""
+        masker = self._stores.masker(self.spec.owner, self._workspace)
+        await masker.look()
+        message = masker.shape(accepted.message)
+        if self._served:
+            self._served.rules.check_turn(self.spec)
+        else:
+            self._turns.check_can_run(self.spec)
+            sender.message_id = self._turns.senders.new_id()
+            message = message.model_copy(update={"id": sender.message_id})
+        accepted = accepted.model_copy(update={"message": message})
+        if not self._inbox.add(accepted, durable=bool(self._served)):
+            if self._served and self.info:  # Which raises if it has just been deleted.
+                return None
+            self._stores.conversations.create(self.spec)
+            self._inbox.add(accepted, durable=False)
+        if self._served:
+            self._live.publish(self.spec.key, Queued(messages=self.waiting()))
+            await self._served.dispatcher.wake(self.spec.key)
+        else:
+            self._turns.start(self.spec, sender)
+            self._unread[message.id] = sender
+        return message.id
 
-    def _run(self, begin: Callable[[Journal], Awaitable[None]], asking: Asking) -> AsyncIterator[Event]:
-        self._parts.seams.get_llm_service(self.scope, self.model)
-        if self._spec.workspace:
-            self._parts.checked_folder(self._spec.workspace)
-        return self._turns.run(begin, asking)
+    async def _stop_message(self, dispatcher: Dispatcher, message_id: str | None) -> int | None:
+        """Gives the turn to stop, if the message has begun one. With none named, it is the turn that is open or due."""
+        if message_id is None:
+            waiting = self.waiting()  # First, or one that begins its turn meanwhile would be found in neither place.
+            if (found := await self.open_turn()) or not waiting:
+                return found.user.seq if found else None
+            message_id = waiting[0].id
+        elif not self._inbox.knows(message_id):
+            raise _no_message(message_id)
+        # The intake looks for this after it opens the turn, and we for the turn after this, so one finds the other.
+        self._inbox.stop(message_id)
+        if (found := await self.open_turn()) and found.user.message_id == message_id:
+            return found.user.seq
+        await dispatcher.wake(self.spec.key)
+        return None
+
+    async def _check_turn(self, turn: int) -> None:
+        """A wrong number must not pass for a turn that has ended, while the one that was meant runs on."""
+        if not any(isinstance(event, User) and event.seq == turn for event in await self.events(turn - 1)):
+            message, fix = (
+                msg("This conversation has no turn {turn}.", turn),
+                msg("Give the `seq` of the turn's `user` event."),
+            )
+            raise SkillseamError("conversation", "invalid_input", message, fix)
+
+    async def _text_of_turn(self, retry: str) -> str:
+        for turn in reversed(Timeline(*await self._stores.transcript(self.spec).read()).turns):
+            if retry == RETRY_TURN or any(c.use.tool_call_id == retry and c.finished for c in turn.calls):
+                return turn.user.text
+        message = msg("There is no such call to run again.")
+        raise SkillseamError("conversation", "invalid_input", message, msg("Ask for it anew."))
 
 
-def checked_text(text: str, *, may_be_empty: bool) -> str:
+def checked_text(text: str, may_be_empty: bool = False) -> str:
     if not text.strip() and not may_be_empty:
         message = msg("The message is empty.")
         raise SkillseamError("conversation", "invalid_input", message, msg("Say what you want done."))
@@ -180,3 +297,14 @@ def checked_text(text: str, *, may_be_empty: bool) -> str:
         message = msg("The message has {n:,} characters; the limit is {n2:,}.", len(text), MAX_MESSAGE_CHARACTERS)
         raise SkillseamError("conversation", "too_large", message, msg("Save the text to a file, and attach that."))
     return well_formed(text)
+
+
+def missing(conversation_id: str) -> SkillseamError:
+    message = msg("There is no conversation {id!r}.", conversation_id[:40])
+    fix = msg("Choose one from the list, or start one.")
+    return SkillseamError("conversation", "conversation_missing", message, fix)
+
+
+def _no_message(message_id: str) -> SkillseamError:
+    message = msg("This conversation has no message {message_id!r}.", message_id)
+    return SkillseamError("conversation", "invalid_input", message, msg("Give the `id` that sending it gave."))

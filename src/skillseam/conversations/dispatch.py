@@ -5,14 +5,14 @@ import logging
 from contextlib import suppress
 from typing import Protocol
 
-from skillseam.conversations.intake import run_next
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.stopping import open_turn
-from skillseam.conversations.turns import Handover, TurnRunner, stop
+from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.turns import Handover, Turns
 from skillseam.protocol.errors import SkillseamError, full_disk
 from skillseam.protocol.events import Progress
 from skillseam.protocol.messages import msg
 from skillseam.store.conversations import ConversationSpec
+from skillseam.store.stores import Stores
+from skillseam.system.tasks import stop
 
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30
@@ -43,8 +43,8 @@ class Dispatcher(Protocol):
 class LocalDispatcher:
     """Each turn has a task of its own, so that a Stop that arrives as one ends cannot reach the next."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, stores: Stores, turns: Turns, live: LiveEvents) -> None:
+        self._stores, self._turns, self._live = stores, turns, live
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._woken: dict[str, asyncio.Event] = {}
         self._pauses: dict[str, float] = {}
@@ -60,16 +60,16 @@ class LocalDispatcher:
         await self.wake(key)
 
     async def cancel(self, spec: ConversationSpec, turn: int) -> None:
-        if (user := await open_turn(self._parts, spec)) is None or user.seq != turn:
+        if (found := await self._turns.open_turn(spec)) is None or (user := found.user).seq != turn:
             return
-        inbox = self._parts.conversations.inbox(spec)
+        inbox = self._stores.conversations.inbox(spec)
         if user.message_id:
             with suppress(SkillseamError):  # Its command must end even if nothing can be stored.
                 inbox.stop(user.message_id)  # For a task that takes the turn up while we wait below.
-        if (task := self._tasks.get(spec.key)) and spec.key not in self._parts.holders:
+        if (task := self._tasks.get(spec.key)) and spec.key not in self._turns.holders:
             await stop([task])  # It has stored nothing yet, and may have the lock while it fetches files.
         try:
-            await TurnRunner(self._parts, spec).cancel(user.seq)
+            await self._turns.cancel(spec, turn)
         finally:
             if inbox.waiting():
                 await self.wake(spec.key)
@@ -88,7 +88,7 @@ class LocalDispatcher:
         if not self._draining:
             self._woken[key] = asyncio.Event()
             task = self._tasks[key] = asyncio.create_task(self._work(key, pause))
-            self._parts.running[task] = key
+            self._turns.running[task] = key
             task.add_done_callback(self._go_on)
 
     async def _work(self, key: str, pause: float) -> None:
@@ -99,17 +99,17 @@ class LocalDispatcher:
                     await woken.wait()
         woken.clear()
         try:
-            if not self._draining and await run_next(self._parts, key, Handover(lambda: self._closing)):
+            if not self._draining and await self._turns.run_next(key, Handover(lambda: self._closing)):
                 woken.set()
         except (SkillseamError, OSError) as fault:
             # Not even an error could be stored. What was accepted is still owed.
             log.warning("A turn is held up: %s", fault)
-            self._parts.live.publish(key, Progress(text=held_up(fault)))
+            self._live.publish(key, Progress(text=held_up(fault)))
             self._pauses[key] = 0 if woken.is_set() else min(2 * pause or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
             woken.set()
 
     def _go_on(self, task: asyncio.Task[None]) -> None:
-        key = self._parts.running.pop(task)
+        key = self._turns.running.pop(task)
         del self._tasks[key]
         woken, pause = self._woken.pop(key), self._pauses.pop(key, 0)
         # Whoever cancels a task wakes the conversation again, unless the runtime is closing.

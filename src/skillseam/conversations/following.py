@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any
 
-from skillseam.conversations.live import EVERYONE, Appended, topic_of
-from skillseam.conversations.parts import Parts
+from skillseam.conversations.live import EVERYONE, Appended, LiveEvents, topic_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import (
     ConversationsChanged,
@@ -20,6 +20,7 @@ from skillseam.protocol.events import (
     ToolStatus,
 )
 from skillseam.store.conversations import ConversationSpec
+from skillseam.store.stores import Stores
 
 POLL_SECONDS = 0.5
 # A write is stamped before it can be seen, and by another machine's clock.
@@ -28,16 +29,16 @@ OVERLAP_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-async def follow(parts: Parts, spec: ConversationSpec, after: int = 0) -> AsyncGenerator[Event]:
+async def watch(stores: Stores, live: LiveEvents, spec: ConversationSpec, after: int = 0) -> AsyncGenerator[Event]:
     """Ends only with the server. It also carries the owner's `skills_changed` and `conversations_changed`."""
-    transcript, inbox = parts.transcript(spec), parts.conversations.inbox(spec)
-    with parts.live.subscribe(spec.key, topic_of(spec.owner), EVERYONE) as subscription:
+    transcript, inbox = stores.transcript(spec), stores.conversations.inbox(spec)
+    with live.subscribe(spec.key, topic_of(spec.owner), EVERYONE) as subscription:
         while not subscription.closed:
             # No await between these, so that what is read and what is then delivered fit together.
             subscription.reset()
             stored, after = transcript.after(after)
-            heard = parts.live.heard(spec.key) or after
-            so_far = parts.live.in_progress(spec.key) if heard >= after else []
+            heard = live.heard(spec.key) or after
+            so_far = live.in_progress(spec.key) if heard >= after else []
             opening = [Synced(last_seq=after), Queued(messages=inbox.messages()), *so_far]
             for known in (*stored, *opening):
                 yield known
@@ -58,9 +59,9 @@ async def follow(parts: Parts, spec: ConversationSpec, after: int = 0) -> AsyncG
                         yield known
 
 
-async def follow_user(parts: Parts, user: str) -> AsyncGenerator[Event]:
+async def watch_user(live: LiveEvents, user: str) -> AsyncGenerator[Event]:
     """For a screen with no conversation open."""
-    with parts.live.subscribe(topic_of(user), EVERYONE) as subscription:
+    with live.subscribe(topic_of(user), EVERYONE) as subscription:
         yield Synced(last_seq=0)
         while not subscription.closed:
             event = await subscription.get()
@@ -72,24 +73,26 @@ async def follow_user(parts: Parts, user: str) -> AsyncGenerator[Event]:
                 yield event
 
 
-async def watch_other_processes(parts: Parts) -> None:
+async def watch_other_processes(
+    stores: Stores, live: LiveEvents, running_here: Mapping[asyncio.Task[Any], str]
+) -> None:
     """Finds by looking what nobody tells us of: a turn that the command runs, or a worker's last act before it died."""
     since, known, told = time.time(), dict[str, int](), dict[str, int]()
     while True:
         await asyncio.sleep(POLL_SECONDS)
         now = time.time()
         try:
-            rows = parts.conversations.changed_since(since - OVERLAP_SECONDS)
+            rows = stores.conversations.changed_since(since - OVERLAP_SECONDS)
         except SkillseamError as fault:
             log.warning("%s", fault)
             continue
         # One that is still changing is likely to be told of, in order with its live text.
-        still = [row for row in rows if parts.database.path or known.get(row.key) == row.last_seq]
-        running = set(parts.running.values())
+        still = [row for row in rows if stores.database.path or known.get(row.key) == row.last_seq]
+        running = set(running_here.values())
         changed = [row for row in still if told.get(row.key) != row.last_seq and row.key not in running]
         for row in changed:
-            parts.live.deliver(row.key, Appended(seq=row.last_seq))
+            live.deliver(row.key, Appended(seq=row.last_seq))
         for owner in {row.owner for row in changed}:
-            parts.live.deliver(topic_of(owner), ConversationsChanged())
+            live.deliver(topic_of(owner), ConversationsChanged())
         since, known = now, {row.key: row.last_seq for row in rows}
         told = {row.key: row.last_seq for row in still}

@@ -1,20 +1,17 @@
-"""Moves what a server accepted into the transcript, one turn at a time, and runs each turn."""
+"""Moves what was accepted into the transcript. It alone decides whether a message answers, waits or replaces a turn."""
 
 import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import takewhile
 
-from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import close_turn
 from skillseam.chat.turn import Turn
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.stopping import with_room
-from skillseam.conversations.turns import STOPPED, Handover, TurnRunner
-from skillseam.conversations.uploads import Uploads
-from skillseam.protocol.errors import ErrorInfo, SkillseamError, full_disk
+from skillseam.conversations.files import Uploads
+from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.senders import Sender, Senders, is_a_servers
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import (
     Answer,
     Cancelled,
@@ -28,17 +25,16 @@ from skillseam.protocol.events import (
 )
 from skillseam.protocol.messages import msg
 from skillseam.store.attachments import copy_into
-from skillseam.store.audit import actor
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.inbox import Accepted
-from skillseam.store.reserve import lacks_room
-from skillseam.team.folders import lost_files
+from skillseam.store.stores import Stores, lost_files
 
 TAKEN_UP_WITHIN = timedelta(hours=1)
 """An older open turn is closed: nobody expects it to act any more."""
 MOST_ATTEMPTS = 5
 """With no step forward. A turn that kills its process would otherwise kill every one that takes it up."""
 
+STOPPED = Cancelled(reason=msg("You stopped it."))
 _TAKEN_UP = ErrorInfo(
     kind="conversation", code="interrupted", message=msg("This turn was interrupted, and goes on from here.")
 )
@@ -50,53 +46,32 @@ _GIVEN_UP = ErrorInfo(
 )
 
 
-async def run_next(parts: Parts, key: str, handover: Handover) -> bool:
-    """Take up the open turn, or begin the next. False when there is nothing to do until a person acts."""
-    # Read each time, since the model or the agent may be changed between turns.
-    if (spec := parts.conversations.spec(key)) is None:
-        return False
-    actor.set(spec.owner)
-    intake, turns = _Intake(parts, spec), TurnRunner(parts, spec)
+class Intake:
+    """For one hold of a conversation's lock. A `sender` takes only its own message, and a server only a server's."""
 
-    async def end_for_lack_of_room(error: ErrorInfo | None) -> None:
-        async with turns.without_files(handover) as journal:
-            await intake.end_what_cannot_wait(journal, error)
-
-    try:
-        await turns.turn(intake.begin, Asking(), handover)
-    except (SkillseamError, OSError) as fault:
-        # Of several workers, another may have room.
-        if lacks_room(fault) and handover.writer is None:
-            error = fault.error if isinstance(fault, SkillseamError) else full_disk(fault)
-            await with_room(parts, partial(end_for_lack_of_room, error))
-        if not isinstance(fault, SkillseamError) or fault.error.code != "file_missing":
-            raise
-        async with turns.without_files(handover) as journal:
-            await intake.refuse(journal, fault.error)
-    return intake.acted and bool(parts.conversations.inbox(spec).waiting())
-
-
-class _Intake:
-    def __init__(self, parts: Parts, spec: ConversationSpec) -> None:
-        self._parts = parts
-        self._spec = spec
-        self._inbox = parts.conversations.inbox(spec)
-        self._workspace = parts.workspace_of(spec)
+    def __init__(
+        self, spec: ConversationSpec, stores: Stores, live: LiveEvents, senders: Senders, sender: Sender | None
+    ) -> None:
+        self._spec, self._stores, self._live, self._senders, self._sender = spec, stores, live, senders, sender
+        self._inbox = stores.conversations.inbox(spec)
         self.acted = True
 
     async def begin(self, journal: Journal) -> None:
         await self._take_next(journal)
-        if (turn := journal.turn) is None:
+        if (turn := journal.turn) is None or self._sender:
             return
         if turn.user.message_id and self._inbox.is_stopped(turn.user.message_id):
             await close_turn(journal, STOPPED, after_crash=True)
-        elif self._parts.users.is_removed(self._spec.owner):
+        elif self._stores.users.is_removed(self._spec.owner):
             await close_turn(journal, Cancelled(reason=msg("Its user was removed.")), after_crash=True)
+
+    def has_more(self) -> bool:
+        return self.acted and bool(self._waiting())
 
     async def refuse(self, journal: Journal, error: ErrorInfo) -> None:
         """End the open turn, and all that wait, with this error."""
         await close_turn(journal, Failed(error=error), after_crash=True)
-        for accepted in self._inbox.waiting():
+        for accepted in self._waiting():
             if accepted.answers is None:
                 await journal.record(_user_of(accepted.message), Failed(error=error))
             else:
@@ -112,25 +87,37 @@ class _Intake:
                 await journal.record(_user_of(message), STOPPED)
         self._show_queue()
 
+    def _waiting(self) -> list[Accepted]:
+        ours = []
+        for accepted in self._inbox.waiting():
+            message_id = accepted.message.id
+            if message_id == self._sender.message_id if self._sender else is_a_servers(message_id):
+                ours.append(accepted)
+            elif self._senders.is_orphan(message_id):
+                self._inbox.withdraw(message_id)
+        return ours
+
     async def _take_next(self, journal: Journal) -> None:
-        turn, waiting = journal.turn, self._inbox.waiting()
+        turn, waiting = journal.turn, self._waiting()
+        question = turn.question if turn else None
+        later = [accepted.message for accepted in waiting if question is None or accepted.seen_seq >= question.seq]
         if answers := [accepted for accepted in waiting if accepted.answers is not None]:
             await self._answer(journal, turn, answers)
-        elif turn is None:
-            await self._begin_turn(journal, waiting)
-        elif turn.question is None:
+        elif turn and question is None and not self._sender:
             await self._take_up(journal, turn)
-        elif not (later := [accepted.message for accepted in waiting if accepted.seen_seq >= turn.question.seq]):
-            self.acted = False
-        elif not (turn.question.permissions or later[0].attachments or later[0].retry):
-            await journal.record(
-                Answer(tool_call_id=turn.question.tool_call_id, text=later[0].text, message_id=later[0].id)
-            )
+        elif not later:
+            self.acted = self._sender is not None and self._sender.message_id is None
+        elif question and not (question.permissions or self._has_files(later[0]) or later[0].retry):
+            await journal.record(Answer(tool_call_id=question.tool_call_id, text=later[0].text, message_id=later[0].id))
             self._show_queue()
         else:
-            await close_turn(journal, Cancelled(reason=msg("A new message took its place.")), after_crash=True)
-            await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
-            await self._begin_turn(journal, waiting)
+            if turn:
+                await close_turn(journal, Cancelled(reason=msg("A new message took its place.")), after_crash=True)
+                await asyncio.sleep(0)  # A Stop for that turn lands here, and not in the new one.
+            await self._begin_turn(journal, waiting[0].message)
+
+    def _has_files(self, message: Waiting) -> bool:
+        return bool(message.attachments or (self._sender and self._sender.files))
 
     async def _answer(self, journal: Journal, turn: Turn | None, answers: Sequence[Accepted]) -> None:
         asked = {question.seq: question for question in (turn.questions if turn else ())}
@@ -142,40 +129,42 @@ class _Intake:
                 )
             else:
                 self._inbox.withdraw(message.id)
+                self.acted = not self._sender
 
     async def _take_up(self, journal: Journal, turn: Turn) -> None:
-        """A turn that a command left is closed too: its options, such as `--yes`, went with that process."""
-        info = self._parts.conversations.get(self._spec.owner, self._spec.id)
-        if not (turn.user.message_id and info and datetime.now(UTC) - info.updated_at < TAKEN_UP_WITHIN):
+        """A turn that a program left is closed too: its options, such as `--yes`, went with that process."""
+        info = self._stores.conversations.get(self._spec.owner, self._spec.id)
+        if not (is_a_servers(turn.user.message_id) and info and datetime.now(UTC) - info.updated_at < TAKEN_UP_WITHIN):
             await close_turn(journal, Cancelled(reason=msg("The program that ran it has ended.")), after_crash=True)
         elif _fruitless_attempts(journal.events) >= MOST_ATTEMPTS:
             await close_turn(journal, Failed(error=_GIVEN_UP), after_crash=True)
         else:
-            if self._parts.files:  # While it is down, the model would go on making calls whose results are lost.
-                await self._parts.files.bucket.check()
+            if self._stores.files:  # While it is down, the model would go on making calls whose results are lost.
+                await self._stores.files.bucket.check()
             await journal.record(Notice(error=_TAKEN_UP, restart=True))
 
-    async def _begin_turn(self, journal: Journal, waiting: Sequence[Accepted]) -> None:
-        if not waiting:
-            self.acted = False
-            return
+    async def _begin_turn(self, journal: Journal, message: Waiting) -> None:
         try:
-            await self._record_message(journal, waiting[0].message)
+            await self._record_message(journal, message)
         except SkillseamError as fault:
-            if fault.error.code != "conversation_conflict":  # Or it was withdrawn meanwhile, and the next is due.
+            if (
+                self._sender or fault.error.code != "conversation_conflict"
+            ):  # Or it was withdrawn meanwhile, and the next is due.
                 raise
         self._show_queue()
 
     async def _record_message(self, journal: Journal, message: Waiting) -> None:
-        user, uploads = _user_of(message), Uploads(self._workspace, self._parts.files)
+        workspace = self._stores.workspace_of(self._spec)
+        user, uploads = _user_of(message), Uploads(workspace, self._stores.files)
         try:
             with lost_files():
                 sources = [await uploads.bring(file) for file in message.attachments]
+            sources += self._sender.files if self._sender else ()
             if self._spec.workspace:
-                self._parts.checked_folder(self._spec.workspace)
-            files = await asyncio.to_thread(copy_into, self._workspace, sources) if sources else ()
+                self._stores.checked_folder(self._spec.workspace)
+            files = await asyncio.to_thread(copy_into, workspace, sources) if sources else ()
         except SkillseamError as fault:
-            if fault.error.code == "store_failed":
+            if self._sender or fault.error.code == "store_failed":
                 raise
             await journal.record(user, Failed(error=fault.error))
         else:
@@ -184,7 +173,8 @@ class _Intake:
                 await uploads.discard(file.id)
 
     def _show_queue(self) -> None:
-        self._parts.live.publish(self._spec.key, Queued(messages=self._inbox.messages()))
+        if not self._sender:
+            self._live.publish(self._spec.key, Queued(messages=self._inbox.messages()))
 
 
 def _user_of(message: Waiting) -> User:

@@ -127,6 +127,9 @@ class LiveEvents:
         if self.relay:
             self.relay(topic, event)
 
+    def conversations_changed(self, owner: str) -> None:
+        self.publish(topic_of(owner), ConversationsChanged())
+
     def deliver(self, topic: str, event: Published) -> None:
         self._remember(topic, event)
         for subscription in self._subscribers.get(topic, ()):

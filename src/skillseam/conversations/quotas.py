@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
-from skillseam.conversations.parts import Parts, StorageFigure
 from skillseam.packages.manager import homes_of_user
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
@@ -13,24 +14,36 @@ from skillseam.sandbox.supervisor.files import Survey, is_within
 from skillseam.sandbox.supervisor.job import Allowance
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.seams.workspace import real_path
+from skillseam.settings import Settings
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.owned import Owned
+from skillseam.store.stores import Stores
 
 MEASURED_FOR_SECONDS = 30
 MESSAGES_PAST_LIMIT = 1 << 30
 """A user who is over the limit can still ask for files to be deleted. This bounds what other tools add meanwhile."""
 
 
+@dataclass
+class _Figure:
+    """What one user has stored. Uploads and commands both add to it."""
+
+    size: int = 0
+    measured_at: float = 0
+    renewing: asyncio.Task[None] | None = None
+
+
 class Quotas:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._stored = parts.storage
-        self._home = real_path(parts.settings.home)
+    def __init__(self, settings: Settings, stores: Stores, running: Mapping[asyncio.Task[Any], str]) -> None:
+        """`running` has the keys of the conversations whose turns run here."""
+        self._settings, self._stores, self._running = settings, stores, running
+        self._stored: dict[str, _Figure] = {}
+        self._home = real_path(stores.home)
 
     def check_turns(self, spec: ConversationSpec) -> None:
         if spec.owner == DEFAULT_USER:
             return
-        busy, most = Owned(self._parts.database, spec.owner).busy(), self._parts.settings.user_turns
+        busy, most = Owned(self._stores.database, spec.owner).busy(), self._settings.user_turns
         if spec.key not in busy and len(busy) >= most:
             message = msg("You have reached the limit of {most} turns at once.", most)
             fix = msg("Wait for one to end, stop one, or ask an admin to raise user_turns.")
@@ -68,13 +81,13 @@ class Quotas:
         elif _is_stale(stored) and not stored.renewing:
             stored.renewing = asyncio.create_task(self._renew(user))
         owned, ours = (
-            Owned(self._parts.database, user),
+            Owned(self._stores.database, user),
             [path for path in written if is_within(path, [str(self._home)])],
         )
         keys, elsewhere = owned.conversation_keys(), 0
-        if self._parts.files:
+        if self._stores.files:
             # Of the copies on this machine, only those of running turns are up to date.
-            keys = sorted(set(keys) & set(self._parts.running.values()))
+            keys = sorted(set(keys) & set(self._running.values()))
             elsewhere = owned.shared_bytes(except_for=keys)
         folders = [*self._folders(keys), str(homes_of_user(self._home, user)), *ours]
         return Allowance(limit=self._limit, used=self._stored[user].size, elsewhere=elsewhere, folders=folders)
@@ -84,7 +97,7 @@ class Quotas:
 
     @property
     def _limit(self) -> int:
-        return self._parts.settings.user_storage_megabytes * 2**20
+        return self._settings.user_storage_megabytes * 2**20
 
     def _add(self, user: str, size: int) -> None:
         stored = self._stored[user]
@@ -94,7 +107,7 @@ class Quotas:
         stored.size += size
 
     def _full(self) -> SkillseamError:
-        message = msg("Your files would take more than your {n:,} MB.", self._parts.settings.user_storage_megabytes)
+        message = msg("Your files would take more than your {n:,} MB.", self._settings.user_storage_megabytes)
         fix = msg("Delete some conversations, or ask an admin to raise user_storage_megabytes.")
         return SkillseamError("attachment", "storage_full", message, fix)
 
@@ -105,19 +118,19 @@ class Quotas:
 
     async def _measure(self, user: str) -> None:
         size = await self._in_chats(user) + await _size_of([str(homes_of_user(self._home, user))])
-        stored = self._stored.setdefault(user, StorageFigure())
+        stored = self._stored.setdefault(user, _Figure())
         stored.size, stored.measured_at = size, time.monotonic()
 
     async def _in_chats(self, user: str) -> int:
-        owned = Owned(self._parts.database, user)
-        return owned.shared_bytes() if self._parts.files else await _size_of(self._folders(owned.conversation_keys()))
+        owned = Owned(self._stores.database, user)
+        return owned.shared_bytes() if self._stores.files else await _size_of(self._folders(owned.conversation_keys()))
 
     def _folders(self, keys: Iterable[str]) -> list[str]:
         root = real_path(self._home / "conversations")
         return [f"{root}/{key}" for key in keys]
 
 
-def _is_stale(figure: StorageFigure) -> bool:
+def _is_stale(figure: _Figure) -> bool:
     return time.monotonic() - figure.measured_at > MEASURED_FOR_SECONDS
 
 

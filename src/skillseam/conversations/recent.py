@@ -1,11 +1,16 @@
-"""The histories of the conversations that spoke last, so that a long one is not read and worded again each turn."""
+"""What the conversations that spoke last had in their last turn: a long history is not read and worded again."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from skillseam.chat.history import History
+from skillseam.conversations.live import skills_changed
+from skillseam.protocol.capability import Capability
+from skillseam.protocol.events import SkillsChanged
 from skillseam.store.transcript import SqlTranscript, Version
 
 MOST_KEPT = 500
+MOST_SKILL_LISTS = 100
 MOST_CHARACTERS = 8_000_000
 """Of stored JSON in all, which takes a few times that in memory."""
 
@@ -16,12 +21,21 @@ class _Kept(NamedTuple):
     characters: int
 
 
-class RecentHistories:
+class RecentTurns:
     """The transcript stays the only truth: a history is used only if the last write to it is still our own."""
 
     def __init__(self) -> None:
         self._kept: dict[str, _Kept] = {}
         self._characters = 0
+        self._skills: dict[str, dict[str, Capability]] = {}
+
+    def skills_changed(self, key: str, skills: Iterable[Capability]) -> SkillsChanged | None:
+        """Since its last turn."""
+        before = self._skills.pop(key, None)
+        now = self._skills[key] = {skill.skill_key: skill for skill in skills}
+        if len(self._skills) > MOST_SKILL_LISTS:
+            del self._skills[next(iter(self._skills))]
+        return None if before in (None, now) else skills_changed(before or {}, now)
 
     def take(self, key: str, transcript: SqlTranscript) -> History | None:
         kept = self._kept.get(key)

@@ -1,56 +1,49 @@
-"""Runs one conversation's turns as tasks, one at a time across processes, and relays their events."""
+"""Runs turns, one at a time in a conversation across processes, and publishes their events."""
 
 import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple, cast
+from weakref import WeakValueDictionary
 
 from filelock import FileLock, Timeout
 
-from skillseam.chat.executor import Asking
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import advance, close_turn
 from skillseam.chat.model_requests import ModelRequests
 from skillseam.chat.planner import Planner
-from skillseam.chat.snapshot import Snapshot, take_snapshot, with_model
-from skillseam.chat.turn import attachments_in
-from skillseam.conversations.live import skills_changed, topic_of
-from skillseam.conversations.parts import Holder, Parts, make_folders
-from skillseam.conversations.stopping import open_turn, with_room
-from skillseam.manage.models.offers import check_model_allowed
+from skillseam.chat.snapshot import Snapshot, take_snapshot
+from skillseam.chat.turn import Turn, attachments_in
+from skillseam.conversations.calls import Calls
+from skillseam.conversations.intake import STOPPED, Intake
+from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.recent import RecentTurns
+from skillseam.conversations.senders import Sender, Senders
 from skillseam.observing.turns import ObservedExecutor, observed_model, observed_turn
 from skillseam.protocol.attachment import Attachment
-from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, full_disk
-from skillseam.protocol.events import (
-    Cancelled,
-    ConversationsChanged,
-    Ending,
-    Event,
-    Failed,
-    Notice,
-    Progress,
-    StoredEvent,
-    User,
-)
-from skillseam.protocol.messages import msg
+from skillseam.protocol.events import Ending, Event, Failed, Notice, Progress, StoredEvent, User
+from skillseam.protocol.messages import msg, on_page
+from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.text import well_formed
 from skillseam.readers.tables.cache import sweep
-from skillseam.seams.context import CallContext
+from skillseam.seams.ports import Ranker
+from skillseam.settings import Settings
+from skillseam.settings.offers import check_on_offer
+from skillseam.store.audit import actor
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.folders import remove_folder
+from skillseam.store.reserve import lacks_room
+from skillseam.store.stores import make_folders
 from skillseam.store.transcript import SqlTranscript
-from skillseam.team.folders import pull_conversation
+from skillseam.system.tasks import stop
 
 LOCK_POLL_SECONDS = 0.05
-CONVERSATIONS_WATCHED = 100
-
-STOPPED = Cancelled(reason=msg("You stopped it."))
 
 log = logging.getLogger(__name__)
 
@@ -65,205 +58,257 @@ class Handover:
     """Where no lock spans the machines: a number that is higher for each process that takes the conversation."""
 
 
-class TurnRunner:
-    def __init__(self, parts: Parts, spec: ConversationSpec) -> None:
-        self._parts = parts
-        self._spec = spec
-        self._workspace = parts.workspace_of(spec)
+class Holder(NamedTuple):
+    """The task that has a conversation's lock. It runs one turn at most, so cancelling it reaches no other."""
+
+    task: asyncio.Task[Any]
+    journal: Journal
 
     @property
-    def scope(self) -> str:
-        return f"{self._parts.scope_of(self._spec.agent)}/{self._spec.key}"
+    def user(self) -> User | None:
+        return self.journal.turn.user if self.journal.turn else None
 
-    @property
-    def model(self) -> str:
-        return self._spec.model or self._parts.model_of(self._spec.agent)
 
-    async def run(self, begin: Callable[[Journal], Awaitable[None]], asking: Asking) -> AsyncIterator[Event]:
-        """Cancelling the reader cancels the turn. A reader that merely stops reading does not."""
-        queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        task = asyncio.create_task(self.turn(begin, asking, Handover(), queue.put_nowait))
-        self._parts.running[task] = self._spec.key
-        task.add_done_callback(self._parts.running.pop)
-        task.add_done_callback(lambda _: queue.put_nowait(None))
+class Turns:
+    def __init__(
+        self,
+        settings: Settings,
+        calls: Calls,
+        ranker: Ranker,
+        live: LiveEvents,
+        catch_up: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`catch_up` brings what other machines have installed."""
+        self._settings, self._calls, self._ranker, self._live, self._catch_up = settings, calls, ranker, live, catch_up
+        self._stores, self._seams = calls.stores, calls.seams
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.recent = RecentTurns()
+        self.senders = Senders(settings.cache / "senders")
+        self.learned_traits: dict[str, ModelTraits] = {}
+        self.running: dict[asyncio.Task[Any], str] = {}
+        """Turns in progress, each with its conversation's key."""
+        self.holders: dict[str, Holder] = {}
+        """By conversation's key, from before the task stores anything."""
+
+    def scope_of(self, spec: ConversationSpec) -> str:
+        return f"{self._settings.scope_of(spec.agent)}/{spec.key}"
+
+    def model_of(self, spec: ConversationSpec) -> str:
+        return spec.model or self._settings.model_of(spec.agent)
+
+    def check_model(self, spec: ConversationSpec) -> None:
+        self._seams.get_llm_service(self.scope_of(spec), self.model_of(spec))
+
+    def check_can_run(self, spec: ConversationSpec) -> None:
+        self.check_model(spec)
+        if spec.workspace:
+            self._stores.checked_folder(spec.workspace)
+
+    async def open_turn(self, spec: ConversationSpec) -> Turn | None:
+        return Turn.open_in((await self._stores.transcript(spec).read())[0])
+
+    def start(self, spec: ConversationSpec, sender: Sender) -> None:
+        """Run a program's own message, as a task."""
+
+        def ended(task: asyncio.Task[bool]) -> None:
+            del self.running[task]
+            sender.unread.put_nowait(None)
+            if sender.message_id and (task.cancelled() or task.exception()):
+                with suppress(SkillseamError):  # It then goes as an orphan.
+                    self._stores.conversations.inbox(spec).withdraw(sender.message_id)
+
+        sender.task = asyncio.create_task(self.run(spec, Handover(), sender))
+        self.running[sender.task] = spec.key
+        sender.task.add_done_callback(ended)
+
+    async def run_next(self, key: str, handover: Handover) -> bool:
+        """For a server. Its choices are read each time, since the model or the agent may be changed between turns."""
+        if (spec := self._stores.conversations.spec(key)) is None:
+            return False
+        actor.set(spec.owner)
+        return await self.run(spec, handover)
+
+    async def run(self, spec: ConversationSpec, handover: Handover, sender: Sender | None = None) -> bool:
+        """Take up the open turn, or begin the next. False when there is nothing more to do until a person acts."""
+        intake = Intake(spec, self._stores, self._live, self.senders, sender)
+
+        async def end(ending: Callable[[Journal], Awaitable[None]]) -> None:
+            async with self._without_files(spec, handover) as journal:
+                await ending(journal)
+
         try:
-            while (event := await queue.get()) is not None:
-                yield event
-        except asyncio.CancelledError:
-            await stop([task])
-            raise
-        if not task.cancelled():
-            task.result()
+            async with self.alone(spec, sender), self._opened(spec, handover, sender) as journal:
+                await intake.begin(journal)
+                if not sender or intake.acted:
+                    await self._to_its_end(spec, journal, handover, sender or Sender())
+        except (SkillseamError, OSError) as fault:
+            error = fault.error if isinstance(fault, SkillseamError) else full_disk(fault)
+            # Of several workers, another may have room.
+            if lacks_room(fault) and handover.writer is None and not sender:
+                await self._stores.with_room(partial(end, partial(intake.end_what_cannot_wait, error=error)))
+            if sender or not (error and error.code == "file_missing"):
+                raise
+            await end(partial(intake.refuse, error=error))
+        return not sender and intake.has_more()
 
-    async def cancel(self, turn: int) -> None:
+    def tasks_of(self, key: str) -> list[asyncio.Task[Any]]:
+        return [task for task, its_key in self.running.items() if its_key == key]
+
+    def tasks_to_stop(self, key: str) -> list[asyncio.Task[Any]]:
+        """With no holder here, a message of ours may be waiting for another process's turn to end."""
+        return [self.holders[key].task] if key in self.holders else self.tasks_of(key)
+
+    async def cancel(self, spec: ConversationSpec, turn: int) -> None:
         """End this turn, if it is still the open one."""
 
         async def close() -> None:
-            journal = self._journal(self._parts.transcript(self._spec))
+            journal = self._journal(spec, self._stores.transcript(spec))
             # A turn whose lock is held is another process's, and is left to it.
-            with suppress(Timeout), self._lock().acquire(blocking=False):
+            with suppress(Timeout), self._lock(spec).acquire(blocking=False):
                 await journal.load()
                 if journal.turn and journal.turn.user.seq == turn:
                     await close_turn(journal, STOPPED, after_crash=True)
 
-        if (holder := self._parts.holders.get(self._spec.key)) and holder.user and holder.user.seq == turn:
+        if (holder := self.holders.get(spec.key)) and holder.user and holder.user.seq == turn:
             await stop([holder.task])
-        if await open_turn(self._parts, self._spec):
-            await with_room(self._parts, close)
+        if await self.open_turn(spec):
+            await self._stores.with_room(close)
 
-    async def close(self, up_to: int, handover: Handover) -> None:
+    async def close(self, spec: ConversationSpec, up_to: int, handover: Handover) -> None:
         """End the open turn, unless it began after this `seq`."""
-        async with self.without_files(handover) as journal:
+        async with self._without_files(spec, handover) as journal:
             if journal.turn and journal.turn.user.seq <= up_to:
                 await close_turn(journal, STOPPED, after_crash=True)
 
-    @asynccontextmanager
-    async def without_files(self, handover: Handover) -> AsyncIterator[Journal]:
-        """Enough to end a turn, which must be possible whatever has become of the file store."""
-        async with self.alone():
-            journal = self._journal(self._claimed(handover))
-            await journal.load()
-            yield journal
+    async def delete(self, spec: ConversationSpec) -> None:
+        async def delete_rows() -> None:
+            async with self.alone(spec):
+                self._stores.conversations.delete(spec)
+                self.recent.forget(spec.key)
 
-    async def delete(self) -> None:
-        async with self.alone():
-            self._parts.conversations.delete(self._spec)
-            self._parts.recent.forget(self._spec.key)
-        if self._parts.files:
-            await self._parts.files.drop(self._workspace.private)
-        await asyncio.to_thread(remove_folder, self._workspace.private)
-        await asyncio.to_thread(sweep, self._parts.settings.cache / "tables")
-        self._parts.live.publish(topic_of(self._spec.owner), ConversationsChanged())
+        await self._stores.with_room(delete_rows)
+        private = self._stores.workspace_of(spec).private
+        if files := self._stores.files:
+            await self._stores.with_room(partial(files.drop, private))
+        await asyncio.to_thread(remove_folder, private)
+        await asyncio.to_thread(sweep, self._settings.cache / "tables")
+        self._live.conversations_changed(spec.owner)
+
+    async def aclose(self) -> None:
+        await stop(self.running)
+        self.senders.close()
 
     @asynccontextmanager
-    async def alone(self, show: Callable[[Event], None] | None = None) -> AsyncIterator[None]:
-        """The lock dies with its process, so whoever holds it knows that an open turn is nobody's."""
-        lock = self._lock()
-        while True:
-            try:
-                lock.acquire(blocking=False)
-                break
-            except Timeout:
-                if show:
-                    show(Progress(text=msg("Waiting for this conversation's current turn to end.")))
-                    show = None
-                await asyncio.sleep(LOCK_POLL_SECONDS)
-        try:
-            os.utime(self._workspace.private)
+    async def alone(self, spec: ConversationSpec, sender: Sender | None = None) -> AsyncIterator[None]:
+        """The file's lock dies with its process, so whoever holds it knows that an open turn is nobody's."""
+        queue, told = self._queues.setdefault(spec.key, asyncio.Lock()), False
+
+        def tell() -> None:
+            nonlocal told
+            if sender and not told:
+                sender.show(Progress(text=msg("Waiting for this conversation's current turn to end.")))
+            told = True
+
+        if queue.locked():
+            tell()
+        async with queue, AsyncExitStack() as held:
+            while True:
+                try:
+                    lock = held.enter_context(self._lock(spec).acquire(blocking=False))
+                    break
+                except Timeout:
+                    tell()
+                    await asyncio.sleep(LOCK_POLL_SECONDS)
+            os.utime(Path(lock.lock_file).parent)
             yield
-        finally:
-            lock.release()
 
-    def _lock(self) -> FileLock:
-        self._workspace.private.mkdir(parents=True, exist_ok=True)
-        return FileLock(self._workspace.private / "turn.lock", thread_local=False)
+    def _lock(self, spec: ConversationSpec) -> FileLock:
+        (private := self._stores.workspace_of(spec).private).mkdir(parents=True, exist_ok=True)
+        return FileLock(private / "turn.lock", thread_local=False)
 
-    def _claimed(self, handover: Handover) -> SqlTranscript:
-        transcript = self._parts.transcript(self._spec)
+    def _claimed(self, spec: ConversationSpec, handover: Handover) -> SqlTranscript:
+        transcript = self._stores.transcript(spec)
         if handover.writer is not None:
             transcript.claim(handover.writer)
         return transcript
 
     @asynccontextmanager
-    async def _open(self, handover: Handover, show: Callable[[Event], None]) -> AsyncIterator[Journal]:
-        transcript, recent = self._claimed(handover), self._parts.recent
-        transcript.files = await pull_conversation(self._parts, self._workspace)
-        make_folders(self._workspace)
-        journal = self._journal(transcript, show)
-        await journal.masker.look(self._workspace.tmp)
-        await journal.load(recent.take(self._spec.key, transcript))
+    async def _without_files(self, spec: ConversationSpec, handover: Handover) -> AsyncIterator[Journal]:
+        """Enough to end a turn, which must be possible whatever has become of the file store."""
+        async with self.alone(spec):
+            journal = self._journal(spec, self._claimed(spec, handover))
+            await journal.load()
+            yield journal
+
+    @asynccontextmanager
+    async def _opened(
+        self, spec: ConversationSpec, handover: Handover, sender: Sender | None
+    ) -> AsyncIterator[Journal]:
+        transcript, workspace = self._claimed(spec, handover), self._stores.workspace_of(spec)
+        transcript.files = await self._stores.pull(workspace)
+        await self._catch_up()
+        make_folders(workspace)
+        journal = self._journal(spec, transcript, sender)
+        await journal.masker.look(workspace.tmp)
+        await journal.load(self.recent.take(spec.key, transcript))
         compaction = journal.history.timeline.compaction
-        self._parts.holders[self._spec.key] = Holder(cast("asyncio.Task[None]", asyncio.current_task()), journal)
+        self.holders[spec.key] = Holder(cast("asyncio.Task[Any]", asyncio.current_task()), journal)
         try:
             yield journal
         finally:
-            del self._parts.holders[self._spec.key]
+            del self.holders[spec.key]
         if journal.history.timeline.compaction is compaction:  # Or it has shrunk, and is measured by reading it again.
-            recent.keep(self._spec.key, transcript, journal.history)
+            self.recent.keep(spec.key, transcript, journal.history)
 
-    def _journal(self, transcript: SqlTranscript, show: Callable[[Event], None] = lambda _: None) -> Journal:
-        live, key, owner = self._parts.live, self._spec.key, self._spec.owner
+    def _journal(self, spec: ConversationSpec, transcript: SqlTranscript, sender: Sender | None = None) -> Journal:
+        key = spec.key
 
         def publish(event: Event) -> None:
-            live.publish(key, event)
+            self._live.publish(key, event)
             if isinstance(event, User | Ending):
-                live.publish(topic_of(owner), ConversationsChanged())
-            show(event)
+                self._live.conversations_changed(spec.owner)
+            if sender:
+                sender.show(event)
 
-        return Journal(transcript, publish, self._parts.masker(owner, self._workspace))
+        return Journal(transcript, publish, self._stores.masker(spec.owner, self._stores.workspace_of(spec)))
 
-    async def turn(
-        self,
-        begin: Callable[[Journal], Awaitable[None]],
-        asking: Asking,
-        handover: Handover,
-        show: Callable[[Event], None] = lambda _: None,
-    ) -> None:
-        async with self.alone(show), self._open(handover, show) as journal:
-            await begin(journal)
-            with observed_turn(self._spec, journal):
-                try:
-                    await self._advance(journal, asking)
-                except asyncio.CancelledError:
-                    if not handover.leave_open():
-                        await close_turn(journal, STOPPED)
-                    raise
-                except Exception as fault:
-                    error = _explained(fault)
-                    if handover.writer is not None and error.code == "store_failed":
-                        # The turn is tried again when the shared stores are back.
-                        raise SkillseamError(error.kind, error.code, error.message, error.fix, True) from fault
-                    await close_turn(journal, Failed(error=error), after_crash=True)
+    async def _to_its_end(self, spec: ConversationSpec, journal: Journal, handover: Handover, sender: Sender) -> None:
+        with observed_turn(spec, journal):
+            try:
+                if (turn := journal.turn) and not turn.is_suspended:
+                    await self._advance(spec, journal, turn, sender)
+            except asyncio.CancelledError:
+                if not handover.leave_open():
+                    await close_turn(journal, STOPPED)
+                raise
+            except Exception as fault:
+                error = _explained(fault)
+                if handover.writer is not None and error.code == "store_failed":
+                    # The turn is tried again when the shared stores are back.
+                    raise SkillseamError(error.kind, error.code, error.message, error.fix, True) from fault
+                await close_turn(journal, Failed(error=error), after_crash=True)
 
-    async def _advance(self, journal: Journal, asking: Asking) -> None:
-        if (turn := journal.turn) is None or turn.is_suspended:
-            return
-        parts = self._parts
-        if self._spec.model:  # It may have gone off offer while the message waited.
-            check_model_allowed(parts, self._spec.owner, self._spec.model)
-        choices = parts.choices(self._spec.owner)
-        context = CallContext(
-            scope=self.scope,
-            user=self._spec.owner,
-            workspace=self._workspace,
-            attachments=_attachments(journal.events, self._workspace.root),
-            grants=choices,
-            turn=turn.user.seq,
-            masker=journal.masker,
-        )
-        if faults := await parts.seams.prepare_tools(self.scope):
+    async def _advance(self, spec: ConversationSpec, journal: Journal, turn: Turn, sender: Sender) -> None:
+        settings, scope, workspace = self._settings, self.scope_of(spec), self._stores.workspace_of(spec)
+        if spec.model and not self._stores.is_admin(spec.owner):  # It may have gone off offer while the message waited.
+            check_on_offer(settings, spec.model)
+        if faults := await self._seams.prepare_tools(scope):
             await journal.record(*(Notice(error=fault) for fault in faults))
-        snapshot = await take_snapshot(parts.seams, context, self.model, choices.disabled_origins())
-        self._report_changes(journal, {skill.skill_key: skill for skill in snapshot.context.skills})
-        others = [model for model in parts.settings.fallback_models if model != snapshot.model]
+        attachments = _attachments(journal.events, workspace.root)
+        context = await self._calls.context(
+            spec.owner, scope, workspace, sender.choices, attachments=attachments, turn=turn.user.seq
+        )
 
-        async def fall_back(model: str) -> Snapshot:
-            return observed_model(await with_model(parts.seams, snapshot.context, model))
+        async def snapshot_with(model: str) -> Snapshot:
+            return observed_model(await take_snapshot(self._seams, context, model))
 
-        fallbacks = [partial(fall_back, model) for model in others]
-        requests = ModelRequests(observed_model(snapshot), journal, parts.learned_traits, fallbacks)
-        planner = Planner(snapshot.context, journal, requests, parts.ranker, parts.settings.max_steps)
-        await advance(journal, planner, ObservedExecutor(snapshot.context, asking))
-
-    def _report_changes(self, journal: Journal, skills: dict[str, Capability]) -> None:
-        watched = self._parts.last_skills
-        before = watched.pop(self._spec.key, None)
-        watched[self._spec.key] = skills
-        if len(watched) > CONVERSATIONS_WATCHED:
-            del watched[next(iter(watched))]
-        if before is not None and before != skills:
-            journal.announce(skills_changed(before, skills))
-
-
-async def stop(tasks: list[asyncio.Task[None]]) -> None:
-    left = set(tasks)
-    while left:
-        for task in left:
-            # A second cancel would interrupt the first one's clean-up.
-            if not task.cancelling():
-                task.cancel()
-        # The first may have been the task's own timeout, after which it goes on. So look again.
-        _, left = await asyncio.wait(left, timeout=0.1)
+        snapshot = await snapshot_with(self.model_of(spec))
+        if changes := self.recent.skills_changed(spec.key, context.skills):
+            journal.announce(changes)
+        fallbacks = [partial(snapshot_with, model) for model in settings.fallback_models if model != snapshot.model]
+        requests = ModelRequests(snapshot, journal, self.learned_traits, fallbacks)
+        planner = Planner(snapshot.context, journal, requests, self._ranker, settings.max_steps)
+        await advance(journal, planner, ObservedExecutor(snapshot.context, sender.asking))
 
 
 def _attachments(events: Sequence[StoredEvent], root: Path) -> list[Attachment]:
@@ -284,5 +329,8 @@ def _explained(fault: Exception) -> ErrorInfo:
         return error
     log.error("A turn failed unexpectedly.", exc_info=fault)
     message = well_formed(msg("The turn failed unexpectedly: {name}: {fault}.", type(fault).__name__, fault))
-    fix = msg("Send the message again. If it recurs, report it with the output of the same command after `--debug`.")
+    fix = on_page(
+        msg("Send the message again. If it recurs, report it with the output of the same command after `--debug`."),
+        msg("Send the message again. If it recurs, report it with the server's log."),
+    )
     return ErrorInfo(kind="conversation", code="internal_error", message=message, fix=fix)

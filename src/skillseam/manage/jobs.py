@@ -6,15 +6,13 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from skillseam.conversations.turns import stop
 from skillseam.llm.probe import Outcome
-from skillseam.manage.on_demand import on_demand
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, server_failure
 from skillseam.protocol.events import Progress
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
-from skillseam.seams.resources import Resources, Token
+from skillseam.system.tasks import stop
 
 LINES_KEPT = 300
 LONGEST_LINE = 2_000
@@ -98,10 +96,3 @@ def _check_room(running: int, most_running: int) -> None:
     if running >= most_running:
         message = msg("{most_running} set-ups, tests or downloads are running already.", most_running)
         raise SkillseamError("config", "rate_limited", message, msg("Try again when one has ended."))
-
-
-_jobs_token: Token[Jobs] = Token("jobs")
-
-
-def jobs_of(resources: Resources) -> Jobs:
-    return on_demand(resources, _jobs_token, lambda _: Jobs())

@@ -11,8 +11,9 @@ from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from skillseam.conversations.calls import OpenCall
 from skillseam.mcp_server.replies import Replies
-from skillseam.mcp_server.workbench import HostCall, Workbench
+from skillseam.mcp_server.workbench import Workbench
 from skillseam.protocol.permission import Approval, Ask
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.text import one_line
@@ -30,7 +31,7 @@ class SkillServer:
     def __init__(self, workbench: Workbench) -> None:
         self._workbench = workbench
         self._replies = Replies(workbench.masker.text)
-        self._asked: dict[str, tuple[HostCall, Ask]] = {}
+        self._asked: dict[str, tuple[OpenCall, Ask]] = {}
         """By the token that the host must send back. It holds no state that a host could alter."""
         instructions = (
             "Runs the user's Agent Skills in a sandbox. Find one with skills_search, load it with skill_use, then "
@@ -95,7 +96,7 @@ class SkillServer:
             call.exchanges.append((ask, _answer(ask, reply)))
         return await asyncio.to_thread(self._replies.reply, self._workbench.finish(call, result))
 
-    def _resumed(self, params: types.CallToolRequestParams) -> HostCall | None:
+    def _resumed(self, params: types.CallToolRequestParams) -> OpenCall | None:
         """An answer counts once, and only for the very call that asked."""
         if asked := self._asked.pop(params.request_state or "", None):
             call, ask = asked
@@ -104,7 +105,7 @@ class SkillServer:
                 return call
         return None
 
-    async def _advance(self, request: Request, call: HostCall, steps: "count[int]") -> ToolResult:
+    async def _advance(self, request: Request, call: OpenCall, steps: "count[int]") -> ToolResult:
         latest: list[str] = []
 
         def on_status(text: str) -> None:

@@ -8,9 +8,9 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
+from skillseam.store.stores import Stores
 
 ANSWER_SECONDS = 3
 FRESH_SECONDS = 1.0
@@ -22,15 +22,15 @@ log = logging.getLogger(__name__)
 class Readiness:
     """Anyone may ask, so one check runs at a time, and its verdict is reused for a moment."""
 
-    def __init__(self, parts: Parts, check_turns: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, stores: Stores, check_turns: Callable[[], Awaitable[None]]) -> None:
         self.draining = False
         self._checks: dict[str, Callable[[], Awaitable[object]]] = {
-            msg("The database"): lambda: asyncio.to_thread(parts.conversations.spec, ""),
-            msg("The home folder"): lambda: asyncio.to_thread(_check_room, parts.settings.home),
+            msg("The database"): lambda: asyncio.to_thread(stores.conversations.spec, ""),
+            msg("The home folder"): lambda: asyncio.to_thread(_check_room, stores.home),
             "Temporal": check_turns,
         }
-        if parts.files:
-            self._checks["The file store"] = parts.files.bucket.check
+        if stores.files:
+            self._checks["The file store"] = stores.files.bucket.check
         self._asked: dict[str, asyncio.Task[bool]] = {}
         self._asked_at = 0.0
 

@@ -210,13 +210,6 @@ def folders_of(home: Path, origin: str) -> list[Path]:
     return [*home.glob(f"cache/environments/*/*{name}"), *home.glob(f"homes/*/{name}")]
 
 
-def move_homes(home: Path, old: str, new: str) -> None:
-    """Every user's home of a skill, from one origin to another. Packages hold their paths, and are built again."""
-    for folder in list(home.glob(f"homes/*/{_name_for(old)}")):
-        if not (moved := folder.with_name(_name_for(new))).exists():
-            folder.rename(moved)
-
-
 def folders_of_user(home: Path, user: str) -> list[Path]:
     return [*home.glob(f"cache/environments/*/{_prefix(user)}*/"), homes_of_user(home, user)]
 

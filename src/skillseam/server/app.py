@@ -9,15 +9,13 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic.alias_generators import to_camel
 
-from skillseam.conversations.dispatch import Dispatcher, LocalDispatcher
-from skillseam.conversations.hosted import Host
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.chores import server_chores
+from skillseam.conversations.dispatch import Dispatcher
 from skillseam.observing.health import Readiness
 from skillseam.observing.turns import telemetry
 from skillseam.runtime import Runtime
 from skillseam.server import probe
 from skillseam.server.api import conversations, files, installs, models, openai, skills, status, users
+from skillseam.server.chores import server_chores
 from skillseam.server.errors import OpenaiRefused, Refused, handle_errors
 from skillseam.server.guard import Guard
 from skillseam.server.pages import chat as chat_page
@@ -51,12 +49,11 @@ _ROUTERS = (
 
 
 def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None = None) -> FastAPI:
-    parts = runtime.resources.use(parts_token)
-    host = Host(parts, dispatcher or LocalDispatcher(parts))
+    stores, host = runtime.stores, runtime.host(dispatcher)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with server_chores(host, runtime.resources):
+        async with server_chores(runtime, host):
             yield
 
     app = FastAPI(
@@ -72,8 +69,8 @@ def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None =
         telemetry={"tracing": False, "logs": False, "meter_provider": on.metrics if (on := telemetry()) else None},
     )
     app.state.runtime, app.state.host, app.state.tokens = runtime, host, tokens
-    app.state.sessions = Sessions(parts, tokens)
-    app.state.readiness, app.state.requests = Readiness(parts, host.dispatcher.check), OpenRequests()
+    app.state.sessions = Sessions(stores, tokens)
+    app.state.readiness, app.state.requests = Readiness(stores, host.dispatcher.check), OpenRequests()
     app.include_router(probe.router)
     # The guard checks the token; this only tells the OpenAPI document of it.
     bearer = Depends(HTTPBearer(auto_error=False))
@@ -83,6 +80,6 @@ def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None =
         app.include_router(router, dependencies=[bearer], responses={"default": refused, 422: refused})
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)
-    app.add_middleware(Guard, tokens=tokens, sessions=app.state.sessions, parts=parts)
+    app.add_middleware(Guard, tokens=tokens, sessions=app.state.sessions, settings=runtime.settings, stores=stores)
     app.add_middleware(RequestLog, requests=app.state.requests)
     return app

@@ -4,11 +4,13 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
-from skillseam.conversations.hosted import Host, HostedConversation
-from skillseam.conversations.parts import Parts
+from skillseam.conversations.conversation import Conversation
+from skillseam.conversations.files import ConversationFiles
+from skillseam.conversations.host import Host
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.runtime import Runtime
+from skillseam.store.stores import Stores
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -21,8 +23,8 @@ async def _host(request: Request) -> Host:
     return host
 
 
-async def _parts(request: Request) -> Parts:
-    return (await _host(request)).parts
+async def _stores(request: Request) -> Stores:
+    return (await _runtime(request)).stores
 
 
 async def _user(request: Request) -> str:
@@ -32,20 +34,27 @@ async def _user(request: Request) -> str:
 
 async def _admin(request: Request) -> str:
     user = await _user(request)
-    if not (await _parts(request)).is_admin(user):
+    if not (await _stores(request)).is_admin(user):
         message = msg("Only an admin can do this.")
         raise SkillseamError("auth", "admin_only", message, msg("Ask one of this server's admins."))
     return user
 
 
-async def _conversation(request: Request, conversation_id: Annotated[str, Path(alias="id")]) -> HostedConversation:
+async def _conversation(request: Request, conversation_id: Annotated[str, Path(alias="id")]) -> Conversation:
     return (await _host(request)).open(await _user(request), conversation_id)
+
+
+async def _files(
+    host: Annotated[Host, Depends(_host)], chat: Annotated[Conversation, Depends(_conversation)]
+) -> ConversationFiles:
+    return host.files_of(chat)
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]
 TheHost = Annotated[Host, Depends(_host)]
-TheParts = Annotated[Parts, Depends(_parts)]
+TheStores = Annotated[Stores, Depends(_stores)]
 Viewer = Annotated[str, Depends(_user)]
 Admin = Annotated[str, Depends(_admin)]
-OwnConversation = Annotated[HostedConversation, Depends(_conversation)]
+OwnFiles = Annotated[ConversationFiles, Depends(_files)]
+OwnConversation = Annotated[Conversation, Depends(_conversation)]
 """The viewer's own conversation that the path's `{id}` names."""

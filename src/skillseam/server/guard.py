@@ -10,7 +10,6 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.server.errors import refusal
@@ -19,7 +18,9 @@ from skillseam.server.rendering.files import sign_address
 from skillseam.server.sessions import Sessions, is_key, signed, take_proof, token_cookie_deletions
 from skillseam.server.tokens import SIGN_IN, Tokens, Visitor, for_a_stranger
 from skillseam.server.visits import Visits
+from skillseam.settings import Settings
 from skillseam.store.audit import actor
+from skillseam.store.stores import Stores
 
 OPEN_PATHS = frozenset(("/healthz",))
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -46,12 +47,12 @@ _NO_TOKEN = ErrorInfo(
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, tokens: Tokens, sessions: Sessions, parts: Parts) -> None:
+    def __init__(self, app: ASGIApp, tokens: Tokens, sessions: Sessions, settings: Settings, stores: Stores) -> None:
         self._app = app
         self._tokens, self._sessions = tokens, sessions
-        self._visits = Visits(parts)
-        self._hosts = {*LOOPBACK_NAMES, *map(_host_name, parts.settings.allowed_hosts)} - {""}
-        proxies = ["127.0.0.1", "::1", *map(str, parts.settings.trusted_proxies)]
+        self._visits = Visits(settings, stores)
+        self._hosts = {*LOOPBACK_NAMES, *map(_host_name, settings.allowed_hosts)} - {""}
+        proxies = ["127.0.0.1", "::1", *map(str, settings.trusted_proxies)]
         self._forwarded: Any = ProxyHeadersMiddleware(self._guard, proxies)  # type: ignore[arg-type]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

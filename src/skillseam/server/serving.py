@@ -14,12 +14,11 @@ from types import FrameType
 import uvicorn
 
 from skillseam.conversations.dispatch import Dispatcher
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.chores import as_only_server
 from skillseam.observing.health import Readiness
 from skillseam.protocol.errors import SkillseamError
 from skillseam.runtime import Runtime
 from skillseam.server.app import create_app
+from skillseam.server.chores import as_only_server
 from skillseam.server.probe import probe_app
 from skillseam.server.tokens import Tokens
 
@@ -38,12 +37,12 @@ class Server(uvicorn.Server):
     def __init__(
         self, runtime: Runtime, host: str = "127.0.0.1", port: int | None = None, dispatcher: Dispatcher | None = None
     ) -> None:
-        self._parts = runtime.resources.use(parts_token)
-        self.tokens = Tokens(self._parts)
-        self._parts.secrets.also_mask(self.tokens.own)
+        self._runtime = runtime
+        self.tokens = Tokens(runtime.settings, runtime.stores.users)
+        runtime.stores.secrets.also_mask(self.tokens.own)
         self._listener = _listen(host, port)
         name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        self._parts.settings.allowed_hosts = [*self._parts.settings.allowed_hosts, name]
+        self._runtime.settings.allowed_hosts = [*self._runtime.settings.allowed_hosts, name]
         self.url = f"http://{name}:{self._listener.getsockname()[1]}"
         self.on_ready: Callable[[], None] = lambda: None
         self.interrupted = False
@@ -64,7 +63,7 @@ class Server(uvicorn.Server):
 
     async def run_until_stopped(self) -> None:
         _allow_open_files()
-        with self._listener, as_only_server(self._parts):
+        with self._listener, as_only_server(self._runtime):
             await self.serve([self._listener])
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -83,18 +82,18 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter) or (self._told_at is not None and self._drained(self._told_at))
 
     def _drained(self, told_at: float) -> bool:
-        settings, waited = self._parts.settings, time.monotonic() - told_at
+        settings, waited = self._runtime.settings, time.monotonic() - told_at
         if not self._state.readiness.draining:
             log.info("draining")
             self._state.readiness.draining = True
             self._state.host.dispatcher.drain()
         notice = NOTICE_SECONDS if settings.temporal_address else 0
-        busy = waited < notice or self._parts.running or self._state.requests.any_from_before(told_at + notice)
+        busy = waited < notice or self._runtime.turns.running or self._state.requests.any_from_before(told_at + notice)
         return not busy or waited >= settings.drain_seconds
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # An event stream would otherwise hold its connection for ever.
-        self._parts.live.end_subscriptions()
+        self._runtime.live.end_subscriptions()
         await super().shutdown(sockets)
 
 

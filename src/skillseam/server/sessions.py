@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
-from skillseam.conversations.parts import Parts
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.tokens import Tokens, Visitor
 from skillseam.store.sessions import Session, SessionStore
+from skillseam.store.stores import Stores
 from skillseam.store.users import hashed
 
 SESSION_SECONDS = 90 * 86_400
@@ -28,8 +28,8 @@ _TOKEN_COOKIE = re.compile(r"skillseam_[0-9a-f]{8}")
 
 
 class Sessions:
-    def __init__(self, parts: Parts, tokens: Tokens) -> None:
-        self._store, self._users, self._tokens = SessionStore(parts.database), parts.users, tokens
+    def __init__(self, stores: Stores, tokens: Tokens) -> None:
+        self._store, self._users, self._tokens = SessionStore(stores.database), stores.users, tokens
 
     def start(self, request: Request, visitor: Visitor) -> tuple[str, str]:
         """Gives the cookie and the key. The session that this browser had before ends."""

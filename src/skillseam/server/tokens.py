@@ -12,13 +12,13 @@ from typing import Literal
 from filelock import FileLock
 from starlette.requests import Request
 
-from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.settings import Settings
 from skillseam.store.sealed_secrets import derived
 from skillseam.store.sessions import Session
+from skillseam.store.users import UserStore
 from skillseam.system.atomic import write_private
 
 SIGN_IN = "/sign-in"
@@ -56,9 +56,9 @@ class Link:
 
 
 class Tokens:
-    def __init__(self, parts: Parts) -> None:
-        self._settings, self._users = parts.settings, parts.users
-        self.own = _own_token(parts.settings)
+    def __init__(self, settings: Settings, users: UserStore) -> None:
+        self._settings, self._users = settings, users
+        self.own = _own_token(settings)
         """The token of whoever runs the server. It acts as `local`, who is always an admin."""
         self.link = Link()
 

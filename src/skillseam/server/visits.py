@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.server.tokens import Visitor
+from skillseam.settings import Settings
 from skillseam.store.sessions import SessionStore
+from skillseam.store.stores import Stores
 
 if TYPE_CHECKING:
     from limits.strategies import RateLimiter
@@ -26,8 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class Visits:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, settings: Settings, stores: Stores) -> None:
+        self._settings, self._stores = settings, stores
         self._open: dict[anyio.CancelScope, Visitor] = {}
         self._watcher: asyncio.Task[None] | None = None
 
@@ -37,7 +38,7 @@ class Visits:
             return 0
         from limits import RateLimitItemPerMinute
 
-        rate = RateLimitItemPerMinute(self._parts.settings.user_requests_per_minute)
+        rate = RateLimitItemPerMinute(self._settings.user_requests_per_minute)
         if self._limiter.hit(rate, visitor.user):
             return 0
         return max(1, math.ceil(self._limiter.get_window_stats(rate, visitor.user).reset_time - time.time()))
@@ -78,12 +79,12 @@ class Visits:
 
     def _unwelcome(self, visitors: set[Visitor]) -> set[Visitor]:
         users = {visitor for visitor in visitors if visitor.by != "own_token"}
-        present = self._parts.users.present({visitor.user for visitor in users}) if users else {}
+        present = self._stores.users.present({visitor.user for visitor in users}) if users else {}
         gone = {
             one
             for one in users
             if one.user not in present or one.token_hash not in (None, present[one.user].token_hash)
         }
         browsers = {visitor: visitor.session.cookie_hash for visitor in visitors if visitor.session}
-        live = SessionStore(self._parts.database).live(set(browsers.values()))
+        live = SessionStore(self._stores.database).live(set(browsers.values()))
         return gone | {visitor for visitor, cookie_hash in browsers.items() if cookie_hash not in live}

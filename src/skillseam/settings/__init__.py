@@ -23,6 +23,7 @@ from skillseam.seams.resources import Token
 from skillseam.settings.address import address_of
 from skillseam.settings.file import read_config
 
+DEFAULT_SCOPE = "default"
 EMBEDDED_MODEL = "local:default"
 SERVER_SETTINGS = ("base_url", "api_key", "wire")
 TRAIT_SETTINGS = ("context_tokens", "vision")
@@ -248,6 +249,26 @@ class Settings(BaseSettings):
             raise SkillseamError("config", "config_invalid", message, fix)
         return self
 
+    _chosen_model: str | None = None
+
+    @property
+    def chosen_model(self) -> str | None:
+        """Given as a flag or an argument, and so above an agent's."""
+        return self._chosen_model
+
+    def model_of(self, agent: str | None) -> str:
+        its_own = self.agents[agent].model if agent in self.agents else None
+        return self._chosen_model or its_own or self.model or EMBEDDED_MODEL
+
+    def scope_of(self, agent: str | None) -> str:
+        if agent is not None and agent not in self.agents:
+            known, path = ", ".join(self.agents), self.config_file
+            fix = msg("Add [agents.{agent}] to {config_file}.", agent, path)
+            if known:
+                fix = msg("Use one of {agents}, or add [agents.{agent}] to {config_file}.", known, agent, path)
+            raise SkillseamError("config", "agent_unknown", msg("There is no agent named {agent!r}.", agent), fix)
+        return agent or DEFAULT_SCOPE
+
     @property
     def config_file(self) -> Path:
         return self.home / "config.toml"
@@ -280,7 +301,7 @@ def load_settings(saved: dict[str, Any] | None = None, /, **flags: Any) -> Setti
     chosen = _beneath(given, variables, tables)
     try:
         unset = dict.fromkeys(SERVER_SETTINGS + TRAIT_SETTINGS)  # Or Settings would read the variables again.
-        return Settings(**(unset | _beneath(chosen, saved, tables)))
+        settings = Settings(**(unset | _beneath(chosen, saved, tables)))
     except ValidationError as faults:
         first = faults.errors()[0]
         name, setting = str(first["loc"][0]), ".".join(map(str, first["loc"]))
@@ -303,6 +324,8 @@ def load_settings(saved: dict[str, Any] | None = None, /, **flags: Any) -> Setti
                 msg("Correct it, or remove it."),
             )
         raise SkillseamError("config", "config_invalid", message, fix) from None
+    settings._chosen_model = given.get("model")
+    return settings
 
 
 def _beneath(upper: dict[str, Any], lower: dict[str, Any], tables: object) -> dict[str, Any]:

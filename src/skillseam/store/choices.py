@@ -6,8 +6,9 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from skillseam.net.hosts import is_private_grant
 from skillseam.protocol.capability import Capability
@@ -43,6 +44,12 @@ class SkillChoices:
         self._configured = configured
         self._own_folders = own_folders
         self._admin = admin
+        self._kinds: tuple[PermissionKind, ...] = ()
+
+    def only(self, *kinds: PermissionKind) -> Self:
+        """From now on, no grant of another kind holds."""
+        self._kinds = kinds
+        return self
 
     def disabled_origins(self) -> set[str]:
         with self._database.transaction() as connection:
@@ -62,7 +69,7 @@ class SkillChoices:
             for permission, fingerprint in self._stored.get(_origin(skill), {}).items()
             if skill is None or fingerprint == skill.fingerprint or self._outlasts_changes(skill, permission)
         ]
-        return [*stored, *self.configured(skill)]
+        return [one for one in (*stored, *self.configured(skill)) if not self._kinds or one.kind in self._kinds]
 
     def ended_by_a_change(self, skill: Capability) -> list[Permission]:
         """Of every user's grants, those that hold now and would lapse with other code."""
@@ -179,16 +186,6 @@ def forget_choices(database: Database, origin: str) -> None:
     with database.transaction() as connection:
         for table in (grants, disabled_skills):
             connection.execute(delete(table).filter_by(origin=origin))
-
-
-def move_choices(database: Database, old: str, new: str) -> None:
-    """Every user's, from one origin to another. A user who has decided anew keeps that."""
-    with database.transaction() as connection:
-        for table in (grants, disabled_skills):
-            decided = list(connection.scalars(select(table.c.owner).filter_by(origin=new)))
-            undecided = update(table).filter_by(origin=old).where(table.c.owner.not_in(decided))
-            connection.execute(undecided.values(origin=new))
-            connection.execute(delete(table).filter_by(origin=old))
 
 
 def _is_the_servers(permission: Permission) -> bool:

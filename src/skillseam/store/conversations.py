@@ -4,12 +4,14 @@ import hashlib
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from sqlalchemy import Delete, Row, bindparam, case, delete, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
@@ -74,7 +76,7 @@ class ConversationStore:
 
     def create(self, spec: ConversationSpec) -> None:
         """An empty one is kept for its uploads and choices, and is listed from its first message."""
-        with self._database.transaction() as connection:
+        with suppress(IntegrityError), self._database.transaction() as connection:  # It is there already.
             connection.execute(insert(_rows), new_row(spec))
 
     def search(self, owner: str, words: str) -> list[ConversationInfo]:

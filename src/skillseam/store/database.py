@@ -37,8 +37,7 @@ class Database:
         self._engine = _sqlite(place) if isinstance(place, Path) else _postgres(place)
         self._name = str(self.path or self._engine.url.set(drivername="postgresql", query={}))
         self._reserve = reserve
-        self.upgraded = self.insist(self._open) not in (None, REVISION)
-        """An earlier release wrote it, and this is its first opening since."""
+        self.insist(self._open)
 
     @property
     def address(self) -> str:

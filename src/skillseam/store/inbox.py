@@ -1,4 +1,4 @@
-"""What a server has accepted for a conversation, until the transcript takes it.
+"""What has been accepted for a conversation, until the transcript takes it.
 
 A turn's events must not interleave with a second message, yet that message must outlast a crash. Its row is marked in
 the transaction that stores its event, so it is answered once; and the row stays, so that a resent id is known.
@@ -38,11 +38,11 @@ class Inbox:
         self._database = database
         self._key = key
 
-    def add(self, accepted: Accepted) -> bool:
-        """False if this id was accepted before, or the conversation has just been deleted."""
+    def add(self, accepted: Accepted, *, durable: bool = True) -> bool:
+        """False if this id was accepted before, or the conversation is not stored."""
         row = {"conversation": self._key, "id": accepted.message.id, "body": accepted.model_dump_json(), "taken": False}
         try:
-            with self._database.transaction(durable=True) as connection:
+            with self._database.transaction(durable=durable) as connection:
                 connection.execute(insert(inbox), row)
         except IntegrityError:
             return False

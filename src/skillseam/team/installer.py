@@ -6,41 +6,41 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.skills.install.installer import Installer
 from skillseam.skills.install.shapes import Edits, Outcome, Review
 from skillseam.skills.install.source import Source
 from skillseam.skills.install.staging import KEPT_SECONDS, SUMMARY
 from skillseam.store.shared_files import SharedFiles
+from skillseam.store.stores import Stores
 from skillseam.team.skills import changing_skills, one_change_at_a_time, pull_skills
 
 
 class SharedInstaller(Installer):
-    def __init__(self, parts: Parts, files: SharedFiles, *arguments: Any) -> None:
+    def __init__(self, stores: Stores, files: SharedFiles, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._parts, self._files = parts, files
+        self._stores, self._files = stores, files
 
     async def review(self, source: Source, names: Sequence[str] = (), grants: Sequence[str] | None = None) -> Review:
-        await pull_skills(self._parts)
+        await pull_skills(self._stores)
         return await self._shared(await super().review(source, names, grants))
 
     async def review_updates(self, names: Sequence[str] = ()) -> Review:
-        await pull_skills(self._parts)
+        await pull_skills(self._stores)
         return await self._shared(await super().review_updates(names))
 
     async def review_lock(self, path: Path) -> Review:
-        await pull_skills(self._parts)
+        await pull_skills(self._stores)
         return await self._shared(await super().review_lock(path))
 
     async def staged(self, review_id: str) -> Review:
-        async with one_change_at_a_time(self._parts):
+        async with one_change_at_a_time(self._stores):
             await self._files.mirror(self._staging.folder_of(review_id)).pull()
         return await super().staged(review_id)
 
     async def apply(self, review_id: str, edits: Edits | None = None, without: Collection[str] = ()) -> Outcome:
         folder = self._staging.folder_of(review_id)
-        async with changing_skills(self._parts):
+        async with changing_skills(self._stores):
             await self._files.mirror(folder).pull()
             outcome = await super().apply(review_id, edits, without)
         with suppress(SkillseamError):  # It then goes with its age.
@@ -48,13 +48,13 @@ class SharedInstaller(Installer):
         return outcome
 
     async def remove(self, names: Sequence[str]) -> Outcome:
-        async with changing_skills(self._parts):
+        async with changing_skills(self._stores):
             return await super().remove(names)
 
     async def _shared(self, review: Review) -> Review:
         if review.id:
             folder, expiry = self._staging.folder_of(review.id), time.time_ns() - KEPT_SECONDS * 10**9
-            async with one_change_at_a_time(self._parts):
+            async with one_change_at_a_time(self._stores):
                 for old in self._files.folders_with(folder.parent, SUMMARY, modified_before=expiry):
                     await self._files.drop(old)
                 await self._files.mirror(folder).push()

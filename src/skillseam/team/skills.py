@@ -16,8 +16,6 @@ from typing import TYPE_CHECKING
 
 import filelock
 
-from skillseam.conversations.parts import Parts
-from skillseam.manage.skills.records import conclude, drop_packages
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.shape import Shape
 from skillseam.skills.discovery import INSTALLING
@@ -25,7 +23,9 @@ from skillseam.skills.install import Record
 from skillseam.skills.install.source import unpinned
 from skillseam.store.folders import Listing, remove_folder, scan
 from skillseam.store.shared_files import Mirror, SharedFiles
+from skillseam.store.stores import Stores
 from skillseam.system.atomic import write_private
+from skillseam.team.records import conclude, drop_packages
 
 if TYPE_CHECKING:
     from skillseam.skills.install.lock_file import Locked
@@ -53,33 +53,33 @@ class _Records(Shape):
     records: tuple[Record, ...]
 
 
-async def pull_skills(parts: Parts) -> None:
-    if parts.files and _is_behind(parts.files, parts.settings.home):
-        async with _local_lock(parts):
-            await _pull(parts, parts.files)
+async def pull_skills(stores: Stores) -> None:
+    if stores.files and _is_behind(stores.files, stores.home):
+        async with _local_lock(stores):
+            await _pull(stores, stores.files)
 
 
 @asynccontextmanager
-async def changing_skills(parts: Parts) -> AsyncIterator[None]:
+async def changing_skills(stores: Stores) -> AsyncIterator[None]:
     """Around an install, an update or a removal: it starts from what all machines have, and reaches them all."""
-    if parts.files is None:
+    if stores.files is None:
         yield
         return
     from skillseam.skills.install.lock_file import read_lock
 
-    home = parts.settings.home
-    async with one_change_at_a_time(parts):
-        await _pull(parts, parts.files)
+    home = stores.home
+    async with one_change_at_a_time(stores):
+        await _pull(stores, stores.files)
         sources = _sources(read_lock(home / _LOCK))  # One that was damaged here must not spread.
-        await push_skills(parts.files, home)  # What was written here by hand, so that undoing the change loses nothing.
+        await push_skills(stores.files, home)  # What was written by hand, so that undoing the change loses nothing.
         _save(home, _state(home).model_copy(update={"unfinished": True, "sources": sources}))
         try:
             yield
         except SkillseamError:
-            await _pull(parts, parts.files)
+            await _pull(stores, stores.files)
             raise
-        shared = await _push(parts.files, home)
-        await asyncio.to_thread(_conclude, parts, _root(home) / _CARRIER / _RECORDS)
+        shared = await _push(stores.files, home)
+        await asyncio.to_thread(_conclude, stores, _root(home) / _CARRIER / _RECORDS)
         _save(home, shared)
 
 
@@ -90,10 +90,10 @@ def conclude_when_shared(home: Path, records: Sequence[Record]) -> None:
 
 
 @asynccontextmanager
-async def one_change_at_a_time(parts: Parts) -> AsyncIterator[None]:
+async def one_change_at_a_time(stores: Stores) -> AsyncIterator[None]:
     with ExitStack() as held:
-        await asyncio.to_thread(held.enter_context, parts.database.alone("skills"))
-        async with _local_lock(parts):
+        await asyncio.to_thread(held.enter_context, stores.database.alone("skills"))
+        async with _local_lock(stores):
             yield
 
 
@@ -119,10 +119,10 @@ def take_lock_file(home: Path) -> None:
     remove_folder(carried.parent)
 
 
-def _conclude(parts: Parts, records: Path) -> None:
+def _conclude(stores: Stores, records: Path) -> None:
     if records.is_file():
-        with parts.database.alone("skill-records"):
-            conclude(parts, _Records.model_validate_json(records.read_bytes()).records)
+        with stores.database.alone("skill-records"):
+            conclude(stores, _Records.model_validate_json(records.read_bytes()).records)
         records.unlink()
 
 
@@ -131,8 +131,8 @@ def _is_behind(files: SharedFiles, home: Path) -> bool:
     return bool(version) and (version != state.version or state.unfinished or not (home / _LOCK).exists())
 
 
-async def _pull(parts: Parts, files: SharedFiles) -> None:
-    home = parts.settings.home
+async def _pull(stores: Stores, files: SharedFiles) -> None:
+    home = stores.home
     while _is_behind(files, home):
         work = _root(home) / INSTALLING
         mirror = Mirror(files, "skills", work / "new", None)
@@ -142,7 +142,7 @@ async def _pull(parts: Parts, files: SharedFiles) -> None:
                 stale = await asyncio.to_thread(_stale, home, _digests(mirror.stored))
                 await mirror.pull_only({_CARRIER, *stale})
                 (_root(home) / _CARRIER / _RECORDS).unlink(missing_ok=True)  # If it counts, the store has it too.
-                await asyncio.to_thread(_conclude, parts, work / "new" / _CARRIER / _RECORDS)
+                await asyncio.to_thread(_conclude, stores, work / "new" / _CARRIER / _RECORDS)
                 await asyncio.to_thread(_swap_in, home, work, stale)
                 _save(home, _State(version=mirror.stored["."].blob, digests=_digests(mirror.stored)))
             except SkillseamError:
@@ -233,5 +233,5 @@ def _root(home: Path) -> Path:
     return (home / "skills").resolve()
 
 
-def _local_lock(parts: Parts) -> "filelock.AsyncFileLock":
-    return filelock.AsyncFileLock(parts.settings.home / "shared-skills.lock")
+def _local_lock(stores: Stores) -> "filelock.AsyncFileLock":
+    return filelock.AsyncFileLock(stores.home / "shared-skills.lock")

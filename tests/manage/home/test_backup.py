@@ -10,10 +10,9 @@ from support.scripted import call
 from support.team import settings_for
 
 from skillseam import SkillseamError, Text
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.home.backup import back_up, copy_in
-from skillseam.manage.skills.install import catalog_of
 from skillseam.protocol.permission import Permission
+from skillseam.settings import load_settings
 from skillseam.skills.install.lock_file import lock_text
 from skillseam.store import tables
 from skillseam.store.bucket import Bucket
@@ -25,24 +24,24 @@ MAKE = "tr a-z A-Z < 季度.txt > out.txt; chmod +x out.txt; echo noted > /tmp/n
 
 
 @contextmanager
-def stores(backend, **variables):
+def stored_in(backend, **variables):
     with settings_for(backend) as chosen, pytest.MonkeyPatch.context() as patch:
         for name, value in (chosen | variables).items():
             patch.setenv(name, value)
         yield chosen
 
 
-def parts_of(runtime):
-    return runtime.resources.use(parts_token)
+async def restore(stores, folder, **options):
+    return await copy_in(load_settings(home=stores.home), stores, folder, **options)
 
 
-async def tides(parts):
-    return (await catalog_of(parts, "local")).find("tides")
+async def tides(runtime):
+    return (await runtime.catalog_of("local")).find("tides")
 
 
-def rows_in(parts):
+def rows_in(stores):
     skipped = (tables.files, tables.sealed_keys, tables.inbox)
-    with parts.database.transaction() as connection:
+    with stores.database.transaction() as connection:
         found = {t.name: connection.execute(select(t)).all() for t in tables.metadata.sorted_tables if t not in skipped}
     return {name: sorted(map(str, rows)) for name, rows in found.items()}
 
@@ -60,25 +59,27 @@ async def fill(bench, serve):
     (bench.home / "skills.lock").write_text(lock_text({}))
     (bench.home / "AGENTS.md").write_text("Be kind.")
     site = await serve()
-    parts = parts_of(site.runtime)
-    if parts.files:
-        await parts.files.mirror(skill.parent).push()
+    stores = site.runtime.stores
+    if stores.files:
+        await stores.files.mirror(skill.parent).push()
     bench.model.steps = [call("shell_run", command=MAKE)]
     path = await site.new()
     await site.send(path, "Shout", attachments=[await site.upload(path, "季度.txt", b"hello")])
     (result,) = [event for event in await site.stored(path) if event["type"] == "tool_result"]
     upload = await site.upload(path, "later.txt", b"not yet sent")
-    parts.secrets.save("local", await tides(parts), "TIDES_KEY", "a-saved-key")
-    parts.choices("local").grant(await tides(parts), [NETWORK])
-    ScheduleStore(parts.database).save(Schedule(owner="local", name="daily", cron="@daily", time_zone="UTC", text="Hi"))
-    _, token = parts.users.add("ada")
+    stores.secrets.save("local", await tides(site.runtime), "TIDES_KEY", "a-saved-key")
+    stores.choices("local").grant(await tides(site.runtime), [NETWORK])
+    ScheduleStore(stores.database).save(
+        Schedule(owner="local", name="daily", cron="@daily", time_zone="UTC", text="Hi")
+    )
+    _, token = stores.users.add("ada")
     await site.stop()
     made = [artifact["name"] for artifact in result["result"]["artifacts"]].index("out.txt")
     return path, f"{path}/artifacts/{result['toolCallId']}/{made}", upload, token
 
 
 async def assert_whole(bench, site, path, artifact, upload, token):
-    parts = parts_of(site.runtime)
+    stores = site.runtime.stores
     assert (await site.client.get(artifact)).text == "HELLO"
     async with site.client_with(token) as ada:
         assert (await ada.get("/api/me")).json()["user"] == "ada"
@@ -86,25 +87,25 @@ async def assert_whole(bench, site, path, artifact, upload, token):
     await site.send(path, "Again", attachments=[upload])
     result = [event for event in await site.stored(path, turns=2) if event["type"] == "tool_result"][-1]
     assert result["result"]["structuredData"]["stdout"] == "noted\nhellonot yet sent"
-    skill = await tides(parts)
-    assert parts.secrets.for_skill("local", skill) == {"TIDES_KEY": "a-saved-key"}
-    assert parts.choices("local").allows(skill, NETWORK)
-    parts.users.add("grace")  # The audit trail's counter goes on from the copied rows.
+    skill = await tides(site.runtime)
+    assert stores.secrets.for_skill("local", skill) == {"TIDES_KEY": "a-saved-key"}
+    assert stores.choices("local").allows(skill, NETWORK)
+    stores.users.add("grace")  # The audit trail's counter goes on from the copied rows.
 
 
 @pytest.mark.parametrize("target", ["postgres", "files"])
 async def test_a_sqlite_home_is_copied_whole_and_left_as_it_was(bench, serve, target):
     made = await fill(bench, serve)
-    rows = rows_in(parts_of(bench.runtimes[0]))
+    rows = rows_in(bench.runtimes[0].stores)
     await bench.runtimes[0].aclose()
     before = files_in(bench.home)
-    with stores(target):
-        parts = parts_of(bench.runtime())
-        assert (await copy_in(parts, bench.home)).conversations == 1
+    with stored_in(target):
+        stores = bench.runtime().stores
+        assert (await restore(stores, bench.home)).conversations == 1
         assert before.items() <= files_in(bench.home).items()
-        assert rows_in(parts) == rows and rows["audit"] and rows["schedules"]
+        assert rows_in(stores) == rows and rows["audit"] and rows["schedules"]
         with pytest.raises(SkillseamError, match="already in use"):
-            await copy_in(parts, bench.home)
+            await restore(stores, bench.home)
         if target == "files":  # As on another machine, with the same path.
             bench.home.rename(bench.root / "old")
         await assert_whole(bench, site := await serve(), *made)
@@ -114,25 +115,25 @@ async def test_a_sqlite_home_is_copied_whole_and_left_as_it_was(bench, serve, ta
 @pytest.mark.parametrize(("source", "target"), [("sqlite", "sqlite"), ("files", "sqlite"), ("postgres", "files")])
 async def test_a_backup_opens_where_it_is_and_is_restored_anywhere(bench, serve, source, target):
     backup = bench.root / "backup"
-    with stores(source) as variables:
+    with stored_in(source) as variables:
         made = await fill(bench, serve)
         if url := variables.get("SKILLSEAM_DATABASE_URL"):
             bench.config(f'database_url = "{url}"\nmax_steps = 9\n')
-        await back_up(parts_of(bench.runtimes[0]), backup)
+        await back_up(bench.runtimes[0].stores, backup)
     bench.home.rename(bench.root / "lost")
     assert backup.stat().st_mode & 0o077 == 0
     assert [(backup / name).read_text() for name in ("AGENTS.md", "skills.lock")] == ["Be kind.", lock_text({})]
 
     opened = await serve(home=backup)
     assert (await opened.client.get(made[1])).text == "HELLO"
-    assert bool(parts_of(opened.runtime).secrets.everything()) == (not url)
-    assert parts_of(opened.runtime).settings.max_steps == (9 if url else 25)
+    assert bool(opened.runtime.stores.secrets.everything()) == (not url)
+    assert opened.runtime.settings.max_steps == (9 if url else 25)
     await opened.stop()
     await opened.runtime.aclose()
     secret_key = {name: value for name, value in variables.items() if name == "SKILLSEAM_SECRET_KEY"}
-    with stores(target, SKILLSEAM_HOME=str(bench.root / "new"), **secret_key):
+    with stored_in(target, SKILLSEAM_HOME=str(bench.root / "new"), **secret_key):
         (own := bench.root / "new" / "skills" / "own").mkdir(parents=True)
-        await copy_in(parts_of(bench.runtime()), backup)
+        await restore(bench.runtime().stores, backup)
         await assert_whole(bench, site := await serve(), *made)
         assert own.exists()
         await site.stop()
@@ -156,27 +157,27 @@ async def test_a_backup_made_while_turns_run_has_files_that_match_its_events(ben
             begun.add(chat.id)
 
     bench.model.steps, begun = [counting] * 100_000, set()
-    with stores(source):
+    with stored_in(source):
         runtime, other = bench.runtime(), bench.runtime()
         talking = [asyncio.create_task(talk(runtime.conversation(name))) for name in "abc"]
         while len(begun) < 3:
             await asyncio.sleep(0.05)
         for number in range(3):
-            await back_up(parts_of(other), bench.root / f"backup-{number}")
+            await back_up(other.stores, bench.root / f"backup-{number}")
         assert not any(task.done() for task in talking)
         for task in talking:
             task.cancel()
         await asyncio.wait(talking)
 
     for number, name in [(number, name) for number in range(3) for name in "abc"]:
-        parts = parts_of(bench.runtime(home=bench.root / f"backup-{number}"))
-        info = parts.conversations.get("local", name)
+        stores = bench.runtime(home=bench.root / f"backup-{number}").stores
+        info = stores.conversations.get("local", name)
         spec = ConversationSpec("local", name)
-        events = parts.transcript(spec).after(0)[0]
+        events = stores.transcript(spec).after(0)[0]
         assert [event.seq for event in events] == list(range(1, info.last_seq + 1))
         written = [event.input["content"] for event in events if event.type == "tool_started"]
         possible = written[-2:] if events[-1].type == "tool_started" else written[-1:]
-        assert (parts.workspace_of(spec).root / "n.txt").read_text() in possible
+        assert (stores.workspace_of(spec).root / "n.txt").read_text() in possible
 
 
 async def test_a_copy_that_failed_is_finished_by_running_it_again(bench, serve, monkeypatch):
@@ -187,13 +188,13 @@ async def test_a_copy_that_failed_is_finished_by_running_it_again(bench, serve, 
 
     made, put = await fill(bench, serve), Bucket.put
     await bench.runtimes[0].aclose()
-    with stores("files"):
-        parts = parts_of(bench.runtime())
+    with stored_in("files"):
+        stores = bench.runtime().stores
         monkeypatch.setattr(Bucket, "put", failing)
         with pytest.raises(SkillseamError, match="is down"):
-            await copy_in(parts, bench.home)
+            await restore(stores, bench.home)
         monkeypatch.setattr(Bucket, "put", put)
-        await copy_in(parts, bench.home)
+        await restore(stores, bench.home)
         bench.home.rename(bench.root / "old")
         await assert_whole(bench, site := await serve(), *made)
         await site.stop()
@@ -205,16 +206,16 @@ async def test_a_target_with_a_conversation_of_its_own_is_refused(bench):
     target = bench.runtime(home=bench.root / "other")
     await bench.turn(target.conversation("same"), "Newer")
     with pytest.raises(SkillseamError, match="already in use"):
-        await copy_in(parts_of(target), bench.home)
+        await restore(target.stores, bench.home)
     assert [info.title for info in target.conversations()] == ["Newer"]
 
 
 async def test_a_backup_that_cannot_open_the_keys_fails_and_leaves_nothing(bench, serve):
-    with stores("postgres"):
+    with stored_in("postgres"):
         await fill(bench, serve)
         os.environ["SKILLSEAM_SECRET_KEY"] = "another" * 5
         with pytest.raises(SkillseamError, match="secret_key"):
-            await back_up(parts_of(bench.runtime()), bench.root / "backup")
+            await back_up(bench.runtime().stores, bench.root / "backup")
     assert list((bench.root / "backup").iterdir()) == []
 
 
@@ -239,9 +240,9 @@ async def test_the_commands_say_what_they_did_or_why_not(bench):
 
 async def test_schedules_run_again_after_a_restore(bench):
     schedule = Schedule(owner="local", name="yearly", cron="0 0 1 1 *", time_zone="UTC", text="Hi")
-    ScheduleStore(parts_of(bench.runtime()).database).save(schedule)
+    ScheduleStore(bench.runtime().stores.database).save(schedule)
     await bench.runtimes[0].aclose()
-    with stores("team"):
+    with stored_in("team"):
         assert bench.command("home", "copy").returncode == 0
         (listed,) = json.loads(bench.command("schedules", "list", "--json").stdout)
         bench.command("schedules", "remove", "yearly")
@@ -250,24 +251,24 @@ async def test_schedules_run_again_after_a_restore(bench):
 
 async def test_a_backup_of_postgresql_holds_neither_a_key_nor_what_opens_it(bench):
     backup = bench.root / "backup"
-    with stores("postgres") as variables:
+    with stored_in("postgres") as variables:
         bench.config(f'secret_key = "{variables["SKILLSEAM_SECRET_KEY"]}"\n')
-        (parts := parts_of(bench.runtime())).secrets.put("local", "installed:tides", "TIDES_KEY", "a-saved-key")
-        await back_up(parts, backup)
+        (stores := bench.runtime().stores).secrets.put("local", "installed:tides", "TIDES_KEY", "a-saved-key")
+        await back_up(stores, backup)
     stored = b"".join(files_in(backup).values())
     assert b"a-saved-key" not in stored and variables["SKILLSEAM_SECRET_KEY"].encode() not in stored
-    with stores("sqlite", SKILLSEAM_HOME=str(bench.root / "new")):
+    with stored_in("sqlite", SKILLSEAM_HOME=str(bench.root / "new")):
         refused = bench.command("home", "copy", "--from", str(backup))
         assert "Set the secret_key" in refused.stderr and not refused.stdout
         assert "Copied" in bench.command("home", "copy", "--from", str(backup), "--without-keys").stdout
 
 
 async def test_a_home_that_is_in_use_is_not_copied(bench, serve):
-    site, new = await serve(), parts_of(bench.runtime(home=bench.root / "new"))
+    site, new = await serve(), bench.runtime(home=bench.root / "new").stores
     await site.send(path := await site.new(), "Hi")
     await site.stored(path)
     with pytest.raises(SkillseamError, match="is using"):
-        await copy_in(new, bench.home)
+        await restore(new, bench.home)
     await site.stop()
     await site.runtime.aclose()
-    assert (await copy_in(new, bench.home)).conversations == 1
+    assert (await restore(new, bench.home)).conversations == 1

@@ -7,9 +7,6 @@ from sqlalchemy import update
 from support.scripted import call
 
 from skillseam import SkillseamError
-from skillseam.conversations.dispatch import LocalDispatcher
-from skillseam.conversations.hosted import Host
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.home import retention
 from skillseam.manage.home.retention import DAY, tidy
 from skillseam.store import tables
@@ -22,7 +19,8 @@ each_store = pytest.mark.parametrize("backend", ["sqlite", "files"], indirect=Tr
 def after(monkeypatch):
     async def tidy_after(days, *machines):
         monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: time.time() + days * DAY))
-        first, *others = await asyncio.gather(*map(tidy, machines))
+        tidying = (tidy(host.stores, host.turns, host.rules.settings.retention_days) for host in machines)
+        first, *others = await asyncio.gather(*tidying)
         return sum(others, first)
 
     return tidy_after
@@ -30,20 +28,19 @@ def after(monkeypatch):
 
 def host_of(runtime):
     """It accepts messages, and runs none."""
-    parts = runtime.resources.use(parts_token)
-    (dispatcher := LocalDispatcher(parts)).drain()
-    return Host(parts, dispatcher)
+    (host := runtime.host()).dispatcher.drain()
+    return host
 
 
-async def upload(conversation):
+async def upload(host, conversation):
     async def chunks():
         yield b"text"
 
-    return (await conversation.upload("a.txt", chunks())).id
+    return (await host.files_of(conversation).upload("a.txt", chunks())).id
 
 
-def blobs(parts):
-    return [blob["path"] for blob in parts.files.bucket._store.list().collect()] if parts.files else []
+def blobs(stores):
+    return [blob["path"] for blob in stores.files.bucket._store.list().collect()] if stores.files else []
 
 
 @each_store
@@ -51,23 +48,23 @@ async def test_by_default_only_litter_goes(backend, bench, after):
     host = host_of(runtime := bench.runtime())
     await bench.turn(runtime.conversation("kept"), "Write", call("file_write", path="out.txt", content="made"))
     kept, empty, owed = host.open("local", "kept"), host.create("local"), host.create("local")
-    unsent, sent = await upload(kept), await upload(owed)
-    await upload(empty)
-    await owed.post("Read it", [sent])
-    (empty.workspace.private / "uploads" / "upload_0.partial").mkdir()
+    unsent, sent = await upload(host, kept), await upload(host, owed)
+    await upload(host, empty)
+    await owed.post("Read it", uploads=lambda: host.files_of(owed).uploads([sent]))
+    (empty.workspace.parent / "uploads" / "upload_0.partial").mkdir()
     assert (await runtime.run_tool("file_write", {"path": "a.txt", "content": "a"})).artifacts
 
-    assert await after(0.5, host.parts) == {}
-    assert await after(2, host.parts) == {"partial uploads": 1}
-    assert await after(8, host.parts) == {"uploads": 2, "conversations": 1}
-    assert await after(5_000, host.parts) == {"runs": 1}
-    assert (await kept.file("out.txt")).read_text() == "made"
-    assert (await owed.uploaded(sent)).read_text() == "text"
+    assert await after(0.5, host) == {}
+    assert await after(2, host) == {"partial uploads": 1}
+    assert await after(8, host) == {"uploads": 2, "conversations": 1}
+    assert await after(5_000, host) == {"runs": 1}
+    assert (await host.files_of(kept).file("out.txt")).read_text() == "made"
+    assert (await host.files_of(owed).uploaded(sent)).read_text() == "text"
     with pytest.raises(SkillseamError, match="not waiting"):
-        await kept.uploaded(unsent)
-    assert host.parts.conversations.spec(empty.spec.key) is None
-    assert not empty.workspace.private.exists()
-    assert len(blobs(host.parts)) == (2 if host.parts.files else 0)
+        await host.files_of(kept).uploaded(unsent)
+    assert host.stores.conversations.spec(empty.spec.key) is None
+    assert not empty.workspace.parent.exists()
+    assert len(blobs(host.stores)) == (2 if host.stores.files else 0)
 
 
 @each_store
@@ -77,40 +74,40 @@ async def test_old_conversations_go_with_their_files_though_two_servers_tidy(bac
     for name in ("old", "recent", "owed", "uploaded-to"):
         await bench.turn(runtime.conversation(name), "Write", call("file_write", path="out.txt", content=name))
     await host.open("local", "owed").post("More")
-    await upload(host.open("local", "uploaded-to"))
+    await upload(host, host.open("local", "uploaded-to"))
     old = host.open("local", "old")
-    with host.parts.database.transaction() as connection:
+    with host.stores.database.transaction() as connection:
         rows = tables.conversations
         connection.execute(update(rows).where(rows.c.id != "recent").values(updated_at=time.time() - 31 * DAY))
 
-    assert await after(0, host.parts, other.parts) == {"conversations": 1}
+    assert await after(0, host, other) == {"conversations": 1}
     assert {info.id for info in runtime.conversations()} == {"recent", "owed", "uploaded-to"}
-    assert not old.workspace.private.exists() and old.events() == []
-    assert not any(old.spec.key in blob for blob in blobs(host.parts))
+    assert not old.workspace.parent.exists() and await old.events() == []
+    assert not any(old.spec.key in blob for blob in blobs(host.stores))
 
 
 @pytest.mark.parametrize("backend", ["files"], indirect=True)
 async def test_a_deletion_that_was_cut_short_is_finished(backend, bench, after):
     host = host_of(runtime := bench.runtime())
     await bench.turn(runtime.conversation("gone"), "Write", call("file_write", path="out.txt", content="made"))
-    host.parts.conversations.delete(host.open("local", "gone").spec)
-    assert blobs(host.parts)
-    assert await after(0, host.parts) == {"files of deleted conversations": 1}
-    assert blobs(host.parts) == []
+    host.stores.conversations.delete(host.open("local", "gone").spec)
+    assert blobs(host.stores)
+    assert await after(0, host) == {"files of deleted conversations": 1}
+    assert blobs(host.stores) == []
 
 
 async def test_a_bound_folder_outlasts_its_conversation(bench, after):
     bench.config("retention_days = 1")
     host, folder = host_of(runtime := bench.runtime()), bench.file("project/mine.txt", "mine").parent
     await bench.turn(runtime.conversation(workspace=folder), "Hello")
-    assert await after(2, host.parts) == {"conversations": 1}
+    assert await after(2, host) == {"conversations": 1}
     assert (folder / "mine.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize("backend", ["files"], indirect=True)
 async def test_the_folders_of_a_sqlite_home_are_never_taken_for_a_workers_copies(backend, bench):
-    parts = bench.runtime().resources.use(parts_token)
+    stores = bench.runtime().stores
     (bench.home / "skillseam.db").touch()
     (original := bench.home / "conversations" / "only-in-sqlite").mkdir(parents=True)
-    await sweep_copies(parts)
+    await sweep_copies(stores)
     assert original.exists()

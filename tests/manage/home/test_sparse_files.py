@@ -1,7 +1,6 @@
 import pytest
 from support.scripted import call
 
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.home.backup import back_up, copy_in
 from skillseam.store.owned import Owned
 
@@ -24,14 +23,15 @@ def assert_sparse(home):
 
 @pytest.mark.parametrize("backend", ["sqlite", "files"], indirect=True)
 async def test_sparse_files_stay_sparse_in_the_file_store_a_backup_and_a_restored_home(backend, bench, monkeypatch):
-    parts = (runtime := bench.runtime()).resources.use(parts_token)
+    stores = (runtime := bench.runtime()).stores
     assert (await bench.turn(runtime.conversation(), "Go", call("shell_run", command=MAKE))).statuses == ["ok"]
-    if parts.files:
-        assert 0 < sum(blob["size"] for blob in parts.files.bucket._store.list().collect()) < 1 << 20
-        assert 0 < Owned(parts.database, "local").shared_bytes() < 1 << 20
-    await back_up(parts, backup := bench.root / "backup")
+    if stores.files:
+        assert 0 < sum(blob["size"] for blob in stores.files.bucket._store.list().collect()) < 1 << 20
+        assert 0 < Owned(stores.database, "local").shared_bytes() < 1 << 20
+    await back_up(stores, backup := bench.root / "backup")
     assert_sparse(backup)
     for name in backend:
         monkeypatch.delenv(name)
-    await copy_in(bench.runtime(home=bench.root / "restored").resources.use(parts_token), backup)
+    restored = bench.runtime(home=bench.root / "restored")
+    await copy_in(restored.settings, restored.stores, backup)
     assert_sparse(bench.root / "restored")

@@ -5,7 +5,7 @@ import pytest
 from packages.conftest import no_settings_of_the_machine, registry  # noqa: F401
 from support.page import assert_accessible, expect
 
-from skillseam.conversations.parts import Parts
+from skillseam.store.stores import Stores
 
 SECRET = "s3cret-value-of-mine"
 HOSTILE = '<img src="//elsewhere.example/a.png" onerror="alert(1)"> ![a](http://elsewhere.example/b.png)'
@@ -126,7 +126,7 @@ async def test_the_pages_are_accessible_and_a_skills_text_stays_text(bench, site
 
 async def test_someone_who_is_no_admin_is_offered_setup_but_no_settings(bench, site, monkeypatch):
     bench.skill("tides", "```bash\npip install alpha\n```")
-    monkeypatch.setattr(Parts, "is_admin", lambda *_: False)
+    monkeypatch.setattr(Stores, "is_admin", lambda *_: False)
     skill, settings = [(await site.client.get(path)).text for path in ("/skills/tides", "/settings?part=fields")]
     assert "data-setup=" in skill
     assert "<code>scripted:one</code>" in settings and 'name="apiKey"' not in settings

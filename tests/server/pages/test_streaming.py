@@ -95,7 +95,7 @@ async def test_messages_queue_and_can_be_withdrawn_and_a_turn_can_be_stopped(ben
 async def test_a_long_conversation_opens_at_its_end_and_loads_the_rest_on_request(site, chromium):
     host = site.server.config.app.state.host
     path = await site.new()
-    await host.open("local", path.rpartition("/")[2]).seed([(f"Q{n}", f"A{n}") for n in range(180)])
+    await host.seed(host.open("local", path.rpartition("/")[2]), [(f"Q{n}", f"A{n}") for n in range(180)])
     page = await chromium.open(site, page_of(path))
     await expect(page.get_by_text("A179", exact=True)).to_be_in_viewport()
     oldest = await page.locator(".bubble").first.inner_text()

@@ -2,8 +2,6 @@ import copy
 
 import pytest
 
-from skillseam.conversations.parts import parts_token
-
 
 class Team:
     """Users of one site. Each is that site, as its user's token sees it."""
@@ -12,7 +10,7 @@ class Team:
         self._members = []
 
     def join(self, site, name, admin=False):
-        account, token = site.runtime.resources.use(parts_token).users.add(name, admin=admin)
+        account, token = site.runtime.stores.users.add(name, admin=admin)
         member = self.sign_in(site, token)
         member.id = account.id
         return member
@@ -20,7 +18,7 @@ class Team:
     def sign_in(self, site, token):
         member = copy.copy(site)
         member.token, member.client = token, site.client_with(token)
-        member.parts = site.runtime.resources.use(parts_token)
+        member.stores = site.runtime.stores
         self._members.append(member)
         return member
 

@@ -5,7 +5,6 @@ import pytest
 from support.scripted import call
 
 from skillseam import SkillseamError
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.home.erasure import erase_user
 from skillseam.settings import load_settings
 from skillseam.store.owned import Owned
@@ -66,14 +65,14 @@ async def test_the_single_users_home_becomes_the_first_admins_whole(backend, ben
 
 
 async def test_the_home_goes_to_nobody_who_is_made_an_admin_later_or_takes_the_name(site, team):
-    users = team.join(site, "bob").parts.users
+    users = team.join(site, "bob").stores.users
     users.set_admin(users.find("bob"), True)
     assert "local" not in (users.find("bob").id, team.join(site, "ada", True).id)
 
 
 async def test_removing_the_first_admin_leaves_the_home_to_the_servers_token(site, team):
     first = team.join(site, "ada", True)
-    users = first.parts.users
+    users = first.stores.users
     with pytest.raises(SkillseamError, match="stays an admin"):
         users.set_admin(users.find("ada"), False)
     users.remove(users.find("ada"))
@@ -84,7 +83,7 @@ async def test_removing_the_first_admin_leaves_the_home_to_the_servers_token(sit
 @pytest.mark.parametrize("backend", ["sqlite", "postgres"], indirect=True)
 async def test_a_removed_users_data_is_kept_until_its_deletion_is_asked_for(backend, bench, skills, site, team):
     ada, bob = team.join(site, "ada"), team.join(site, "bob")
-    users, path, bobs = ada.parts.users, await settle_in(bench, ada), await settle_in(bench, bob)
+    users, path, bobs = ada.stores.users, await settle_in(bench, ada), await settle_in(bench, bob)
     users.remove(users.find("ada"))
     assert not any((await belongings(bench, team.join(site, "ada"), path)).values())
     with pytest.raises(SkillseamError, match="already a user"):
@@ -93,7 +92,7 @@ async def test_a_removed_users_data_is_kept_until_its_deletion_is_asked_for(back
     back = team.sign_in(site, users.restore(users.find(ada.id, removed=True)))
     assert all((await belongings(bench, back, path)).values())
 
-    assert await erase_user(ada.parts, ada.id) == 2
+    assert await erase_user(ada.stores, site.runtime.turns, ada.id) == 2
     assert len(list(bench.home.glob("conversations/*/workspace/made.txt"))) == 1
     assert not any((await belongings(bench, back, path)).values())
     assert all((await belongings(bench, bob, bobs)).values())
@@ -104,7 +103,7 @@ async def test_open_streams_end_with_their_token(site, team, change):
     ada, bob = team.join(site, "ada", True), team.join(site, "bob")
     path, bobs = await ada.new(), await bob.new()
     async with ada.client.stream("GET", f"{path}/events") as hers, bob.stream(bobs) as his, site.stream(path) as own:
-        getattr(ada.parts.users, change)(ada.parts.users.find("ada"))
+        getattr(ada.stores.users, change)(ada.stores.users.find("ada"))
         await asyncio.wait_for(hers.aread(), 60)
         for member, at, stream in ((bob, bobs, his), (site, path, own)):
             await member.send(at, "Hi")
@@ -115,7 +114,7 @@ async def test_open_streams_end_with_their_token(site, team, change):
 @pytest.mark.parametrize("change", ["remove", "replace_token"])
 async def test_a_session_ends_with_its_users_token(site, team, change):
     ada = team.join(site, "ada", True)
-    users, hers, own = ada.parts.users, team.sign_in(site, None).client, team.sign_in(site, None).client
+    users, hers, own = ada.stores.users, team.sign_in(site, None).client, team.sign_in(site, None).client
     start, own_start = await ada.sign_in(hers), await site.sign_in(own)
     async with hers.stream("GET", f"{start}/api/events") as stream:
         assert stream.status_code == 200
@@ -132,14 +131,14 @@ async def test_a_removed_users_schedule_starts_nothing(backend, bench, site, tea
     from skillseam.team.temporal.schedules import Schedules
 
     ada = team.join(site, "ada")
-    parts = ada.parts
+    stores = ada.stores
     await asyncio.to_thread(bench.command, "schedules", "add", "weekly", "Hi", "--cron", "@weekly", "--user", "ada")
-    schedules = Schedules(parts, await connect(parts.settings))
+    schedules = Schedules(site.runtime.settings, stores, await connect(site.runtime.settings))
     ((schedule, _),) = await schedules.of(ada.id)
-    await schedules.start_run(schedule.key, "first")
-    parts.users.remove(parts.users.find("ada"))
-    await schedules.start_run(schedule.key, "second")
-    assert len(Owned(parts.database, ada.id).conversation_keys()) == 1
+    await schedules.start_run(site.server.config.app.state.host, schedule.key, "first")
+    stores.users.remove(stores.users.find("ada"))
+    await schedules.start_run(site.server.config.app.state.host, schedule.key, "second")
+    assert len(Owned(stores.database, ada.id).conversation_keys()) == 1
     await schedules.remove(ada.id, "weekly")
 
 
@@ -161,7 +160,7 @@ async def test_every_server_of_a_cluster_takes_the_same_tokens_and_sessions(back
 async def test_a_trusted_proxy_names_the_user(bench, serve, team):
     bench.config(BY_PROXY.format("127.0.0.0/8"))
     site = await serve()
-    proxy, users = team.sign_in(site, None), team.join(site, "root", True).parts.users
+    proxy, users = team.sign_in(site, None), team.join(site, "root", True).stores.users
     assert await me(proxy) == await me(proxy, x_forwarded_user="") == "token_invalid"
     assert await me(proxy, x_forwarded_user="Root", x_forwarded_for="192.0.2.1") == ("root", True)
     assert await me(proxy, x_forwarded_user="ada@example.org") == ("ada@example.org", False)
@@ -194,7 +193,7 @@ async def test_unsafe_settings_are_refused(bench, text):
 
 @pytest.mark.parametrize("name", ["", " ", "LOCAL", "a b", "-a", "a\n", "a/b", "a\0", "\ud800", "x" * 101, "ADA"])
 async def test_a_bad_or_taken_name_is_refused(bench, name):
-    users = bench.runtime().resources.use(parts_token).users
+    users = bench.runtime().stores.users
     users.add("ada")
     with pytest.raises(SkillseamError):
         users.add(name)
@@ -206,7 +205,7 @@ async def test_the_commands(bench, skills, site, team):
     assert (added.stdout.count("\n"), added.stderr) == (1, "")
     ada = team.sign_in(site, added.stdout.strip())
     assert await me(ada) == ("ada", False)
-    with ada.parts.database.transaction() as connection:
+    with ada.stores.database.transaction() as connection:
         assert not any(ada.token in str(connection.execute(table.select()).all()) for table in metadata.sorted_tables)
 
     bench.command("skills", "set", "mail", "MAIL_TOKEN", "--user", "ada", stdin="the-saved-value")

@@ -21,7 +21,7 @@ async def test_the_trail_says_who_changed_what_and_holds_no_value(backend, bench
     review = (await root.client.post("/api/installs/reviews", json={"source": str(source)})).json()
     await root.client.post("/api/installs", json={"reviewId": review["id"]})
     await root.client.delete("/api/installs/tides")
-    ada.parts.users.remove(ada.parts.users.find("ada"))
+    ada.stores.users.remove(ada.stores.users.find("ada"))
 
     trail = (await root.client.get("/api/audit")).json()
     assert [(entry["actor"], entry["action"], entry["user"], entry["skill"]) for entry in reversed(trail)] == [

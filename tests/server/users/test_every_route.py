@@ -116,8 +116,8 @@ async def test_every_route_is_of_one_known_kind(site):
 
 async def test_nobody_gets_nothing(site, team, owned):
     removed = team.join(site, "gone")
-    removed.parts.users.remove(removed.parts.users.find("gone"))
-    for token in (None, "wrong", removed.token, removed.parts.users.find("ada").token_hash):
+    removed.stores.users.remove(removed.stores.users.find("gone"))
+    for token in (None, "wrong", removed.token, removed.stores.users.find("ada").token_hash):
         async with site.client_with(token) as nobody:
             nobody.headers["X-Forwarded-User"] = "ada"
             answers = {route: await visit(nobody, route, owned[1]) for route in await routes_of(site)}

@@ -5,8 +5,6 @@ from server.users.wanting import Wanting
 from support.masks import untagged
 from support.scripted import call
 
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.protocol.permission import Permission, parse_permission
 
 THE_SERVERS = [
@@ -87,15 +85,15 @@ async def test_a_user_is_asked_for_a_key_of_their_own_and_may_say_where_it_goes(
 async def test_a_former_admin_keeps_nothing_of_the_servers(bench, serve, team, answer):
     site = await serve(tools=[Wanting()])
     _, eve = team.join(site, "first", True), team.join(site, "eve", True)
-    eve.parts.choices(eve.id).grant(None, [Permission(kind="env", target="HOST_KEY")])
+    eve.stores.choices(eve.id).grant(None, [Permission(kind="env", target="HOST_KEY")])
     asked, events = await turn(bench, eve, call("want", permission="folder:/opt"))
     bound, _ = await turn(bench, eve, workspace=str(bench.file("project/plan.txt", "plan").parent))
     picked, _ = await turn(bench, eve, model="scripted:dear")
-    eve.parts.users.set_admin(eve.parts.users.find("eve"), False)
+    eve.stores.users.set_admin(eve.stores.users.find("eve"), False)
 
     await eve.client.post(f"{asked}/answers", json={"text": answer})
     assert "Ask an admin" in result_in(await eve.stored(asked, after=events[-1]["seq"]))["error"]["fix"]
-    assert eve.parts.choices(eve.id).granted(None) == []
+    assert eve.stores.choices(eve.id).granted(None) == []
     assert (await eve.client.get(f"{bound}/files/plan.txt")).status_code == 403
     for path in (bound, picked):
         assert (await eve.client.post(f"{path}/messages", json={"text": "Go"})).status_code == 403
@@ -121,13 +119,13 @@ async def test_an_installed_skills_keys_and_grants_follow_a_moved_home(bench):
     (bench.home / "skills").mkdir(parents=True)
     bench.skill("mail").rename(bench.home / "skills" / "mail")
     host, runtime = parse_permission("network:a.example"), bench.runtime()
-    admin = SkillAdmin(runtime.resources.use(parts_token), "local", None)
+    admin = runtime.skill_admin()
     await admin.set_variable("mail", "MAIL_TOKEN", "the-saved-value")
     await admin.grant("mail", [host])
     await runtime.aclose()
 
     moved = bench.runtime(home=shutil.move(bench.home, bench.root / "moved"))
-    admin = SkillAdmin(moved.resources.use(parts_token), "local", None)
+    admin = moved.skill_admin()
     assert admin.variables(await admin.find("mail")) == ["MAIL_TOKEN"]
     assert await admin.grants() == {"mail": [(host, False)]}
 

@@ -26,7 +26,7 @@ async def test_a_tab_follows_the_browsers_next_user_without_the_last_ones_draft(
 async def test_an_open_page_is_cleared_when_its_token_is_replaced(site, team, chromium):
     ada = team.join(site, "ada")
     page = await chromium.open(ada, "/skills")
-    ada.parts.users.replace_token(ada.parts.users.find("ada"))
+    ada.stores.users.replace_token(ada.stores.users.find("ada"))
     await expect(page.get_by_role("heading", name="Sign in to skillseam")).to_be_visible()
 
 

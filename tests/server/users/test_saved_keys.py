@@ -5,8 +5,6 @@ from sqlalchemy import select, update
 from support.masks import untagged
 
 from skillseam import Capability, SkillseamError
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.store.tables import sealed_keys
 
 MAIL, TIDES = (Capability(skill_key=key, description=key, origin=f"installed:{key}") for key in ("mail", "tides"))
@@ -18,7 +16,7 @@ postgres = pytest.mark.parametrize("backend", ["postgres"], indirect=True)
 
 @pytest.fixture
 def opened(backend, bench):
-    return lambda: bench.runtime().resources.use(parts_token)
+    return lambda: bench.runtime().stores
 
 
 @both
@@ -63,14 +61,14 @@ async def test_another_process_sees_and_masks_a_new_key(opened):
 
 @postgres
 async def test_a_row_is_encrypted_and_opens_only_in_its_place(opened, bench):
-    parts = opened()
-    parts.secrets.save("ada", MAIL, "KEY", VALUE)
-    with parts.database.transaction() as connection:
+    stores = opened()
+    stores.secrets.save("ada", MAIL, "KEY", VALUE)
+    with stores.database.transaction() as connection:
         assert "line" not in str(connection.execute(select(sealed_keys)).all())
         connection.execute(update(sealed_keys).values(owner="bob"))
     assert not (bench.home / "keys.json").exists()
     with pytest.raises(SkillseamError, match="cannot be read"):
-        parts.secrets.for_skill("bob", MAIL)
+        stores.secrets.for_skill("bob", MAIL)
 
 
 @postgres
@@ -93,7 +91,7 @@ async def test_keys_can_be_saved_again_on_the_page_after_the_secret_key_is_lost(
     backend, bench, serve, opened, monkeypatch
 ):
     bench.skill("mail", metadata={"openclaw": {"requires": {"env": ["KEY"]}}})
-    await SkillAdmin(opened(), "local", None).set_variable("mail", "KEY", VALUE)
+    await bench.runtime().skill_admin().set_variable("mail", "KEY", VALUE)
     monkeypatch.setenv("SKILLSEAM_SECRET_KEY", "x" * 32)
     client = (await serve()).client
     assert "secret_key" in (await client.get("/skills/mail")).text

@@ -8,7 +8,6 @@ import pytest
 from support.registry import sha256, skill_files
 from support.scripted import call
 
-from skillseam.conversations.parts import parts_token
 from skillseam.packages.manager import folders_of
 from skillseam.protocol.permission import Permission
 from skillseam.skills.install import journal_path
@@ -27,12 +26,13 @@ async def capability(shop, key):
 
 async def trust(shop, key):
     """Give two users a key and a grant for the skill. Gives a function that counts what is left of them."""
-    parts, skill = shop.runtime.resources.use(parts_token), await capability(shop, key)
+    stores, skill = shop.runtime.stores, await capability(shop, key)
     for user in ("local", "bo"):
-        parts.secrets.save(user, skill, "MAIL_API_KEY", "a-test-value")
-        parts.choices(user).grant(skill, [HOST])
+        stores.secrets.save(user, skill, "MAIL_API_KEY", "a-test-value")
+        stores.choices(user).grant(skill, [HOST])
     return lambda: sum(
-        len(parts.secrets.for_skill(user, skill)) + len(parts.choices(user).granted(skill)) for user in ("local", "bo")
+        len(stores.secrets.for_skill(user, skill)) + len(stores.choices(user).granted(skill))
+        for user in ("local", "bo")
     )
 
 
@@ -134,9 +134,9 @@ async def test_an_update_shows_new_needs_first_and_keeps_keys_but_not_grants(sho
     assert lines[1].startswith("New needs:") and "MAIL_API_KEY" in lines[1] and "requests" in lines[1]
     assert "-a\n+a2\n" in changes.diff
     await shop.installer.apply(review.id)
-    parts, skill = shop.runtime.resources.use(parts_token), await capability(shop, "mail")
+    stores, skill = shop.runtime.stores, await capability(shop, "mail")
     assert shop.files("mail") == TWO
-    assert (list(parts.secrets.for_skill("local", skill)), parts.choices("local").granted(skill)) == (
+    assert (list(stores.secrets.for_skill("local", skill)), stores.choices("local").granted(skill)) == (
         ["MAIL_API_KEY"],
         [],
     )
@@ -181,14 +181,14 @@ async def test_removing_takes_everyones_keys_grants_and_environment_and_sets_edi
         events = await bench.turn(shop.runtime.conversation(), "Go", call("shell_run", command="touch ~/x", skill=name))
         assert events.statuses == ["ok"]
     left, others = await trust(shop, "mail"), await trust(shop, "other")
-    shop.runtime.resources.use(parts_token).choices("bo").set_enabled(await capability(shop, "mail"), False)
+    shop.runtime.stores.choices("bo").set_enabled(await capability(shop, "mail"), False)
     (shop.folder("mail") / "mine.md").write_text("mine")
     assert len(list(bench.home.glob("homes/*/*/x"))) == 2
 
     outcome = await shop.installer.remove(["mail"])
     assert (shop.names, left(), others()) == (["other"], 0, 4)
     assert (folders_of(bench.home, "installed:mail"), len(list(bench.home.glob("homes/*/*/x")))) == ([], 1)
-    assert shop.runtime.resources.use(parts_token).choices("bo").disabled_origins() == set()
+    assert shop.runtime.stores.choices("bo").disabled_origins() == set()
     assert [path.name for path in Path(outcome.backups[0]).iterdir()] == ["mine.md"]
 
 
@@ -268,7 +268,7 @@ async def test_each_change_is_in_the_audit_trail(shop):
     for files in (ONE, TWO):
         await shop.install(shop.write("mail", files))
     await shop.installer.remove(["mail"])
-    entries = shop.runtime.resources.use(parts_token).audit.latest_first(10)
+    entries = shop.runtime.stores.audit.latest_first(10)
     assert [entry.action for entry in entries] == ["skill_removed", "skill_updated", "skill_installed"]
 
 

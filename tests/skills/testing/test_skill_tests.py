@@ -8,8 +8,6 @@ from packages.package_server import PackageServer
 from support.scripted import call, text_of
 
 from skillseam import ModelTraits
-from skillseam.conversations.parts import parts_token
-from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.manage.skills.testing import SkillTester
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
@@ -22,8 +20,9 @@ USE = call("skill_use", skill="tides")
 async def checks_of(bench, stage, *steps, key="tides", yes=False, live=False):
     runtime = bench.runtime()
     bench.model.steps = list(steps)
-    status = await SkillAdmin(runtime.resources.use(parts_token), "local", None).status(key)
-    report = await SkillTester(runtime.resources, "local", stages=[stage], yes=yes, live=live).test(status)
+    status = await runtime.skill_admin().status(key)
+    places = runtime.settings, runtime.calls, runtime.turns, runtime.sandbox, runtime.environments
+    report = await SkillTester(*places, "local", stages=[stage], yes=yes, live=live).test(status)
     assert runtime.conversations() == []
     assert [*bench.home.glob("conversations/*"), *bench.home.glob("runs/*")] == []
     return report.checks
@@ -104,7 +103,7 @@ except OSError:
 raise SystemExit(1)
 """
         bench.skill("tides", script=script, metadata={"skillseam": {"needs": {"env": ["TIDES_KEY"]}}})
-        admin = SkillAdmin(bench.runtime().resources.use(parts_token), "local", None)
+        admin = bench.runtime().skill_admin()
         await admin.set_variable("tides", "TIDES_KEY", "sample-value")
         (check,) = await checks_of(bench, "entrypoints")
     assert (check.status, check.message) == ("passed", "Checked: syntax, imports, --help.")
@@ -170,7 +169,7 @@ print("Found:", diary.exists(), "TIDES_KEY" in os.environ)
 diary.write_text("test")
 """
     with_cases(bench, {"answer": {"contains": ["Done"]}}, script=script)
-    admin = SkillAdmin(bench.runtime().resources.use(parts_token), "local", None)
+    admin = bench.runtime().skill_admin()
     await admin.set_variable("tides", "TIDES_KEY", "sample-value")
     chat = bench.runtime().conversation()
     await bench.turn(chat, "Write", call("shell_run", command="echo real > ~/diary", skill="tides"))
@@ -183,7 +182,7 @@ diary.write_text("test")
 
 async def test_a_case_that_needs_a_grant_points_to_live(bench):
     with_cases(bench, {"answer": {"contains": ["noon"]}})
-    admin = SkillAdmin(bench.runtime().resources.use(parts_token), "local", None)
+    admin = bench.runtime().skill_admin()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         host = f"127.0.0.1:{listener.getsockname()[1]}"
         await admin.grant("tides", [Permission(kind="network", target=host)])

@@ -7,7 +7,7 @@ from support.masks import untagged
 from support.scripted import call
 from support.waiting import is_gone, until
 
-from skillseam.manage.diagnosis import diagnose
+from skillseam.cli.diagnosis import diagnose
 from skillseam.tools.mcp import server as remote_server
 
 
@@ -42,7 +42,7 @@ async def test_servers_that_are_down_are_named_once_and_the_others_go_on(bench, 
 async def test_the_doctor_names_a_server_that_is_down(bench, configure, monkeypatch):
     monkeypatch.setenv("SKILLSEAM_BROWSER_PATH", str(bench.root / "none"))
     configure(absent={"command": "no-such-program"})
-    (found,) = [finding async for finding in diagnose(bench.runtime().resources) if finding.area == "Tools"]
+    (found,) = [finding async for finding in diagnose(bench.runtime()) if finding.area == "Tools"]
     assert found.state == "limited" and "absent needs no-such-program" in found.message
 
 

@@ -107,7 +107,7 @@ def sync(
         from skillseam.team.skills import changing_skills
 
         if not dry_run:
-            async with changing_skills(common.parts_of(runtime)):
+            async with changing_skills(runtime.stores):
                 pass  # Other machines get what was written here by hand.
         installer = _installer(runtime)
         review = await installer.review_lock(lock_file or installer.shelf.lock_path)
@@ -128,23 +128,21 @@ def remove(
 
         outcome = await _installer(runtime).remove(await _names(runtime, keys))
         print_json(outcome.to_json()) if as_json else print_outcome(outcome)
-        for key in sorted({*keys, *outcome.removed} & set(common.parts_of(runtime).settings.grants)):
+        for key in sorted({*keys, *outcome.removed} & set(runtime.settings.grants)):
             print_warning(f"config.toml still has grants for {key}; remove them there.")
 
     common.run(job)
 
 
 def _installer(runtime: Runtime) -> Installer:
-    from skillseam.skills.service import installer_token
 
-    return runtime.resources.use(installer_token)()
+    return runtime.installer
 
 
 async def _catalog(runtime: Runtime) -> SkillCatalog:
-    from skillseam.manage.skills.install import catalog_of
     from skillseam.seams.context import DEFAULT_USER
 
-    return await catalog_of(common.parts_of(runtime), DEFAULT_USER)
+    return await runtime.catalog_of(DEFAULT_USER)
 
 
 async def _names(runtime: Runtime, keys: list[str]) -> list[str]:

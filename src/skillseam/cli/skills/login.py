@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -11,15 +12,16 @@ from skillseam.cli import common
 from skillseam.cli.questions import put_question
 from skillseam.cli.terminal import at_terminal
 from skillseam.net.hosts import private_warning
-from skillseam.packages.manager import Environment, environments_token
+from skillseam.packages.manager import Environment
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.runtime import Runtime
-from skillseam.sandbox.protocol import Command, Outcome, Stream, sandbox_token
+from skillseam.sandbox.protocol import Command, Outcome, Stream
 from skillseam.seams.context import DEFAULT_USER, CallContext
 from skillseam.seams.grants import PassingGrants
+from skillseam.settings import DEFAULT_SCOPE
 from skillseam.tools.shell.access import access_for, is_listed, link_granted_folders
 from skillseam.tools.shell.paths import with_skill_paths, with_tmp_folder
 
@@ -29,14 +31,14 @@ TIMEOUT_SECONDS = 1800
 class Login:
     def __init__(self, runtime: Runtime, skill: Capability | None, yes: bool) -> None:
         self._skill, self._yes = skill, yes
-        self._parts = common.parts_of(runtime)
-        self._sandbox = runtime.resources.use(sandbox_token)
-        self._environments = runtime.resources.use(environments_token)
-        self._lasting = self._parts.choices(DEFAULT_USER)
+        self._settings, self._stores, self._calls = runtime.settings, runtime.stores, runtime.calls
+        self._sandbox = runtime.sandbox
+        self._environments = runtime.environments
+        self._lasting = self._stores.choices(DEFAULT_USER)
         self._grants = PassingGrants(self._lasting)
 
     async def run(self, line: str) -> int:
-        skill, settings = self._skill, self._parts.settings
+        skill, settings = self._skill, self._settings
         if settings.shell == "deny":
             fix = f'Set shell = "ask" or "allow" in {settings.config_file}.'
             raise SkillseamError("tool", "permission_denied", "Commands are switched off in the settings.", fix)
@@ -44,9 +46,11 @@ class Login:
             await self._ask([Permission(kind="unsandboxed", target=line)])
         environment = await self._environments.prepare(skill, [], lambda _: None)
         with tempfile.TemporaryDirectory(prefix="setup-", dir=settings.cache, ignore_cleanup_errors=True) as private:
-            workspace = self._parts.workspace(Path(private), None)
+            workspace = self._stores.workspace(Path(private), None)
             workspace.root.mkdir()
-            context = CallContext(workspace=workspace, skill=skill, grants=self._grants)
+            context = replace(
+                await self._calls.context(DEFAULT_USER, DEFAULT_SCOPE, workspace, skill=skill), grants=self._grants
+            )
             while True:
                 outcome = await self._run_once(context, environment, line)
                 refused = (Permission(kind="network", target=host) for host in outcome.refused_hosts)
@@ -58,7 +62,7 @@ class Login:
     async def _run_once(self, context: CallContext, environment: Environment, line: str) -> Outcome:
         skill, workspace, report = self._skill, context.workspace, await self._sandbox.report()
         # The user typed this line, so it holds the skill's keys without a question.
-        keys = self._parts.secrets.for_skill(DEFAULT_USER, skill) if skill else {}
+        keys = self._stores.secrets.for_skill(DEFAULT_USER, skill) if skill else {}
         passed = ("TERM", "COLORTERM", *self._grants.targets(skill, "env"))
         from_host = {
             name: os.environ[name] for name in passed if name in os.environ and not name.startswith("SKILLSEAM_")
@@ -66,7 +70,7 @@ class Login:
         variables = {**from_host, **keys, **environment.variables}
         variables |= {"SKILL_DIR": skill.path} if skill and skill.path else {}
         link_granted_folders(context, environment.home)
-        access = access_for(context, environment, (), self._parts.settings.home)
+        access = access_for(context, environment, (), self._settings.home)
         text = with_skill_paths(line, skill, workspace.root, literal=False).text
         if not report.private_tmp:
             text = with_tmp_folder(text, workspace.tmp, [*access.read, *access.write], literal=False)
@@ -86,7 +90,7 @@ class Login:
     async def _ask(self, permissions: list[Permission]) -> None:
         warning = private_warning(permission.target for permission in permissions if permission.kind == "network")
         skill, why = self._skill, f"If you approve, the command runs from its start. {warning}"
-        listed = all(is_listed(skill, permission, self._parts.settings.home) for permission in permissions)
+        listed = all(is_listed(skill, permission, self._settings.home) for permission in permissions)
         refusal = ToolResult.needs_approval(skill.skill_key if skill else None, permissions, listed=listed, why=why)
         assert refusal.ask and refusal.error
         answer = "once" if self._yes and listed else "no"

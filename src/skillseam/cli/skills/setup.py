@@ -55,11 +55,9 @@ def setup(
 
 class _Setup:
     def __init__(self, runtime: Runtime, yes: bool) -> None:
-        from skillseam.manage.skills.setup import SkillSetup
-        from skillseam.seams.context import DEFAULT_USER
 
         self._yes = yes
-        self.packages = SkillSetup(runtime.resources, DEFAULT_USER)
+        self.packages = runtime.skill_setup()
 
     async def install(self, plan: Plan) -> bool:
         """One skill's failure does not stop the others."""

@@ -61,7 +61,8 @@ def test(
         admin = common.skill_admin(runtime, agent)
         stages = [name for name in STAGES if name in stage] if stage else STAGES[:2] if everything else STAGES
         on_check = views.print_check if not (as_json or everything) else lambda _: None
-        tester = SkillTester(runtime.resources, DEFAULT_USER, agent, stages, yes, on_check, views.show_status, live)
+        places = runtime.settings, runtime.calls, runtime.turns, runtime.sandbox, runtime.environments
+        tester = SkillTester(*places, DEFAULT_USER, agent, stages, yes, on_check, views.show_status, live)
         if everything:
             statuses = await _statuses_in(admin, folder)
             reports = [*[await tester.test(status) for status in statuses], *_not_loaded(runtime, folder)]
@@ -109,7 +110,7 @@ def new(
     async def job(runtime: Runtime) -> None:
         from skillseam.skills.testing.scaffold import scaffold
 
-        searched = common.parts_of(runtime).settings.skills_path
+        searched = runtime.settings.skills_path
         usual = searched[0] if searched else "." if Path.cwd().name == "skills" else "skills"
         folder = scaffold(name, Path(parent or usual).expanduser())
         print(printable(f"Made {folder}, with SKILL.md, scripts/count.py and evals/evals.json."))

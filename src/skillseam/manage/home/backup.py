@@ -6,25 +6,25 @@ from pathlib import Path
 
 import tomlkit
 
-from skillseam.conversations.parts import Parts
-from skillseam.manage.home.old_origins import adopt_old_origins
 from skillseam.manage.home.transfer import Home, Transfer
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.settings import Settings
 from skillseam.settings.file import read_config_text
 from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import remove_folder
 from skillseam.store.sealed_secrets import SealedSecrets
 from skillseam.store.secrets import KEYS_FILE, SecretFile
+from skillseam.store.stores import Stores
 from skillseam.system.atomic import write_private
 
 _STORE_SETTINGS = ("database_url", "files_url", "temporal_address")
 
 
-async def back_up(parts: Parts, folder: Path) -> Transfer:
+async def back_up(stores: Stores, folder: Path) -> Transfer:
     """The database gets its name last, so a backup that was cut short is no home."""
-    source = _home_of(parts)
+    source = _home_of(stores)
     if folder.is_relative_to(source.folder):
         message = msg("{folder} is inside the home that it would back up.", folder)
         raise SkillseamError("config", "invalid_input", message, msg("Name a folder elsewhere."))
@@ -38,9 +38,9 @@ async def back_up(parts: Parts, folder: Path) -> Transfer:
         with closing(Database(unfinished)) as database:
             copying.copy_sealed_keys(source.database, database)
             if source.database.path:
-                copying.copy_keys(parts.secrets, SecretFile(folder / KEYS_FILE))
+                copying.copy_keys(stores.secrets, SecretFile(folder / KEYS_FILE))
             else:
-                parts.secrets.everything()  # Fails now, and not at a restore, if secret_key does not open them.
+                stores.secrets.everything()  # Fails now, and not at a restore, if secret_key does not open them.
             await (transfer := Transfer(source, Home(folder, database))).run()
         _detach(folder / "config.toml", _STORE_SETTINGS if source.database.path else (*_STORE_SETTINGS, "secret_key"))
         for lock in folder.glob(f"{unfinished.name}.*.lock"):
@@ -53,8 +53,8 @@ async def back_up(parts: Parts, folder: Path) -> Transfer:
     return transfer
 
 
-async def copy_in(parts: Parts, folder: Path, *, with_keys: bool = True) -> Transfer:
-    target = _home_of(parts)
+async def copy_in(settings: Settings, stores: Stores, folder: Path, *, with_keys: bool = True) -> Transfer:
+    target = _home_of(stores)
     if target.database.path == folder / DATABASE_FILE:
         fix = msg("Set database_url, and files_url if you use one; or name another home with --from.")
         raise SkillseamError("config", "config_invalid", msg("This home would be copied into itself."), fix)
@@ -69,17 +69,15 @@ async def copy_in(parts: Parts, folder: Path, *, with_keys: bool = True) -> Tran
             "Stop it first. To copy a home as it is now, run `skillseam home backup DIR` there and copy from DIR."
         )
         raise SkillseamError("config", "invalid_input", message, fix)
-    parts.settings.cache.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parts.settings.cache) as scratch, target.database.alone("copy"):
+    settings.cache.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=settings.cache) as scratch, target.database.alone("copy"):
         copying.snapshot_file(folder / DATABASE_FILE, snapshot := Path(scratch, DATABASE_FILE))
         with closing(Database(snapshot)) as database:
             _check(database, target.database)
             if with_keys:
-                _unseal_keys(database, parts)
-                copying.copy_keys(SecretFile(folder / KEYS_FILE), parts.secrets)
+                _unseal_keys(database, settings, stores)
+                copying.copy_keys(SecretFile(folder / KEYS_FILE), stores.secrets)
             await (transfer := Transfer(Home(folder, database), target)).run()
-    if database.upgraded:
-        adopt_old_origins(folder / "skills", target.folder, target.database, parts.secrets)
     return transfer
 
 
@@ -93,15 +91,15 @@ def _check(source: Database, target: Database) -> None:
         raise SkillseamError("config", "invalid_input", message, msg("Copy into a new database, or a new home."))
 
 
-def _unseal_keys(backup: Database, parts: Parts) -> None:
-    secret_key = parts.settings.secret_key
+def _unseal_keys(backup: Database, settings: Settings, stores: Stores) -> None:
+    secret_key = settings.secret_key
     sealed = SealedSecrets(backup, secret_key.get_secret_value() if secret_key else None)
     try:
         sealed.everything()
     except SkillseamError as fault:
         fix = msg("Set the secret_key of the team that made this backup. If it is lost, add --without-keys.")
         raise SkillseamError("config", "config_invalid", fault.error.message, fix) from None
-    copying.copy_keys(sealed, parts.secrets)
+    copying.copy_keys(sealed, stores.secrets)
 
 
 def _detach(config: Path, settings: tuple[str, ...]) -> None:
@@ -111,5 +109,5 @@ def _detach(config: Path, settings: tuple[str, ...]) -> None:
         write_private(config, tomlkit.dumps(document))
 
 
-def _home_of(parts: Parts) -> Home:
-    return Home(parts.settings.home, parts.database, parts.files)
+def _home_of(stores: Stores) -> Home:
+    return Home(stores.home, stores.database, stores.files)

@@ -3,32 +3,32 @@
 import asyncio
 from pathlib import Path
 
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.turns import TurnRunner
-from skillseam.manage.skills.records import KEPT_HOMES
+from skillseam.conversations.turns import Turns
 from skillseam.packages.manager import folders_of_user
 from skillseam.packages.toolkit import digest
 from skillseam.store.folders import remove_folder
 from skillseam.store.owned import Owned
+from skillseam.store.stores import Stores
+from skillseam.team.records import KEPT_HOMES
 
 
-async def erase_user(parts: Parts, user: str) -> int:
+async def erase_user(stores: Stores, turns: Turns, user: str) -> int:
     """Gives the number of conversations. If it is broken off, running it again finishes it."""
-    owned = Owned(parts.database, user)
-    specs = [spec for key in owned.conversation_keys() if (spec := parts.conversations.spec(key))]
+    owned = Owned(stores.database, user)
+    specs = [spec for key in owned.conversation_keys() if (spec := stores.conversations.spec(key))]
     for spec in specs:
-        await TurnRunner(parts, spec).delete()
+        await turns.delete(spec)
     owned.delete_choices()
-    parts.secrets.forget_user(user)
-    await asyncio.to_thread(_drop_folders, parts.settings.home, user)
-    parts.audit.note("user_erased", owner=user)
+    stores.secrets.forget_user(user)
+    await asyncio.to_thread(_drop_folders, stores.home, user)
+    stores.audit.note("user_erased", owner=user)
     return len(specs)
 
 
-async def follow_erasures(parts: Parts) -> None:
+async def follow_erasures(stores: Stores) -> None:
     """Each machine has packages and skill homes of its own, which an erasure on another cannot reach."""
-    for user in await asyncio.to_thread(parts.audit.erased_users):
-        await asyncio.to_thread(_drop_folders, parts.settings.home, user)
+    for user in await asyncio.to_thread(stores.audit.erased_users):
+        await asyncio.to_thread(_drop_folders, stores.home, user)
 
 
 def _drop_folders(home: Path, user: str) -> None:

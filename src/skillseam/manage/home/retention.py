@@ -8,12 +8,12 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.turns import TurnRunner
+from skillseam.conversations.turns import Turns
 from skillseam.store import ageing
 from skillseam.store.folders import remove_folder
 from skillseam.store.sessions import SessionStore
 from skillseam.store.shared_files import SharedFiles
+from skillseam.store.stores import Stores
 
 DAY = 86_400
 UNSENT_DAYS = 7
@@ -24,45 +24,45 @@ RUNS_DAYS = 30
 log = logging.getLogger(__name__)
 
 
-async def tidy(parts: Parts) -> Counter[str]:
+async def tidy(stores: Stores, turns: Turns, days: float | None) -> Counter[str]:
     """Gives how many went, by kind. Each step can be repeated, so a second process or a crash does no harm."""
-    now, home, removed = time.time(), parts.settings.home, Counter[str]()
+    now, home, removed = time.time(), stores.home, Counter[str]()
     for kind, pattern, days in (
         ("runs", "runs/*", RUNS_DAYS),
         ("partial uploads", "conversations/*/uploads/*.partial", PARTIAL_DAYS),
     ):
         removed[kind] = await asyncio.to_thread(_remove_idle, home, pattern, now - days * DAY)
-    with parts.database.sole("tidy") as ours:
+    with stores.database.sole("tidy") as ours:
         if ours:
-            removed += await _tidy_stores(parts, now)
-    await asyncio.to_thread(parts.database.drop_log)  # A reader may have held it when a conversation was deleted.
+            removed += await _tidy_stores(stores, turns, days, now)
+    await asyncio.to_thread(stores.database.drop_log)  # A reader may have held it when a conversation was deleted.
     if removed := +removed:
         log.info("tidied", extra={"fields": {"removed": dict(removed)}})
     return removed
 
 
-async def _tidy_stores(parts: Parts, now: float) -> Counter[str]:
-    removed, unsent_since, days = Counter[str](), now - UNSENT_DAYS * DAY, parts.settings.retention_days
-    uploads = await asyncio.to_thread(stored_uploads, parts.settings.home, parts.files)
-    waiting, in_use = set(parts.conversations.waiting()), set[str]()
+async def _tidy_stores(stores: Stores, turns: Turns, days: float | None, now: float) -> Counter[str]:
+    removed, unsent_since = Counter[str](), now - UNSENT_DAYS * DAY
+    uploads = await asyncio.to_thread(stored_uploads, stores.home, stores.files)
+    waiting, in_use = set(stores.conversations.waiting()), set[str]()
     for folder, made in uploads.items():
         key = folder.parent.parent.name
         if made >= unsent_since or key in waiting:
             in_use.add(key)
         else:
-            await _drop(parts, folder)
+            await _drop(stores, folder)
             removed["uploads"] += 1
     due = ageing.due(unsent_since, None if days is None else now - days * DAY)
-    for key in await asyncio.to_thread(ageing.keys_where, parts.database, due):
-        if key in in_use or (spec := parts.conversations.spec(key)) is None:
+    for key in await asyncio.to_thread(ageing.keys_where, stores.database, due):
+        if key in in_use or (spec := stores.conversations.spec(key)) is None:
             continue
-        if await asyncio.to_thread(ageing.delete_if, parts.database, key, due):
-            await TurnRunner(parts, spec).delete()
+        if await asyncio.to_thread(ageing.delete_if, stores.database, key, due):
+            await turns.delete(spec)
             removed["conversations"] += 1
-    removed["sessions"] = await asyncio.to_thread(SessionStore(parts.database).delete_expired, now)
+    removed["sessions"] = await asyncio.to_thread(SessionStore(stores.database).delete_expired, now)
     # A deletion that was cut short, as when the file store was down.
-    for name in await asyncio.to_thread(ageing.orphaned_folders, parts.database) if parts.files else ():
-        await _drop(parts, parts.settings.home / name)
+    for name in await asyncio.to_thread(ageing.orphaned_folders, stores.database) if stores.files else ():
+        await _drop(stores, stores.home / name)
         removed["files of deleted conversations"] += 1
     return removed
 
@@ -75,9 +75,9 @@ def stored_uploads(home: Path, files: SharedFiles | None) -> dict[Path, float]:
     return {folder: _last_change(folder) for folder in found}
 
 
-async def _drop(parts: Parts, folder: Path) -> None:
-    if parts.files:
-        await parts.files.drop(folder)
+async def _drop(stores: Stores, folder: Path) -> None:
+    if stores.files:
+        await stores.files.drop(folder)
     await asyncio.to_thread(remove_folder, folder)
 
 

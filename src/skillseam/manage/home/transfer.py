@@ -22,7 +22,7 @@ from skillseam.store.inbox import Inbox
 from skillseam.store.reserve import RESERVE_FOLDER
 from skillseam.store.secrets import KEYS_FILE
 from skillseam.store.shared_files import Mirror, SharedFiles
-from skillseam.team.folders import CONVERSATION_FOLDERS
+from skillseam.store.stores import CONVERSATION_FOLDERS
 from skillseam.team.skills import push_skills, take_lock_file
 
 TRIES = 3

@@ -4,23 +4,21 @@ import os
 from contextlib import aclosing
 from dataclasses import asdict, replace
 
-from skillseam.conversations.parts import parts_token
 from skillseam.llm.embedded.location import DEFAULT
 from skillseam.llm.embedded.service import EmbeddedService, prepare
 from skillseam.llm.endpoint import check_endpoint, find_endpoint, settings_apply_to
 from skillseam.llm.probe import Probe
 from skillseam.llm.service import ServerService
-from skillseam.manage.jobs import Job, JobReport, jobs_of
+from skillseam.manage.jobs import Job, JobReport, Jobs
 from skillseam.manage.models.choice import Choice, check_local, choose
 from skillseam.manage.models.config import Config, current_config, file_alone
-from skillseam.manage.models.saving import save_choice
+from skillseam.manage.models.saving import SavedModels
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Progress
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Working
 from skillseam.seams.definitions import LLMService
 from skillseam.seams.registry import GLOBAL
-from skillseam.seams.resources import Resources
 from skillseam.settings import EMBEDDED_MODEL, Settings, load_settings
 from skillseam.settings.address import address_of, tidied
 
@@ -35,20 +33,18 @@ def variables_that_win(saved_model: str | None) -> list[str]:
 
 
 class ModelAdmin:
-    def __init__(self, resources: Resources) -> None:
-        self._parts = resources.use(parts_token)
-        self._settings = self._parts.settings
-        self._jobs = jobs_of(resources)
+    def __init__(self, saved: SavedModels, jobs: Jobs) -> None:
+        self._saved, self._settings, self._jobs = saved, saved.settings, jobs
 
     async def save(self, choice: Choice) -> ErrorInfo | None:
         """Gives what still keeps the model from its key, which can be mended later."""
         self._check_variable_stays(choice := self._checked(choice))
-        return await save_choice(self._parts, choice)
+        return await self._saved.save_choice(choice)
 
     async def start_test(self, choice: Choice) -> JobReport:
         """Nothing is saved. It takes the place of a test that is running."""
         choice = self._checked(choice)
-        service: LLMService = self._parts.seams.get_llm_service(GLOBAL, choice.model)
+        service: LLMService = self._saved.seams.get_llm_service(GLOBAL, choice.model)
         passing = None
         if isinstance(service, ServerService):
             settings = self._settings_for(choice)
@@ -62,7 +58,7 @@ class ModelAdmin:
                 async for outcome in Probe(service, choice.model, job.say).run():
                     job.checks.append(outcome)
             finally:
-                self._parts.learned_traits.pop(choice.model, None)
+                self._saved.learned_traits.pop(choice.model, None)
                 if passing:
                     await passing.aclose()
 
@@ -82,7 +78,7 @@ class ModelAdmin:
 
     def _checked(self, choice: Choice) -> Choice:
         """A form repeats the address that it was shown, which is not written again."""
-        if not isinstance(self._parts.seams.get_llm_service(GLOBAL, choice.model), ServerService):
+        if not isinstance(self._saved.seams.get_llm_service(GLOBAL, choice.model), ServerService):
             return choice
         usual = find_endpoint(choice.model, self._settings_for(Choice(choice.model))).address
         if address_of(choice.base_url or usual) == usual:
@@ -104,7 +100,7 @@ class ModelAdmin:
         """SKILLSEAM_API_KEY names no address, and goes wherever the default model is served."""
         if not (key := os.environ.get("SKILLSEAM_API_KEY", "").strip()):
             return
-        after = load_settings(self._config_after(choice), model=self._parts.chosen_model, home=self._settings.home)
+        after = load_settings(self._config_after(choice), model=self._settings.chosen_model, home=self._settings.home)
         now, then = (find_endpoint(one.model or EMBEDDED_MODEL, one) for one in (self._settings, after))
         is_first_use = not now.address and then.is_vendors
         if then.key == key and then.address not in ("", now.address) and not is_first_use:
@@ -117,7 +113,7 @@ class ModelAdmin:
     def _settings_for(self, choice: Choice) -> Settings:
         """As they would be with this choice saved."""
         settings = self._settings
-        overridden = (self._parts.chosen_model or variables_that_win(None)) and settings_apply_to(
+        overridden = (self._settings.chosen_model or variables_that_win(None)) and settings_apply_to(
             choice.model, settings
         )
         if overridden and not choice.base_url:

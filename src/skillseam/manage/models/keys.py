@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import PRESETS
 from skillseam.manage.models.config import Config
-from skillseam.manage.models.offers import offered_models
 from skillseam.protocol.model import provider_of
 from skillseam.protocol.shape import Shape
 from skillseam.settings import Settings, load_settings
 from skillseam.settings.address import address_of
+from skillseam.settings.offers import offered_models
 
 KEY_SETTINGS = ("api_key", "api_key_variable")
 

@@ -3,12 +3,12 @@
 import re
 import sys
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from skillseam.chat.naming import named_skills
 from skillseam.chat.shortlist import SHORTLIST_LENGTH
-from skillseam.conversations.parts import Parts
+from skillseam.conversations.calls import Calls
 from skillseam.net.hosts import PRIVATE, Target
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
@@ -20,6 +20,7 @@ from skillseam.protocol.result import approval_fix
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext, ListedSkill
+from skillseam.seams.ports import Ranker
 from skillseam.seams.skill_calls import preflight_skill
 
 NO_SKILL = "-"
@@ -67,10 +68,8 @@ class SkillStatus:
 
 
 class SkillAdmin:
-    def __init__(self, parts: Parts, user: str, agent: str | None) -> None:
-        self._parts = parts
-        self._user = user
-        self._scope = parts.scope_of(agent)
+    def __init__(self, calls: Calls, ranker: Ranker, user: str, scope: str) -> None:
+        self._calls, self._stores, self._ranker, self._user, self._scope = calls, calls.stores, ranker, user, scope
 
     async def statuses(self) -> list[SkillStatus]:
         context = await self._context()
@@ -85,7 +84,7 @@ class SkillAdmin:
 
     async def set_enabled(self, name: str, enabled: bool) -> Capability:
         skill = await self.find(name)
-        self._parts.choices(self._user).set_enabled(skill, enabled)
+        self._stores.choices(self._user).set_enabled(skill, enabled)
         return skill
 
     async def set_variable(self, name: str, variable: str, value: str | None) -> None:
@@ -101,14 +100,14 @@ class SkillAdmin:
             )
             fix = on_page(msg("Type it at the prompt, or pipe it in."), msg("Type or paste the value."))
             raise SkillseamError("config", "invalid_input", message, fix)
-        self._parts.secrets.save(self._user, skill, variable, value)
-        self._parts.audit.note(
+        self._stores.secrets.save(self._user, skill, variable, value)
+        self._stores.audit.note(
             "key_removed" if value is None else "key_saved", skill.skill_key, variable, owner=self._user
         )
 
     def variables(self, skill: Capability) -> list[str]:
         """The names alone: a saved value is never read back."""
-        return self._parts.secrets.names(self._user, skill)
+        return self._stores.secrets.names(self._user, skill)
 
     def grantable(self, kind: PermissionKind, target: str) -> Permission:
         """A permission that came over the network."""
@@ -124,14 +123,14 @@ class SkillAdmin:
         return permission
 
     async def grant(self, name: str, permissions: Sequence[Permission]) -> None:
-        self._parts.choices(self._user).grant(await self.holder(name), permissions)
+        self._stores.choices(self._user).grant(await self.holder(name), permissions)
 
     async def revoke(self, name: str, permissions: Sequence[Permission]) -> int:
-        return self._parts.choices(self._user).revoke(await self.holder(name), permissions)
+        return self._stores.choices(self._user).revoke(await self.holder(name), permissions)
 
     async def grants(self, name: str | None = None) -> dict[str, list[tuple[Permission, bool]]]:
         """By skill key, each permission that holds, and whether it comes from the config."""
-        choices = self._parts.choices(self._user)
+        choices = self._stores.choices(self._user)
         everyone = [None, *(entry.capability for entry in (await self._context()).skills.listed.values())]
         return {
             skill.skill_key if skill else NO_SKILL: [(p, p in choices.configured(skill)) for p in granted]
@@ -143,9 +142,9 @@ class SkillAdmin:
         """For each text with its file names, the planner's best candidates, once the index is ready."""
         catalog = (await self._context()).skills
         skills = [skill for skill in catalog if skill.model_invocable]
-        await self._parts.ranker.wait_until_ready(skills)
+        await self._ranker.wait_until_ready(skills)
         for text, file_names in requests:
-            ranked = (await self._parts.ranker.rank(text, file_names, skills, SHORTLIST_LENGTH)).candidates
+            ranked = (await self._ranker.rank(text, file_names, skills, SHORTLIST_LENGTH)).candidates
             top = ranked[0].score if ranked else 0.0
             named = [
                 Candidate(skill_key=skill.skill_key, path=skill.path, score=top, why=msg("named"))
@@ -159,10 +158,7 @@ class SkillAdmin:
         return None if name == NO_SKILL else await self.find(name)
 
     async def _context(self) -> CallContext:
-        seams, choices = self._parts.seams, self._parts.choices(self._user)
-        skills = await seams.freeze_skills(self._scope, choices.disabled_origins())
-        context = CallContext(scope=self._scope, user=self._user, grants=choices)
-        return replace(context, tools=seams.freeze_tools(self._scope), skills=skills)
+        return await self._calls.context(self._user, self._scope)
 
 
 def check_variable_name(variable: str) -> None:

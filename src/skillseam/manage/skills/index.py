@@ -6,23 +6,22 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
-from skillseam.conversations.live import EVERYONE, skills_changed, topic_of
-from skillseam.conversations.parts import DEFAULT_SCOPE, parts_token
-from skillseam.manage.on_demand import on_demand
+from skillseam.conversations.calls import Calls
+from skillseam.conversations.live import EVERYONE, LiveEvents, skills_changed, topic_of
 from skillseam.manage.skills.admin import SkillStatus, State
 from skillseam.protocol.capability import Capability, RiskLevel, SkillType
 from skillseam.protocol.events import SkillsChanged
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import Preflight
-from skillseam.sandbox.protocol import sandbox_token
-from skillseam.seams.context import DEFAULT_USER, CallContext, SkillCatalog
-from skillseam.seams.resources import Resources, Token
+from skillseam.seams.context import DEFAULT_USER, SkillCatalog
 from skillseam.seams.skill_calls import preflight_skill
+from skillseam.settings import DEFAULT_SCOPE, Settings
+from skillseam.skills.discovery import LoadFailure
 from skillseam.skills.folder import stamp
-from skillseam.skills.library import LoadFailure
-from skillseam.skills.service import library_token
+from skillseam.skills.library import SkillLibrary
 from skillseam.store.choices import choice_stamp
 
 FEW_SKILLS = 200
@@ -59,10 +58,12 @@ class _Viewer:
 
 
 class SkillIndex:
-    def __init__(self, resources: Resources) -> None:
-        self._parts = resources.use(parts_token)
-        self._library = resources.use(library_token)
-        self._programs = [str(folder) for folder in resources.use(sandbox_token).system_path()]
+    def __init__(
+        self, settings: Settings, calls: Calls, live: LiveEvents, library: SkillLibrary, programs: Sequence[Path]
+    ) -> None:
+        self._settings, self._calls, self._stores, self._live = settings, calls, calls.stores, live
+        self._library = library
+        self._programs = [str(folder) for folder in programs]
         self._looking = asyncio.Lock()
         self._catalogs: dict[str, SkillCatalog] = {}
         self._skills: dict[str, Capability] | None = None
@@ -101,7 +102,7 @@ class SkillIndex:
 
     async def look_at_disk(self) -> None:
         async with self._looking:
-            catalog = await self._parts.seams.freeze_skills(DEFAULT_SCOPE)
+            catalog = await self._calls.seams.freeze_skills(DEFAULT_SCOPE)
             before, failed_before = self._skills, self.failures
             self._catalogs, self.failures = {DEFAULT_SCOPE: catalog}, self._library.last_scan.failures
             self._skills = skills = {skill.skill_key: skill for skill in catalog}
@@ -109,7 +110,7 @@ class SkillIndex:
                 return
             self._texts, self._choices_stamp = {}, None
             if before is not None:
-                self._parts.live.publish(EVERYONE, skills_changed(before, skills))
+                self._live.publish(EVERYONE, skills_changed(before, skills))
             self._viewer(DEFAULT_USER)
             self.look_at_choices(quiet_about=skills.keys() ^ (before or {}).keys())
 
@@ -117,31 +118,31 @@ class SkillIndex:
         """Enabling, keys, grants and installed packages or programs. It is quick when nothing has changed."""
         if self._skills is None:
             return
-        home = self._parts.settings.home
+        home = self._stores.home
         records = sorted(map(str, (home / "cache" / "environments").glob("*/*/*.json")))
         installs = [stamp([path]) for path in (*self._programs, *records)]
         if self._installs_stamp not in (None, installs):
             for viewer in self._viewers.values():
                 viewer.checked = {}
-            self._parts.live.publish(EVERYONE, SkillsChanged())
+            self._live.publish(EVERYONE, SkillsChanged())
         self._installs_stamp = installs
 
-        choices = choice_stamp(self._parts.database), self._parts.secrets.stamp()
+        choices = choice_stamp(self._stores.database), self._stores.secrets.stamp()
         if choices == self._choices_stamp:
             return
         for user, viewer in self._viewers.items():
             before, viewer.decided = viewer.decided, self._decisions(user)
             keys = (before.keys() | viewer.decided.keys()) - (quiet_about or set())
             if changed := sorted(key for key in keys if before.get(key) != viewer.decided.get(key)):
-                self._parts.live.publish(topic_of(user), SkillsChanged(changed=tuple(changed)))
+                self._live.publish(topic_of(user), SkillsChanged(changed=tuple(changed)))
         self._choices_stamp = choices
 
     async def _current(self, user: str, agent: str | None) -> SkillCatalog:
-        scope = self._parts.scope_of(agent)
+        scope = self._settings.scope_of(agent)
         if self._skills is None or len(self._skills) <= FEW_SKILLS:
             await self.look_at_disk()
         if (catalog := self._catalogs.get(scope)) is None:
-            catalog = self._catalogs[scope] = await self._parts.seams.freeze_skills(scope)
+            catalog = self._catalogs[scope] = await self._calls.seams.freeze_skills(scope)
         self.look_at_choices()
         self._viewer(user)
         return catalog
@@ -151,7 +152,7 @@ class SkillIndex:
             self._viewers[user] = _Viewer(self._decisions(user))
 
     def _decisions(self, user: str) -> dict[str, _Decided]:
-        choices, secrets = self._parts.choices(user), self._parts.secrets
+        choices, secrets = self._stores.choices(user), self._stores.secrets
         disabled = choices.disabled_origins()
         return {
             key: decided
@@ -187,11 +188,10 @@ class SkillIndex:
     async def _statuses(
         self, user: str, agent: str | None, catalog: SkillCatalog, skills: Sequence[Capability]
     ) -> list[SkillStatus]:
-        parts, viewer, scope = self._parts, self._viewers[user], self._parts.scope_of(agent)
+        viewer, scope = self._viewers[user], self._settings.scope_of(agent)
         # Held, so that what is found here is dropped if it goes out of date while others run.
         decisions, checked = viewer.decided, viewer.checked
-        tools, grants = parts.seams.freeze_tools(scope), parts.choices(user)
-        context = CallContext(scope=scope, user=user, grants=grants, tools=tools, skills=catalog)
+        context = await self._calls.context(user, scope, skills=catalog)
         statuses, pause_at = [], time.monotonic() + SLICE_SECONDS
         for skill in skills:
             key = skill.skill_key
@@ -204,13 +204,6 @@ class SkillIndex:
                 await asyncio.sleep(0)
                 pause_at = time.monotonic() + SLICE_SECONDS
         return statuses
-
-
-_index_token: Token[SkillIndex] = Token("skill index")
-
-
-def skill_index(resources: Resources) -> SkillIndex:
-    return on_demand(resources, _index_token, SkillIndex)
 
 
 def _closeness(skill: Capability, words: Sequence[str]) -> int:

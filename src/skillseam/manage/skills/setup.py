@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from skillseam.conversations.parts import parts_token
-from skillseam.packages.manager import environments_token, install_of
+from skillseam.packages.manager import SkillEnvironments, install_of
 from skillseam.packages.system_packages import program_fix
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.permission import Permission
-from skillseam.seams.resources import Resources
+from skillseam.store.choices import SkillChoices
 
 
 class SkillSetup:
     """A skill of None stands for the general environment."""
 
-    def __init__(self, resources: Resources, user: str) -> None:
-        self._environments = resources.use(environments_token).of(user)
-        self._grants = resources.use(parts_token).choices(user)
+    def __init__(self, environments: SkillEnvironments, grants: SkillChoices) -> None:
+        self._environments, self._grants = environments, grants
 
     def lacking(
         self, skill: Capability | None, specs: Sequence[str] = (), command: str | None = None

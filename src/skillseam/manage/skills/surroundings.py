@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillseam.conversations.parts import DEFAULT_SCOPE, Parts
-from skillseam.manage.skills import records
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER
+from skillseam.seams.integration import SeamIntegration
+from skillseam.settings import DEFAULT_SCOPE
 from skillseam.skills.install import Change, Record
 from skillseam.skills.install.lock_file import Locked
 from skillseam.skills.install.shapes import Proposal
@@ -17,36 +17,39 @@ from skillseam.skills.install.source import unpinned
 from skillseam.skills.namesakes import distinct_key, source_key
 from skillseam.store.audit import actor
 from skillseam.store.choices import not_inherited
+from skillseam.store.stores import Stores
+from skillseam.team import records
 from skillseam.team.skills import conclude_when_shared
 
 
 @dataclass(frozen=True)
 class RuntimeSurroundings:
-    parts: Parts
+    stores: Stores
+    seams: SeamIntegration
 
     async def foresee(self, proposals: Sequence[Proposal], here: Mapping[str, Locked]) -> list[Proposal]:
-        skills = list(await self.parts.seams.freeze_skills(DEFAULT_SCOPE))
-        return [_Outlook(self.parts, one, skills, here.get(one.name)).proposal() for one in proposals]
+        skills = list(await self.seams.freeze_skills(DEFAULT_SCOPE))
+        return [_Outlook(self.stores, one, skills, here.get(one.name)).proposal() for one in proposals]
 
     def record(self, action: Change, name: str, detail: str) -> Record:
         return Record(action=action, name=name, detail=detail, actor=actor.get(), at=time.time())
 
     def forget(self, name: str) -> None:
-        records.forget(self.parts, name)
+        records.forget(self.stores, name)
 
     def conclude(self, done: Sequence[Record]) -> None:
-        if self.parts.files:
-            conclude_when_shared(self.parts.settings.home, done)
+        if self.stores.files:
+            conclude_when_shared(self.stores.home, done)
         else:
-            records.conclude(self.parts, done)
+            records.conclude(self.stores, done)
 
 
 class _Outlook:
-    def __init__(self, parts: Parts, proposal: Proposal, skills: Sequence[Capability], locked: Locked | None) -> None:
-        self._parts, self._proposal, self._locked = parts, proposal, locked
-        self._choices = parts.choices(DEFAULT_USER)
+    def __init__(self, stores: Stores, proposal: Proposal, skills: Sequence[Capability], locked: Locked | None) -> None:
+        self._stores, self._proposal, self._locked = stores, proposal, locked
+        self._choices = stores.choices(DEFAULT_USER)
         self._name, self._origin = proposal.vetting.skill_key, f"installed:{proposal.name}"
-        self._folder = (parts.settings.home / "skills").resolve() / proposal.name
+        self._folder = (stores.home / "skills").resolve() / proposal.name
         self._taken = {skill.skill_key for skill in skills if skill.origin != self._origin}
         self._suffixed = distinct_key(self._name, self._origin, self._taken)
         self._current = next((skill for skill in skills if skill.origin == self._origin), None)
@@ -91,7 +94,7 @@ class _Outlook:
     def _is_newcomer(self) -> bool:
         """Whether the config has grants for its name that were written while another skill had that name."""
         source, granted = unpinned(self._proposal.source), self._choices.configured_under
-        earlier = self._parts.audit.details("skill_removed", self._name)
+        earlier = self._stores.audit.details("skill_removed", self._name)
         if self._locked and unpinned(self._locked.source) == source:
             if self._locked.newcomer or self._current is None or self._has_had_name():
                 return self._locked.newcomer

@@ -4,23 +4,28 @@ import asyncio
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from skillseam.conversations.parts import parts_token
+from skillseam.conversations.calls import Calls
+from skillseam.conversations.turns import Turns
 from skillseam.manage.skills.admin import SkillStatus
 from skillseam.manage.skills.testing_cases import CaseRunner
 from skillseam.manage.skills.testing_scripts import ScriptTrial
-from skillseam.packages.manager import environments_token
+from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
-from skillseam.sandbox.protocol import sandbox_token
-from skillseam.seams.resources import Resources
+from skillseam.sandbox.protocol import Sandbox
+from skillseam.settings import Settings
 from skillseam.skills.testing.lint import lint
 from skillseam.skills.testing.report import STAGES, Check, SkillReport, Stage, Status
 
 
 @dataclass(frozen=True)
 class SkillTester:
-    resources: Resources
+    settings: Settings
+    calls: Calls
+    turns: Turns
+    sandbox: Sandbox
+    environments: SkillEnvironments
     user: str
     agent: str | None = None
     stages: Collection[Stage] = STAGES
@@ -32,7 +37,7 @@ class SkillTester:
     """Run the cases as the user: with their keys, grants and each skill's real $HOME."""
 
     async def test(self, status: SkillStatus) -> SkillReport:
-        skill, parts, checks = status.capability, self.resources.use(parts_token), list[Check]()
+        skill, checks = status.capability, list[Check]()
 
         def add(*found: Check) -> None:
             for check in found:
@@ -47,20 +52,21 @@ class SkillTester:
         if "preflight" in self.stages:
             add(*self._preflight(status))
         if "entrypoints" in self.stages:
-            sandbox, environments = (
-                self.resources.use(sandbox_token),
-                self.resources.use(environments_token).of(self.user),
+            choices, environments = self.calls.stores.choices(self.user), self.environments.of(self.user)
+            trial = ScriptTrial(
+                self.settings, choices, self.sandbox, environments, self.user, skill, self.yes, self.on_status
             )
-            trial = ScriptTrial(parts, sandbox, environments, self.user, skill, self.yes, self.on_status)
             async for check in trial.checks():
                 add(check)
         if "cases" in self.stages:
-            runner = CaseRunner(parts, self.user, self.agent, skill, self.yes, self.on_status, self.live)
+            runner = CaseRunner(
+                self.calls, self.turns, self.user, self.agent, skill, self.yes, self.on_status, self.live
+            )
             blocked = any(not self._is_approved(status, problem) for problem in status.preflight.blockers)
             async for check in runner.checks(enabled=status.enabled, blocked=blocked):
                 add(check)
         ran = any(check.stage == "cases" and check.status != "skipped" for check in checks)
-        model = parts.model_of(self.agent) if ran else None
+        model = self.settings.model_of(self.agent) if ran else None
         return SkillReport(skill_key=skill.skill_key, path=skill.path, model=model, checks=tuple(checks))
 
     def _preflight(self, status: SkillStatus) -> Iterator[Check]:

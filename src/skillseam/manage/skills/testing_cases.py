@@ -9,15 +9,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from skillseam.chat.executor import Asking
-from skillseam.chat.journal import Journal
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.turns import Handover, TurnRunner
-from skillseam.manage.skills.testing_visitor import VisitorsParts, new_visitor
-from skillseam.packages.manager import folders_of_user
+from skillseam.conversations.calls import Calls
+from skillseam.conversations.conversation import Conversation
+from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.senders import Sender
+from skillseam.conversations.turns import Turns
+from skillseam.packages.manager import VISITOR_MARK, folders_of_user
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.events import Event, Failed, Final, Progress, ToolFinished, ToolUse, User
+from skillseam.protocol.events import Event, Failed, Final, Progress, ToolFinished, ToolUse
 from skillseam.protocol.model import ModelRequest, Recovered, Text
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
@@ -26,7 +27,6 @@ from skillseam.seams.context import CallContext
 from skillseam.skills.testing.cases import Case, files_of, read_cases
 from skillseam.skills.testing.grading import question_for_judge, shortfalls, verdict_in
 from skillseam.skills.testing.report import Check, Status
-from skillseam.store.attachments import check_files, copy_into
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.folders import remove_folder
 
@@ -82,7 +82,8 @@ class _Watch:
 
 @dataclass(frozen=True)
 class CaseRunner:
-    parts: Parts
+    calls: Calls
+    turns: Turns
     user: str
     agent: str | None
     skill: Capability
@@ -117,26 +118,24 @@ class CaseRunner:
 
     async def _run(self, case: Case) -> Check:
         self.on_status(f"Running the case {case.name}")
-        sources = check_files(files_of(Path(str(self.skill.path)), case))
-        user, parts = (self.user, self.parts) if self.live else (new_visitor(self.user), VisitorsParts.of(self.parts))
+        stores, files = self.calls.stores, files_of(Path(str(self.skill.path)), case)
+        # A visitor has the user's skills and packages, but no key or $HOME of theirs, and no grant that reaches them.
+        user = self.user if self.live else f"{self.user}{VISITOR_MARK}{secrets.token_hex(8)}"
+        choices = None if self.live else stores.choices(self.user).only("shell", "install")
         spec = ConversationSpec(user, f"test-{secrets.token_hex(8)}", self.agent)
-        turns, workspace = TurnRunner(parts, spec), self.parts.workspace_of(spec)
+        chat = Conversation(spec, stores, self.turns, LiveEvents())
         watch = _Watch(case, self.skill.skill_key, not case.has_exact_checks and not case.statements, self.on_status)
-
-        async def begin(journal: Journal) -> None:
-            files = await asyncio.to_thread(copy_into, workspace, sources)
-            await journal.record(User(text=case.prompt, attachments=tuple(files)))
-
+        sender = Sender(Asking(possible=False, yes=self.yes), choices=choices, see=watch.see)
         try:
-            await turns.turn(begin, Asking(possible=False, yes=self.yes), Handover(), watch.see)
+            async for _ in chat.follow(await chat.post(case.prompt, files, sender=sender)):
+                pass
             if watch.error:
                 raise SkillseamError(watch.error.kind, watch.error.code, watch.error.message, watch.error.fix)
-            return await self._graded(
-                watch, CallContext(scope=turns.scope, user=user, workspace=workspace), turns.model
-            )
+            context = await self.calls.context(user, chat.scope, stores.workspace_of(spec), choices)
+            return await self._graded(watch, context, chat.model)
         finally:
-            await turns.delete()
-            for folder in [] if self.live else folders_of_user(parts.settings.home, user):
+            await chat.delete()
+            for folder in [] if self.live else folders_of_user(stores.home, user):
                 await asyncio.to_thread(remove_folder, folder)
 
     async def _graded(self, watch: _Watch, context: CallContext, model: str) -> Check:
@@ -162,7 +161,7 @@ class CaseRunner:
                 ]
                 faults.extend(sorted(each, key=len)[0])
         unjudged = (
-            bool(case.statements) and (await self.parts.seams.get_llm_service(context.scope, model).traits(model)).small
+            bool(case.statements) and (await self.calls.seams.get_llm_service(context.scope, model).traits(model)).small
         )
         if case.statements and not faults and not unjudged:
             faults = await self._judged(watch, context, model)
@@ -191,7 +190,7 @@ class CaseRunner:
             except SkillseamError:
                 record.append(f"File made: {file.name}")
         record.append(f"Answer: {watch.answer}")
-        service, faults = self.parts.seams.get_llm_service(context.scope, model), []
+        service, faults = self.calls.seams.get_llm_service(context.scope, model), []
         for statement in watch.case.statements:
             reply = ""
             async for chunk in service.stream(ModelRequest(model, question_for_judge("\n\n".join(record), statement))):
@@ -210,7 +209,7 @@ class CaseRunner:
         """Through the tools, which read every format that chat does and stay inside the workspace."""
 
         async def call(tool: str, **args: object) -> JsonObject:
-            result = await self.parts.seams.execute_tool(context.scope, tool, {"file": file.path, **args}, context)
+            result = await self.calls.seams.execute_tool(context.scope, tool, {"file": file.path, **args}, context)
             if result.error:
                 raise SkillseamError("attachment", result.error.code, result.error.message, result.error.fix)
             return dict(result.structured_data)

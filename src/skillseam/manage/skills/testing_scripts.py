@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from skillseam.conversations.parts import Parts
 from skillseam.packages.manager import Environment, SkillEnvironments
 from skillseam.protocol.capability import Capability, Entrypoint
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import approval_fix
 from skillseam.sandbox.protocol import Access, Command, Sandbox, Stream
+from skillseam.settings import Settings
 from skillseam.skills.testing.probes import Probes, probes_of
 from skillseam.skills.testing.report import Check, Status
+from skillseam.store.choices import SkillChoices
 from skillseam.store.folders import remove_folder
 
 PROBE_SECONDS = 60
@@ -43,7 +44,8 @@ class _Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class ScriptTrial:
-    parts: Parts
+    settings: Settings
+    choices: SkillChoices
     sandbox: Sandbox
     environments: SkillEnvironments
     user: str
@@ -66,11 +68,11 @@ class ScriptTrial:
     async def _refusal(self) -> _Result | None:
         if not self.skill.entrypoints or not self.skill.path:
             return _Result("skipped", "It has no scripts to start.")
-        shell, setting = Permission(kind="shell"), self.parts.settings.shell
+        shell, setting = Permission(kind="shell"), self.settings.shell
         if setting == "deny":
-            fix = f'Set shell = "ask" or "allow" in {self.parts.settings.config_file}.'
+            fix = f'Set shell = "ask" or "allow" in {self.settings.config_file}.'
             return _Result("warning", "Its scripts were not tried, since the settings forbid commands.", fix)
-        if setting == "ask" and not self.parts.choices(self.user).allows(self.skill, shell):
+        if setting == "ask" and not self.choices.allows(self.skill, shell):
             fix = approval_fix(self.skill.skill_key, [shell], listed=False)
             return _Result("warning", "Its scripts were not tried, since commands need your approval.", fix)
         if not (await self.sandbox.report()).enforced:
@@ -100,7 +102,7 @@ class ScriptTrial:
 
     def _approve(self, installs: Sequence[Permission]) -> list[Permission]:
         """Gives those that neither a grant nor `--yes` covers."""
-        listed, choices = self.environments.missing(self.skill) if self.yes else [], self.parts.choices(self.user)
+        listed, choices = self.environments.missing(self.skill) if self.yes else [], self.choices
         ungranted = [install for install in installs if not choices.allows(self.skill, install)]
         unapproved = [install for install in ungranted if install not in listed]
         if ungranted and not unapproved:
@@ -130,7 +132,7 @@ class ScriptTrial:
         return _Result("passed", f"Checked: {', '.join(tried)}.")
 
     async def _fault_of(self, argv: Sequence[str], environment: Environment) -> _Fault | None:
-        home, printed = self.parts.settings.home, bytearray()
+        home, printed = self.settings.home, bytearray()
 
         def keep(stream: Stream, data: bytes) -> None:
             printed.extend(data)

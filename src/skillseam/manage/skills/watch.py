@@ -13,17 +13,14 @@ from pathlib import Path
 
 import watchfiles
 
-from skillseam.conversations.parts import Parts, parts_token
-from skillseam.conversations.turns import stop
-from skillseam.manage.models.saving import reload_models
-from skillseam.manage.skills.index import SkillIndex, skill_index
+from skillseam.manage.models.saving import SavedModels
+from skillseam.manage.skills.index import SkillIndex
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import well_formed
-from skillseam.seams.resources import Resources
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import stamp
 from skillseam.skills.library import SkillLibrary
-from skillseam.skills.service import library_token
+from skillseam.system.tasks import stop
 
 POLL_SECONDS = 1.0
 MOST_WATCHES = 8_000
@@ -36,20 +33,19 @@ _WATCHES_EACH_FOLDER = sys.platform == "linux"
 log = logging.getLogger(__name__)
 
 
-async def watch_skills(resources: Resources) -> None:
+async def watch_skills(index: SkillIndex, library: SkillLibrary, models: SavedModels) -> None:
     """Until cancelled."""
-    index, library = skill_index(resources), resources.use(library_token)
     disk = _Disk(index, library)
-    tasks = [asyncio.create_task(work) for work in (disk.follow(), _poll(resources.use(parts_token), index, disk))]
+    tasks = [asyncio.create_task(work) for work in (disk.follow(), _poll(models, index, disk))]
     try:
         await asyncio.gather(*tasks)
     finally:
         await stop(tasks)
 
 
-async def _poll(parts: Parts, index: SkillIndex, disk: "_Disk") -> None:
+async def _poll(models: SavedModels, index: SkillIndex, disk: "_Disk") -> None:
     """SQLite tells nobody of a change, and a folder that does not exist yet cannot be watched."""
-    config = [str(parts.settings.config_file)]
+    config = [str(models.settings.config_file)]
     known, roots, last_fault = stamp(config), disk.roots(), ""
     while True:
         await asyncio.sleep(POLL_SECONDS)
@@ -57,7 +53,7 @@ async def _poll(parts: Parts, index: SkillIndex, disk: "_Disk") -> None:
             disk.changed.set()
         try:
             if known != (known := stamp(config)):
-                reload_models(parts)
+                models.reload()
             index.look_at_choices()
         except SkillseamError as fault:
             if last_fault != (last_fault := str(fault)):

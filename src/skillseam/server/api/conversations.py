@@ -1,6 +1,7 @@
 """Conversations: making and finding them, sending to them, and their events."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Path, Query, Response
@@ -11,7 +12,7 @@ from skillseam.manage.export import as_markdown
 from skillseam.protocol.events import Question, Stored, StoredEvent, Waiting
 from skillseam.protocol.shape import Shape
 from skillseam.server.api.files import download_header
-from skillseam.server.dependencies import OwnConversation, TheHost, TheParts, Viewer
+from skillseam.server.dependencies import OwnConversation, OwnFiles, TheHost, TheStores, Viewer
 from skillseam.server.shapes import MAX_SEQ, Body, Name
 from skillseam.store.attachments import MAX_FILES
 from skillseam.store.conversations import ConversationInfo
@@ -72,14 +73,14 @@ async def create_conversation(host: TheHost, user: Viewer, choices: Choices | No
 
 @router.get("")
 async def list_conversations(
-    parts: TheParts,
+    stores: TheStores,
     user: Viewer,
     q: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$", description="Words in a title or message.")] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> list[ConversationInfo]:
     """Latest first. One is listed from its first message."""
-    store = parts.conversations
+    store = stores.conversations
     return (store.search(user, q.strip()) if q.strip() else store.latest_first(user))[offset : offset + limit]
 
 
@@ -92,10 +93,10 @@ async def get_conversation(conversation: OwnConversation) -> ConversationState:
 
 
 @router.patch("/{id}")
-async def change_conversation(conversation: OwnConversation, changes: Changes) -> ConversationInfo:
+async def change_conversation(host: TheHost, conversation: OwnConversation, changes: Changes) -> ConversationInfo:
     """A field that is left out stays; null goes back to the default."""
     if choices := changes.model_dump(by_alias=False, exclude_unset=True, exclude={"title"}):
-        conversation.choose(**choices)
+        host.choose(conversation, **choices)
     if changes.title is not None:
         conversation.rename(changes.title)
     return conversation.info
@@ -107,9 +108,10 @@ async def delete_conversation(conversation: OwnConversation) -> None:
 
 
 @router.post("/{id}/messages", status_code=202)
-async def send_message(conversation: OwnConversation, message: NewMessage) -> AcceptedMessage:
+async def send_message(conversation: OwnConversation, files: OwnFiles, message: NewMessage) -> AcceptedMessage:
     """The message is stored before this answers. Its turn begins when those before it have ended."""
-    accepted = await conversation.post(message.text, message.attachments, message_id=message.id, retry=message.retry)
+    uploads = partial(files.uploads, message.attachments)
+    accepted = await conversation.post(message.text, uploads=uploads, message_id=message.id, retry=message.retry)
     return AcceptedMessage(id=accepted)
 
 
@@ -121,7 +123,7 @@ async def withdraw_message(conversation: OwnConversation, message_id: Annotated[
 
 @router.post("/{id}/answers", status_code=204)
 async def answer_question(conversation: OwnConversation, answer: NewAnswer) -> None:
-    await conversation.answer(answer.text, tool_call_id=answer.tool_call_id, question_seq=answer.question_seq)
+    await conversation.post_answer(answer.text, tool_call_id=answer.tool_call_id, question_seq=answer.question_seq)
 
 
 @router.post("/{id}/cancel", status_code=204)
@@ -140,7 +142,7 @@ async def undo_turn(conversation: OwnConversation, undo: Undo | None = None) -> 
 async def get_transcript(
     conversation: OwnConversation, after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0
 ) -> list[StoredEvent]:
-    return conversation.events(after)
+    return await conversation.events(after)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
@@ -150,7 +152,7 @@ async def stream_events(
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
 ) -> AsyncIterator[ServerSentEvent]:
     """The stored events after `Last-Event-ID` or `after`, then `synced`, then each event as it happens."""
-    async for event in conversation.follow(after if last_event_id is None else last_event_id):
+    async for event in conversation.watch(after if last_event_id is None else last_event_id):
         seq = str(event.seq) if isinstance(event, Stored) else None
         yield ServerSentEvent(raw_data=event.model_dump_json(), id=seq)
 
@@ -159,7 +161,7 @@ async def stream_events(
 async def export_conversation(
     conversation: OwnConversation, form: Annotated[Literal["markdown", "jsonl"], Query(alias="format")] = "markdown"
 ) -> Response:
-    title, events = conversation.info.title or conversation.spec.id, conversation.events()
+    title, events = conversation.info.title or conversation.spec.id, await conversation.events()
     if form == "jsonl":
         text, media_type = "".join(f"{event.model_dump_json()}\n" for event in events), "application/jsonl"
     else:

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from skillseam.protocol.attachment import Attachment, media_type_of
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
-from skillseam.server.dependencies import OwnConversation
+from skillseam.server.dependencies import OwnFiles
 from skillseam.store.attachments import MAX_BYTES
 from skillseam.store.beneath import open_real
 
@@ -37,7 +37,7 @@ router = APIRouter(prefix="/api/conversations/{id}", tags=["files"])
 )
 async def upload_attachment(
     request: Request,
-    conversation: OwnConversation,
+    files: OwnFiles,
     name: Annotated[str, Query(min_length=1, max_length=1024)],
     content_length: Annotated[int | None, Header(include_in_schema=False)] = None,
 ) -> Attachment:
@@ -46,32 +46,32 @@ async def upload_attachment(
         fix = msg("Send the file's own bytes, as `curl --data-binary @FILE` does.")
         raise SkillseamError("attachment", "invalid_input", msg("The upload is a form, and not a file."), fix)
     try:
-        return await conversation.upload(name, request.stream(), content_length)
+        return await files.upload(name, request.stream(), content_length)
     except ClientDisconnect:
         message = msg("The upload broke off.")
         raise SkillseamError("attachment", "invalid_input", message, msg("Attach the file again.")) from None
 
 
 @router.delete("/attachments/{uploadId}", status_code=204)
-async def discard_attachment(conversation: OwnConversation, upload_id: Annotated[str, Path(alias="uploadId")]) -> None:
+async def discard_attachment(files: OwnFiles, upload_id: Annotated[str, Path(alias="uploadId")]) -> None:
     """Remove an upload that no message has attached."""
-    await conversation.discard_upload(upload_id)
+    await files.discard_upload(upload_id)
 
 
 @router.get("/files/{name:path}", response_class=FileResponse, responses=_A_FILE)
-async def get_file(conversation: OwnConversation, name: str, inline: Inline = False) -> FileResponse:
+async def get_file(files: OwnFiles, name: str, inline: Inline = False) -> FileResponse:
     """A file in the workspace, such as an attachment."""
-    return _response(await conversation.file(name), inline)
+    return _response(await files.file(name), inline)
 
 
 @router.get("/artifacts/{toolCallId}/{index}", response_class=FileResponse, responses=_A_FILE)
 async def get_artifact(
-    conversation: OwnConversation,
+    files: OwnFiles,
     tool_call_id: Annotated[str, Path(alias="toolCallId")],
     index: Annotated[int, Path(ge=0, description="Its place among the result's `artifacts`.")],
     inline: Inline = False,
 ) -> FileResponse:
-    return _response((await conversation.artifact(tool_call_id, index))[1], inline)
+    return _response((await files.artifact(tool_call_id, index))[1], inline)
 
 
 def download_header(name: str, disposition: str = "attachment") -> dict[str, str]:

@@ -5,21 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from pydantic import Field
 
-from skillseam.manage.skills.install import catalog_of
-from skillseam.server.dependencies import Admin, TheParts, TheRuntime, Viewer
+from skillseam.server.dependencies import Admin, TheRuntime, Viewer
 from skillseam.server.shapes import Body
 from skillseam.skills.install.fetching import MAX_SKILLS
 from skillseam.skills.install.installer import SEARCH_RESULTS, Installer
 from skillseam.skills.install.shapes import Edits, Found, Installed, Outcome, Review
 from skillseam.skills.install.source import parse_source
-from skillseam.skills.service import installer_token
 from skillseam.team.skills import pull_skills
 
 router = APIRouter(prefix="/api", tags=["installs"])
 
 
 async def _installer(runtime: TheRuntime) -> Installer:
-    return runtime.resources.use(installer_token)()
+    return runtime.installer
 
 
 TheInstaller = Annotated[Installer, Depends(_installer)]
@@ -44,19 +42,19 @@ class Agreement(Body):
 @router.get("/installs/search")
 async def search_skills(
     installer: TheInstaller,
-    parts: TheParts,
+    runtime: TheRuntime,
     user: Viewer,
     q: Annotated[str, Query(max_length=1000)],
     limit: Annotated[int, Query(ge=1, le=100)] = SEARCH_RESULTS,
 ) -> Found:
     """Skills that are here, then those of the registries."""
-    return await installer.search(q, list(await catalog_of(parts, user)), limit)
+    return await installer.search(q, list(await runtime.catalog_of(user)), limit)
 
 
 @router.get("/installs")
-async def list_installs(installer: TheInstaller, parts: TheParts, _: Admin) -> list[Installed]:
+async def list_installs(installer: TheInstaller, runtime: TheRuntime, _: Admin) -> list[Installed]:
     """The lock file's skills."""
-    await pull_skills(parts)
+    await pull_skills(runtime.stores)
     return installer.installed()
 
 
@@ -67,9 +65,9 @@ async def review_source(body: NewReview, installer: TheInstaller, _: Admin) -> R
 
 
 @router.post("/installs/updates")
-async def review_updates(body: UpdateCheck, installer: TheInstaller, parts: TheParts, user: Admin) -> Review:
+async def review_updates(body: UpdateCheck, installer: TheInstaller, runtime: TheRuntime, user: Admin) -> Review:
     """Fetch and vet the latest versions. Nothing is installed."""
-    catalog = await catalog_of(parts, user)
+    catalog = await runtime.catalog_of(user)
     return await installer.review_updates([installer.name_of(key, catalog) for key in body.keys])
 
 
@@ -80,6 +78,6 @@ async def apply_review(body: Agreement, installer: TheInstaller, _: Admin) -> Ou
 
 
 @router.delete("/installs/{key}")
-async def remove_install(key: str, installer: TheInstaller, parts: TheParts, user: Admin) -> Outcome:
+async def remove_install(key: str, installer: TheInstaller, runtime: TheRuntime, user: Admin) -> Outcome:
     """Remove an installed skill, with every user's packages, keys and grants for it."""
-    return await installer.remove([installer.name_of(key, await catalog_of(parts, user))])
+    return await installer.remove([installer.name_of(key, await runtime.catalog_of(user))])

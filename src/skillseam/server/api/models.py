@@ -10,20 +10,19 @@ from skillseam.llm.embedded.location import DEFAULT, DEFAULT_DOWNLOAD_BYTES, PRO
 from skillseam.llm.endpoint import find_endpoint, settings_apply_to
 from skillseam.llm.presets import COMPATIBLE, PRESETS
 from skillseam.llm.service import ServerService
-from skillseam.manage.jobs import JobReport, jobs_of
-from skillseam.manage.models import saving
-from skillseam.manage.models.admin import DOWNLOAD_JOB, TEST_JOB, ModelAdmin, variables_that_win
+from skillseam.manage.jobs import JobReport
+from skillseam.manage.models.admin import DOWNLOAD_JOB, TEST_JOB, variables_that_win
 from skillseam.manage.models.choice import Choice
 from skillseam.manage.models.config import current_config, file_alone
 from skillseam.manage.models.keys import SavedKey, saved_keys
-from skillseam.manage.models.offers import Offer, offered_models, offers_in
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of
 from skillseam.protocol.shape import Shape
-from skillseam.server.dependencies import Admin, TheParts, TheRuntime, Viewer
+from skillseam.server.dependencies import Admin, TheRuntime, Viewer
 from skillseam.server.shapes import Body
 from skillseam.settings import EMBEDDED_MODEL, Settings
+from skillseam.settings.offers import Offer, offered_models, offers_in
 
 router = APIRouter(prefix="/api", tags=["models"])
 
@@ -91,8 +90,8 @@ class ModelSettings(Shape):
     warning: ErrorInfo | None = None
 
 
-async def _check_reaches_the_turns(parts: TheParts, _: Admin) -> None:
-    if parts.settings.temporal_address:
+async def _check_reaches_the_turns(runtime: TheRuntime, _: Admin) -> None:
+    if runtime.settings.temporal_address:
         message = msg("A model that is saved here would not reach the workers, which read their own settings.")
         fix = msg("Set it in config.toml or SKILLSEAM_MODEL on every server and worker, and restart them.")
         raise SkillseamError("config", "config_invalid", message, fix)
@@ -102,62 +101,64 @@ _SAVES = [Depends(_check_reaches_the_turns)]
 
 
 @router.get("/models")
-async def list_models(runtime: TheRuntime, parts: TheParts, user: Viewer) -> Models:
-    names = dict.fromkeys([*offered_models(parts.settings), *([EMBEDDED_MODEL] if parts.is_admin(user) else [])])
+async def list_models(runtime: TheRuntime, user: Viewer) -> Models:
+    names = dict.fromkeys(
+        [*offered_models(runtime.settings), *([EMBEDDED_MODEL] if runtime.stores.is_admin(user) else [])]
+    )
     embedded = EmbeddedModel(
         model=EMBEDDED_MODEL,
         title=DEFAULT.title,
         downloaded=is_downloaded(EMBEDDED_MODEL),
         download_bytes=DEFAULT_DOWNLOAD_BYTES[0],
         most_download_bytes=DEFAULT_DOWNLOAD_BYTES[1],
-        download=jobs_of(runtime.resources).report(DOWNLOAD_JOB),
+        download=runtime.jobs.report(DOWNLOAD_JOB),
     )
-    offered = [_offered(name, parts.settings) for name in names]
-    return Models(default=parts.model_of(None), models=offered, embedded=embedded)
+    offered = [_offered(name, runtime.settings) for name in names]
+    return Models(default=runtime.settings.model_of(None), models=offered, embedded=embedded)
 
 
 @router.post("/models/download", status_code=202)
 async def start_download(runtime: TheRuntime, _: Admin) -> JobReport:
     """Fetch the embedded model ahead of the first message. It goes on with no reader."""
-    return ModelAdmin(runtime.resources).start_download()
+    return runtime.model_admin.start_download()
 
 
 @router.get("/models/download")
 async def get_download(runtime: TheRuntime, _: Viewer) -> JobReport:
-    return jobs_of(runtime.resources).report(DOWNLOAD_JOB)
+    return runtime.jobs.report(DOWNLOAD_JOB)
 
 
 @router.delete("/models/download")
 async def cancel_download(runtime: TheRuntime, _: Admin) -> JobReport:
     """What has arrived is kept for the next try."""
-    return await jobs_of(runtime.resources).cancel(DOWNLOAD_JOB)
+    return await runtime.jobs.cancel(DOWNLOAD_JOB)
 
 
 @router.post("/models/test", status_code=202)
 async def start_test(runtime: TheRuntime, _: Admin, choice: ModelChoice) -> JobReport:
     """Ask a model a few real questions. The choice is not saved."""
-    return await ModelAdmin(runtime.resources).start_test(Choice(**dict(choice)))
+    return await runtime.model_admin.start_test(Choice(**dict(choice)))
 
 
 @router.get("/models/test")
 async def get_test(runtime: TheRuntime, _: Admin) -> JobReport:
-    return jobs_of(runtime.resources).report(TEST_JOB)
+    return runtime.jobs.report(TEST_JOB)
 
 
 @router.delete("/models/test")
 async def cancel_test(runtime: TheRuntime, _: Admin) -> JobReport:
-    return await jobs_of(runtime.resources).cancel(TEST_JOB)
+    return await runtime.jobs.cancel(TEST_JOB)
 
 
 @router.get("/settings/model")
-async def get_model_settings(parts: TheParts, _: Admin) -> ModelSettings:
-    settings = parts.settings
+async def get_model_settings(runtime: TheRuntime, _: Admin) -> ModelSettings:
+    settings = runtime.settings
     config = current_config(settings)
     stored = file_alone(config, settings.home)
     saved = stored.model
-    flag = ["--model"] if parts.chosen_model not in (None, saved) else []
+    flag = ["--model"] if runtime.settings.chosen_model not in (None, saved) else []
     return ModelSettings(
-        model=parts.model_of(None),
+        model=runtime.settings.model_of(None),
         saved_model=saved,
         overridden_by=flag or variables_that_win(saved),
         config_file=str(settings.config_file),
@@ -171,38 +172,38 @@ async def get_model_settings(parts: TheParts, _: Admin) -> ModelSettings:
 
 
 @router.put("/settings/model", dependencies=_SAVES)
-async def save_model_settings(runtime: TheRuntime, parts: TheParts, user: Admin, choice: ModelChoice) -> ModelSettings:
+async def save_model_settings(runtime: TheRuntime, user: Admin, choice: ModelChoice) -> ModelSettings:
     """Saved in config.toml. It counts from the next turn."""
-    warning = await ModelAdmin(runtime.resources).save(Choice(**dict(choice)))
-    return (await get_model_settings(parts, user)).model_copy(update={"warning": warning})
+    warning = await runtime.model_admin.save(Choice(**dict(choice)))
+    return (await get_model_settings(runtime, user)).model_copy(update={"warning": warning})
 
 
 @router.put("/settings/keys", dependencies=_SAVES)
-async def save_model_key(parts: TheParts, user: Admin, key: AddressKey) -> ModelSettings:
+async def save_model_key(runtime: TheRuntime, user: Admin, key: AddressKey) -> ModelSettings:
     """It replaces every key that config.toml holds for that address, and changes nothing else."""
-    warning = await saving.save_key(parts, key.address, key.api_key)
-    return (await get_model_settings(parts, user)).model_copy(update={"warning": warning})
+    warning = await runtime.saved_models.save_key(key.address, key.api_key)
+    return (await get_model_settings(runtime, user)).model_copy(update={"warning": warning})
 
 
 @router.delete("/settings/keys", dependencies=_SAVES)
-async def remove_model_key(parts: TheParts, user: Admin, address: Line) -> ModelSettings:
+async def remove_model_key(runtime: TheRuntime, user: Admin, address: Line) -> ModelSettings:
     """Every key that config.toml holds for that address."""
-    await saving.remove_key(parts, address)
-    return await get_model_settings(parts, user)
+    await runtime.saved_models.remove_key(address)
+    return await get_model_settings(runtime, user)
 
 
 @router.put("/settings/offers/{model:path}", dependencies=_SAVES)
-async def offer_model(parts: TheParts, user: Admin, model: Line) -> ModelSettings:
+async def offer_model(runtime: TheRuntime, user: Admin, model: Line) -> ModelSettings:
     """Every user may pick it, whatever the default is."""
-    await saving.offer_model(parts, model)
-    return await get_model_settings(parts, user)
+    await runtime.saved_models.offer_model(model)
+    return await get_model_settings(runtime, user)
 
 
 @router.delete("/settings/offers/{model:path}", dependencies=_SAVES)
-async def remove_model(parts: TheParts, user: Admin, model: Line) -> ModelSettings:
+async def remove_model(runtime: TheRuntime, user: Admin, model: Line) -> ModelSettings:
     """Only admins can use it from the next turn. Its settings and its address's key stay."""
-    await saving.remove_model(parts, model)
-    return await get_model_settings(parts, user)
+    await runtime.saved_models.remove_model(model)
+    return await get_model_settings(runtime, user)
 
 
 def _offered(model: str, settings: Settings) -> OfferedModel:

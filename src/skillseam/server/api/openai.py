@@ -19,15 +19,15 @@ from fastapi.responses import JSONResponse, StreamingResponse
 
 from skillseam.chat.executor import approval_in
 from skillseam.chat.turn import last_compaction
-from skillseam.conversations.conversation import checked_text
-from skillseam.conversations.hosted import Host, HostedConversation
+from skillseam.conversations.conversation import Conversation, checked_text
+from skillseam.conversations.host import Host
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import User
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.server.api.openai_reply import Piece, Reply
 from skillseam.server.api.openai_request import ChatRequest, Dialogue, FilePart, decoded, read_dialogue
-from skillseam.server.dependencies import TheHost, TheParts, Viewer
+from skillseam.server.dependencies import TheHost, TheRuntime, Viewer
 from skillseam.server.errors import openai_error
 from skillseam.store.attachments import MAX_BYTES
 
@@ -42,9 +42,9 @@ router = APIRouter(prefix="/v1", tags=["openai"])
 
 
 @router.get("/models")
-async def list_openai_models(parts: TheParts) -> JsonObject:
+async def list_openai_models(runtime: TheRuntime) -> JsonObject:
     """`skillseam`, and `skillseam:NAME` for each agent."""
-    names = [DEFAULT_MODEL, *(f"{DEFAULT_MODEL}:{agent}" for agent in parts.settings.agents)]
+    names = [DEFAULT_MODEL, *(f"{DEFAULT_MODEL}:{agent}" for agent in runtime.settings.agents)]
     return {"object": "list", "data": [_described(name) for name in names]}
 
 
@@ -58,7 +58,7 @@ async def get_openai_model(host: TheHost, model: str) -> JsonObject:
 async def upload_openai_file(host: TheHost, user: Viewer, file: UploadFile) -> JsonObject:
     """For a file too big to send inside a message. It is kept in a conversation of its own, which is never listed."""
     holder = host.create(user)
-    saved = await holder.upload(file.filename or "file", _chunks_of(file), file.size)
+    saved = await host.files_of(holder).upload(file.filename or "file", _chunks_of(file), file.size)
     facts = {"bytes": saved.size, "filename": saved.name, "created_at": int(time.time()), "purpose": "user_data"}
     return {"id": f"file-{holder.spec.id}-{saved.id}", "object": "file", "status": "processed", **facts}
 
@@ -67,7 +67,7 @@ async def upload_openai_file(host: TheHost, user: Viewer, file: UploadFile) -> J
 async def delete_openai_file(host: TheHost, user: Viewer, file_id: Annotated[str, Path(alias="fileId")]) -> JsonObject:
     """A conversation that attached it keeps its own copy."""
     holder = _holder_of(host, user, file_id)
-    await holder.discard_upload(file_id.rpartition("-")[2])
+    await host.files_of(holder).discard_upload(file_id.rpartition("-")[2])
     if not holder.info.last_seq:
         await holder.delete()
     return {"id": file_id, "object": "file", "deleted": True}
@@ -88,9 +88,10 @@ class _Completion:
         self._request, self._host, self._user, self._dialogue = request, host, user, dialogue
         agent = _agent_of(host, dialogue.model)
         checked_text(dialogue.latest.said, may_be_empty=bool(dialogue.latest.files))
-        known = host.parts.conversations.claim_history(user, dialogue.digest()) if dialogue.earlier else None
+        known = host.stores.conversations.claim_history(user, dialogue.digest()) if dialogue.earlier else None
         self._is_new = known is None
         self._conversation = host.create(user, agent=agent) if known is None else host.open(user, known)
+        self._files = host.files_of(self._conversation)
         self._reply, self._message_id = Reply(self._link_to), ""
         self._turn: int | None = None
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": dialogue.model}
@@ -100,25 +101,29 @@ class _Completion:
         exchanges = [*dialogue.earlier, dialogue.latest] if self._is_new else [dialogue.latest]
         uploads = [await self._upload(file) for exchange in exchanges for file in exchange.files]
         if self._is_new and dialogue.earlier:
-            await conversation.seed([(exchange.said, exchange.answer or "") for exchange in dialogue.earlier])
+            await self._host.seed(
+                conversation, [(exchange.said, exchange.answer or "") for exchange in dialogue.earlier]
+            )
         after, turn = conversation.info.last_seq, await conversation.open_turn()
         questions = turn.questions if turn else []
         answering = questions and not uploads and (_is_approval(dialogue.latest.said) or not questions[0].permissions)
         if turn and answering:
             self._turn = turn.user.seq
-            message_id = await conversation.answer(dialogue.latest.said, question_seq=questions[0].seq)
+            message_id = await conversation.post_answer(dialogue.latest.said, question_seq=questions[0].seq)
             if questions[1:]:
                 return self._reply.ask(questions[1])
         else:
             instructions = "" if dialogue.instructions == await self._last_instructions() else dialogue.instructions
-            message_id = await conversation.post(dialogue.latest.said, uploads, instructions=instructions)
+            message_id = await conversation.post(
+                dialogue.latest.said, uploads=partial(self._files.uploads, uploads), instructions=instructions
+            )
         self._message_id = message_id
         is_owed = (lambda: True) if answering else partial(self._is_owed, after)
-        return self._reply.read(conversation.follow(after), message_id, is_owed)
+        return self._reply.read(conversation.watch(after), message_id, is_owed)
 
     async def _last_instructions(self) -> str:
         """Those that the model still reads. A compaction folds them away, and they are then sent again."""
-        events, _ = await self._host.parts.transcript(self._conversation.spec).read()
+        events, _ = await self._host.stores.transcript(self._conversation.spec).read()
         kept_from = compaction.kept_from if (compaction := last_compaction(events)) else 0
         sent = [event.instructions for event in events if isinstance(event, User) and event.seq >= kept_from]
         sent += [message.instructions for message in self._conversation.waiting()]
@@ -182,11 +187,12 @@ class _Completion:
         """Our message waits, or its turn has begun since. It may have been withdrawn on the page."""
         waits = any(message.id == self._message_id for message in self._conversation.waiting())
         return waits or any(
-            getattr(e, "message_id", None) == self._message_id for e in self._conversation.events(after)
+            getattr(e, "message_id", None) == self._message_id
+            for e in self._host.stores.transcript(self._conversation.spec).after(after)[0]
         )
 
     def _remember(self, content: str) -> None:
-        self._host.parts.conversations.note_history(self._conversation.spec, self._dialogue.digest(content))
+        self._host.stores.conversations.note_history(self._conversation.spec, self._dialogue.digest(content))
 
     def _link_to(self, tool_call_id: str, index: int) -> str:
         return (
@@ -196,10 +202,12 @@ class _Completion:
     async def _upload(self, file: FilePart) -> str:
         if file.file_id is None:
             name, content = decoded(file)
-            return (await self._conversation.upload(name, _once(content), len(content))).id
-        saved = await _holder_of(self._host, self._user, file.file_id).uploaded(file.file_id.rpartition("-")[2])
+            return (await self._files.upload(name, _once(content), len(content))).id
+        saved = await self._host.files_of(_holder_of(self._host, self._user, file.file_id)).uploaded(
+            file.file_id.rpartition("-")[2]
+        )
         with saved.open("rb") as source:
-            return (await self._conversation.upload(saved.name, _chunks_of(UploadFile(source)))).id
+            return (await self._files.upload(saved.name, _chunks_of(UploadFile(source)))).id
 
 
 def _described(model: str) -> JsonObject:
@@ -208,13 +216,13 @@ def _described(model: str) -> JsonObject:
 
 def _agent_of(host: Host, model: str) -> str | None:
     agent = model.removeprefix(f"{DEFAULT_MODEL}:")
-    if model != DEFAULT_MODEL and agent not in host.parts.settings.agents:
+    if model != DEFAULT_MODEL and agent not in host.rules.settings.agents:
         message = msg("There is no model {model!r} here.", model[:100])
         raise SkillseamError("config", "model_not_found", message, msg("Use skillseam, or another from /v1/models."))
     return None if model == DEFAULT_MODEL else agent
 
 
-def _holder_of(host: Host, user: str, file_id: str) -> HostedConversation:
+def _holder_of(host: Host, user: str, file_id: str) -> Conversation:
     try:
         return host.open(user, file_id.removeprefix("file-").partition("-")[0])
     except SkillseamError:

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Path, Query
 from pydantic import Field
 
-from skillseam.manage.jobs import Job, JobReport, jobs_of
+from skillseam.manage.jobs import Job, JobReport
 from skillseam.manage.skills.admin import NO_SKILL, SkillAdmin, State
-from skillseam.manage.skills.index import Search, SkillIndex, skill_index
-from skillseam.manage.skills.setup import SkillSetup
+from skillseam.manage.skills.index import Search, SkillIndex
 from skillseam.packages.manager import MAX_INSTALLS, install_of
 from skillseam.protocol.capability import RiskLevel, SkillType
 from skillseam.protocol.errors import SkillseamError
@@ -16,7 +15,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.preflight import BlockedStatus
 from skillseam.server.api.skills_shapes import Held, SkillDetail, SkillList, Unloaded, detail_of, held_by, row_of
-from skillseam.server.dependencies import TheParts, TheRuntime, Viewer
+from skillseam.server.dependencies import TheRuntime, Viewer
 from skillseam.server.shapes import Body, Name
 
 MOST_PERMISSIONS = 500
@@ -48,11 +47,11 @@ class Packages(Body):
 
 
 async def _index(runtime: TheRuntime) -> SkillIndex:
-    return skill_index(runtime.resources)
+    return runtime.skill_index
 
 
-async def _choices(parts: TheParts, user: Viewer) -> SkillAdmin:
-    return SkillAdmin(parts, user, None)
+async def _choices(runtime: TheRuntime, user: Viewer) -> SkillAdmin:
+    return runtime.skill_admin(user)
 
 
 async def _search(
@@ -96,7 +95,7 @@ async def count_skills(index: TheIndex, user: Viewer, search: TheSearch) -> dict
 
 @router.get("/skills/{key}")
 async def get_skill(runtime: TheRuntime, user: Viewer, key: Key) -> SkillDetail:
-    return await detail_of(runtime.resources, user, key)
+    return await detail_of(runtime, user, key)
 
 
 @router.put("/skills/{key}/enabled", status_code=204)
@@ -120,7 +119,7 @@ async def remove_key(index: TheIndex, choices: OwnChoices, key: Key, name: str) 
 
 @router.get("/skills/{key}/grants")
 async def list_grants(runtime: TheRuntime, user: Viewer, choices: OwnChoices, key: Holder) -> list[Held]:
-    return held_by(runtime.resources, user, await choices.holder(key))
+    return held_by(runtime, user, await choices.holder(key))
 
 
 @router.post("/skills/{key}/grants", status_code=204)
@@ -147,30 +146,30 @@ async def revoke(
 
 @router.post("/skills/{key}/setup", status_code=202)
 async def start_setup(
-    runtime: TheRuntime, parts: TheParts, user: Viewer, choices: OwnChoices, key: Holder, approved: Packages
+    runtime: TheRuntime, user: Viewer, choices: OwnChoices, key: Holder, approved: Packages
 ) -> JobReport:
     """Install the viewer's own packages for one skill, in the sandbox. It goes on with no reader."""
     skill, installs = await choices.holder(key), list(map(install_of, approved.packages))
 
     async def work(job: Job) -> None:
-        if left := await SkillSetup(runtime.resources, user).install(skill, installs, job.say):
+        if left := await runtime.skill_setup(user).install(skill, installs, job.say):
             message = msg("These could not be installed: {left}.", ", ".join(left))
             fix = msg("Mend what the output names, and try again.")
             raise SkillseamError("skill", "dependency_missing", message, fix)
 
-    name, is_admin = setup_job(user, skill.skill_key if skill else NO_SKILL), parts.is_admin(user)
-    return jobs_of(runtime.resources).start(name, work, None if is_admin else user)
+    name, is_admin = setup_job(user, skill.skill_key if skill else NO_SKILL), runtime.stores.is_admin(user)
+    return runtime.jobs.start(name, work, None if is_admin else user)
 
 
 @router.get("/skills/{key}/setup")
 async def get_setup(runtime: TheRuntime, user: Viewer, key: Holder) -> JobReport:
     """The latest set-up, with its output so far."""
-    return jobs_of(runtime.resources).report(setup_job(user, key))
+    return runtime.jobs.report(setup_job(user, key))
 
 
 @router.delete("/skills/{key}/setup")
 async def cancel_setup(runtime: TheRuntime, user: Viewer, key: Holder) -> JobReport:
-    return await jobs_of(runtime.resources).cancel(setup_job(user, key))
+    return await runtime.jobs.cancel(setup_job(user, key))
 
 
 def setup_job(user: str, key: str) -> str:

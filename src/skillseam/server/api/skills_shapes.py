@@ -3,19 +3,16 @@
 import asyncio
 from typing import Literal, Self
 
-from skillseam.conversations.parts import parts_token
 from skillseam.manage.skills.admin import SkillStatus, State
-from skillseam.manage.skills.index import skill_index
-from skillseam.manage.skills.setup import SkillSetup
 from skillseam.protocol.capability import Capability, RiskLevel, SkillType
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import BlockedStatus, Preflight
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import one_line, well_formed
-from skillseam.seams.resources import Resources
+from skillseam.runtime import Runtime
+from skillseam.skills.discovery import LoadFailure
 from skillseam.skills.instructions import load_instructions
-from skillseam.skills.library import LoadFailure
 from skillseam.skills.preflight import all_needs
 
 LONGEST_ROW_DESCRIPTION = 300
@@ -91,18 +88,18 @@ def row_of(status: SkillStatus) -> SkillRow:
     )
 
 
-def held_by(resources: Resources, user: str, skill: Capability | None) -> list[Held]:
-    choices = resources.use(parts_token).choices(user)
+def held_by(runtime: Runtime, user: str, skill: Capability | None) -> list[Held]:
+    choices = runtime.stores.choices(user)
     return [
         Held(**dict(permission), configured=permission in choices.configured(skill))
         for permission in dict.fromkeys(choices.granted(skill))
     ]
 
 
-async def detail_of(resources: Resources, user: str, key: str) -> SkillDetail:
-    status = await skill_index(resources).status(user, key)
-    skill, setup = status.capability, SkillSetup(resources, user)
-    needs, saved = all_needs(skill), resources.use(parts_token).secrets.for_skill(user, skill)
+async def detail_of(runtime: Runtime, user: str, key: str) -> SkillDetail:
+    status = await runtime.skill_index.status(user, key)
+    skill, setup = status.capability, runtime.skill_setup(user)
+    needs, saved = all_needs(skill), runtime.stores.secrets.for_skill(user, skill)
     variables = [need for need in needs if need.kind == "env"]
     required = {need.name for need in variables if not need.optional}
     names = dict.fromkeys([*(name for need in variables for name in need.names), *saved])
@@ -113,7 +110,7 @@ async def detail_of(resources: Resources, user: str, key: str) -> SkillDetail:
         state=status.state,
         preflight=Preflight(status=status.preflight.status, problems=problems),
         keys=[SkillKey(name=name, saved=name in saved, optional=name not in required) for name in names],
-        grants=held_by(resources, user, skill),
+        grants=held_by(runtime, user, skill),
         lacking=[install.target for install in setup.lacking(skill)],
         absent_programs=setup.absent_programs(skill),
         instructions=await asyncio.to_thread(_instructions, skill),

@@ -8,12 +8,12 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from skillseam.conversations.following import follow_user
+from skillseam.conversations.following import watch_user
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import well_formed
-from skillseam.server.dependencies import Admin, TheParts, Viewer
+from skillseam.server.dependencies import Admin, TheRuntime, Viewer
 from skillseam.store.attachments import user_path
 
 MOST_FOLDER_ENTRIES = 5_000
@@ -43,25 +43,25 @@ class Folder(Shape):
 
 
 @router.get("/me")
-async def me(parts: TheParts, user: Viewer) -> Offer:
+async def me(runtime: TheRuntime, user: Viewer) -> Offer:
     return Offer(
-        user=parts.users.name_of(user),
-        admin=parts.is_admin(user),
-        model=parts.model_of(None),
-        agents=[AgentInfo(name=name, model=parts.model_of(name)) for name in parts.settings.agents],
-        upload_bytes=parts.settings.upload_megabytes * 2**20,
+        user=runtime.stores.users.name_of(user),
+        admin=runtime.stores.is_admin(user),
+        model=runtime.settings.model_of(None),
+        agents=[AgentInfo(name=name, model=runtime.settings.model_of(name)) for name in runtime.settings.agents],
+        upload_bytes=runtime.settings.upload_megabytes * 2**20,
     )
 
 
 @router.get("/events", response_class=EventSourceResponse)
-async def stream_changes(parts: TheParts, user: Viewer) -> AsyncIterator[ServerSentEvent]:
+async def stream_changes(runtime: TheRuntime, user: Viewer) -> AsyncIterator[ServerSentEvent]:
     """`skills_changed` and `conversations_changed`. A conversation's own stream carries these too."""
-    async for event in follow_user(parts, user):
+    async for event in watch_user(runtime.live, user):
         yield ServerSentEvent(raw_data=event.model_dump_json())
 
 
 @router.get("/folders")
-def list_folders(parts: TheParts, _: Admin, path: str = "") -> Folder:
+def list_folders(runtime: TheRuntime, _: Admin, path: str = "") -> Folder:
     """The folders in one of the server's, for choosing a workspace. By default, where the server was started."""
     try:
         folder = user_path(path).resolve() if path else Path.cwd()
@@ -71,7 +71,7 @@ def list_folders(parts: TheParts, _: Admin, path: str = "") -> Folder:
         message = msg("{path} is not a folder that can be read.", path[:200])
         raise SkillseamError("attachment", "file_missing", message, msg("Check the path.")) from None
     try:
-        parts.checked_folder(folder)
+        runtime.stores.checked_folder(folder)
         refusal = None
     except SkillseamError as fault:
         refusal = fault.error.message

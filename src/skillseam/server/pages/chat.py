@@ -8,12 +8,12 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from skillseam.conversations.following import follow_user
+from skillseam.conversations.following import watch_user
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.messages import msg
 from skillseam.server.api.status import me
-from skillseam.server.dependencies import OwnConversation, TheHost, TheParts, Viewer
+from skillseam.server.dependencies import OwnConversation, TheHost, TheRuntime, Viewer
 from skillseam.server.pages.chat_stream import Painter, updates
 from skillseam.server.rendering.files import FileLinks
 from skillseam.server.rendering.formats import pretty
@@ -25,45 +25,49 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-async def new_chat_page(request: Request, parts: TheParts, user: Viewer) -> Response:
-    return page(request, "chat.html", offer=await me(parts, user), conversation=None)
+async def new_chat_page(request: Request, runtime: TheRuntime, user: Viewer) -> Response:
+    return page(request, "chat.html", offer=await me(runtime, user), conversation=None)
 
 
 @router.get("/c/{id}")
 async def chat_page(
-    request: Request, host: TheHost, user: Viewer, conversation_id: Annotated[str, Path(alias="id")]
+    request: Request,
+    runtime: TheRuntime,
+    host: TheHost,
+    user: Viewer,
+    conversation_id: Annotated[str, Path(alias="id")],
 ) -> Response:
     try:
         conversation = host.open(user, conversation_id).info
     except SkillseamError as fault:
         return page(request, "missing.html", status=404, error=fault.error)
-    return page(request, "chat.html", offer=await me(host.parts, user), conversation=conversation)
+    return page(request, "chat.html", offer=await me(runtime, user), conversation=conversation)
 
 
 @router.get("/stream", response_class=EventSourceResponse)
-async def stream_news(parts: TheParts, user: Viewer) -> AsyncIterator[ServerSentEvent]:
-    async for event in follow_user(parts, user):
+async def stream_news(runtime: TheRuntime, user: Viewer) -> AsyncIterator[ServerSentEvent]:
+    async for event in watch_user(runtime.live, user):
         yield ServerSentEvent(raw_data=json.dumps({"state": "idle", "news": [event.to_json()], "blocks": {}}))
 
 
 @router.get("/c/{id}/stream", response_class=EventSourceResponse)
 async def stream_blocks(
     request: Request,
-    parts: TheParts,
+    runtime: TheRuntime,
     conversation: OwnConversation,
     since: Annotated[int | None, Query(ge=1, le=MAX_SEQ)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
-    files = FileLinks(conversation.spec.id, conversation.workspace.root)
-    sets_key = parts.is_admin(conversation.spec.owner) and not parts.settings.temporal_address
+    files = FileLinks(conversation.spec.id, conversation.workspace)
+    sets_key = runtime.stores.is_admin(conversation.spec.owner) and not runtime.settings.temporal_address
     painter = Painter(language_of(request), files, sets_key)
-    async for update in updates(conversation, painter, since):
+    async for update in updates(conversation, runtime.stores.workspace_of(conversation.spec), painter, since):
         yield ServerSentEvent(raw_data=update)
 
 
 @router.get("/c/{id}/results/{seq}")
 async def whole_result(conversation: OwnConversation, seq: Annotated[int, Path(ge=1, le=MAX_SEQ)]) -> Response:
     """A card shows only the start of a big one."""
-    for event in conversation.events(seq - 1)[:1]:
+    for event in (await conversation.events(seq - 1))[:1]:
         if isinstance(event, ToolFinished):
             return PlainTextResponse(pretty(event.result.to_json()))
     message = msg("There is no such result.")

@@ -9,10 +9,11 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from skillseam.conversations.hosted import HostedConversation
+from skillseam.conversations.conversation import Conversation
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ConversationsChanged, Event, SkillsChanged, User
 from skillseam.protocol.shape import JsonObject
+from skillseam.seams.context import Workspace
 from skillseam.server.pages.chat_mending import mending_of
 from skillseam.server.pages.chat_timeline import Block, Step, Timeline
 from skillseam.server.rendering.cards import draw_question, draw_result
@@ -57,11 +58,13 @@ class Painter:
         return {key: self.draw(key, block) for key, block in blocks.items()}
 
 
-async def updates(conversation: HostedConversation, painter: Painter, since: int | None) -> AsyncIterator[str]:
+async def updates(
+    conversation: Conversation, workspace: Workspace, painter: Painter, since: int | None
+) -> AsyncIterator[str]:
     """From the turn that holds the event `since`; by default, the latest turns."""
-    start = _turn_start(conversation, conversation.info.last_seq - EVENTS_AT_ONCE if since is None else since)
+    start = await _turn_start(conversation, conversation.info.last_seq - EVENTS_AT_ONCE if since is None else since)
     timeline, news, changed = Timeline(), list[JsonObject](), asyncio.Event()
-    reader = asyncio.create_task(_read(conversation.follow(start - 1), timeline, news, changed))
+    reader = asyncio.create_task(_read(conversation.watch(start - 1), timeline, news, changed))
     reader.add_done_callback(lambda _: changed.set())
     sent: dict[str, Block] | None = None
     artifacts_known = 0
@@ -70,8 +73,8 @@ async def updates(conversation: HostedConversation, painter: Painter, since: int
             changed.clear()
             began = time.monotonic()
             undoable = None
-            if conversation.workspace.bound and timeline.state == "idle":
-                undoable = await asyncio.to_thread(_undoable_turn, conversation)
+            if workspace.bound and timeline.state == "idle":
+                undoable = await asyncio.to_thread(_undoable_turn, workspace)
             blocks = timeline.blocks(undoable)
             update: JsonObject = {"state": timeline.state, "stops": timeline.stops, "news": news.copy()}
             news.clear()
@@ -106,17 +109,17 @@ async def _read(
                 changed.set()
 
 
-def _turn_start(conversation: HostedConversation, seq: int) -> int:
+async def _turn_start(conversation: Conversation, seq: int) -> int:
     back = EVENTS_AT_ONCE // 4
     while seq - back > 0:
-        if starts := [e.seq for e in conversation.events(seq - back) if isinstance(e, User) and e.seq <= seq]:
+        if starts := [e.seq for e in await conversation.events(seq - back) if isinstance(e, User) and e.seq <= seq]:
             return starts[-1]
         back *= 4
     return 1
 
 
-def _undoable_turn(conversation: HostedConversation) -> int | None:
-    if conversation.workspace.private.is_dir():  # Opening the journal would make a deleted one's folder again.
-        with suppress(SkillseamError), open_journal(conversation.workspace) as journal:
+def _undoable_turn(workspace: Workspace) -> int | None:
+    if workspace.private.is_dir():  # Opening the journal would make a deleted one's folder again.
+        with suppress(SkillseamError), open_journal(workspace) as journal:
             return next(iter(journal.turns()), None)
     return None

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from skillseam.manage.skills.install import catalog_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.stored_messages import json_with_messages
 from skillseam.server.api.installs import NewReview, TheInstaller, UpdateCheck, review_source, review_updates
-from skillseam.server.dependencies import Admin, TheParts, Viewer
+from skillseam.server.dependencies import Admin, TheRuntime, Viewer
 from skillseam.server.rendering.templates import page
 
 router = APIRouter(prefix="/installs", include_in_schema=False)
@@ -16,11 +15,19 @@ router = APIRouter(prefix="/installs", include_in_schema=False)
 
 @router.get("/hits")
 async def hits_part(
-    request: Request, installer: TheInstaller, parts: TheParts, user: Viewer, q: Annotated[str, Query(max_length=1000)]
+    request: Request,
+    installer: TheInstaller,
+    runtime: TheRuntime,
+    user: Viewer,
+    q: Annotated[str, Query(max_length=1000)],
 ) -> Response:
-    found, searched = await installer.search(q, []), parts.settings.search_registries
+    found, searched = await installer.search(q, []), runtime.settings.search_registries
     return page(
-        request, "installs/found.html", found=json_with_messages(found), searched=searched, admin=parts.is_admin(user)
+        request,
+        "installs/found.html",
+        found=json_with_messages(found),
+        searched=searched,
+        admin=runtime.stores.is_admin(user),
     )
 
 
@@ -31,18 +38,20 @@ async def review_part(request: Request, body: NewReview, installer: TheInstaller
 
 @router.post("/updates")
 async def updates_part(
-    request: Request, body: UpdateCheck, installer: TheInstaller, parts: TheParts, user: Admin
+    request: Request, body: UpdateCheck, installer: TheInstaller, runtime: TheRuntime, user: Admin
 ) -> Response:
     return page(
-        request, "installs/dialog.html", review=json_with_messages(await review_updates(body, installer, parts, user))
+        request, "installs/dialog.html", review=json_with_messages(await review_updates(body, installer, runtime, user))
     )
 
 
 @router.get("/record/{key}")
-async def record_part(request: Request, key: str, installer: TheInstaller, parts: TheParts, user: Admin) -> Response:
+async def record_part(
+    request: Request, key: str, installer: TheInstaller, runtime: TheRuntime, user: Admin
+) -> Response:
     """Empty for a skill that was not installed."""
     try:
-        name = installer.name_of(key, await catalog_of(parts, user))
+        name = installer.name_of(key, await runtime.catalog_of(user))
     except SkillseamError as fault:
         if fault.error.code != "skill_not_installed":
             raise

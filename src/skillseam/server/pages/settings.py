@@ -4,12 +4,11 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 
-from skillseam.manage.jobs import jobs_of
 from skillseam.manage.models.admin import TEST_JOB
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import provider_of
 from skillseam.server.api.models import get_model_settings, list_models
-from skillseam.server.dependencies import TheParts, TheRuntime, Viewer
+from skillseam.server.dependencies import TheRuntime, Viewer
 from skillseam.server.rendering.templates import page
 
 EMBEDDED, BY_NAME = ":embedded", ":by-name"
@@ -23,17 +22,16 @@ async def settings_page(
     request: Request,
     *,
     runtime: TheRuntime,
-    parts: TheParts,
     user: Viewer,
     provider: str | None = None,
     part: Literal["current", "fields", "download", "test", "saved"] | None = None,
 ) -> Response:
-    models = await list_models(runtime, parts, user)
-    context: dict[str, Any] = {"models": models, "admin": parts.is_admin(user), "saved": None}
-    if not parts.is_admin(user):
+    models = await list_models(runtime, user)
+    context: dict[str, Any] = {"models": models, "admin": runtime.stores.is_admin(user), "saved": None}
+    if not runtime.stores.is_admin(user):
         return page(request, "settings/index.html", **context)
     try:
-        saved = await get_model_settings(parts, user)
+        saved = await get_model_settings(runtime, user)
     except SkillseamError as fault:
         if part:
             raise
@@ -43,5 +41,5 @@ async def settings_page(
         prefix = provider_of(saved.model)
         provider = EMBEDDED if saved.model == models.embedded.model else prefix if prefix in providers else BY_NAME
     context |= {"saved": saved, "chosen": provider, "provider": providers.get(provider or "")}
-    test = jobs_of(runtime.resources).report(TEST_JOB)
+    test = runtime.jobs.report(TEST_JOB)
     return page(request, f"settings/{part or 'index'}.html", test=test, **context)

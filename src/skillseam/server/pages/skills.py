@@ -7,13 +7,12 @@ from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
-from skillseam.manage.jobs import jobs_of
 from skillseam.protocol.capability import Need
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Problem
 from skillseam.server.api.skills import Key, TheIndex, TheSearch, list_skills, setup_job
 from skillseam.server.api.skills_shapes import SkillDetail, detail_of
-from skillseam.server.dependencies import TheParts, TheRuntime, Viewer
+from skillseam.server.dependencies import TheRuntime, Viewer
 from skillseam.server.rendering.templates import page
 
 PAGE_LENGTH = 40
@@ -32,14 +31,14 @@ class Trouble:
 async def skills_page(
     request: Request,
     *,
-    parts: TheParts,
+    runtime: TheRuntime,
     index: TheIndex,
     user: Viewer,
     search: TheSearch,
     offset: Annotated[int, Query(ge=0)] = 0,
     part: Literal["list", "states", "find"] | None = None,
 ) -> Response:
-    context: dict[str, Any] = {"search": search, "q": search.words.strip(), "admin": parts.is_admin(user)}
+    context: dict[str, Any] = {"search": search, "q": search.words.strip(), "admin": runtime.stores.is_admin(user)}
     if part == "states":
         counts = await index.counts(user, replace(search, state=None))
         return page(request, "skills/states.html", counts=counts, **context)
@@ -58,14 +57,13 @@ async def skill_page(
     request: Request,
     *,
     runtime: TheRuntime,
-    parts: TheParts,
     user: Viewer,
     key: Key,
     part: Literal["skill"] | None = None,
 ) -> Response:
-    template, admin = "skills/skill.html" if part else "skills/detail.html", parts.is_admin(user)
+    template, admin = "skills/skill.html" if part else "skills/detail.html", runtime.stores.is_admin(user)
     try:
-        skill = await detail_of(runtime.resources, user, key)
+        skill = await detail_of(runtime, user, key)
     except SkillseamError as fault:
         if fault.error.code != "skill_not_visible":
             raise
@@ -77,7 +75,7 @@ async def skill_page(
         key=skill.skill_key,
         admin=admin,
         troubles=[Trouble(problem, _need_of(problem, skill)) for problem in skill.preflight.problems],
-        setup=jobs_of(runtime.resources).report(setup_job(user, skill.skill_key)),
+        setup=runtime.jobs.report(setup_job(user, skill.skill_key)),
         escaped=_escaped,
     )
 

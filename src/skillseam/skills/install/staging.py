@@ -33,7 +33,8 @@ from skillseam.skills.install.lock_file import Locked
 from skillseam.skills.install.shapes import Changes, Proposal, Review
 from skillseam.skills.loader import load_capability
 from skillseam.skills.text import read_text
-from skillseam.skills.vetting import Vetting, vet
+from skillseam.skills.vetting import vet
+from skillseam.skills.vetting.report import Vetting
 
 KEPT_SECONDS = 24 * 3600
 SUMMARY = "review.json"

@@ -9,11 +9,13 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 
 from skillseam.chat.turn import Turn
-from skillseam.conversations.following import follow
-from skillseam.conversations.parts import Parts
+from skillseam.conversations.following import watch
+from skillseam.conversations.live import LiveEvents
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Ending
+from skillseam.settings import Settings
 from skillseam.store.conversations import ConversationSpec
+from skillseam.store.stores import Stores
 from skillseam.team.temporal.connection import check, explained
 from skillseam.team.temporal.workflows import ConversationWorkflow, workflow_id
 
@@ -25,9 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class TemporalDispatcher:
-    def __init__(self, parts: Parts, client: Client) -> None:
-        self._parts = parts
-        self._client = client
+    def __init__(self, settings: Settings, stores: Stores, live: LiveEvents, client: Client) -> None:
+        self._settings, self._stores, self._live, self._client = settings, stores, live, client
 
     async def wake(self, key: str) -> None:
         try:
@@ -41,20 +42,23 @@ class TemporalDispatcher:
         await self._signal(key, None)
 
     async def cancel(self, spec: ConversationSpec, turn: int) -> None:
-        events, last_seq = await self._parts.transcript(spec).read()
+        events, last_seq = await self._stores.transcript(spec).read()
         if (found := Turn.open_in(events)) is None or found.user.seq != turn:
             return
         if found.user.message_id:  # By this the worker knows which turn the signal means.
-            self._parts.conversations.inbox(spec).stop(found.user.message_id)
+            self._stores.conversations.inbox(spec).stop(found.user.message_id)
         await self._signal(spec.key, "stop", last_seq)
         with suppress(TimeoutError):
-            async with asyncio.timeout(STOP_SECONDS), aclosing(follow(self._parts, spec, last_seq)) as coming:
+            async with (
+                asyncio.timeout(STOP_SECONDS),
+                aclosing(watch(self._stores, self._live, spec, last_seq)) as coming,
+            ):
                 async for event in coming:
                     if isinstance(event, Ending):
                         break
 
     async def check(self) -> None:
-        await check(self._parts.settings, self._client)
+        await check(self._settings, self._client)
 
     def drain(self) -> None:
         pass
@@ -63,12 +67,12 @@ class TemporalDispatcher:
         pass
 
     async def _signal(self, key: str, signal: str | None, *args: int) -> None:
-        with explained(self._parts.settings):
+        with explained(self._settings):
             await self._client.start_workflow(
                 ConversationWorkflow.run,
                 key,
                 id=workflow_id(key),
-                task_queue=self._parts.settings.temporal_queue,
+                task_queue=self._settings.temporal_queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 start_signal=signal,
                 start_signal_args=args,

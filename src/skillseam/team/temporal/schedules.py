@@ -9,14 +9,14 @@ from temporalio import client as temporal
 from temporalio.service import RPCError, RPCStatusCode
 
 from skillseam.conversations.conversation import checked_text
-from skillseam.conversations.hosted import Host
-from skillseam.conversations.parts import Parts
+from skillseam.conversations.host import Host
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.settings import Settings
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.schedules import Schedule, ScheduleStore, schedule_key
+from skillseam.store.stores import Stores
 from skillseam.team.temporal.connection import explained
-from skillseam.team.temporal.dispatcher import TemporalDispatcher
 from skillseam.team.temporal.workflows import ScheduledWorkflow
 
 CATCH_UP = timedelta(hours=1)
@@ -24,27 +24,27 @@ CATCH_UP = timedelta(hours=1)
 
 
 class Schedules:
-    def __init__(self, parts: Parts, client: temporal.Client) -> None:
-        self._parts = parts
+    def __init__(self, settings: Settings, stores: Stores, client: temporal.Client) -> None:
+        self._settings, self._stores = settings, stores
         self._client = client
-        self._store = ScheduleStore(parts.database)
+        self._store = ScheduleStore(stores.database)
 
     async def save(self, schedule: Schedule) -> None:
         """One of the same name is replaced."""
         _check(schedule)
-        self._parts.scope_of(schedule.agent)
+        self._settings.scope_of(schedule.agent)
         timing = temporal.Schedule(
             action=temporal.ScheduleActionStartWorkflow(
                 ScheduledWorkflow.run,
                 schedule.key,
                 id=self._id(schedule.key),
-                task_queue=self._parts.settings.temporal_queue,
+                task_queue=self._settings.temporal_queue,
                 execution_timeout=CATCH_UP,  # One that is refused for ever would hold up all that follow.
             ),
             spec=temporal.ScheduleSpec(cron_expressions=[schedule.cron], time_zone_name=schedule.time_zone),
             policy=temporal.SchedulePolicy(catchup_window=CATCH_UP),
         )
-        with explained(self._parts.settings):
+        with explained(self._settings):
             try:
                 try:
                     await self._client.create_schedule(self._id(schedule.key), timing)
@@ -54,16 +54,16 @@ class Schedules:
                 if fault.status != RPCStatusCode.INVALID_ARGUMENT:
                     raise
                 raise _bad_timing(fault.message) from None
-        self._store.save(self._parts.masker(schedule.owner).shape(schedule))
+        self._store.save(self._stores.masker(schedule.owner).shape(schedule))
 
     async def of(self, owner: str) -> list[tuple[Schedule, datetime | None]]:
         """Each with its next run."""
-        with explained(self._parts.settings):
+        with explained(self._settings):
             return [(schedule, await self._next_run(schedule.key)) for schedule in self._store.of(owner)]
 
     async def trigger(self, owner: str, name: str) -> None:
         key = self._known(owner, name)
-        with explained(self._parts.settings):
+        with explained(self._settings):
             await self._handle(key).trigger()
 
     async def remove(self, owner: str, name: str) -> None:
@@ -71,16 +71,15 @@ class Schedules:
         self._store.delete(key)
         await self._forget(key)
 
-    async def start_run(self, key: str, run: str) -> None:
+    async def start_run(self, host: Host, key: str, run: str) -> None:
         """Called twice for one `run`, it sends once."""
         if (schedule := self._store.get(key)) is None:
             return await self._forget(key)
-        if self._parts.users.is_removed(schedule.owner):
+        if self._stores.users.is_removed(schedule.owner):
             return None
         spec = ConversationSpec(schedule.owner, hashlib.sha256(run.encode()).hexdigest()[:16], schedule.agent)
-        if self._parts.conversations.spec(spec.key) is None:
-            self._parts.conversations.create(spec)
-        conversation = Host(self._parts, TemporalDispatcher(self._parts, self._client)).open(spec.owner, spec.id)
+        self._stores.conversations.create(spec)
+        conversation = host.open(spec.owner, spec.id)
         conversation.rename(f"{schedule.name}, {conversation.info.created_at:%Y-%m-%d %H:%M} UTC")
         await conversation.post(schedule.text, message_id="scheduled")
         return None
@@ -103,7 +102,7 @@ class Schedules:
         return self._client.get_schedule_handle(self._id(key))
 
     def _id(self, key: str) -> str:
-        return f"{self._parts.settings.temporal_queue}-schedule-{key}"
+        return f"{self._settings.temporal_queue}-schedule-{key}"
 
 
 def _check(schedule: Schedule) -> None:

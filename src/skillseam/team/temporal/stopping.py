@@ -5,9 +5,9 @@ import logging
 import signal
 from typing import Self
 
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.turns import stop
+from skillseam.conversations.turns import Turns
 from skillseam.observing.health import Readiness
+from skillseam.system.tasks import stop
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class Stopping:
-    def __init__(self, parts: Parts, readiness: Readiness) -> None:
-        self._parts, self._readiness = parts, readiness
+    def __init__(self, turns: Turns, readiness: Readiness) -> None:
+        self._turns, self._readiness = turns, readiness
         self._hurry = asyncio.Event()
         self.told = asyncio.Event()
         self.interrupted = False
@@ -44,5 +44,5 @@ class Stopping:
     async def _hand_over(self) -> None:
         await self._hurry.wait()
         while True:  # A turn that was on its way here may still arrive.
-            await stop(list(self._parts.running))
+            await stop(self._turns.running)
             await asyncio.sleep(0.1)

@@ -15,13 +15,13 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from skillseam.conversations.dispatch import held_up
-from skillseam.conversations.intake import run_next
-from skillseam.conversations.parts import Parts
-from skillseam.conversations.stopping import with_room
-from skillseam.conversations.turns import Handover, TurnRunner, stop
+from skillseam.conversations.host import Host
+from skillseam.conversations.turns import Handover
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Progress
+from skillseam.settings import Settings
 from skillseam.store.inbox import Inbox
+from skillseam.system.tasks import stop
 from skillseam.team.temporal.schedules import Schedules
 from skillseam.team.temporal.workflows import ConversationWorkflow, ScheduledWorkflow
 
@@ -31,46 +31,46 @@ HEARTBEAT = timedelta(seconds=1)
 log = logging.getLogger(__name__)
 
 
-def make_worker(parts: Parts, client: Client, turns: int) -> Worker:
-    activities = _Activities(parts, Schedules(parts, client))
+def make_worker(settings: Settings, host: Host, client: Client, turns: int) -> Worker:
+    activities = _Activities(host, Schedules(settings, host.stores, client))
     return Worker(
         client,
-        task_queue=parts.settings.temporal_queue,
+        task_queue=settings.temporal_queue,
         workflows=[ConversationWorkflow, ScheduledWorkflow],
         activities=[activities.run_next, activities.close_turn, activities.start_scheduled],
         # The workflow is a few lines that import nothing else, and Temporal's sandbox would import them for each run.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=turns,
         max_heartbeat_throttle_interval=HEARTBEAT,
-        graceful_shutdown_timeout=timedelta(seconds=parts.settings.drain_seconds),
+        graceful_shutdown_timeout=timedelta(seconds=settings.drain_seconds),
     )
 
 
 class _Activities:
-    def __init__(self, parts: Parts, schedules: Schedules) -> None:
-        self._parts = parts
+    def __init__(self, host: Host, schedules: Schedules) -> None:
+        self._host = host
         self._schedules = schedules
 
     @activity.defn(name="skillseam.run_next")
     async def run_next(self, key: str) -> bool:
-        async with _attending(self._parts, key) as handover:
+        async with _attending(self._host, key) as handover:
             # A worker that is stopping, or that Temporal has given up on, leaves the turn to the next.
-            handover = replace(handover, leave_open=lambda: not _is_stopped(self._parts, key))
-            return await _unless_stopped(self._parts, key, asyncio.create_task(run_next(self._parts, key, handover)))
+            handover = replace(handover, leave_open=lambda: not _is_stopped(self._host, key))
+            return await _unless_stopped(self._host, key, asyncio.create_task(self._host.turns.run_next(key, handover)))
 
     @activity.defn(name="skillseam.close_turn")
     async def close_turn(self, key: str, up_to: int) -> None:
-        async with _attending(self._parts, key) as handover:
-            if spec := self._parts.conversations.spec(key):
-                await with_room(self._parts, partial(TurnRunner(self._parts, spec).close, up_to, handover))
+        async with _attending(self._host, key) as handover:
+            if spec := self._host.stores.conversations.spec(key):
+                await self._host.stores.with_room(partial(self._host.turns.close, spec, up_to, handover))
 
     @activity.defn(name="skillseam.start_scheduled")
     async def start_scheduled(self, key: str, run: str) -> None:
-        async with _attending(self._parts, key):
-            await self._schedules.start_run(key, run)
+        async with _attending(self._host, key):
+            await self._schedules.start_run(self._host, key, run)
 
 
-async def _unless_stopped(parts: Parts, key: str, turn: asyncio.Task[bool]) -> bool:
+async def _unless_stopped(host: Host, key: str, turn: asyncio.Task[bool]) -> bool:
     """A Stop cancels whichever activity runs when its signal arrives, and that may have the next turn by then."""
     try:
         await asyncio.wait([turn])
@@ -80,34 +80,34 @@ async def _unless_stopped(parts: Parts, key: str, turn: asyncio.Task[bool]) -> b
             raise
         cast("asyncio.Task[bool]", asyncio.current_task()).uncancel()
         # Temporal cancels an activity once, so from here on we look for this turn's own Stop.
-        while not turn.done() and _goes_on(parts, key):
+        while not turn.done() and _goes_on(host, key):
             await asyncio.wait([turn], timeout=HEARTBEAT.total_seconds())
     finally:
-        await stop([cast("asyncio.Task[None]", turn)])
+        await stop([turn])
     return turn.result()
 
 
-def _goes_on(parts: Parts, key: str) -> bool:
+def _goes_on(host: Host, key: str) -> bool:
     """A task that has stored nothing yet can be cancelled without harm."""
-    return key in parts.holders and not activity.is_worker_shutdown() and not _is_stopped(parts, key)
+    return key in host.turns.holders and not activity.is_worker_shutdown() and not _is_stopped(host, key)
 
 
-def _is_stopped(parts: Parts, key: str) -> bool:
-    user = holder.user if (holder := parts.holders.get(key)) else None
+def _is_stopped(host: Host, key: str) -> bool:
+    user = holder.user if (holder := host.turns.holders.get(key)) else None
     with suppress(SkillseamError):
-        return bool(user and user.message_id and Inbox(parts.database, key).is_stopped(user.message_id))
+        return bool(user and user.message_id and Inbox(host.stores.database, key).is_stopped(user.message_id))
     return False
 
 
 @asynccontextmanager
-async def _attending(parts: Parts, key: str) -> AsyncIterator[Handover]:
+async def _attending(host: Host, key: str) -> AsyncIterator[Handover]:
     async def beat() -> None:
         while True:
             activity.heartbeat()
             await asyncio.sleep(HEARTBEAT.total_seconds())
 
     heart, task = asyncio.create_task(beat()), cast("asyncio.Task[None]", asyncio.current_task())
-    parts.running[task] = key
+    host.turns.running[task] = key
     try:
         # Temporal's own clock orders the attempts, so the workers' clocks need not agree.
         yield Handover(writer=round(activity.info().started_time.timestamp() * 1e6))
@@ -118,7 +118,7 @@ async def _attending(parts: Parts, key: str) -> AsyncIterator[Handover]:
     except Exception as fault:
         if isinstance(fault, SkillseamError):
             log.warning("A turn is held up: %s", fault)
-            parts.live.publish(key, Progress(text=held_up(fault)))
+            host.live.publish(key, Progress(text=held_up(fault)))
         else:
             log.exception("A turn is held up by an unexpected fault.")
         # A fault's text may quote a message, and would be kept in the history. Benign: it is logged already.
@@ -126,4 +126,4 @@ async def _attending(parts: Parts, key: str) -> AsyncIterator[Handover]:
         raise ApplicationError(code, category=ApplicationErrorCategory.BENIGN) from None
     finally:
         heart.cancel()
-        del parts.running[task]
+        del host.turns.running[task]

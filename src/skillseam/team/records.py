@@ -6,30 +6,30 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from skillseam.conversations.parts import Parts
 from skillseam.packages.manager import folders_of
 from skillseam.skills.install import Record
 from skillseam.store.choices import forget_choices
 from skillseam.store.folders import remove_folder
+from skillseam.store.stores import Stores
 
 KEPT_HOMES = "backups/homes"
 """By user, as `homes/` is, so that erasing a user finds theirs."""
 
 
-def conclude(parts: Parts, records: Sequence[Record]) -> None:
+def conclude(stores: Stores, records: Sequence[Record]) -> None:
     """It may be repeated after a kill. The entry comes last, and says that all is done."""
     for record in records:
-        if not parts.audit.has(record.action, record.name, record.at):
+        if not stores.audit.has(record.action, record.name, record.at):
             if record.action == "skill_removed":
-                forget(parts, record.name)
-            parts.audit.note_late(record.action, record.name, record.detail, by=record.actor, at=record.at)
+                forget(stores, record.name)
+            stores.audit.note_late(record.action, record.name, record.detail, by=record.actor, at=record.at)
 
 
-def forget(parts: Parts, name: str) -> None:
+def forget(stores: Stores, name: str) -> None:
     """Every user's keys, grants, packages and private home for the skill that is installed under this name."""
-    parts.secrets.forget(f"installed:{name}")
-    forget_choices(parts.database, f"installed:{name}")
-    drop_packages(parts.settings.home, name)
+    stores.secrets.forget(f"installed:{name}")
+    forget_choices(stores.database, f"installed:{name}")
+    drop_packages(stores.home, name)
 
 
 def drop_packages(home: Path, name: str) -> None:

@@ -6,20 +6,15 @@ from collections.abc import AsyncIterator
 from typing import Literal
 
 from skillseam.chat.shortlist import all_fit, offer_budget
-from skillseam.conversations.parts import DEFAULT_SCOPE, Parts, parts_token
 from skillseam.llm.embedded.location import is_downloaded
-from skillseam.manage.skills.admin import SkillAdmin
 from skillseam.net.browser.chromium import is_root, start_chromium
 from skillseam.net.browser.locate import find_browser
-from skillseam.packages.manager import environments_token
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Recovered
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import counted
-from skillseam.sandbox.protocol import sandbox_token
-from skillseam.seams.context import DEFAULT_USER
-from skillseam.seams.resources import Resources
-from skillseam.skills.service import library_token
+from skillseam.runtime import Runtime
+from skillseam.settings import DEFAULT_SCOPE
 
 GREETING_SECONDS = 20
 LOW_DISK_BYTES = 2 * 10**9
@@ -40,16 +35,15 @@ class Finding(Shape):
     fix: str = ""
 
 
-async def diagnose(resources: Resources) -> AsyncIterator[Finding]:
-    parts = resources.use(parts_token)
-    home = parts.settings.home
+async def diagnose(runtime: Runtime) -> AsyncIterator[Finding]:
+    home = runtime.settings.home
     free = shutil.disk_usage(home).free
     low = free < LOW_DISK_BYTES
     message = f"{home}, with {free / 1e9:.0f} GB free."
     yield Finding(area="Home", state="limited" if low else "ok", message=message, fix="Free some space." if low else "")
-    yield await _model(parts)
+    yield await _model(runtime)
 
-    report = await resources.use(sandbox_token).report()
+    report = await runtime.sandbox.report()
     if report.enforced:
         tmp = "a private /tmp" if report.private_tmp else "TMPDIR and rewritten commands for /tmp (the weaker mode)"
         yield Finding(
@@ -60,7 +54,7 @@ async def diagnose(resources: Resources) -> AsyncIterator[Finding]:
     for weakness in report.weaknesses:
         yield Finding(area="Sandbox", state="limited", message=weakness.message, fix=weakness.fix)
 
-    environments = resources.use(environments_token)
+    environments = runtime.environments
     found = {names: any(environments.which(None, name) for name in names) for names in _PROGRAMS}
     if present := [names[0] for names in _PROGRAMS if found[names]]:
         yield Finding(area="Programs", state="ok", message=f"Commands can use {', '.join(present)}.")
@@ -68,20 +62,20 @@ async def diagnose(resources: Resources) -> AsyncIterator[Finding]:
         if not found[names]:
             yield Finding(area="Programs", state="limited", message=f"There is no {names[0]}. {effect}", fix=fix)
 
-    yield await _browser(parts)
-    for fault in await parts.seams.prepare_tools(DEFAULT_SCOPE):
+    yield await _browser(runtime)
+    for fault in await runtime.seams.prepare_tools(DEFAULT_SCOPE):
         yield Finding(area="Tools", state="limited", message=fault.message, fix=fault.fix)
 
-    async for finding in _skills(resources, parts):
+    async for finding in _skills(runtime):
         yield finding
-    for fault in parts.plugin_faults:
+    for fault in runtime.plugin_faults:
         yield Finding(area="Plugins", state="broken", message=fault.message, fix=fault.fix)
 
 
-async def _model(parts: Parts) -> Finding:
-    model = parts.model_of(None)
+async def _model(runtime: Runtime) -> Finding:
+    model = runtime.settings.model_of(None)
     try:
-        service = parts.seams.get_llm_service(DEFAULT_SCOPE, model)
+        service = runtime.seams.get_llm_service(DEFAULT_SCOPE, model)
         await service.traits(model)
         if model.startswith("local:"):
             if is_downloaded(model):
@@ -100,9 +94,9 @@ async def _model(parts: Parts) -> Finding:
     return Finding(area="Model", state="ok", message=f"{model} answers.")
 
 
-async def _browser(parts: Parts) -> Finding:
+async def _browser(runtime: Runtime) -> Finding:
     try:
-        program = find_browser(parts.settings.browser_path)
+        program = find_browser(runtime.settings.browser_path)
         async with start_chromium(program, None) as chromium:
             version, sandboxed = chromium.version, chromium.sandboxed
     except SkillseamError as fault:
@@ -118,8 +112,8 @@ async def _browser(parts: Parts) -> Finding:
     return Finding(area="Browser", state="limited", message=message, fix=fix)
 
 
-async def _skills(resources: Resources, parts: Parts) -> AsyncIterator[Finding]:
-    statuses = [status for status in await SkillAdmin(parts, DEFAULT_USER, None).statuses() if status.enabled]
+async def _skills(runtime: Runtime) -> AsyncIterator[Finding]:
+    statuses = [status for status in await runtime.skill_admin().statuses() if status.enabled]
     blocked = [status for status in statuses if status.preflight.blockers]
     yield Finding(area="Skills", state="ok", message=f"{len(statuses) - len(blocked)} of {len(statuses)} are ready.")
     for status in blocked[:BLOCKED_SHOWN]:
@@ -128,19 +122,19 @@ async def _skills(resources: Resources, parts: Parts) -> AsyncIterator[Finding]:
     if len(blocked) > BLOCKED_SHOWN:
         message = f"Also blocked: {counted(len(blocked) - BLOCKED_SHOWN, 'other skill')}."
         yield Finding(area="Skills", state="limited", message=message, fix="`skillseam skills list` shows them all.")
-    for failure in (await asyncio.to_thread(resources.use(library_token).scan)).failures:
+    for failure in (await asyncio.to_thread(runtime.library.scan)).failures:
         yield Finding(
             area="Skills", state="limited", message=f"{failure.path}: {failure.error.message}", fix=failure.error.fix
         )
     offered = [status.capability for status in statuses if status.capability.model_invocable]
-    if not all_fit(offered, offer_budget(await _traits(parts))):
+    if not all_fit(offered, offer_budget(await _traits(runtime))):
         yield _routing_model()
 
 
-async def _traits(parts: Parts) -> ModelTraits | None:
-    model = parts.model_of(None)
+async def _traits(runtime: Runtime) -> ModelTraits | None:
+    model = runtime.settings.model_of(None)
     try:
-        return await parts.seams.get_llm_service(DEFAULT_SCOPE, model).traits(model)
+        return await runtime.seams.get_llm_service(DEFAULT_SCOPE, model).traits(model)
     except SkillseamError:
         return None
 

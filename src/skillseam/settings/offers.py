@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from skillseam.conversations.parts import Parts
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Shape
@@ -33,8 +32,8 @@ def offered_models(settings: Settings) -> list[str]:
     return [offer.model for offer in offers_in(settings) if offer.reason]
 
 
-def check_model_allowed(parts: Parts, user: str, model: str) -> None:
-    """Any other name could spend the admin's key, start a download, or load a file of the server's."""
-    if model not in (offered := offered_models(parts.settings)) and not parts.is_admin(user):
+def check_on_offer(settings: Settings, model: str) -> None:
+    """With any other name, a user could spend the admin's key, start a download, or load a file of the server's."""
+    if model not in (offered := offered_models(settings)):
         message = msg("Only an admin can use a model that is not on offer.")
         raise SkillseamError("auth", "admin_only", message, msg("Use one of: {offered}.", ", ".join(offered)))

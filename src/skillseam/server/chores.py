@@ -1,0 +1,70 @@
+"""What a server or a worker keeps doing beside its requests and turns."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+
+from skillseam.conversations.following import watch_other_processes
+from skillseam.conversations.host import Host
+from skillseam.manage.home.erasure import follow_erasures
+from skillseam.manage.home.retention import tidy
+from skillseam.manage.skills.watch import watch_skills
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
+from skillseam.runtime import Runtime
+from skillseam.system.tasks import Chore, doing, every
+from skillseam.team.folders import sweep_copies
+from skillseam.team.skills import pull_skills
+
+WAKE_SECONDS = 10
+PULL_SKILLS_SECONDS = 2
+SWEEP_SECONDS = 600
+TIDY_SECONDS = 3_600
+
+
+@asynccontextmanager
+async def server_chores(runtime: Runtime, host: Host) -> AsyncIterator[None]:
+    settings, stores = runtime.settings, runtime.stores
+    chores = [
+        *_of_every_machine(runtime, listening=True, has_copies=bool(settings.temporal_address)),
+        watch_other_processes(stores, runtime.live, runtime.turns.running),
+        watch_skills(runtime.skill_index, runtime.library, runtime.saved_models),
+        every(TIDY_SECONDS, tidy, stores, runtime.turns, settings.retention_days),
+    ]
+    if settings.temporal_address:  # A server may die between storing a message and telling Temporal.
+        chores.append(every(WAKE_SECONDS, host.wake_waiting))
+    async with doing(chores):
+        await host.take_up_open_turns()
+        try:
+            yield
+        finally:
+            await host.dispatcher.aclose()
+            await runtime.jobs.aclose()
+
+
+def worker_chores(runtime: Runtime) -> AbstractAsyncContextManager[None]:
+    return doing(_of_every_machine(runtime, listening=False, has_copies=bool(runtime.stores.files)))
+
+
+def as_only_server(runtime: Runtime) -> ExitStack:
+    """Without Temporal, a server takes every open turn for its own."""
+    held = ExitStack()
+    if not (runtime.settings.temporal_address or held.enter_context(runtime.stores.database.sole("server"))):
+        held.close()
+        message = msg("Another server already runs the turns in this database.")
+        raise SkillseamError("config", "config_invalid", message, msg("For several servers, set temporal_address."))
+    return held
+
+
+def _of_every_machine(runtime: Runtime, *, listening: bool, has_copies: bool) -> list[Chore]:
+    stores = runtime.stores
+    chores = [every(SWEEP_SECONDS, follow_erasures, stores)]
+    if has_copies:
+        chores.append(every(SWEEP_SECONDS, sweep_copies, stores))
+    if stores.files:
+        chores.append(every(PULL_SKILLS_SECONDS, pull_skills, stores))
+    if not stores.database.path:
+        from skillseam.team.relay import Relay
+
+        relay = Relay(stores.database, runtime.live)
+        chores += [relay.send(), relay.listen()] if listening else [relay.send()]
+    return chores

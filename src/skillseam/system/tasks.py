@@ -1,0 +1,48 @@
+"""Tasks that must be seen to end, and those that run beside the real work."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from skillseam.protocol.errors import SkillseamError
+
+Chore = Coroutine[None, None, None]
+
+log = logging.getLogger(__name__)
+
+
+async def stop(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    left = set(tasks)
+    while left:
+        for task in left:
+            # A second cancel would interrupt the first one's clean-up.
+            if not task.cancelling():
+                task.cancel()
+        # The first may have been the task's own timeout, after which it goes on. So look again.
+        _, left = await asyncio.wait(left, timeout=0.1)
+
+
+async def every(seconds: float, chore: Callable[..., Awaitable[object]], *arguments: object) -> None:
+    while True:
+        try:
+            await chore(*arguments)
+        except (SkillseamError, OSError) as fault:
+            log.warning("%s", fault)
+        await asyncio.sleep(seconds)
+
+
+@asynccontextmanager
+async def doing(chores: Iterable[Chore]) -> AsyncIterator[None]:
+    def report(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (fault := task.exception()):
+            log.error("Background work has stopped: %r", fault, exc_info=fault)
+
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    for task in tasks:
+        task.add_done_callback(report)
+    try:
+        yield
+    finally:
+        await stop(tasks)
