@@ -144,10 +144,8 @@ async def fetch(
                     return response
                 request = following
     except TimeoutError:
-        message, fix = (
-            msg("{host} did not finish its answer within {n:g} seconds.", host, timeout),
-            msg("Try again, or ask for less."),
-        )
+        message = msg("{host} did not finish its answer within {n:g} seconds.", host, timeout)
+        fix = msg("Try again, or ask for less.")
         raise SkillseamError("tool", "timeout", message, fix, retryable=True) from None
     message = msg("{host} redirected more than {redirects} times.", host, MAX_REDIRECTS)
     raise SkillseamError("tool", "host_unreachable", message, msg("Check the address. The site may need a browser."))
@@ -214,16 +212,13 @@ def _unreachable(target: Target, fault: BaseException | None) -> SkillseamError:
     if isinstance(fault, Refusal):
         return SkillseamError("tool", "host_unreachable", str(fault), msg("Check the address and your proxy settings."))
     if isinstance(fault, socket.gaierror):
-        message, fix = (
-            msg("The name {host} cannot be found.", target.host),
-            msg("Check its spelling, and your network."),
-        )
+        message = msg("The name {host} cannot be found.", target.host)
+        fix = msg("Check its spelling, and your network.")
     elif isinstance(fault, ssl.SSLCertVerificationError) or "CERTIFICATE_VERIFY_FAILED" in str(fault):
         message = msg("The certificate of {host} is not trusted.", target.host)
         fix = msg("If your organisation issued it, set SSL_CERT_FILE to a file with that authority's certificate.")
     else:
-        message = msg(
-            "The connection to {authority} failed: {fault}.", target.authority, str(fault)[:200] or msg("it was closed")
-        )
+        why = str(fault)[:200] or msg("it was closed")
+        message = msg("The connection to {authority} failed: {fault}.", target.authority, why)
         fix = msg("Check the address and your network, then try again.")
     return SkillseamError("tool", "host_unreachable", message, fix, retryable=True)

@@ -138,9 +138,8 @@ def is_special_grant(grant: str) -> bool:
 def private_warning(grants: Iterable[str]) -> str:
     """What a question must add when it asks for these. Empty if all are public."""
     names = ", ".join(grant.removeprefix(PRIVATE) for grant in grants if is_private_grant(grant))
-    return names and msg(
-        "{names} is private: it is on this machine or your own network, not on the public internet.", names
-    )
+    warning = msg("{names} is private: it is on this machine or your own network, not on the public internet.", names)
+    return names and warning
 
 
 def zone_of(text: str) -> Zone:

@@ -13,7 +13,7 @@ from skillseam.net.fetch import same_site, target_of
 from skillseam.net.hosts import PRIVATE, is_granted
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import Remedy, SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.variables import is_secret, names_a_place
 from skillseam.seams.context import CallContext
@@ -117,7 +117,7 @@ class Keys:
             message = msg("This call acts as no skill, so it has no variable {name}.", name)
             fix = msg("Give `skill`: the one that the key is saved for.")
             return SkillseamError("tool", "env_missing", message, fix)
-        fix = msg("Run `{save_command}`.", save_command(skill.skill_key, name))
+        fix = on_page(msg("Run `{command}`.", save_command(skill.skill_key, name)))
         remedy = Remedy(action="save_key", skill_key=skill.skill_key, names=(name,))
         message = msg("{skill_key} has no variable {name}.", skill.skill_key, name)
         return SkillseamError("skill", "env_missing", message, fix, remedies=(remedy,))

@@ -63,10 +63,8 @@ def _upstream(target: Target, scheme: str, configured: Mapping[str, str]) -> Spl
         return None
     upstream = urlsplit(address if "://" in address else f"http://{address}")
     if upstream.scheme not in ("http", "https"):
-        reason = msg(
-            "Your proxy is {scheme}, and skillseam can use only an HTTP one. Set HTTPS_PROXY to that.", upstream.scheme
-        )
-        raise Refusal("502 Bad Gateway", reason)
+        reason = msg("Your proxy is {scheme}, and skillseam can use only an HTTP one. Set HTTPS_PROXY to that.")
+        raise Refusal("502 Bad Gateway", reason.format(upstream.scheme))
     return upstream
 
 
@@ -79,12 +77,8 @@ def _check(target: Target, addresses: list[str], rule: Rule) -> None:
     if rule.admits_addresses(target, addresses):
         return
     if special := [address for address in addresses if zone_of(address) == "special"]:
-        reason = msg(
-            "{host} leads to {special}, a link-local or reserved address, which no name's grant covers.",
-            target.host,
-            special[0],
-        )
-        raise Refusal("403 Forbidden", reason)
+        reason = msg("{host} leads to {special}, a link-local or reserved address, which no name's grant covers.")
+        raise Refusal("403 Forbidden", reason.format(target.host, special[0]))
     raise Refusal("403 Forbidden", private_warning([target.private_grant]), target.private_grant)
 
 

@@ -11,7 +11,7 @@ from skillseam.packages.inside.shim import NOT_FROM_REGISTRY, NOT_INSTALLED, OTH
 from skillseam.packages.skill_packages import SkillPackages, packages_in
 from skillseam.packages.system_packages import program_fix
 from skillseam.protocol.errors import ErrorInfo
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 
 _EXAMINED_CHARACTERS = 20_000
 _PROGRAM = r"([\w.+-]{1,80})"
@@ -23,6 +23,8 @@ _ABSENT_PROGRAM = re.compile(
 )
 _SHARED_LIBRARY = re.compile(r"\b(lib[\w.+-]{1,80}): cannot open shared object file")
 _COMPLAINT = re.compile(r"(?i)not (?:found|installed|available)|\b(?:required|requires|missing)\b|please install")
+_ASK_FOR = msg("Ask in the conversation for `{install}` to be run.")
+_ASK_FOR_ANOTHER = msg("Ask in the conversation for another version to be installed.")
 _HINTED_SPECS = r"(?:(?![`()&;#]|\. |\.$| or | to ).){1,200}"
 _SYSTEM_HINT = re.compile(r"\b(?:apt|apt-get|dnf|brew) install (?:-y |--cask )?(\w[\w+@-]{0,80}(?:\.\w+)?)")
 _SYSTEM_STEP = re.compile(
@@ -64,10 +66,8 @@ class Diagnosis:
             message = msg("The system library {library} is missing.", library)
             return self._error(message, msg("Install the system package with {library}.", library))
         if browser := _last(_BROWSER_HINT, text):
-            fix = msg(
-                "Run `playwright install {browser}` as a command of this skill, and allow its download hosts.", browser
-            )
-            return self._error(msg("Playwright's {browser} has not been downloaded.", browser), fix)
+            fix = msg("Run `playwright install {name}` as a command of this skill, and allow its download hosts.")
+            return self._error(msg("Playwright's {browser} has not been downloaded.", browser), fix.format(browser))
         for name, ecosystem in ECOSYSTEMS.items():
             if self._folder and (said := ecosystem.other_version(text, self._folder, self._packages.installed[name])):
                 return self._error(*said)
@@ -84,19 +84,20 @@ class Diagnosis:
             version = self._packages.installed[ecosystem].versions.get(name, "")
             message = msg("{name} {version} is installed, and has no module {module}.", name, version, module)
             fix = msg("Find the version that the skill was written for, then run `{setup} --package SPEC`.")
-            return self._error(message, fix.format(self._setup))
+            return self._error(message, on_page(fix.format(self._setup), _ASK_FOR_ANOTHER))
         if self._skill and (lacking := [one for one in self._packages.lacking() if one.ecosystem == ecosystem]):
             return self._absent(lacking, msg("The module {module} is missing. ", module))
         fix = msg("Find the package that provides it, then run `{setup} --package NAME`.", self._setup)
         message = msg("The module {module} is missing, and nothing states which package provides it.", module)
-        return self._error(message, fix)
+        ask = msg("Find the package that provides it, and ask in the conversation for that.")
+        return self._error(message, on_page(fix, ask))
 
     def _absent(self, packages: list[Package], lead: str = "") -> ErrorInfo:
         for package in packages:
             if reason := self._packages.failure_of(package):
                 fix = msg("Mend that and run `{setup}`, with `--package SPEC` to try another version.", self._setup)
                 message = msg("{lead}{spec} could not be installed: {reason}", lead, package.spec, reason)
-                return self._error(message, fix)
+                return self._error(message, on_page(fix, _ASK_FOR_ANOTHER))
         specs = list(dict.fromkeys(package.spec for package in packages))
         options = (f"--package {shlex.quote(package.target)}" for package in dict.fromkeys(packages))
         install = f"{ECOSYSTEMS[packages[0].ecosystem].install_command} {shlex.join(specs)}"
@@ -105,7 +106,8 @@ class Diagnosis:
             if self._skill
             else msg("Run `{install}` as a command, or `{setup} {options}` in your own terminal.")
         ).format(install, self._setup, " ".join(options))
-        return self._error(msg("{lead}Not installed: {specs}.", lead, ", ".join(specs)), fix)
+        message = msg("{lead}Not installed: {specs}.", lead, ", ".join(specs))
+        return self._error(message, on_page(fix, _ASK_FOR.format(install)))
 
     def _program(self, program: str) -> ErrorInfo:
         if absent := [one for one in self._packages.providers_of_program(program) if not self._packages.has(one)]:
@@ -122,7 +124,7 @@ class Diagnosis:
         for name, error in (pair for one in self._packages.installed.values() for pair in one.import_errors.items()):
             if any(name in line.lower().replace("_", "-") for line in complaints) and text != error:
                 fix = msg("Try another version: `{setup} --package SPEC`.", self._setup)
-                cause = self.of(error) or self._error(error, fix)
+                cause = self.of(error) or self._error(error, on_page(fix, _ASK_FOR_ANOTHER))
                 message = msg("{name} is installed, but cannot be imported. {message}", name, cause.message)
                 return self._error(message, cause.fix)
         if hinted := self._hinted(text):

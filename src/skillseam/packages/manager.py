@@ -20,7 +20,7 @@ from skillseam.packages.usage import usage_of
 from skillseam.packages.variables import certificate_files, keep_path_in_login_shells, plain_variables
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, reason_of
-from skillseam.protocol.messages import joined, msg
+from skillseam.protocol.messages import joined, msg, on_page
 from skillseam.protocol.permission import Permission
 from skillseam.sandbox.protocol import Sandbox
 from skillseam.seams.context import DEFAULT_USER
@@ -108,7 +108,7 @@ class SkillEnvironments:
             keep_path_in_login_shells(home)
         except OSError as fault:
             message = msg("The environment cannot be written in {home}: {strerror}.", self._home, reason_of(fault))
-            fix = msg("Free some space there, or set SKILLSEAM_HOME.")
+            fix = on_page(msg("Free some space there, or set SKILLSEAM_HOME."), msg("Free some space there."))
             raise SkillseamError("skill", "runtime_failed", message, fix) from None
         return self._environment(self._packages(skill), home)
 
@@ -167,10 +167,7 @@ class SkillEnvironments:
                 if new := [one for one in approved if one.ecosystem == ecosystem and not packages.has(one)]:
                     emit(msg("Installing {value}", ", ".join(package.spec for package in new)))
                     failed |= await rebuild(packages, ecosystem, new, self._sandbox, self._home, emit)
-        faults = {
-            package: msg("{spec} could not be installed: {reason}", package.spec, reason)
-            for package, reason in failed.items()
-        }
+        faults = {one: msg("{spec} could not be installed: {reason}", one.spec, why) for one, why in failed.items()}
         for fault in faults.values():
             emit(fault)
         if fatal := [fault for package, fault in faults.items() if package not in packages.listed]:
@@ -241,9 +238,7 @@ def _name_for(origin: str) -> str:
 
 def _check_count(installs: Sequence[Permission]) -> None:
     if len(installs) > MAX_INSTALLS:
-        message = msg(
-            "{n} packages were asked for at once, and the limit is {max_installs}.", len(installs), MAX_INSTALLS
-        )
+        message = msg("{n} packages were asked for at once, and the limit is {limit}.", len(installs), MAX_INSTALLS)
         raise SkillseamError("skill", "invalid_input", message, msg("Install those that the task needs, by name."))
 
 

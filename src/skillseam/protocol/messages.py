@@ -1,5 +1,6 @@
 """What the product says to a person: English text that remembers its template, so that a page can translate it."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from string import Formatter
@@ -93,6 +94,15 @@ def rewritten(text: str, change: Callable[[str], str]) -> str:
     if english != text and english != filled(text.template, values):
         return english
     return Msg(english, text.template, values, text.number)
+
+
+def recognised(text: str, templates: Iterable[str]) -> str:
+    """As the first of these messages that it spells. For words of ours that had to travel as plain text."""
+    for template in templates:
+        pattern = "".join(re.escape(literal) + ("(.+?)" if name else "") for literal, name, _, _ in pieces(template))
+        if found := re.fullmatch(pattern, text, re.S):
+            return _made(template, dict(zip(placeholders(template), found.groups(), strict=True)))
+    return text
 
 
 def filled(template: str, values: Mapping[str, str]) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillseam.protocol.errors import Remedies, SkillseamError
-from skillseam.protocol.messages import joined, msg
+from skillseam.protocol.messages import joined, msg, recognised
 from skillseam.protocol.shape import JsonObject, Prose, Shape
 
 PermissionKind = Literal[
@@ -26,6 +26,14 @@ _WORDING: dict[PermissionKind, str] = {
     "skill": msg("install the skill {value}"),
     "tool": msg("use the tool {value}"),
 }
+# These targets are phrases. They stay English in a grant, whose identity they are.
+_PHRASES = {
+    "env": (
+        msg("read your variable {names} in this command: {command}"),
+        msg("read your variable {names} and send it to {place}"),
+    ),
+    "skill": (msg("install the skill {name} from {source} ({digest})"),),
+}
 
 
 class Permission(Shape):
@@ -39,7 +47,8 @@ class Permission(Shape):
         return f"{self.kind}:{self.target}" if self.target else self.kind
 
     def __str__(self) -> str:
-        return _WORDING[self.kind].format(self.target)
+        plain = _WORDING[self.kind].format(self.target)
+        return recognised(plain, _PHRASES.get(self.kind, ()))
 
 
 class Ask(Shape):

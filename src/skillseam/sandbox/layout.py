@@ -4,8 +4,10 @@
 # ruff: noqa: PTH110, PTH112, PTH114, PTH115, PTH116, PTH118, PTH120
 
 import contextlib
+import hashlib
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +22,8 @@ Reach = Literal["read", "write", "hidden"]
 _RESOLVER = Path(__file__).with_name("supervisor") / "resolv.conf"
 _MOST_LINKS = 40
 _KERNEL_FOLDERS = ("/proc", "/dev")
+# A Unix socket's path has room for about 104 bytes, and multiprocessing adds 32 to TMPDIR.
+_LONGEST_TMP = 64
 
 
 @dataclass
@@ -178,3 +182,22 @@ def _parents(path: str) -> Iterator[str]:
 
 def _below(path: str, folder: str) -> bool:
     return path.startswith(folder.rstrip("/") + "/")
+
+
+def short_name(tmp: Path) -> Path:
+    """The folder itself, or if its path is too long for a socket, a lasting link to it."""
+    if len(os.fsencode(tmp)) <= _LONGEST_TMP or sys.platform == "win32":
+        return tmp
+    links = Path(f"/var/tmp/skillseam-{os.getuid()}")
+    link = links / hashlib.sha256(os.fsencode(tmp)).hexdigest()[:16]
+    with contextlib.suppress(OSError):
+        links.mkdir(mode=0o700, exist_ok=True)
+        found = links.lstat()
+        if found.st_uid == os.getuid() and found.st_mode == stat.S_IFDIR | 0o700:
+            if not link.is_symlink():
+                for stale in [old for old in links.iterdir() if not old.exists()]:
+                    stale.unlink(missing_ok=True)
+                link.symlink_to(tmp)
+            if link.readlink() == tmp:
+                return link
+    return tmp

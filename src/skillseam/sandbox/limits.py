@@ -38,28 +38,20 @@ class Limits:
 def explain(shortage: Shortage) -> ErrorInfo:
     folder, limit, size = shortage["folder"], shortage["limit"], shortage["size"]
     if shortage["of"] == "storage":
-        message = msg(
-            "Your files may take {megabytes} MB, and with what this writes they take {megabytes2} MB.",
-            _megabytes(limit),
-            _megabytes(size),
-        )
+        message = msg("Your files may take {limit} MB, and with what this writes they take {size} MB.")
         fix = msg(
             "Delete files in the workspace, /tmp or $HOME, which a command can still do. "
             "Or delete some conversations, or ask an admin to raise user_storage_megabytes."
         )
+        message = message.format(_megabytes(limit), _megabytes(size))
         return ErrorInfo(kind="tool", code="storage_full", message=message, fix=fix)
     if shortage["of"] == "disk":
-        message = msg(
-            "This writes too much for the disk that holds {folder}, where {megabytes} MB must stay free.",
-            folder,
-            _megabytes(limit),
-        )
+        message = msg("This writes too much for the disk that holds {folder}, where {n} MB must stay free.")
     else:
         message = msg(
-            "This makes too many files for the disk that holds {folder}, where room for {n:,} must stay free.",
-            folder,
-            limit,
+            "This makes too many files for the disk that holds {folder}, where room for {n:,} must stay free."
         )
+    message = message.format(folder, _megabytes(limit) if shortage["of"] == "disk" else limit)
     fix = msg(
         "Delete what it wrote, or free other space on that disk. A command that only reads or deletes still runs."
     )

@@ -15,18 +15,26 @@ from pathlib import Path
 from skillseam.net.hosts import Rule
 from skillseam.net.proxy import Proxy
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, recognised
 from skillseam.sandbox import layout, probe, system
 from skillseam.sandbox.launch import Supervisor, launch
 from skillseam.sandbox.limits import CappedOutput, Limits
 from skillseam.sandbox.plain import run_plainly
 from skillseam.sandbox.protocol import Access, Command, Outcome, SandboxReport, Storage, Stream
-from skillseam.sandbox.scratch import short_name
 from skillseam.sandbox.supervisor.job import ISOLATED, KILLED, Ending, Job, Mode
 from skillseam.seams.workspace import real_path
 
 _MODES: dict[str, tuple[Mode, ...]] = {"linux": ("namespaces", "bubblewrap", "landlock"), "darwin": ("seatbelt",)}
 _PRIVATE_PROXY_PORT = 61080  # Any port is free in a new network. This one lies above those that Linux hands out.
+# The supervisor cannot import our messages, so its words become messages when they arrive.
+_SUPERVISORS_FAULTS = (
+    msg("{mode} ended with code {code}"),
+    msg("{machine} processors are not supported"),
+    msg("nono-py is not installed"),
+    msg("the working folder {folder} is missing or not granted"),
+    msg("this kernel has no Landlock, or one older than that of Linux 6.2"),
+    msg("Seatbelt is part of macOS"),
+)
 
 
 class NativeSandbox:
@@ -124,7 +132,7 @@ class NativeSandbox:
             mode=mode,
             argv=[os.fspath(word) for word in command.argv],
             cwd=str(command.cwd.absolute()),
-            env={**command.env, "TMPDIR": "/tmp" if mode in ISOLATED else str(short_name(Path(tmp)))},
+            env={**command.env, "TMPDIR": "/tmp" if mode in ISOLATED else str(layout.short_name(Path(tmp)))},
             tmp=tmp,
             timeout=command.timeout,
             terminal=False,
@@ -154,7 +162,8 @@ class NativeSandbox:
 
     def _outcome(self, ending: Ending, output: CappedOutput, proxy: Proxy) -> Outcome:
         if "fault" in ending:
-            raise _failure(ending["fault"]) from OSError(ending["fault"])
+            reason = recognised(ending["fault"], _SUPERVISORS_FAULTS)
+            raise _failure(reason) from OSError(reason)
         stopped_by, refused = ending.get("stopped_by"), proxy.refused(failed=ending["exit_code"] != 0)
         if output.overflowed:
             return Outcome(KILLED, "output", refused)
@@ -192,15 +201,11 @@ def _check(command: Command) -> None:
     if not command.argv or not command.argv[0]:
         message, fix = msg("The command is empty."), msg("Name a program to run.")
     elif any("\0" in word for word in words) or any(not name or "=" in name for name in command.env):
-        message, fix = (
-            msg("The command or a variable holds a NUL character, or a bad name."),
-            msg("Pass such data in a file."),
-        )
+        message = msg("The command or a variable holds a NUL character, or a bad name.")
+        fix = msg("Pass such data in a file.")
     elif not command.timeout > 0:
-        message, fix = (
-            msg("A time limit of {timeout} seconds leaves no time.", command.timeout),
-            msg("Give a positive number."),
-        )
+        message = msg("A time limit of {timeout} seconds leaves no time.", command.timeout)
+        fix = msg("Give a positive number.")
     elif not command.cwd.is_dir():
         message, fix = msg("The working folder {cwd} does not exist.", command.cwd), msg("Create it, or name another.")
     else:

@@ -64,9 +64,8 @@ def _last_line(output: bytes) -> str:
 
 def describe(mode: Mode, failures: Mapping[Mode, str]) -> SandboxReport:
     if mode == "none":
-        reasons = joined("; ", (msg("{name}: {reason}", name, reason) for name, reason in failures.items())) or msg(
-            "none exists for {platform}", sys.platform
-        )
+        reasons = joined("; ", (joined(": ", failure) for failure in failures.items()))
+        reasons = reasons or msg("none exists for {platform}", sys.platform)
         fix = msg("Use macOS or Linux 6.2 or later (on Windows, WSL 2). Until then, each command needs your approval.")
         weakness = _weakness("sandbox_unavailable", msg("No sandbox holds on this machine ({reasons}).", reasons), fix)
         return SandboxReport(enforced=False, backend=mode, private_tmp=False, weaknesses=[weakness])
@@ -100,9 +99,8 @@ def _on_macos() -> list[ErrorInfo]:
         "dns_open": msg("A command can look up names, and listen on a port."),
         "daemons_survive": msg("A process that detaches itself can outlive its command, still inside the sandbox."),
     }
-    return [
-        _weakness(code, message, msg("Run skillseam in a Linux virtual machine.")) for code, message in messages.items()
-    ]
+    fix = msg("Run skillseam in a Linux virtual machine.")
+    return [_weakness(code, message, fix) for code, message in messages.items()]
 
 
 def _weakness(code: str, message: str, fix: str) -> ErrorInfo:

@@ -6,8 +6,8 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from skillseam.net.browser import driver
 from skillseam.net.browser.chromium import HEIGHT, WIDTH, reason_of
 from skillseam.net.browser.outline import HIDDEN
 from skillseam.net.browser.profile import Profile, no_page
@@ -16,18 +16,13 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 
-if TYPE_CHECKING:
-    from playwright.async_api import Locator
-
 STEP_SECONDS = 10
 WAIT_SECONDS = 30
 _NEEDS_REF = ("click", "select", "hover", "download")
 _NEEDS_TEXT = ("type", "select", "press", "tab")
 _SCROLLS = {"down": HEIGHT * 0.9, "up": -HEIGHT * 0.9, "bottom": 10**6, "top": -(10**6)}
 _KEYS = {"ctrl": "Control", "cmd": "Meta", "esc": "Escape", "return": "Enter", "del": "Delete"}
-_KEYS |= {
-    f"{prefix}{way.lower()}": f"Arrow{way}" for way in ("Up", "Down", "Left", "Right") for prefix in ("", "arrow")
-}
+_KEYS |= {f"{arrow}{way}": f"Arrow{way.title()}" for way in ("up", "down", "left", "right") for arrow in ("", "arrow")}
 _KEYS |= {"pageup": "PageUp", "pagedown": "PageDown"}
 _REFUSALS = ("no", "false", "cancel", "dismiss")
 _GO_ON = msg("Read the page as it is now, and go on from there.")
@@ -56,8 +51,6 @@ class PageAction:
 
 async def perform(profile: Profile, step: PageAction, trail: list[JsonObject]) -> None:
     """Adds the step to the trail, also if it fails."""
-    from playwright.async_api import Error
-
     entry: JsonObject = {"action": step.action, "ok": False}
     trail.append(entry)
     if step.ref:
@@ -80,7 +73,7 @@ async def perform(profile: Profile, step: PageAction, trail: list[JsonObject]) -
         await profile.close_tab()
         message = msg("The page stopped answering, and was closed.")
         raise SkillseamError("tool", "timeout", message, msg("Open it again.")) from None
-    except Error as fault:
+    except driver.Error as fault:
         if len(profile.tabs) >= len(tabs):  # If not, the step closed its own tab, as it was meant to.
             raise _explained(fault, entry.get("target", msg("the page"))) from None
     finally:
@@ -94,15 +87,13 @@ async def perform(profile: Profile, step: PageAction, trail: list[JsonObject]) -
 
 async def address_of_field(profile: Profile, ref: str) -> str:
     """Of the frame that holds it, which may be another site's. The browser tells it, and no script can."""
-    from playwright.async_api import Error
-
     if not ref:
         message = msg("A key is typed only into a named field.")
         raise _bad_step(message, msg("Give a reference from the outline, such as e12."))
     element = await _element(profile, ref)
     try:
         frame = await (await element.element_handle(timeout=STEP_SECONDS * 1000)).owner_frame()
-    except Error as fault:
+    except driver.Error as fault:
         raise _explained(fault, ref) from None
     if not (frame and frame.url.startswith(("http://", "https://"))):
         message = msg("That field's frame has no web address, so no key is typed into it.")
@@ -110,31 +101,29 @@ async def address_of_field(profile: Profile, ref: str) -> str:
     return frame.url
 
 
-async def _element(profile: Profile, ref: str) -> Locator:
-    from playwright.async_api import Error
-
+async def _element(profile: Profile, ref: str) -> driver.Locator:
     element = profile.page.locator(f"aria-ref={ref}") if ref in profile.elements else None
     try:
         if element and await element.count():
             return element
-    except Error as fault:  # Its frame is gone, or more than that.
+    except driver.Error as fault:  # Its frame is gone, or more than that.
         if "has been closed" in str(fault):
             raise no_page() from None
     message = msg("The page has no element {ref}: it has changed, or that is not a reference.", one_line(ref, 40))
     raise SkillseamError("tool", "stale_reference", message, msg("Use a reference from the latest outline."))
 
 
-async def _click(profile: Profile, element: Locator | None, text: str) -> None:
+async def _click(profile: Profile, element: driver.Locator | None, text: str) -> None:
     assert element
     await element.click(no_wait_after=True)
 
 
-async def _hover(profile: Profile, element: Locator | None, text: str) -> None:
+async def _hover(profile: Profile, element: driver.Locator | None, text: str) -> None:
     assert element
     await element.hover()
 
 
-async def _type(profile: Profile, element: Locator | None, text: str) -> None:
+async def _type(profile: Profile, element: driver.Locator | None, text: str) -> None:
     if element is None:
         await profile.page.keyboard.insert_text(text)
         return
@@ -144,7 +133,7 @@ async def _type(profile: Profile, element: Locator | None, text: str) -> None:
         raise _bad_step(msg("The field does not take that."), msg("Write a date as 2030-12-31, and a time as 23:59."))
 
 
-async def _select(profile: Profile, element: Locator | None, text: str) -> None:
+async def _select(profile: Profile, element: driver.Locator | None, text: str) -> None:
     assert element
     options = await element.evaluate("list => [...(list.options ?? [])].map(option => [option.label, option.value])")
     if not options:
@@ -161,7 +150,7 @@ async def _select(profile: Profile, element: Locator | None, text: str) -> None:
     raise _failed(message, msg("Give one of its options, as it is written."))
 
 
-async def _press(profile: Profile, element: Locator | None, text: str) -> None:
+async def _press(profile: Profile, element: driver.Locator | None, text: str) -> None:
     def named(key: re.Match[str]) -> str:
         return _KEYS.get(key[0].lower()) or (key[0].capitalize() if key[0].islower() or key[0].isupper() else key[0])
 
@@ -170,7 +159,7 @@ async def _press(profile: Profile, element: Locator | None, text: str) -> None:
     await profile.page.keyboard.press(re.sub(r"\w{2,}", named, text))
 
 
-async def _scroll(profile: Profile, element: Locator | None, text: str) -> None:
+async def _scroll(profile: Profile, element: driver.Locator | None, text: str) -> None:
     if element and not text:
         await element.evaluate("element => element.scrollIntoView({behavior: 'instant'})")
         return
@@ -179,7 +168,7 @@ async def _scroll(profile: Profile, element: Locator | None, text: str) -> None:
     await profile.page.mouse.wheel(0, _SCROLLS[text.lower() or "down"])
 
 
-async def _back(profile: Profile, element: Locator | None, text: str) -> None:
+async def _back(profile: Profile, element: driver.Locator | None, text: str) -> None:
     page = profile.page
     left = page.url
     await page.go_back(wait_until="commit")
@@ -190,7 +179,7 @@ async def _back(profile: Profile, element: Locator | None, text: str) -> None:
     raise _failed(msg("This tab has no earlier page."), msg("Open an address, or change to another tab."))
 
 
-async def _download(profile: Profile, element: Locator | None, text: str) -> None:
+async def _download(profile: Profile, element: driver.Locator | None, text: str) -> None:
     assert element
     before = profile.downloads.started
     address = await element.get_attribute("href") or "#"
@@ -200,20 +189,18 @@ async def _download(profile: Profile, element: Locator | None, text: str) -> Non
     await profile.download_after(before)
 
 
-async def _wait(profile: Profile, element: Locator | None, text: str) -> None:
-    from playwright.async_api import TimeoutError as TooSlow
-
+async def _wait(profile: Profile, element: driver.Locator | None, text: str) -> None:
     if re.fullmatch(r"\d{0,6}(\.\d+)?", text, re.ASCII):
         await asyncio.sleep(min(float(text or 1), WAIT_SECONDS))
         return
     try:
         await profile.page.get_by_text(text).filter(visible=True).first.wait_for(timeout=WAIT_SECONDS * 1000)
-    except TooSlow:
+    except driver.TimeoutError:
         message = msg("{text!r} did not appear within {wait_seconds} seconds.", one_line(text, 60), WAIT_SECONDS)
         raise _failed(message, _GO_ON) from None
 
 
-async def _tab(profile: Profile, element: Locator | None, text: str) -> None:
+async def _tab(profile: Profile, element: driver.Locator | None, text: str) -> None:
     numbered = {str(number): tab for number, tab in enumerate(profile.tabs, 1)}
     if text.strip() not in numbered:
         message = msg("There is no tab {text}.", one_line(text, 20))
@@ -222,13 +209,13 @@ async def _tab(profile: Profile, element: Locator | None, text: str) -> None:
     await profile.page.bring_to_front()
 
 
-async def _close(profile: Profile, element: Locator | None, text: str) -> None:
+async def _close(profile: Profile, element: driver.Locator | None, text: str) -> None:
     if text:
         await _tab(profile, element, text)
     await profile.close_tab()
 
 
-_ACTIONS: dict[str, Callable[[Profile, Locator | None, str], Awaitable[None]]] = {
+_ACTIONS: dict[str, Callable[[Profile, driver.Locator | None, str], Awaitable[None]]] = {
     "click": _click,
     "type": _type,
     "select": _select,

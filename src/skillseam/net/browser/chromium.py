@@ -12,15 +12,12 @@ import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from skillseam.net.browser import driver
 from skillseam.net.browser.locate import unavailable
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
-
-if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext, Playwright
 
 WIDTH, HEIGHT = 1280, 800
 START_SECONDS = 60
@@ -59,7 +56,7 @@ _PASSED_ON = re.compile(
 
 @dataclass(frozen=True)
 class Chromium:
-    context: BrowserContext
+    context: driver.BrowserContext
     """Off the record: its cookies and storage never reach the disk."""
     downloads: Path
     version: str
@@ -72,14 +69,12 @@ async def start_chromium(program: Path, proxy_url: str | None) -> AsyncIterator[
 
     Playwright's driver and Chromium each exit when the pipe from their parent closes, so neither outlives us.
     """
-    from playwright.async_api import Error, async_playwright
-
     folder = Path(tempfile.mkdtemp(prefix="skillseam-browser-"))
     proxy = urlsplit(proxy_url or _DEAD_END)
     try:
         async with contextlib.AsyncExitStack() as stack:
             try:
-                playwright = await stack.enter_async_context(async_playwright())
+                playwright = await stack.enter_async_context(driver.async_playwright())
                 first, sandboxed = await _launch(playwright, program, folder)
                 stack.push_async_callback(_close, first)
                 assert first.browser
@@ -93,7 +88,7 @@ async def start_chromium(program: Path, proxy_url: str | None) -> AsyncIterator[
                     viewport={"width": WIDTH, "height": HEIGHT},
                     reduced_motion="reduce",
                 )
-            except (Error, OSError) as fault:
+            except (driver.Error, OSError) as fault:
                 fix = msg(
                     "Run it by hand to see why, or set SKILLSEAM_BROWSER_PATH to another Chromium, Chrome or Edge."
                 )
@@ -113,16 +108,14 @@ def reason_of(fault: Exception) -> str:
     return one_line(re.sub(r"^\w+\.\w+: (Error: )?", "", str(fault).partition("\n")[0]), 200).rstrip(".")
 
 
-async def _launch(playwright: Playwright, program: Path, folder: Path) -> tuple[BrowserContext, bool]:
+async def _launch(playwright: driver.Playwright, program: Path, folder: Path) -> tuple[driver.BrowserContext, bool]:
     """The first profile only holds the preferences, and Chromium's own services. No page opens in it."""
-    from playwright.async_api import Error
-
     (folder / "data/Default").mkdir(parents=True)
     (folder / "data/Default/Preferences").write_text(json.dumps(_PREFERENCES))
     (folder / "data/Local State").write_text(json.dumps(_LOCAL_STATE))
     variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
 
-    async def launch(sandboxed: bool) -> BrowserContext:
+    async def launch(sandboxed: bool) -> driver.BrowserContext:
         return await playwright.chromium.launch_persistent_context(
             folder / "data",
             executable_path=program,
@@ -139,13 +132,13 @@ async def _launch(playwright: Playwright, program: Path, folder: Path) -> tuple[
     if not is_root():
         try:
             return await launch(sandboxed=True), True
-        except Error as fault:
+        except driver.Error as fault:
             if not _NO_SANDBOX.search(str(fault)):
                 raise
     return await launch(sandboxed=False), False
 
 
-async def _close(first: BrowserContext) -> None:
+async def _close(first: driver.BrowserContext) -> None:
     """One that does not answer is ended by the driver, which stops next."""
     with contextlib.suppress(Exception):
         async with asyncio.timeout(CLOSE_SECONDS):

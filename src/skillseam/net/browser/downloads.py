@@ -6,14 +6,11 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from skillseam.net.browser import driver
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.limits import MB, size_text
-
-if TYPE_CHECKING:
-    from playwright.async_api import Download
 
 MAX_BYTES = 500 * MB
 """Of all the files that wait to be taken."""
@@ -36,7 +33,7 @@ class Downloads:
         self._followed: list[asyncio.Task[Downloaded | str]] = []
         self._turned_away = False
 
-    async def follow(self, download: Download) -> None:
+    async def follow(self, download: driver.Download) -> None:
         self.started += 1
         if len(self._followed) < MAX_FILES:
             self._followed.append(asyncio.create_task(self._finish(download)))
@@ -67,7 +64,7 @@ class Downloads:
         for task in self._followed:
             task.cancel()
 
-    async def _finish(self, download: Download) -> Downloaded | str:
+    async def _finish(self, download: driver.Download) -> Downloaded | str:
         name = one_line(download.suggested_filename, 100)
         ending = asyncio.create_task(_path_of(download))
         try:
@@ -76,7 +73,7 @@ class Downloads:
                     await asyncio.wait([ending], timeout=_POLL_SECONDS)
             if self._size() > MAX_BYTES:
                 problem = msg(
-                    "The download {name} was stopped: the limit is {size_text} at a time.", name, size_text(MAX_BYTES)
+                    "The download {name} was stopped: the limit is {n} at a time.", name, size_text(MAX_BYTES)
                 )
             elif path := ending.result():
                 return Downloaded(download.suggested_filename, path)
@@ -97,18 +94,14 @@ class Downloads:
         return size
 
 
-async def _path_of(download: Download) -> Path | None:
-    from playwright.async_api import Error
-
+async def _path_of(download: driver.Download) -> Path | None:
     try:
         return await download.path()
-    except Error:
+    except driver.Error:
         return None
 
 
-async def _discard(download: Download) -> None:
-    from playwright.async_api import Error
-
-    with contextlib.suppress(Error):
+async def _discard(download: driver.Download) -> None:
+    with contextlib.suppress(driver.Error):
         await download.cancel()
         await download.delete()

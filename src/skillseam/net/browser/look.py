@@ -9,19 +9,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from skillseam.net.browser import driver
 from skillseam.net.browser.chromium import reason_of
 from skillseam.net.browser.outline import elements_in
 from skillseam.net.browser.profile import Profile
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
-
-if TYPE_CHECKING:
-    from playwright.async_api import Frame, Page
 
 LOOK_SECONDS = 20
 FRAME_SECONDS = 5
@@ -68,18 +66,14 @@ async def look(profile: Profile) -> Look:
     return Look(page.url, await title_of(page), main, shown, await _screenshot(profile))
 
 
-async def title_of(page: Page) -> str:
-    from playwright.async_api import Error
-
-    with contextlib.suppress(Error, TimeoutError):
+async def title_of(page: driver.Page) -> str:
+    with contextlib.suppress(driver.Error, TimeoutError):
         async with asyncio.timeout(FRAME_SECONDS):
             return one_line(await page.title(), 200)
     return ""
 
 
 async def _main_frame(profile: Profile, tries: int = 3) -> Visible:
-    from playwright.async_api import Error
-
     if not profile.page.url.startswith(_SHOWN_SCHEMES):
         await profile.close_tab()
         message = msg("The tab went to an address that is not on the web, and was closed.")
@@ -90,7 +84,7 @@ async def _main_frame(profile: Profile, tries: int = 3) -> Visible:
         await profile.close_tab()
         message = msg("The page did not answer for {look_seconds} seconds, and was closed.", LOOK_SECONDS)
         raise SkillseamError("tool", "timeout", message, msg("Open it again, or use another page.")) from None
-    except (Error, ValidationError) as fault:
+    except (driver.Error, ValidationError) as fault:
         if tries == 1:
             message = msg("The page cannot be read: {reason_of}.", reason_of(fault))
             raise SkillseamError("tool", "action_failed", message, msg("Wait, or use another page.")) from None
@@ -115,15 +109,13 @@ async def _inner_frames(profile: Profile) -> list[Visible]:
     return [frame for frame in seen if frame.status < 400]
 
 
-async def _inner_frame(frame: Frame, limit: int) -> Visible | None:
-    from playwright.async_api import Error
-
-    with contextlib.suppress(Error, TimeoutError, ValidationError):
+async def _inner_frame(frame: driver.Frame, limit: int) -> Visible | None:
+    with contextlib.suppress(driver.Error, TimeoutError, ValidationError):
         return await _visible(frame, limit, FRAME_SECONDS)
     return None
 
 
-async def _visible(frame: Frame, limit: int, seconds: float) -> Visible:
+async def _visible(frame: driver.Frame, limit: int, seconds: float) -> Visible:
     async with asyncio.timeout(seconds):
         return Visible.model_validate(await frame.evaluate(_script(), limit))
 
@@ -134,32 +126,26 @@ def _script() -> str:
 
 
 async def _renew_elements(profile: Profile, passwords: set[str]) -> None:
-    from playwright.async_api import Error
-
     profile.elements = {}
     try:
         tree = await _tree(profile.page)
         profile.elements = {element.ref: element for element in await asyncio.to_thread(elements_in, tree, passwords)}
-    except (Error, RecursionError):
+    except (driver.Error, RecursionError):
         profile.note(msg("The page is too large or too busy for its elements to be listed."))
 
 
-async def _tree(page: Page) -> Any:
+async def _tree(page: driver.Page) -> Any:
     """Playwright waits out its whole time for a frame that never loads, as a lazy one, and then gives the rest."""
-    from playwright.async_api import TimeoutError as TooSlow
-
     if inner := page.frames[1:]:
         seconds = FRAME_SECONDS if all(frame.url for frame in inner) else 1
-        with contextlib.suppress(TooSlow):
+        with contextlib.suppress(driver.TimeoutError):
             return await page.aria_snapshot_json(mode="ai", boxes=True, timeout=seconds * 1000)
     return await page.aria_snapshot_json(mode="ai", boxes=True, timeout=LOOK_SECONDS * 1000)
 
 
 async def _screenshot(profile: Profile) -> bytes | None:
-    from playwright.async_api import Error
-
     try:
         return await profile.page.screenshot(timeout=LOOK_SECONDS * 1000)
-    except Error:
+    except driver.Error:
         profile.note(msg("No screenshot could be taken."))
         return None

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from skillseam.net.browser import driver
 from skillseam.net.browser.chromium import start_chromium
 from skillseam.net.browser.profile import Profile, no_page
 from skillseam.net.hosts import Rule
@@ -77,8 +78,6 @@ class BrowserPool:
     @contextlib.asynccontextmanager
     async def profile(self, context: CallContext, program: Path | None = None) -> AsyncIterator[Profile]:
         """The conversation's own, for one call at a time. Only with `program` is one started."""
-        from playwright.async_api import Error
-
         self._running = {key: one for key, one in self._running.items() if one.usable}
         key = context.user, context.workspace.private
         running = self._running.get(key)
@@ -97,7 +96,7 @@ class BrowserPool:
                 raise running.fault or no_page()
             async with running.turn:
                 yield running.profile
-        except (TimeoutError, Error):
+        except (TimeoutError, driver.Error):
             running.close()
             message = msg("The browser crashed or stopped answering, and was closed.")
             raise SkillseamError("tool", "page_closed", message, msg("Open the page again."), retryable=True) from None
@@ -116,8 +115,6 @@ class BrowserPool:
             return
         resting = [running for running in self._running.values() if not running.calls]
         if not resting:
-            message = msg(
-                "{max_browsers} conversations are using a browser just now, which is the limit.", MAX_BROWSERS
-            )
+            message = msg("{n} conversations are using a browser just now, which is the limit.", MAX_BROWSERS)
             raise SkillseamError("tool", "browser_busy", message, msg("Try again in a moment."), retryable=True)
         min(resting, key=lambda running: running.last_used).close()

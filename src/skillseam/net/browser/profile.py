@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
+from skillseam.net.browser import driver
 from skillseam.net.browser.chromium import Chromium, is_root
 from skillseam.net.browser.downloads import Downloads
+from skillseam.net.browser.outline import Element
 from skillseam.net.browser.traffic import LOAD_SECONDS, Traffic
 from skillseam.net.proxy import Proxy
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
-
-if TYPE_CHECKING:
-    from playwright.async_api import Dialog, Page
-
-    from skillseam.net.browser.outline import Element
 
 MAX_TABS = 8
 MAX_NOTES = 10
@@ -29,7 +25,7 @@ class Profile:
         self.proxy = proxy
         self.traffic = Traffic(chromium.context, proxy)
         self.downloads = Downloads(chromium.downloads)
-        self.tabs: list[Page] = []
+        self.tabs: list[driver.Page] = []
         self.elements: dict[str, Element] = {}
         """By reference, those of the last look at the page."""
         self.last_text = ""
@@ -38,7 +34,7 @@ class Profile:
         self.reply: str | None = None
         """What the step under way says to a dialog. None cancels it."""
         self._context = chromium.context
-        self._recent: list[Page] = []
+        self._recent: list[driver.Page] = []
         self._notes: list[str] = []
         chromium.context.on("page", self._adopt)
         chromium.context.on("dialog", self._answer)
@@ -47,16 +43,16 @@ class Profile:
             self.note(message)
 
     @property
-    def current(self) -> Page | None:
+    def current(self) -> driver.Page | None:
         return self._recent[-1] if self._recent else None
 
     @property
-    def page(self) -> Page:
+    def page(self) -> driver.Page:
         if self.current is None:
             raise no_page()
         return self.current
 
-    def show(self, page: Page) -> None:
+    def show(self, page: driver.Page) -> None:
         self._recent = [*(other for other in self._recent if other is not page), page]
 
     def note(self, text: str) -> None:
@@ -69,19 +65,16 @@ class Profile:
 
     async def open(self, url: str) -> bool:
         """Load an address in the current tab. False if it is a file, which is then being downloaded."""
-        from playwright.async_api import Error
-        from playwright.async_api import TimeoutError as TooSlow
-
         self.show(self.current or await self._context.new_page())
         downloads = self.downloads.started
         self.traffic.forget_pending()
         try:
             await self.page.goto(url, wait_until="commit", timeout=LOAD_SECONDS * 1000)
-        except TooSlow:
+        except driver.TimeoutError:
             await self.close_tab()
             message = msg("{url} did not answer within {load_seconds} seconds.", one_line(url, 150), LOAD_SECONDS)
             raise SkillseamError("tool", "timeout", message, msg("Try again later."), retryable=True) from None
-        except Error as fault:
+        except driver.Error as fault:
             if "Download is starting" in str(fault):
                 await self.download_after(downloads)
                 return False
@@ -96,11 +89,9 @@ class Profile:
 
     async def settle(self, quiet_seconds: float = QUIET_SECONDS) -> None:
         """Wait, within limits, for the page to finish what it has begun."""
-        from playwright.async_api import Error
-
         await self.traffic.died_down(quiet_seconds)
         if self.current:
-            with contextlib.suppress(Error):
+            with contextlib.suppress(driver.Error):
                 await self.current.wait_for_load_state("domcontentloaded", timeout=PARSE_SECONDS * 1000)
 
     async def download_after(self, count: int) -> None:
@@ -114,7 +105,7 @@ class Profile:
             self._forget(page)
             await _close(page)
 
-    async def _adopt(self, page: Page) -> None:
+    async def _adopt(self, page: driver.Page) -> None:
         page.on("download", self.downloads.follow)
         page.on("close", self._forget)
         if len(self.tabs) >= MAX_TABS:
@@ -127,30 +118,27 @@ class Profile:
         page.on("websocket", lambda connection: self.traffic.note(connection.url))
         page.on("filechooser", lambda _: self.note(msg("The page asked for a file, and this browser uploads none.")))
 
-    def _forget(self, page: Page) -> None:
+    def _forget(self, page: driver.Page) -> None:
         self.traffic.forget_pending()
         self.tabs = [tab for tab in self.tabs if tab is not page]
         self._recent = [tab for tab in self._recent if tab is not page]
 
-    async def _crashed(self, page: Page) -> None:
+    async def _crashed(self, page: driver.Page) -> None:
         self.note(msg("A tab crashed, and was closed."))
         self._forget(page)
         await _close(page)
 
-    async def _answer(self, dialog: Dialog) -> None:
-        from playwright.async_api import Error
-
+    async def _answer(self, dialog: driver.Dialog) -> None:
         said, reply = one_line(dialog.message, 300), self.reply
         asks = dialog.type in ("confirm", "prompt")
         if dialog.type == "alert":
             self.note(msg("The page said: {said}", said))
         elif asks and reply is None:
-            self.note(
-                msg('The page asked "{said}", which was cancelled. To agree, repeat the step with `dialog`.', said)
-            )
+            note = msg('The page asked "{said}", which was cancelled. To agree, repeat the step with `dialog`.', said)
+            self.note(note)
         elif asks:
             self.note(msg('The page asked "{said}", which was accepted.', said))
-        with contextlib.suppress(Error):  # Its tab has closed meanwhile.
+        with contextlib.suppress(driver.Error):  # Its tab has closed meanwhile.
             await (dialog.dismiss() if asks and reply is None else dialog.accept(reply))
 
 
@@ -159,8 +147,6 @@ def no_page() -> SkillseamError:
     return SkillseamError("tool", "page_closed", message, msg("Open the page with browser_open_url."))
 
 
-async def _close(page: Page) -> None:
-    from playwright.async_api import Error
-
-    with contextlib.suppress(Error):
+async def _close(page: driver.Page) -> None:
+    with contextlib.suppress(driver.Error):
         await page.close()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import socket
 import time
-from typing import TYPE_CHECKING
 
+from skillseam.net.browser import driver
 from skillseam.net.browser.addresses import target_in
 from skillseam.net.fetch import HostRefused
 from skillseam.net.hosts import Target
@@ -17,9 +17,6 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 
-if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext, Request
-
 LOAD_SECONDS = 30
 BUSY_SECONDS = 5
 """Some pages never stop asking."""
@@ -28,13 +25,13 @@ _MAX_HOSTS = 500
 
 
 class Traffic:
-    def __init__(self, context: BrowserContext, proxy: Proxy) -> None:
+    def __init__(self, context: driver.BrowserContext, proxy: Proxy) -> None:
         self._proxy = proxy
-        self._pending: set[Request] = set()
+        self._pending: set[driver.Request] = set()
         self._changed = 0.0
         self._asked: dict[Target, str] = {}
         self._failed = ("", "")
-        self._unanswered: set[Request] = set()
+        self._unanswered: set[driver.Request] = set()
         """Those that load a tab, which are worth a longer wait."""
         context.on("request", self._begun)
         context.on("response", lambda response: self._unanswered.discard(response.request))
@@ -82,27 +79,24 @@ class Traffic:
             return HostRefused(fault.grant, url, redirected=False)
         host = target.authority if target else msg("the site")
         if isinstance(fault, socket.gaierror):
-            message, fix = (
-                msg("The name of {host} cannot be found.", host),
-                msg("Check its spelling, and your network."),
-            )
+            message = msg("The name of {host} cannot be found.", host)
+            fix = msg("Check its spelling, and your network.")
         elif "ERR_CERT" in code:
             message = msg("The browser does not trust the certificate of {host} ({code}).", host, code)
             fix = msg("If your organisation issued it, add that authority to the certificates that Chrome trusts.")
         else:
-            message = msg(
-                "The page from {host} did not load: {fault}.", host, str(fault or code or msg("no answer")).rstrip(".")
-            )
+            why = str(fault or code).rstrip(".") or msg("no answer")
+            message = msg("The page from {host} did not load: {fault}.", host, why)
             fix = msg("Check the address and your network, then try again.")
         return SkillseamError("tool", "host_unreachable", message, fix, retryable=not isinstance(fault, Refusal))
 
-    def _begun(self, request: Request) -> None:
+    def _begun(self, request: driver.Request) -> None:
         self.note(request.url)
         if request.resource_type not in ("eventsource", "media", "ping") and len(self._pending) < _MAX_HOSTS:
             self._pending.add(request)
             self._unanswered.update(filter(_loads_a_tab, [request]))
 
-    def _ended(self, request: Request) -> None:
+    def _ended(self, request: driver.Request) -> None:
         self._pending.discard(request)
         self._unanswered.discard(request)
         self._changed = time.monotonic()
@@ -110,10 +104,8 @@ class Traffic:
             self._failed = request.url, request.failure
 
 
-def _loads_a_tab(request: Request) -> bool:
-    from playwright.async_api import Error
-
+def _loads_a_tab(request: driver.Request) -> bool:
     try:
         return request.is_navigation_request() and request.frame.parent_frame is None
-    except Error:  # A new tab's first request comes before its frame.
+    except driver.Error:  # A new tab's first request comes before its frame.
         return True

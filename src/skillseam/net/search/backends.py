@@ -1,23 +1,30 @@
-"""Brave, Tavily and SearXNG: what each is sent, and what its replies mean."""
+"""A search at Brave, Tavily or SearXNG: what each is sent, and what its replies mean."""
 
+import asyncio
 import base64
 import html
 import json
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
-from skillseam.net.fetch import Request, Response
+from skillseam.net.fetch import Request, Response, fetch, same_site, target_of
+from skillseam.net.hosts import PRIVATE, Rule
 from skillseam.net.search.shapes import Backend, Busy, Found, Hit, Query, Service
 from skillseam.net.untrusted import disarm
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 
 _MOST_RESULTS = 20
 _JSON = {"Accept": "application/json"}
 _HIGHLIGHT = re.compile(r"</?(?:strong|b|em|mark)>")
+MAX_WAIT_SECONDS = 10
+_ATTEMPTS = 3
+_LONGEST_URL = 2000
 
 
 class Brave:
@@ -108,9 +115,7 @@ class Searxng:
             raise SkillseamError("tool", "invalid_input", message, msg("Search without the !!."))
         _check(service, response, "results" in body, body.get("error"))
         hits = _hits(body["results"], "content", "publishedDate")
-        down = [
-            entry[0] if isinstance(entry, list) and entry else entry for entry in _list(body, "unresponsive_engines")
-        ]
+        down = [one[0] if isinstance(one, list) and one else one for one in _list(body, "unresponsive_engines")]
         engines = one_line(disarm(", ".join(map(_text, down))), 120)
         # Older servers give each answer as a text, and newer ones as an object.
         answers = [_text(_at(answer, "answer") or answer) for answer in _list(body, "answers")]
@@ -118,20 +123,16 @@ class Searxng:
             message = msg("SearXNG found nothing, because these of its engines did not answer: {engines}.", engines)
             fix = msg("Try again, or enable other engines.")
             raise SkillseamError("provider", "provider_failed", message, fix, True)
-        return Found(
-            hits, " ".join(answers).strip(), [msg("These engines did not answer: {engines}.", engines)] if down else []
-        )
+        warnings = [msg("These engines did not answer: {engines}.", engines)] if down else []
+        return Found(hits, " ".join(answers).strip(), warnings)
 
 
 BACKENDS: tuple[Backend, ...] = (Brave(), Tavily(), Searxng())
 
 
 def _check(service: Service, response: Response, is_result: bool, detail: Any) -> None:
-    title, status, said = (
-        service.backend.title,
-        response.status,
-        one_line(disarm(_text(detail)), 200) or msg("no reason"),
-    )
+    title, status = service.backend.title, response.status
+    said = one_line(disarm(_text(detail)), 200) or msg("no reason")
     if status >= 500:
         message = msg("{title} failed with HTTP {status}: {said!r}.", title, status, said)
         raise SkillseamError("provider", "provider_failed", message, msg("Try again in a while."), retryable=True)
@@ -146,14 +147,10 @@ def _check(service: Service, response: Response, is_result: bool, detail: Any) -
 
 
 def _bad_key(service: Service) -> SkillseamError:
-    title = service.backend.title
-    message = (
-        msg("{title} does not accept the key.", title)
-        if service.key
-        else msg("{title} does not search without a key.", title)
-    )
+    message = msg("{title} does not accept the key.") if service.key else msg("{title} does not search without a key.")
     fix = msg("Save a valid one with `{save_command}`.", service.save_command)
-    return SkillseamError("auth", "key_invalid", message, fix)
+    fix = on_page(fix, msg("Save a valid one on the skill's page."))
+    return SkillseamError("auth", "key_invalid", message.format(service.backend.title), fix)
 
 
 def _spent(service: Service) -> SkillseamError:
@@ -204,3 +201,48 @@ def _plain(value: Any) -> str:
 
 def _base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
+
+
+async def search(service: Service, query: Query, emit: Callable[[str], None]) -> Found:
+    backend, request = service.backend, service.backend.request(service, query)
+    # The user chose this address, so it needs no grant, and may be on their own network.
+    target = target_of(request.url)
+    rule, waited = Rule([PRIVATE + target.authority, PRIVATE + replace(target, port=443).authority]), 0.0
+    if service.public_only:
+        rule = Rule(any_public=True)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        response = await fetch(request, rule, redirect=_within_site)
+        body = response.json()
+        try:
+            found = backend.read(service, query, response, body if isinstance(body, dict) else {})
+        except Busy as busy:
+            wait = busy.seconds
+            if wait is None or not attempts_left or not (waited := waited + wait) <= MAX_WAIT_SECONDS:
+                break
+            emit(msg("{title} asks for a wait of {n:.0f} s.", backend.title, wait))
+            await asyncio.sleep(wait)
+        else:
+            hits = {hit.url: hit for hit in found.hits if _is_wanted(hit, query)}
+            return replace(found, hits=list(hits.values())[: query.count])
+    fix = msg("Try again in {n:.0f} seconds.", wait) if wait else msg("Try again later.")
+    message = msg("{title} gets too many searches just now.", backend.title)
+    raise SkillseamError("provider", "rate_limited", message, fix, True)
+
+
+def _within_site(request: Request, url: str) -> Request | None:
+    return replace(request, url=url) if same_site(request.url, url) else None
+
+
+def _is_wanted(hit: Hit, query: Query) -> bool:
+    """Only plain web addresses become links. Domains are checked again, as some engines ignore `site:`."""
+    try:
+        host = target_of(hit.url).host
+    except SkillseamError:
+        return False
+    if len(hit.url) > _LONGEST_URL or not hit.url.isprintable():
+        return False
+    return (not query.domains or _is_under(host, query.domains)) and not _is_under(host, query.exclude_domains)
+
+
+def _is_under(host: str, domains: Sequence[str]) -> bool:
+    return any(f".{host}".endswith(f".{domain}") for domain in domains)

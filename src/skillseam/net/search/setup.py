@@ -10,7 +10,7 @@ from skillseam.net.search.backends import BACKENDS
 from skillseam.net.search.shapes import Backend, Service
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import Remedy, SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
@@ -61,12 +61,9 @@ class SearchSetup:
                 return ToolResult.needs_approval(owner.skill_key, wanted, listed=False, why=why)
         others = (skill for skill in context.skills if skill.model_invocable and not own and is_served(skill))
         if ready := next((s for s in others if any(self._ready(context, [s], backends_of(s), s))), None):
-            message = msg(
-                "The key for searching is saved for {skill_key}, and this call does not act as that skill.",
-                ready.skill_key,
-            )
+            message = msg("The key for searching is saved for {skill_key}, and this call does not act as that skill.")
             fix = msg("Give {skill_key} as `skill`.", ready.skill_key)
-            return ToolResult.failure("skill", "env_missing", message, fix)
+            return ToolResult.failure("skill", "env_missing", message.format(ready.skill_key), fix)
         return self._not_set_up(owner, backends)
 
     def _ready(
@@ -99,24 +96,21 @@ class SearchSetup:
         if owner is None:
             message = msg("No search service is set up, and the bundled skill that holds its keys is not in use.")
             fix = msg("Run `skillseam skills enable web-search`, or set searxng_url in {config}.", config)
+            fix = on_page(fix, msg("Enable web-search on the Skills page, or set searxng_url in {config}.", config))
         elif others:
             message = msg("No search service is set up.")
             brave, tavily = (_save_command(owner, backend.variables[0]) for backend in BACKENDS[:2])
             fix = msg(
                 "Save a Brave key with `{brave}` or a Tavily key with `{tavily}`, or set searxng_url to your own "
-                "SearXNG server in {config}.",
-                brave,
-                tavily,
-                config,
-            )
+                "SearXNG server in {config}."
+            ).format(brave, tavily, config)
+            fix = on_page(fix, msg("Save a Brave or Tavily key, or set searxng_url in {config}.", config))
         elif first.name == "searxng":
-            message, fix = (
-                msg("The address of the SearXNG server is not set."),
-                msg("Set searxng_url in {config}.", config),
-            )
+            message = msg("The address of the SearXNG server is not set.")
+            fix = msg("Set searxng_url in {config}.", config)
         else:
             message = msg("{skill_key} searches with {title}, and has no key for it.", owner.skill_key, first.title)
-            fix = msg("Run `{save_command}`.", _save_command(owner, first.variables[0]))
+            fix = on_page(msg("Run `{command}`.", _save_command(owner, first.variables[0])))
         names = tuple(backend.variables[0] for backend in backends)
         remedies = [Remedy(action="save_key", skill_key=owner.skill_key, names=names)] if owner else []
         return ToolResult.failure("skill", "env_missing", message, fix, remedies=remedies)

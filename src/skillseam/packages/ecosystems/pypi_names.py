@@ -39,101 +39,29 @@ pydantic_settings python_calamine qdrant_client rank_bm25 requests_cache request
 sentry_sdk slack_sdk tomli_w typing_extensions youtube_transcript_api yt_dlp
 """
 
-_OTHER_NAME = {
-    "Bio": "biopython",
-    "Crypto": "pycryptodome",
-    "Cryptodome": "pycryptodomex",
-    "IPython": "ipython",
-    "Levenshtein": "levenshtein",
-    "MDAnalysis": "mdanalysis",
-    "MySQLdb": "mysqlclient",
-    "OpenGL": "pyopengl",
-    "OpenSSL": "pyopenssl",
-    "PIL": "pillow",
-    "PyPDF2": "pypdf2",
-    "PyQt5": "pyqt5",
-    "PyQt6": "pyqt6",
-    "PySide6": "pyside6",
-    "adjustText": "adjusttext",
-    "attr": "attrs",
-    "barcode": "python-barcode",
-    "bs4": "beautifulsoup4",
-    "bson": "pymongo",
-    "cairo": "pycairo",
-    "cairosvg": "cairosvg",
-    "camelot": "camelot-py",
-    "cv2": "opencv-python-headless",
-    "dateutil": "python-dateutil",
-    "discord": "discord-py",
-    "dns": "dnspython",
-    "docx": "python-docx",
-    "dotenv": "python-dotenv",
-    "ebooklib": "ebooklib",
-    "faiss": "faiss-cpu",
-    "ffmpeg": "ffmpeg-python",
-    "fitz": "pymupdf",
-    "fontTools": "fonttools",
-    "fpdf": "fpdf2",
-    "frontmatter": "python-frontmatter",
-    "git": "gitpython",
-    "github": "pygithub",
-    "gitlab": "python-gitlab",
-    "google.auth": "google-auth",
-    "google.cloud.bigquery": "google-cloud-bigquery",
-    "google.cloud.storage": "google-cloud-storage",
-    "google.genai": "google-genai",
-    "google.generativeai": "google-generativeai",
-    "google.oauth2": "google-auth",
-    "google.protobuf": "protobuf",
-    "google_auth_httplib2": "google-auth-httplib2",
-    "google_auth_oauthlib": "google-auth-oauthlib",
-    "googleapiclient": "google-api-python-client",
-    "grpc": "grpcio",
-    "gtts": "gtts",
-    "imagehash": "imagehash",
-    "imblearn": "imbalanced-learn",
-    "jose": "python-jose",
-    "jwt": "pyjwt",
-    "magic": "python-magic",
-    "markdown_it": "markdown-it-py",
-    "mpl_toolkits": "matplotlib",
-    "msoffcrypto": "msoffcrypto-tool",
-    "mysql.connector": "mysql-connector-python",
-    "nacl": "pynacl",
-    "netCDF4": "netcdf4",
-    "odf": "odfpy",
-    "paho.mqtt": "paho-mqtt",
-    "pdfminer": "pdfminer-six",
-    "pkg_resources": "setuptools",
-    "pptx": "python-pptx",
-    "psycopg2": "psycopg2-binary",
-    "pylab": "matplotlib",
-    "pywt": "pywavelets",
-    "readability": "readability-lxml",
-    "ruamel.yaml": "ruamel-yaml",
-    "serial": "pyserial",
-    "skbio": "scikit-bio",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
-    "sksurv": "scikit-survival",
-    "slugify": "python-slugify",
-    "socks": "pysocks",
-    "speech_recognition": "speechrecognition",
-    "tabula": "tabula-py",
-    "tavily": "tavily-python",
-    "telegram": "python-telegram-bot",
-    "umap": "umap-learn",
-    "usb": "pyusb",
-    "websocket": "websocket-client",
-    "webvtt": "webvtt-py",
-    "whisper": "openai-whisper",
-    "yaml": "pyyaml",
-    "zmq": "pyzmq",
-}
+# Each is IMPORT=DISTRIBUTION.
+_OTHER_NAME = """
+Bio=biopython Crypto=pycryptodome Cryptodome=pycryptodomex IPython=ipython Levenshtein=levenshtein MDAnalysis=mdanalysis
+MySQLdb=mysqlclient OpenGL=pyopengl OpenSSL=pyopenssl PIL=pillow PyPDF2=pypdf2 PyQt5=pyqt5 PyQt6=pyqt6 PySide6=pyside6
+adjustText=adjusttext attr=attrs barcode=python-barcode bs4=beautifulsoup4 bson=pymongo cairo=pycairo cairosvg=cairosvg
+camelot=camelot-py cv2=opencv-python-headless dateutil=python-dateutil discord=discord-py dns=dnspython docx=python-docx
+dotenv=python-dotenv ebooklib=ebooklib faiss=faiss-cpu ffmpeg=ffmpeg-python fitz=pymupdf fontTools=fonttools fpdf=fpdf2
+frontmatter=python-frontmatter git=gitpython github=pygithub gitlab=python-gitlab google.auth=google-auth
+google.cloud.bigquery=google-cloud-bigquery google.cloud.storage=google-cloud-storage google.genai=google-genai
+google.generativeai=google-generativeai google.oauth2=google-auth google.protobuf=protobuf
+google_auth_httplib2=google-auth-httplib2 google_auth_oauthlib=google-auth-oauthlib
+googleapiclient=google-api-python-client grpc=grpcio gtts=gtts imagehash=imagehash imblearn=imbalanced-learn
+jose=python-jose jwt=pyjwt magic=python-magic markdown_it=markdown-it-py mpl_toolkits=matplotlib
+msoffcrypto=msoffcrypto-tool mysql.connector=mysql-connector-python nacl=pynacl netCDF4=netcdf4 odf=odfpy
+paho.mqtt=paho-mqtt pdfminer=pdfminer-six pkg_resources=setuptools pptx=python-pptx psycopg2=psycopg2-binary
+pylab=matplotlib pywt=pywavelets readability=readability-lxml ruamel.yaml=ruamel-yaml serial=pyserial skbio=scikit-bio
+skimage=scikit-image sklearn=scikit-learn sksurv=scikit-survival slugify=python-slugify socks=pysocks
+speech_recognition=speechrecognition tabula=tabula-py tavily=tavily-python telegram=python-telegram-bot umap=umap-learn
+usb=pyusb websocket=websocket-client webvtt=webvtt-py whisper=openai-whisper yaml=pyyaml zmq=pyzmq
+"""
 
-DISTRIBUTION_BY_IMPORT: dict[str, str] = {
-    name: name.replace("_", "-") for name in (_SAME_NAME + _HYPHENATED).split()
-} | _OTHER_NAME
+DISTRIBUTION_BY_IMPORT = {name: name.replace("_", "-") for name in (_SAME_NAME + _HYPHENATED).split()}
+DISTRIBUTION_BY_IMPORT |= dict(pair.split("=") for pair in _OTHER_NAME.split())
 """A key is dotted where several distributions share a namespace, as under `google`."""
 
 

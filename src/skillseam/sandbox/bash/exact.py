@@ -71,11 +71,8 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
     source = text.encode()
     root = parse(source)
     if root is None or root.descendant_count > MAX_PARTS:
-        message = (
-            msg("The command has over {n:,} words and signs.", MAX_PARTS)
-            if root
-            else msg("The command is too tangled to read.")
-        )
+        too_long = msg("The command has over {n:,} words and signs.", MAX_PARTS)
+        message = too_long if root else msg("The command is too tangled to read.")
         fix = msg("Save it as a script with file_write, and run that.")
         raise SkillseamError("tool", "invalid_input", message, fix)
     line = ShellLine(text, plain=not root.has_error)
@@ -94,7 +91,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
             if (name := _VARIABLE.fullmatch(text_of(node))) and node.parent and node.parent.type not in _QUOTING:
                 line.unquoted.append((name[1] or name[2], node.byte_range))
         elif node.type == "command":
-            line.steps.append(step := _step(node, here, known))
+            line.steps.append(step := _command(node, here, known))
             line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
             # The parser splits a few words that bash does not, such as `$A\b`, and joins a few lines.
             gaps = (source[one.span[1] : other.span[0]] for one, other in pairwise(step.words))
@@ -116,7 +113,7 @@ def _without_redirects(command: Node) -> list[Node]:
     return [child for child in command.children if child.type != "file_redirect"]
 
 
-def _step(command: Node, cwd: Path | None, variables: Mapping[str, str]) -> ExactCommand:
+def _command(command: Node, cwd: Path | None, variables: Mapping[str, str]) -> ExactCommand:
     assigned = {}
     for child in command.children:
         if child.type == "variable_assignment":

@@ -82,9 +82,8 @@ def become_command(job: Job, report: socket.socket) -> NoReturn:
 
 def _hand_to_keeper(report: socket.socket, calls: list[int]) -> None:
     """The /dev/shm that the command sees, and then where its brokered calls arrive."""
-    socket.send_fds(
-        report, [HANDING], [os.open("/dev/shm" if os.path.isdir("/dev/shm") else "/proc", os.O_PATH), *calls]
-    )
+    shared = os.open("/dev/shm" if os.path.isdir("/dev/shm") else "/proc", os.O_PATH)
+    socket.send_fds(report, [HANDING], [shared, *calls])
 
 
 def _restrict_isolated(job: Job) -> None:

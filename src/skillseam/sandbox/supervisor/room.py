@@ -86,11 +86,8 @@ class Room:
                     self._disks[device] = _Disk(folder)
         counted = self._allowance["folders"] if self._allowance else []
         self._uncounted = [folder for folder in self._written if not is_within(folder, counted)]
-        self._counted_devices = {
-            os.stat(folder).st_dev
-            for folder in self._written
-            if folder not in self._uncounted and os.path.isdir(folder)
-        }
+        counting = (folder for folder in self._written if folder not in self._uncounted and os.path.isdir(folder))
+        self._counted_devices = {os.stat(folder).st_dev for folder in counting}
         self.used = self._allowance["used"] if self._allowance else 0
         """The most that the user's files can take by now."""
         self._ceiling = max(self._allowance["limit"], self.used + SCRATCH.size) if self._allowance else sys.maxsize
@@ -138,11 +135,8 @@ class Room:
         self._look()
         if (disk := self._disks.get(device)) and size > disk.scratch.size and disk.free.size - size < disk.line.size:
             return _of_disk(disk, Weight(disk.free.size - size, disk.free.entries))
-        if (
-            device in self._counted_devices
-            and not is_within(path, self._uncounted)
-            and self.used + size > self._ceiling
-        ):
+        is_counted = device in self._counted_devices and not is_within(path, self._uncounted)
+        if is_counted and self.used + size > self._ceiling:
             self._weigh(tree.descendants())
             if self.used + size > self._ceiling:
                 return self._of_storage(self.used + size)

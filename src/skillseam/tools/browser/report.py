@@ -43,9 +43,8 @@ class Report:
         if self.status >= 400:
             message = msg("The site answered with the error status {status}.", self.status)
             fix = msg("Check the address. The page's own text may say more.")
-            code = (
-                "rate_limited" if self.status == 429 else "provider_failed" if self.status >= 500 else "request_refused"
-            )
+            code = "provider_failed" if self.status >= 500 else "request_refused"
+            code = "rate_limited" if self.status == 429 else code
             self.fault = SkillseamError("tool", code, message, fix, retryable=code != "request_refused")
 
     def result(self) -> ToolResult:

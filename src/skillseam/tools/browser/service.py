@@ -96,11 +96,8 @@ class BrowserToolService:
             await self._open(context, visit, url)
         except HostRefused as refusal:
             # Only a page has been asked for, so asking for it again after the answer repeats nothing that matters.
-            why = (
-                ""
-                if target_in(refusal.url) == target
-                else msg("The page at {host} sent the browser there.", target.host)
-            )
+            is_there = target_in(refusal.url) == target
+            why = "" if is_there else msg("The page at {host} sent the browser there.", target.host)
             return _question(context, [refusal.grant], why) or ToolResult.from_error(refusal)
         except SkillseamError as fault:
             visit.report.fail_to_open(fault)
@@ -150,9 +147,8 @@ class BrowserToolService:
             except HostRefused as refusal:
                 # Never a question: its answer would run the steps a second time.
                 message = msg("The page sent the browser to {grant}, which is private and has no grant.", refusal.grant)
-                fix = msg(
-                    "If the user meant to go there, open {url} with browser_open_url, which asks.", refusal.url[:300]
-                )
+                url = refusal.url[:300]
+                fix = msg("If the user meant to go there, open {url} with browser_open_url, which asks.", url)
                 report.fault = report.fault or SkillseamError("tool", "permission_denied", message, fix)
             except SkillseamError as fault:
                 closed_on_purpose = steps[-1].action == "close" and profile.current is None

@@ -9,7 +9,7 @@ from skillseam.net.browser.actions import PageAction, address_of_field
 from skillseam.net.browser.profile import Profile
 from skillseam.net.keys import Keys
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext
@@ -37,9 +37,7 @@ class TypedKeys:
         """Checked again, since an earlier step may have led to another site."""
         filled, wanted = await self._prepared(step)
         if wanted:
-            message = msg(
-                "Nothing was typed, since that needs your permission to {wanted}.", "; ".join(map(str, wanted))
-            )
+            message = msg("Nothing was typed, since that needs your permission to {wanted}.", joined("; ", wanted))
             fix = msg("Give this step in a call of its own, which asks.")
             raise SkillseamError("tool", "permission_denied", message, fix)
         return filled

@@ -109,9 +109,7 @@ class Visit:
 
     async def _keep_fetched(self, response: Response, name: str | None) -> None:
         if response.truncated:
-            message = msg(
-                "The file is larger than {size_text}, the limit with no browser.", size_text(MAX_FETCHED_BYTES)
-            )
+            message = msg("The file is larger than {size}, the limit with no browser.", size_text(MAX_FETCHED_BYTES))
             raise SkillseamError("tool", "too_large", message, msg("Have the user download it and attach it."))
         name = name or unquote(PurePosixPath(urlsplit(response.url).path).name) or "download"
         if "." not in name:

@@ -21,11 +21,8 @@ def unified_diff(name: str, before: bytes | None, after: bytes | None, mask: Cal
         return msg("Binary file; no diff.\n")
     if old == new:
         return ""
-    header = [
-        f"--- {'/dev/null' if before is None else f'a/{name}'}\n",
-        f"+++ {'/dev/null' if after is None else f'b/{name}'}\n",
-    ]
-    lines = header + _hunks(old, new)
+    sides = "/dev/null" if before is None else f"a/{name}", "/dev/null" if after is None else f"b/{name}"
+    lines = [f"--- {sides[0]}\n", f"+++ {sides[1]}\n", *_hunks(old, new)]
     return joined("", (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines))
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from skillseam.protocol.messages import msg
 from skillseam.seams.context import Workspace
 from skillseam.seams.workspace import git_settings, real_path
-from skillseam.system.atomic import write_atomically
-from skillseam.tools.changes.journal import MAX_FILE_BYTES
-from skillseam.tools.changes.scan import Stamp, content_at, stamp_at
+from skillseam.tools.changes.journal import MAX_FILE_BYTES, put_back
+from skillseam.tools.changes.scan import content_at, stamp_at
 
 # Either would make git read its settings from elsewhere, and no sandbox can protect a file that is not there yet.
 _REDIRECTS = ("commondir", "config.worktree")
@@ -40,16 +39,11 @@ class GitGuard:
             if os.path.lexists(path):
                 shutil.move(path, aside / f"{number}-{path.name}")
             mode, content = self._before.get(path, (0, None))
-            if content is not None and Stamp(mode).is_link:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.symlink_to(os.fsdecode(content))
-            elif content is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(path, content, mode)
+            if content is not None:
+                put_back(path, mode, content)
         names = ", ".join(path.relative_to(self._root).as_posix() for path in changed[:10])
-        return [
-            msg("Git's hooks and settings stay as they are, so changes to {names} were moved to {aside}.", names, aside)
-        ]
+        warning = msg("Git's hooks and settings stay as they are, so changes to {names} were moved to {aside}.")
+        return [warning.format(names, aside)]
 
     def _read(self) -> dict[Path, tuple[int, bytes | None]]:
         files = [file for path in self._watched for file in _files(path)]

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.seams.context import Workspace
+from skillseam.system.atomic import write_atomically
 from skillseam.tools.changes.scan import Stamp, content_at
 
 MAX_FILE_BYTES = 10 << 20
@@ -54,6 +55,15 @@ def version_at(path: Path, stamp: Stamp | None) -> Version | None:
         return None
     content = content_at(path, MAX_FILE_BYTES)
     return Version(stamp, None if content is None else _digest(content))
+
+
+def put_back(path: Path, mode: int, content: bytes) -> None:
+    """A file or a link, as `content_at` read it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if Stamp(mode).is_link:
+        path.symlink_to(os.fsdecode(content))
+    else:
+        write_atomically(path, content, mode)
 
 
 @dataclass(frozen=True)
@@ -124,9 +134,8 @@ class Journal:
 
     def turns(self) -> list[int]:
         """Those with changes, latest first."""
-        return [
-            row[0] for row in self._database.execute("select turn from changes group by 1 order by max(rowid) desc")
-        ]
+        rows = self._database.execute("select turn from changes group by 1 order by max(rowid) desc")
+        return [row[0] for row in rows]
 
     def changes(self, turn: int) -> list[Change]:
         query = "select name, before, before_digest, after, after_digest, mixed from changes where turn = ? order by 1"

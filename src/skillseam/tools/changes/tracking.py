@@ -118,13 +118,11 @@ class _Tracker:
     def finish(self) -> None:
         listing = self._list(self._before) if self._before.complete else self._before
         if not listing.complete:
-            self.changes.warnings.append(
-                msg(
-                    "The workspace holds over {n:,} entries, so changes are not listed and cannot be undone. "
-                    "Add large folders to .gitignore, or bind a smaller folder.",
-                    scan.MAX_ENTRIES,
-                )
+            warning = msg(
+                "The workspace holds over {n:,} entries, so changes are not listed and cannot be undone. "
+                "Add large folders to .gitignore, or bind a smaller folder."
             )
+            self.changes.warnings.append(warning.format(scan.MAX_ENTRIES))
             return
         before, after = self._before.entries, listing.entries
         unseen = tuple(self._before.unreadable | listing.unreadable)

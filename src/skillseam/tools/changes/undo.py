@@ -7,14 +7,22 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import joined, msg
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import Workspace
 from skillseam.seams.workspace import real_path
-from skillseam.system.atomic import write_atomically
-from skillseam.tools.changes.journal import KEPT_TURNS, Change, Journal, Version, open_journal, same, version_at
+from skillseam.tools.changes.journal import (
+    KEPT_TURNS,
+    Change,
+    Journal,
+    Version,
+    open_journal,
+    put_back,
+    same,
+    version_at,
+)
 from skillseam.tools.changes.lock import try_lock
 from skillseam.tools.changes.scan import stamp_at
 
@@ -26,7 +34,7 @@ class UndoReport(Shape):
     turn: int
     restored: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
-    skipped: dict[str, str] = {}  # noqa: RUF012
+    skipped: dict[str, Prose] = {}  # noqa: RUF012
     """By path, why it was left as it is."""
     changed_since: tuple[str, ...] = ()
     """Those of `skipped` that `force` would undo."""
@@ -34,9 +42,8 @@ class UndoReport(Shape):
     """The folder that holds the files that were removed or replaced."""
 
     def __str__(self) -> str:
-        lines = [msg("Restored {name}", name) for name in self.restored] + [
-            msg("Removed {name}", name) for name in self.removed
-        ]
+        lines = [msg("Restored {name}", name) for name in self.restored]
+        lines += [msg("Removed {name}", name) for name in self.removed]
         lines += [msg("Left {name}: {why}.", name, why) for name, why in self.skipped.items()]
         if self.set_aside:
             lines.append(msg("What was removed or replaced is in {set_aside}", self.set_aside))
@@ -127,7 +134,7 @@ class _Undo:
                 return change.before is not None  # The link in the way may itself be undone by then.
             self._skipped[change.name] = msg("a folder above it is now a link")
         except OSError as fault:
-            self._skipped[change.name] = (fault.strerror or str(fault)).lower()
+            self._skipped[change.name] = reason_of(fault) or str(fault)
         return False
 
     def _clear(self, change: Change, path: Path) -> bool:
@@ -166,15 +173,10 @@ class _Undo:
     def _restore(self, change: Change, path: Path) -> bool:
         assert change.before
         stamp, content = change.before.stamp, self._journal.content(change.before.digest) or b""
-        path.parent.mkdir(parents=True, exist_ok=True)
         if stamp.is_folder:
-            path.mkdir(exist_ok=True)
+            path.mkdir(parents=True, exist_ok=True)
             path.chmod(stat.S_IMODE(stamp.mode))
             return True
-        if stamp.is_link:
-            path.symlink_to(os.fsdecode(content))
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, content, stamp.mode)
+        put_back(path, stamp.mode, content)
         self._restored.append(change.name)
         return True

@@ -74,11 +74,7 @@ def _fits(skill: Capability, name: str) -> bool:
 
 
 def _unsupported(skill: Capability, names: list[str]) -> Problem:
-    message = msg(
-        "{skill_key} takes {types} files, not {names}.",
-        skill.skill_key,
-        ", ".join(skill.supported_file_types),
-        ", ".join(names),
-    )
+    types = ", ".join(skill.supported_file_types)
+    message = msg("{skill_key} takes {types} files, not {names}.", skill.skill_key, types, ", ".join(names))
     fix = msg("Attach a file of such a type, or ask without naming this skill.")
     return Problem(status="blocked_invalid_input", kind="attachment", code="invalid_input", message=message, fix=fix)

@@ -27,7 +27,7 @@ def read(path: Path, args: JsonObject, mask: Callable[[str], str]) -> ToolResult
     if path.is_dir():
         children = sorted(islice(path.iterdir(), MAX_ENTRIES), key=lambda child: child.name.casefold())
         cut = [msg("Only {n:,} entries are listed.", MAX_ENTRIES)] if len(children) == MAX_ENTRIES else []
-        return _page(map(_entry, children), args, mask, cut, "item")
+        return _page(map(_entry, children), args, mask, cut, folder=True)
     if (size := path.stat().st_size) > MAX_READ_BYTES:
         message = msg("{name} has {n:,} MB, and the limit is {bytes} MB.", name, size >> 20, MAX_READ_BYTES >> 20)
         raise SkillseamError("tool", "too_large", message, msg("Read a part with head, tail or grep in shell_run."))
@@ -36,7 +36,7 @@ def read(path: Path, args: JsonObject, mask: Callable[[str], str]) -> ToolResult
             raise _not_text(path, name)
     encoding = detect_encoding(path, args.get("encoding"))
     with path.open(encoding=encoding.name, errors="replace") as text:
-        return _page(_lines(text), args, mask, list(encoding.warnings), "line")
+        return _page(_lines(text), args, mask, list(encoding.warnings))
 
 
 def _entry(path: Path) -> str:
@@ -56,7 +56,7 @@ def _lines(text: TextIO) -> Iterator[str]:
 
 
 def _page(
-    lines: Iterable[str], args: JsonObject, mask: Callable[[str], str], warnings: list[str], noun: str
+    lines: Iterable[str], args: JsonObject, mask: Callable[[str], str], warnings: list[str], folder: bool = False
 ) -> ToolResult:
     name, first, limit = args["path"], int(args.get("offset", 1)), int(args.get("limit", DEFAULT_LINES))
     kept: list[str] = []
@@ -69,24 +69,19 @@ def _page(
         if room >= 0 or not kept:
             kept.append(shown[:MAX_CHARS])
         if room < 0 and total == first:
-            warnings.append(
-                msg("Line {total} is cut after {n:,} characters; `cut -c` in shell_run reads on.", total, MAX_CHARS)
-            )
+            cut = msg("Line {line} is cut after {n:,} characters; `cut -c` in shell_run reads on.", total, MAX_CHARS)
+            warnings.append(cut)
+    count = counted(total, "item") if folder else counted(total, "line")
     if first > max(total, 1):
-        message = msg("{name} has only {counted}.", name, counted(total, noun))
+        message = msg("{name} has only {counted}.", name, count)
         raise SkillseamError("tool", "invalid_input", message, msg("Give an offset of at most {n}.", max(total, 1)))
     text, last = "".join(kept), first + len(kept) - 1
-    summary = msg("{name}: {counted}.", name, counted(total, noun))
+    summary = msg("{name}: {counted}.", name, count)
     if len(kept) < total:
-        summary = msg(
-            "{name}: {noun}s {first} to {last} of {total}.{value}",
-            name,
-            noun,
-            first,
-            last,
-            total,
-            msg(" Read on at offset {last}.", last + 1) * (last < total),
-        )
+        lines_of = msg("{name}: lines {first} to {last} of {total}.")
+        summary = msg("{name}: items {first} to {last} of {total}.") if folder else lines_of
+        summary = summary.format(name, first, last, total)
+        summary += msg(" Read on at offset {last}.", last + 1) if last < total else ""
     return ToolResult(
         ok=True,
         summary=summary,
@@ -105,13 +100,9 @@ def _not_text(path: Path, name: str) -> SkillseamError:
         message = msg("{name} is not a text file.", name)
         return SkillseamError("tool", "invalid_input", message, msg("Inspect it with shell_run."))
     fix = msg("Open it with table_profile.") if kind in WORKBOOKS else msg("Open it with document_read.")
-    return SkillseamError(
-        "tool",
-        "invalid_input",
-        msg("{name} is a workbook ({kind}), not a text file.", name, kind)
-        if kind in WORKBOOKS
-        else msg("{name} is a picture ({kind}), not a text file.", name, kind)
-        if kind in PICTURES
-        else msg("{name} is a document ({kind}), not a text file.", name, kind),
-        fix,
-    )
+    message = msg("{name} is a document ({kind}), not a text file.")
+    if kind in WORKBOOKS:
+        message = msg("{name} is a workbook ({kind}), not a text file.")
+    elif kind in PICTURES:
+        message = msg("{name} is a picture ({kind}), not a text file.")
+    return SkillseamError("tool", "invalid_input", message.format(name, kind), fix)

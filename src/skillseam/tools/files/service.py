@@ -75,11 +75,8 @@ class FileToolService:
                 return await asyncio.to_thread(reading.read, readable_path(context, name), args, context.masker.text)
             return await _change(context, args, _write if tool_name == "file_write" else _edit)
         except OSError as fault:
-            message = (
-                msg("{name} cannot be read: {strerror}.", name, reason_of(fault))
-                if tool_name == "file_read"
-                else msg("{name} cannot be written: {strerror}.", name, reason_of(fault))
-            )
+            unread, unwritten = msg("{name} cannot be read: {why}."), msg("{name} cannot be written: {strerror}.")
+            message = (unread if tool_name == "file_read" else unwritten).format(name, reason_of(fault))
             if isinstance(fault, PermissionError):
                 raise SkillseamError("tool", "permission_denied", message, msg("Check its permissions.")) from None
             raise SkillseamError("tool", "invalid_input", message, msg("Check the path, and the free space.")) from None
@@ -127,10 +124,10 @@ def _write(context: CallContext, path: Path, args: JsonObject) -> str:
         message = msg("A {suffix} file is not text, so {name} would not open.", path.suffix, name)
         raise SkillseamError("tool", "invalid_input", message, msg("Make it with a script, or choose a text format."))
     _check_size(name, len(content))
-    verb = msg("Replaced") if path.exists() else msg("Wrote")
+    done = msg("Replaced {name} ({size}).") if path.exists() else msg("Wrote {name} ({size}).")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
-    return msg("{verb} {name} ({bytes}).", verb, name, counted(len(content), "byte"))
+    return done.format(name, counted(len(content), "byte"))
 
 
 def _edit(context: CallContext, path: Path, args: JsonObject) -> str:

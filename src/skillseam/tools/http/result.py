@@ -15,7 +15,7 @@ from skillseam.net.keys import save_command
 from skillseam.net.untrusted import mark, mark_data
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
@@ -85,6 +85,7 @@ def _error(context: CallContext, response: Response, message: str, keys: Collect
     if status == 401 and keys and context.skill:
         command = save_command(context.skill.skill_key, min(keys, key=_keys_first))
         fix = msg("Check how the key is sent. If that is right, save a valid one with `{command}`.", command)
+        fix = on_page(fix, msg("Check how the key is sent. If that is right, save a valid one on the skill's page."))
         return ErrorInfo(kind="auth", code="key_invalid", message=message, fix=fix)
     if status == 401:
         fix = msg("Send the skill's key as its instructions say, written as ${{NAME}}.")

@@ -138,11 +138,8 @@ def _refusal(context: CallContext, keys: Keys, request: Request, refused: HostRe
         why = msg("{host} redirects there.", target_of(request.url).host)
         return ask_for_hosts(context, [refused.grant], why)
     # An approval would run the call again, and so repeat what it changed.
-    message = msg(
-        "The {method} request was sent. Its answer redirects to {grant}, which is not granted.",
-        request.method,
-        refused.grant,
-    )
+    message = msg("The {method} request was sent. Its answer redirects to {grant}, which is not granted.")
+    message = message.format(request.method, refused.grant)
     fix = msg("Do not send it again unchecked. The address that it led to is in `location`.")
     data = mark_data({"location": refused.url})
     return ToolResult.failure("tool", "permission_denied", message, fix, structured_data=data)

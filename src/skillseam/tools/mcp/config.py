@@ -94,9 +94,7 @@ def read_servers(settings: Settings) -> tuple[list[ServerSpec], list[ErrorInfo]]
         except SkillseamError as fault:
             faults.append(fault.error)
     if len(specs) > MAX_SERVERS:
-        message = msg(
-            "{n} MCP servers are enabled, and only the first {max_servers} are used.", len(specs), MAX_SERVERS
-        )
+        message = msg("{n} MCP servers are enabled, and only the first {limit} are used.", len(specs), MAX_SERVERS)
         faults.append(_invalid(message, msg("Disable those that you do not need.")).error)
     return specs[:MAX_SERVERS], faults
 
@@ -192,10 +190,8 @@ def _entry(name: str, source: Path, written: object) -> _Entry | None:
     except ValidationError as faults:
         if written.get("disabled") is True:
             return None
-        first = faults.errors()[0]
-        message = msg(
-            "{first} of the MCP server {name} is wrong: {first2}.", ".".join(map(str, first["loc"])), name, first["msg"]
-        )
+        where, why = ".".join(map(str, faults.errors()[0]["loc"])), faults.errors()[0]["msg"]
+        message = msg("{where} of the MCP server {name} is wrong: {why}.", where, name, why)
         raise _invalid(message, msg("Correct it in {source}.", source)) from None
     if entry.disabled or not entry.enabled:
         return None

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from pydantic import ValidationError
 
 from skillseam.net.untrusted import disarm
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, recognised
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.tools.mcp.config import MAX_SECONDS, ServerSpec
@@ -115,15 +115,9 @@ class Connection:
             async with silence:
                 return await self.client.call_tool(name, args, progress_callback=on_progress)
         except TimeoutError:
-            message = msg(
-                "The MCP server {name} did not finish {name2} in time; its timeout is {n:g} s.",
-                spec.name,
-                name,
-                spec.timeout,
-            )
-            fix = msg(
-                "Check what it did. Then ask for less at once, or raise that server's timeout in {source}.", spec.source
-            )
+            message = msg("The MCP server {server} did not finish {name} in time; its timeout is {n:g} s.")
+            fix = msg("Check what it did. Then ask for less at once, or raise that server's timeout in {source}.")
+            message, fix = message.format(spec.name, name, spec.timeout), fix.format(spec.source)
             raise SkillseamError("tool", "timeout", message, fix, True) from None
         except Exception as fault:
             raise await self._call_fault(name, fault) from None
@@ -132,11 +126,8 @@ class Connection:
         spec, why = self._spec, await self._why(fault)
         if self._refusal in (401, 403):
             message = msg("The MCP server {name} refused the credentials (HTTP {refusal}).", spec.name, self._refusal)
-            fix = msg(
-                "Put a valid token in that server's headers in {source}. Signing in by OAuth is not supported.",
-                spec.source,
-            )
-            return SkillseamError("auth", "mcp_unauthorized", message, fix)
+            fix = msg("Put a valid token in that server's headers in {source}. Signing in by OAuth is not supported.")
+            return SkillseamError("auth", "mcp_unauthorized", message, fix.format(spec.source))
         message = msg("The MCP server {name} is not available: {why}.", spec.name, why)
         fix = msg("Check that its url in {source} is right and that it is running, or set disabled there.", spec.source)
         if spec.transport == "stdio":
@@ -153,25 +144,15 @@ class Connection:
         why = await self._why(fault)
         if isinstance(fault, ConnectionClosedError) or self.ended.is_set():
             self.ended.set()
-            message = msg(
-                "The MCP server {server} was lost during {name}, which may or may not have taken effect: {why}.",
-                server,
-                name,
-                why,
-            )
+            lost = msg("The MCP server {server} was lost during {name}, which may or may not have taken effect: {why}.")
             fix = msg("Check what it did before you call it again. The next call reconnects.")
-            return SkillseamError("tool", "mcp_unavailable", message, fix, True)
+            return SkillseamError("tool", "mcp_unavailable", lost.format(server, name, why), fix, True)
         code = fault.code if isinstance(fault, MCPError) else 0
         needs_more = (types.MISSING_REQUIRED_CLIENT_CAPABILITY, types.URL_ELICITATION_REQUIRED)
         if code in needs_more or (code == types.INVALID_REQUEST and why.endswith("not supported")):
-            message = msg(
-                "The MCP server {server} wants to ask a person or a model during {name}, and cannot: {why}.",
-                server,
-                name,
-                why,
-            )
+            message = msg("The MCP server {server} wants to ask a person or a model during {name}, and cannot: {why}.")
             fix = msg("Give it everything in its arguments, or use that tool from another MCP host.")
-            return SkillseamError("tool", "mcp_needs_input", message, fix)
+            return SkillseamError("tool", "mcp_needs_input", message.format(server, name, why), fix)
         if code == types.INVALID_PARAMS:
             message = msg("The MCP server {server} refused the arguments of {name}: {why}.", server, name, why)
             return SkillseamError("tool", "invalid_input", message, msg("Correct them."))
@@ -197,8 +178,10 @@ class Connection:
             said = " ".join(self._mask(self._stderr.decode(errors="replace")).split())
             # Some runtimes put the cause first, and others last.
             said = said if len(said) <= 500 else f"{said[:250]} … {said[-250:]}"
+            said = recognised(said, [msg("(exit status {n})"), msg("{said} (exit status {n})")])
             why = msg("it exited: {said}", said) if said else msg("it exited")
-        return one_line(disarm(self._mask(why or type(fault).__name__)), 600).rstrip(".")
+        why = one_line(disarm(self._mask(why or type(fault).__name__)), 600)
+        return why.rstrip(".") if why.endswith(".") else why
 
     def _converted(self, tool: types.Tool) -> RemoteTool:
         read_only = bool(tool.annotations and tool.annotations.read_only_hint)
@@ -243,20 +226,16 @@ class Connection:
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
-        url = self._spec.url
-        if self._spec.transport == "sse":
-            async with sse_client(
-                url, httpx_client_factory=self._http_client, max_sse_event_size=MAX_EVENT_BYTES
-            ) as streams:
-                yield streams
-            return
-        async with (
-            self._http_client() as http,
-            streamable_http_client(
-                url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES, keep_open_on_network_error=True
-            ) as streams,
-        ):
-            yield streams
+        url, size = self._spec.url, MAX_EVENT_BYTES
+        async with AsyncExitStack() as stack:
+            if self._spec.transport == "sse":
+                streams: Any = sse_client(url, httpx_client_factory=self._http_client, max_sse_event_size=size)
+            else:
+                http = await stack.enter_async_context(self._http_client())
+                streams = streamable_http_client(
+                    url, http_client=http, max_sse_event_size=size, keep_open_on_network_error=True
+                )
+            yield await stack.enter_async_context(streams)
 
     def _http_client(self, *_: object, **__: object) -> httpx2.AsyncClient:
         async def note_status(response: httpx2.Response) -> None:

@@ -1,10 +1,11 @@
-"""One configured server: its last known tools, and a connection that is made again whenever it is needed."""
+"""One configured server: its last known tools, a connection that is made again whenever it is needed, and calls."""
 
 from __future__ import annotations
 
 import asyncio
 import hashlib
 import importlib
+import json
 import logging
 import os
 import shutil
@@ -18,7 +19,11 @@ from pydantic import ValidationError
 
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.permission import Permission
+from skillseam.protocol.result import ToolResult
+from skillseam.protocol.shape import JsonObject, Shape
+from skillseam.protocol.text import one_line
+from skillseam.seams.context import CallContext
 from skillseam.settings import Settings
 from skillseam.system.atomic import write_private
 from skillseam.tools.mcp.config import ServerSpec
@@ -32,6 +37,7 @@ LATER_WAIT_SECONDS = 2.0
 RELIST_SECONDS = 300
 
 log = logging.getLogger(__name__)
+ARGUMENTS_SHOWN = 600
 
 
 class _Cached(Shape):
@@ -113,11 +119,11 @@ class RemoteServer:
         if self._closed:
             return
         if self.spec.argv and not self._command_exists():
-            message = self._mask(
-                msg("The MCP server {name} needs {argv}, which is not installed.", self.spec.name, self.spec.argv[0])
+            message = msg(
+                "The MCP server {name} needs {argv}, which is not installed.", self.spec.name, self.spec.argv[0]
             )
             fix = msg("Install it, or give its whole path as the command in {source}.", self.spec.source)
-            self._fault = SkillseamError("tool", "dependency_missing", message, fix)
+            self._fault = SkillseamError("tool", "dependency_missing", self._mask(message), fix)
             return
         self._settled = asyncio.Event()
         holder = asyncio.create_task(self._hold(self._settled))
@@ -170,3 +176,47 @@ class RemoteServer:
         with suppress(OSError):
             self._cache.parent.mkdir(parents=True, exist_ok=True)
             write_private(self._cache, _Cached(tools=tools).model_dump_json())
+
+
+async def call(
+    context: CallContext, server: RemoteServer, tool: RemoteTool, args: JsonObject, mask: Callable[[str], str]
+) -> ToolResult:
+    if question := _approval(context, server, tool, args):
+        return question
+    may_repeat = True
+    while True:
+        connection = await server.connection(context.emit)
+        from skillseam.tools.mcp.connection import NotDeliveredError
+        from skillseam.tools.mcp.results import result_of
+
+        # The turn's list may be a cached one, and the tool no longer read-only.
+        current = next((listed for listed in server.tools if listed.name == tool.name), None)
+        if current is None:
+            message = msg("The MCP server {server} no longer has the tool {name}.", tool.server, tool.name)
+            fix = msg("Ask again; the next turn has its new list.")
+            return ToolResult.failure("tool", "tool_unknown", message, fix)
+        if question := _approval(context, server, current, args):
+            return question
+        try:
+            reply = await connection.call(tool.name, args, context.emit)
+        except SkillseamError as fault:
+            harmless = isinstance(fault, NotDeliveredError) or (current.read_only and connection.ended.is_set())
+            if not (harmless and may_repeat):
+                raise
+            may_repeat = False
+        else:
+            return await result_of(current, reply, connection.client, context.workspace.outputs, mask)
+
+
+def _approval(context: CallContext, server: RemoteServer, tool: RemoteTool, args: JsonObject) -> ToolResult | None:
+    """A server is the user's and no skill's, so the question names none. A grant to the acting skill counts too."""
+    granted = {target for holder in (None, context.skill) for target in context.grants.targets(holder, "tool")}
+    if (
+        tool.read_only
+        or granted & {tool.target, f"{tool.target.partition('/')[0]}/*"}
+        or any(fnmatchcase(tool.name, pattern) for pattern in server.spec.approved)
+    ):
+        return None
+    shown = one_line(json.dumps(args, ensure_ascii=False), ARGUMENTS_SHOWN)
+    why = msg("It is not marked read-only, and it runs outside the sandbox. Its arguments: {shown}", shown)
+    return ToolResult.needs_approval(None, [Permission(kind="tool", target=tool.target)], listed=False, why=why)

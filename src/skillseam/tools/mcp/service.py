@@ -18,10 +18,9 @@ from skillseam.seams.ports import Secrets, secrets_token
 from skillseam.seams.registry import GLOBAL
 from skillseam.seams.resources import Resources
 from skillseam.settings import Settings, settings_token
-from skillseam.tools.mcp.calling import call
 from skillseam.tools.mcp.config import ServerSpec, read_servers
 from skillseam.tools.mcp.listing import RemoteTool, by_alias, matches, may_match
-from skillseam.tools.mcp.server import RemoteServer
+from skillseam.tools.mcp.server import RemoteServer, call
 
 SEARCH_TOOL = "mcp_search"
 CALL_TOOL = "mcp_call"
@@ -66,13 +65,9 @@ class McpToolService:
             return [tool.listed_as(alias) for alias, tool in tools.items()]
         counts = Counter(tool.server for tool in tools.values())
         servers = one_line(", ".join(f"{name} ({count})" for name, count in sorted(counts.items())), 400)
+        about = f"Find tools by what they do, among those of: {servers}."
         return [
-            function_schema(
-                SEARCH_TOOL,
-                f"Find tools by what they do, among those of: {servers}.",
-                {"query": {"type": "string"}},
-                ["query"],
-            ),
+            function_schema(SEARCH_TOOL, about, {"query": {"type": "string"}}, ["query"]),
             call_schema(f"Call a tool that {SEARCH_TOOL} found.", {"type": "string"}, {"type": "object"}),
         ]
 
@@ -112,9 +107,8 @@ class McpToolService:
     def by_search(self, scope: str, tools: dict[str, RemoteTool]) -> bool:
         if not (self._seams.selects_tool(scope, SEARCH_TOOL) and self._seams.selects_tool(scope, CALL_TOOL)):
             return False
-        return (
-            len(tools) > BUDGET_TOOLS or _size([tool.listed_as(alias) for alias, tool in tools.items()]) > BUDGET_BYTES
-        )
+        listed = [tool.listed_as(alias) for alias, tool in tools.items()]
+        return len(tools) > BUDGET_TOOLS or _size(listed) > BUDGET_BYTES
 
     def _may_select(self, scope: str, server: str) -> bool:
         """An agent that can see none of a server's tools does not start it."""
@@ -143,9 +137,8 @@ def _search(query: str, tools: dict[str, RemoteTool]) -> ToolResult:
             break
         found.append(entry)
     others = (ranked[len(found) :] if ranked else list(tools))[:NAMES_SHOWN]
-    summary = msg(
-        "Found {n} of {tools}. Search for a name to see its arguments.", len(ranked), counted(len(tools), "tool")
-    )
+    total = counted(len(tools), "tool")
+    summary = msg("Found {n} of {tools}. Search for a name to see its arguments.", len(ranked), total)
     return ToolResult(ok=True, summary=summary, structured_data=mark_data({"tools": found, "others": others}))
 
 
@@ -155,6 +148,5 @@ def _size(value: object) -> int:
 
 def plugin(resources: Resources) -> None:
     seams = resources.use(seam_integration_token)
-    seams.register_tool_service(
-        GLOBAL, McpToolService(resources.use(settings_token), seams, resources.use(secrets_token))
-    )
+    service = McpToolService(resources.use(settings_token), seams, resources.use(secrets_token))
+    seams.register_tool_service(GLOBAL, service)

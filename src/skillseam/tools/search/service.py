@@ -4,9 +4,9 @@ import re
 from urllib.parse import quote
 
 from skillseam.net.fetch import target_of
-from skillseam.net.search.searching import search
+from skillseam.net.search.backends import search
 from skillseam.net.search.setup import SearchSetup
-from skillseam.net.search.shapes import Backend, Found, Query
+from skillseam.net.search.shapes import Backend, Found, Hit, Query
 from skillseam.net.untrusted import disarm, mark, mark_data
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import SkillseamError
@@ -87,26 +87,25 @@ def _domains(given: list[str]) -> list[str]:
     return [target_of(name if "://" in name else f"https://{name}").host.removeprefix("www.") for name in names]
 
 
+def _record(rank: int, hit: Hit) -> JsonObject:
+    source = target_of(hit.url).host
+    return {
+        "rank": rank,
+        "title": one_line(disarm(hit.title), 200) or source,
+        "url": re.sub(r'[\s<>"]', lambda match: quote(match[0]), hit.url),
+        "source": source.removeprefix("www."),
+        "snippet": one_line(hit.snippet, SNIPPET_CHARACTERS),
+        "published": re.sub(r"(?<=\d)T\d.*", "", one_line(hit.published, 40)),
+    }
+
+
 def _result(query: Query, backend: Backend, found: Found) -> ToolResult:
-    results: list[JsonObject] = []
-    for rank, hit in enumerate(found.hits, 1):
-        url, source = re.sub(r'[\s<>"]', lambda match: quote(match[0]), hit.url), target_of(hit.url).host
-        results.append(
-            {
-                "rank": rank,
-                "title": one_line(disarm(hit.title), 200) or source,
-                "url": url,
-                "source": source.removeprefix("www."),
-                "snippet": one_line(hit.snippet, SNIPPET_CHARACTERS),
-                "published": re.sub(r"(?<=\d)T\d.*", "", one_line(hit.published, 40)),
-            }
-        )
+    results = [_record(rank, hit) for rank, hit in enumerate(found.hits, 1)]
     answer = one_line(found.answer, 2000) or None
     data = {"query": query.text, "provider": backend.name, "answer": answer, "results": results}
     if results:
-        summary = msg(
-            "{title} found {results} for “{text}”.", backend.title, counted(len(results), "result"), query.text
-        )
+        count = counted(len(results), "result")
+        summary = msg("{title} found {results} for “{text}”.", backend.title, count, query.text)
     else:
         summary = msg("{title} found no pages for “{text}”.", backend.title, query.text)
     lines = [one_line(answer, 300)] if answer else []

@@ -68,13 +68,10 @@ def _plan(context: CallContext, request: SkillRequest) -> tuple[list[str], list[
         if "entrypoint" not in request.input and not (request.input.get("run") and skill.entrypoints):
             return [], []
         known = ", ".join(entrypoint.signature for entrypoint in skill.entrypoints)
-        fix = (
-            msg("Use one of: {known}.", known)
-            if known
-            else msg("Load it with no entrypoint, and follow its instructions.")
-        )
-        problem = msg("has no entrypoint {name!r}", name) if name else msg("has no default entrypoint")
-        return [], [bad_input(msg("{skill_key} {problem}.", skill.skill_key, problem), fix)]
+        without = msg("Load it with no entrypoint, and follow its instructions.")
+        fix = msg("Use one of: {known}.", known) if known else without
+        message = msg("{skill} has no entrypoint {name!r}.") if name else msg("{skill} has no default entrypoint.")
+        return [], [bad_input(message.format(skill.skill_key, name), fix)]
 
     arguments = request.input.get("arguments")
     # Free words, after `/name` or from a model, are for the instructions unless an entrypoint is named too.

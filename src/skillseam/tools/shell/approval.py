@@ -140,10 +140,7 @@ async def _unmet_needs(context: CallContext, skill: Capability, wanted: list[Per
 def _no_script(skill: Capability, name: str) -> ToolResult:
     folder = Path(skill.path or "")
     others = sorted(path.relative_to(folder).as_posix() for path in folder.glob("scripts/*") if path.is_file())
-    fix = (
-        msg("Use one of: {others}.", ", ".join(others[:20]))
-        if others
-        else msg("Follow its instructions without it, or reinstall it.")
-    )
+    without = msg("Follow its instructions without it, or reinstall it.")
+    fix = msg("Use one of: {others}.", ", ".join(others[:20])) if others else without
     message = msg("{skill_key} has no script {name}.", skill.skill_key, name)
     return ToolResult.failure("skill", "dependency_missing", message, fix)

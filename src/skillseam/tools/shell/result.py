@@ -11,7 +11,7 @@ from skillseam.net.hosts import private_warning
 from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.attachment import Artifact
 from skillseam.protocol.errors import ErrorInfo, ErrorKind
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.sandbox.limits import explain
@@ -73,9 +73,8 @@ def result_of(context: CallContext, run: Run, environments: SkillEnvironments, s
     if run.installs and not outcome.stopped_by:
         message = msg("The command went without {value}.", ", ".join(install.target for install in run.installs))
         fix = msg("Run the same command again: that is approved, and is now installed first.")
-        return ToolResult.failure(
-            "skill" if skill else "tool", "dependency_missing", message, fix, retryable=True, **fields
-        )
+        kind: ErrorKind = "skill" if skill else "tool"
+        return ToolResult.failure(kind, "dependency_missing", message, fix, retryable=True, **fields)
     error = error or (_unreachable(hosts) if hosts else _read_only(context, run) or _failed(context, run, state))
     return ToolResult(ok=False, summary=error.message, error=error, retryable=error.code == "timeout", **fields)
 
@@ -96,10 +95,8 @@ def _stopped(run: Run) -> ErrorInfo | None:
             fix = msg("Give a longer timeout (up to {max_timeout} seconds), or do less in one command.", MAX_TIMEOUT)
             return ErrorInfo(kind="tool", code="timeout", message=message, fix=fix)
         case "output":
-            message, fix = (
-                msg("The command was stopped for printing too much."),
-                msg("Send its output to a file, or filter it."),
-            )
+            message = msg("The command was stopped for printing too much.")
+            fix = msg("Send its output to a file, or filter it.")
         case "memory":
             message, fix = msg("The command was stopped for using too much memory."), msg("Work on the data in parts.")
             fix += msg(" Files in /dev/shm count as memory.")
@@ -109,11 +106,8 @@ def _stopped(run: Run) -> ErrorInfo | None:
             if not run.outcome.shortage:
                 return None
             error = explain(run.outcome.shortage)
-            start = (
-                msg("The command was stopped.")
-                if run.outcome.exit_code == KILLED
-                else msg("The command ran out of room.")
-            )
+            was_killed = run.outcome.exit_code == KILLED
+            start = msg("The command was stopped.") if was_killed else msg("The command ran out of room.")
             return error.model_copy(update={"message": msg("{start} {message}", start, error.message)})
     return ErrorInfo(kind="tool", code="runtime_failed", message=message, fix=fix)
 
@@ -143,34 +137,20 @@ def _failed(context: CallContext, run: Run, state: Path) -> ErrorInfo:
     fix = msg("Read its output, correct the command or its input, and run it again.")
     folders = [Permission(kind="folder", target=str(folder)) for folder in listed_folders(skill, state)]
     if skill and (closed := [folder for folder in folders if not is_allowed(context, folder)]):
-        fix += msg(
-            " If it needs {target}: `skillseam skills grant {skill_key} folder:{target}`.",
-            closed[0].target,
-            skill.skill_key,
-        )
-    kind: ErrorKind = "skill" if skill else "tool"
-    message = (
-        msg("The command exited with code {exit_code}: {telling}", run.outcome.exit_code, telling[-1].strip()[:200])
-        if telling
-        else msg("The command exited with code {exit_code}.", run.outcome.exit_code)
-    )
-    return ErrorInfo(kind=kind, code="runtime_failed", message=message, fix=fix)
+        grant = msg(" If it needs {target}: `skillseam skills grant {skill_key} folder:{target}`.")
+        there = msg(" If it needs {folder}, grant that folder on the skill's page.", closed[0].target)
+        fix += on_page(grant.format(closed[0].target, skill.skill_key), there)
+    message = msg("The command exited with code {exit_code}.", code := run.outcome.exit_code)
+    if telling:
+        message = msg("The command exited with code {exit_code}: {telling}", code, telling[-1].strip()[:200])
+    return ErrorInfo(kind="skill" if skill else "tool", code="runtime_failed", message=message, fix=fix)
 
 
 def _files_sentence(artifacts: Sequence[Artifact]) -> str:
-    return (
-        (
-            msg(
-                " It wrote {value} and {n} more.",
-                ", ".join(file.name[-80:] for file in artifacts[:5]),
-                len(artifacts) - 5,
-            )
-            if len(artifacts) > 5
-            else msg(" It wrote {value}.", ", ".join(file.name[-80:] for file in artifacts[:5]))
-        )
-        if artifacts
-        else ""
-    )
+    names = ", ".join(file.name[-80:] for file in artifacts[:5])
+    if len(artifacts) > 5:
+        return msg(" It wrote {value} and {n} more.", names, len(artifacts) - 5)
+    return msg(" It wrote {value}.", names) if artifacts else ""
 
 
 def _digest(run: Run, artifacts: Sequence[Artifact]) -> str:

@@ -160,10 +160,8 @@ def _checked(args: JsonObject) -> tuple[str, float]:
         message = msg("The command is {n:,} bytes long, and the limit is {n2:,}.", size, MAX_COMMAND_BYTES)
         fix = msg("Save it as a script with file_write, and run that.")
     elif not timeout > 0:
-        message, fix = (
-            msg("A timeout of {timeout} is not possible.", timeout),
-            msg("Give 1 to {max_timeout} seconds.", MAX_TIMEOUT),
-        )
+        message = msg("A timeout of {timeout} is not possible.", timeout)
+        fix = msg("Give 1 to {max_timeout} seconds.", MAX_TIMEOUT)
     else:
         return command, min(timeout, MAX_TIMEOUT)
     raise SkillseamError("tool", "invalid_input", message, fix)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from skillseam.net.hosts import private_warning
 from skillseam.net.untrusted import mark_data
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Question
-from skillseam.protocol.messages import joined, msg
+from skillseam.protocol.messages import joined, msg, on_page
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.permission import Ask, Permission
 from skillseam.protocol.result import RenderHints, ToolResult
@@ -43,19 +44,14 @@ _SCHEMA = function_schema(
 )
 
 
+@dataclass(eq=False)
 class InstallToolService:
     id = "skillseam:skill-install"
     description = "Installs skills"
 
-    def __init__(
-        self,
-        installer: GetInstaller,
-        is_admin: Callable[[str], bool],
-        catalog_of: Callable[[str, str], Awaitable[SkillCatalog]],
-    ) -> None:
-        self._installer = installer
-        self._is_admin = is_admin
-        self._catalog_of = catalog_of
+    installer: GetInstaller
+    is_admin: Callable[[str], bool]
+    catalog_of: Callable[[str, str], Awaitable[SkillCatalog]]
 
     def schema(self, scope: str) -> list[ToolSchema]:
         return [_SCHEMA]
@@ -64,8 +60,9 @@ class InstallToolService:
         return True
 
     async def execute(self, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:
-        if not self._is_admin(context.user):
+        if not self.is_admin(context.user):
             fix = msg("Ask an admin to run `{command}`.", install_command(args["source"]))
+            fix = on_page(fix, msg("Ask an admin to install it."))
             return ToolResult.failure("skill", "permission_denied", msg("Only an admin can install skills."), fix)
         review = await self._asked_about(context)
         if review is None:
@@ -73,7 +70,7 @@ class InstallToolService:
             context.emit(msg("Fetching {source}", source))
             hosts = context.grants.targets(None, "network")
             try:
-                review = await self._installer().review(source, args.get("names", ()), hosts)
+                review = await self.installer().review(source, args.get("names", ()), hosts)
             except HostRefused as refusal:
                 why = msg("That is to fetch a skill for you to review. {warning}", private_warning([refusal.grant]))
                 host = Permission(kind="network", target=refusal.grant)
@@ -83,7 +80,7 @@ class InstallToolService:
         if not all(context.grants.allows(None, permission) for permission in _permissions(review)):
             return _question(review)
         if review.skills:
-            await self._installer().apply(review.id, "keep")
+            await self.installer().apply(review.id, "keep")
         return await self._admitted(context, review)
 
     async def _asked_about(self, context: CallContext) -> Review | None:
@@ -91,28 +88,22 @@ class InstallToolService:
         for event in reversed(context.events):
             if isinstance(event, Question) and event.tool_call_id == context.call_id and event.details:
                 with suppress(SkillseamError):
-                    return await self._installer().staged(event.details["id"])
+                    return await self.installer().staged(event.details["id"])
         return None
 
     async def _admitted(self, context: CallContext, review: Review) -> ToolResult:
         names = [*(skill.name for skill in review.skills), *review.unchanged]
-        folders = {str(self._installer().shelf.folder(name)) for name in names}
+        folders = {str(self.installer().shelf.folder(name)) for name in names}
         keys = []
-        for key, entry in (await self._catalog_of(context.user, context.scope)).listed.items():
+        for key, entry in (await self.catalog_of(context.user, context.scope)).listed.items():
             if entry.capability.path in folders:
                 context.skills.admit(entry)
                 keys += [key] if entry.enabled else []
-        done = (
-            msg("Installed {names}.", ", ".join(names))
-            if review.skills
-            else msg("Already installed: {names}.", ", ".join(names))
-        )
-        step = (
-            msg("Load it with skill_use: {keys}.", ", ".join(keys))
-            if keys
-            else msg("It is disabled, or is not one of this agent's.")
-        )
-        return ToolResult(ok=True, summary=msg("{done} {step}", done, step), structured_data={"skillKeys": keys})
+        done = msg("Installed {names}.") if review.skills else msg("Already installed: {names}.")
+        unused = msg("It is disabled, or is not one of this agent's.")
+        step = msg("Load it with skill_use: {keys}.", ", ".join(keys)) if keys else unused
+        summary = joined(" ", (done.format(", ".join(names)), step))
+        return ToolResult(ok=True, summary=summary, structured_data={"skillKeys": keys})
 
 
 def _in_workspace(context: CallContext, name: str) -> Path | None:
@@ -151,19 +142,15 @@ def _question(review: Review) -> ToolResult:
     )
     commands = " and ".join(f"`{install_command(skill.source, skill.path or None)}`" for skill in review.skills)
     message = msg("Installing {value} needs the user's approval.", ", ".join(skill.name for skill in review.skills))
-    return ToolResult.failure("skill", "permission_denied", message, msg("Run {commands}.", commands), ask=ask)
+    fix = on_page(msg("Run {commands}.", commands), msg("Install it from the Skills page."))
+    return ToolResult.failure("skill", "permission_denied", message, fix, ask=ask)
 
 
 def _several(review: Review) -> ToolResult:
     hits = [hit.model_dump(mode="json", exclude_defaults=True) for hit in review.choices[:CHOICES_SHOWN]]
-    return ToolResult.failure(
-        "skill",
-        "skill_ambiguous",
-        msg("The source stands for {n} skills.", len(review.choices)),
-        msg(
-            "Call again with the `source` of the one that is wanted, and its `skill` in `names`. "
-            "Ask the user if unsure."
-        ),
-        structured_data=mark_data({"hits": hits}),
-        render_hints=RenderHints(view="skills"),
+    message = msg("The source stands for {n} skills.", len(review.choices))
+    fix = msg(
+        "Call again with the `source` of the one that is wanted, and its `skill` in `names`. Ask the user if unsure."
     )
+    data, hints = mark_data({"hits": hits}), RenderHints(view="skills")
+    return ToolResult.failure("skill", "skill_ambiguous", message, fix, structured_data=data, render_hints=hints)

@@ -94,12 +94,8 @@ class SkillToolService:
         ]
         hits = [hit.model_dump(mode="json", exclude_defaults=True) for hit in found.hits]
         installed = counted(len(skills), "installed skill")
-        summary = msg(
-            "Found {n} of {installed}. {value}",
-            len(here),
-            installed,
-            msg("Registries offer {n}.", len(hits)) if hits else "",
-        ).strip()
+        summary = msg("Found {n} of {installed}.", len(here), installed)
+        summary += " " + msg("Registries offer {n}.", len(hits)) if hits else ""
         lines = [f"Installed: {skill['about']}" for skill in here[:DIGEST_HITS]]
         lines += [f"{hit.source}: {one_line(hit.description, DIGEST_DESCRIPTION)}" for hit in found.hits[:DIGEST_HITS]]
         return ToolResult(
