@@ -8,8 +8,9 @@ from readers.documents.making import paragraph, pdf_file, picture_bytes, scan, w
 from skillseam.chat.history import RESULT_CHARACTERS
 from skillseam.chat.result_view import full_view
 from skillseam.protocol.model import ModelTraits
+from skillseam.seams.adapters import adapters_token
 from skillseam.seams.integration import SeamIntegration, seam_integration_token
-from skillseam.seams.registry import GLOBAL
+from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Resources
 from skillseam.tools.documents.service import plugin
 
@@ -20,6 +21,7 @@ SEEING = ModelTraits(vision=True)
 async def call(context):
     seams, resources = SeamIntegration(), Resources()
     resources.provide(seam_integration_token, seams)
+    resources.provide(adapters_token, SeamProviderRegistry())
     plugin(resources)
 
     async def call(file, model=None, **args):
