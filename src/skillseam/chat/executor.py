@@ -92,9 +92,8 @@ class Executor:
             ask_now = result.ask
             if ask_now and (refusal := self._refusal(ask_now)):
                 error = refusal.error.model_copy(update={"code": "permission_denied"})
-                return result.model_copy(
-                    update={"ask": None, "preflight": None, "summary": error.message, "error": error}
-                )
+                refused = {"ask": None, "preflight": None, "summary": error.message, "error": error}
+                return result.model_copy(update=refused)
             if not (ask_now and ask_now.listed and self._asking.yes) or ask_now in approved:
                 return result.model_copy(update={"ask": self._to_put(ask_now)})
             approved.append(ask_now)
@@ -138,11 +137,8 @@ def _acting_skill(context: CallContext, call: PlannedCall) -> Capability | None:
         return None
     skill = context.skills.require(call.skill_key).capability
     if call.skill_origin not in (None, skill.origin):
-        message = msg(
-            "This call was meant for {skill_origin}, and {skill_key} is another skill here.",
-            call.skill_origin,
-            skill.skill_key,
-        )
+        origin, key = call.skill_origin, skill.skill_key
+        message = msg("This call was meant for {origin}, and {key} is another skill here.", origin, key)
         fix = msg("Send the message again, or go on in the folder where the conversation began.")
         raise SkillseamError("skill", "skill_not_visible", message, fix)
     if (

@@ -17,7 +17,7 @@ RESULT_CHARACTERS = 12_000
 SQUEEZED_RESULT_CHARACTERS = 400
 PICTURE_TOKENS = 1_500
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
+_arguments = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def estimate_tokens(text: str) -> int:
@@ -110,10 +110,6 @@ def tokens_in(messages: Iterable[Message]) -> int:
     )
 
 
-def _arguments(arguments: object) -> str:
-    return _ENCODER.encode(arguments)
-
-
 @dataclass(frozen=True)
 class View:
     """How turns are worded for one model. `budget` and `compact_near` are in tokens."""
@@ -129,9 +125,8 @@ class View:
 
     @classmethod
     def within(cls, traits: ModelTraits, budget: int) -> "View":
-        return cls(
-            traits, budget, budget, min(RESULT_CHARACTERS, budget), min(INSTRUCTION_CHARACTERS, budget * 2), budget
-        )
+        instructions = min(INSTRUCTION_CHARACTERS, budget * 2)
+        return cls(traits, budget, budget, min(RESULT_CHARACTERS, budget), instructions, budget)
 
     def result(self, finished: ToolFinished, limit: int) -> str:
         return budgeted_view(finished, limit)
@@ -155,11 +150,9 @@ class View:
         parts.append(self._offer(turn, seen))
         for call in started:
             use = call.use
-            ran = (
-                f"The skill {use.input.get('skill')}"
-                if use.tool_name == SKILL_TOOL
-                else f"{use.tool_name} {_arguments(use.input)}"
-            )
+            ran = f"{use.tool_name} {_arguments(use.input)}"
+            if use.tool_name == SKILL_TOOL:
+                ran = f"The skill {use.input.get('skill')}"
             parts.append(f"{ran} was run for this message:\n{self._result(call)}")
         context = "\n\n".join(filter(None, parts))
         text = f"<context>\n{context}\n</context>\n\n{turn.user.text}" if context else turn.user.text

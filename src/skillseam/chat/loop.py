@@ -94,15 +94,9 @@ def _events_of(decision: PlannerDecision) -> list[StoredEvent]:
     return events + [ToolUse(**dict(call)) for call in decision.calls]
 
 
-def _finished(call: Call, result: ToolResult, duration_ms: int = 0) -> ToolFinished:
-    use = call.use
-    return ToolFinished(
-        tool_call_id=use.tool_call_id,
-        tool_name=use.tool_name,
-        status=result.status,
-        duration_ms=duration_ms,
-        result=result,
-    )
+def _finished(call: Call, result: ToolResult, ms: int = 0) -> ToolFinished:
+    call_id, name = call.use.tool_call_id, call.use.tool_name
+    return ToolFinished(tool_call_id=call_id, tool_name=name, status=result.status, duration_ms=ms, result=result)
 
 
 _STARTED_FIELDS = ("tool_call_id", "tool_name", "input", "skill_key")

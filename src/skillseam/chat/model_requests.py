@@ -90,9 +90,8 @@ class ModelRequests:
                     error = error.model_copy(update={"fix": msg("Trying again with a shorter request.")})
             elif self._may_fall_back(error):
                 self._snapshot = await self._fallbacks.pop(0)()
-                error = error.model_copy(
-                    update={"message": msg("{message} Going on with {model}.", error.message, self.model)}
-                )
+                going_on = msg("{message} Going on with {model}.", error.message, self.model)
+                error = error.model_copy(update={"message": going_on})
             else:
                 raise
             await journal.record(Notice(error=error, restart=True))
@@ -139,8 +138,5 @@ def _lowered(
     named = service_says.context_tokens < traits.context_tokens
     window = service_says.context_tokens if named else min(traits.context_tokens, sent) * 3 // 4
     # The service may judge the model anew by its window. What the model has refused stays refused.
-    return (
-        replace(service_says, context_tokens=window, tools=traits.tools, vision=traits.vision)
-        if window >= MIN_WINDOW
-        else None
-    )
+    lowered = replace(service_says, context_tokens=window, tools=traits.tools, vision=traits.vision)
+    return lowered if window >= MIN_WINDOW else None

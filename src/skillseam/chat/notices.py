@@ -44,17 +44,12 @@ def _taken_names(context: CallContext) -> Iterator[ErrorInfo]:
         if skill.lasting_key and not skill.in_project and (taker := listed.get(skill.lasting_key))
     ]
     for taker, skill in taken[:TAKEN_NAMES_EXPLAINED]:
-        message = msg(
-            "Here {skill_key} is the project's skill {path}, and not {path2}.", taker.skill_key, taker.path, skill.path
-        )
+        key = taker.skill_key
+        message = msg("Here {key} is the project's skill {path}, and not {other}.", key, taker.path, skill.path)
         fix = msg("Start a message with /{skill_key} for the other.", skill.skill_key)
         yield ErrorInfo(kind="skill", code="skill_name_taken", message=message, fix=fix)
     if others := [taker.skill_key for taker, _ in taken[TAKEN_NAMES_EXPLAINED:]]:
         names = ", ".join(others[:TAKEN_NAMES_LISTED]) + (", …" if others[TAKEN_NAMES_LISTED:] else "")
         message = msg("The project's skills take these names too: {names}.", names)
-        yield ErrorInfo(
-            kind="skill",
-            code="skill_name_taken",
-            message=message,
-            fix=on_page(msg("`skillseam skills list` has them all."), msg("The Skills page lists what is installed.")),
-        )
+        fix = on_page(msg("`skillseam skills list` has them all."), msg("The Skills page lists what is installed."))
+        yield ErrorInfo(kind="skill", code="skill_name_taken", message=message, fix=fix)

@@ -85,16 +85,9 @@ class Planner:
         for use in self._journal.events:
             if isinstance(use, ToolUse) and use.tool_call_id == turn.user.retry:
                 files = turn.user.attachments
-                again = PlannedCall(
-                    tool_call_id=_new_call_id(),
-                    tool_name=use.tool_name,
-                    input=_with_file(use.input, files[-1].name) if files else use.input,
-                    skill_key=use.skill_key,
-                    skill_origin=use.skill_origin,
-                    started_by="planner",
-                    fault=use.fault,
-                    unmask=use.unmask,
-                )
+                arguments = _with_file(use.input, files[-1].name) if files else use.input
+                anew = {"tool_call_id": _new_call_id(), "input": arguments, "started_by": "planner"}
+                again = PlannedCall(**{name: getattr(use, name) for name in PlannedCall.model_fields} | anew)
                 return PlannerDecision(calls=(again,))
         return None
 
@@ -102,12 +95,8 @@ class Planner:
         context = self._context
         if turn.groups or not context.tools.get(SKILL_TOOL):
             return None
-        named = [
-            SkillStart(
-                naming.name, {"arguments": naming.arguments} if naming.arguments else {}, msg("the message names it")
-            )
-            for naming in self._named(turn)
-        ]
+        why = msg("the message names it")
+        named = [SkillStart(n.name, {"arguments": n.arguments} if n.arguments else {}, why) for n in self._named(turn)]
         starts = await self._requests.guide.starts(context, turn, named)
         calls = tuple(
             PlannedCall(
@@ -169,9 +158,7 @@ class Planner:
             arguments = _storable(call)
             skill_key = acting_skill_key(context, call.name, arguments, acting)
             acting = skill_key if skill_key and context.skills.find(skill_key) else acting
-            too_many = (
-                msg("Only {step} calls are run at a time.", MAX_CALLS_A_STEP) if number > MAX_CALLS_A_STEP else None
-            )
+            too_many = msg("Only {n} calls are run at a time.", MAX_CALLS_A_STEP) if number > MAX_CALLS_A_STEP else None
             planned.append(
                 PlannedCall(
                     tool_call_id=_new_call_id(),
@@ -218,10 +205,6 @@ def _storable(call: ModelCall) -> JsonObject:
 
 def _account_of(turn: Turn, reason: ErrorInfo) -> str:
     """The answer when the model gives none even now."""
-    done = [call for call in turn.calls if call.finished][-10:]
-    lines = [
-        msg("- {tool_name}: {summary}", call.use.tool_name, one_line(call.finished.result.summary, 200))
-        for call in done
-        if call.finished
-    ]
-    return joined("\n", [f"{reason.message} The latest results:", *lines])
+    done = [call.finished for call in turn.calls if call.finished][-10:]
+    lines = [msg("- {tool}: {summary}", one.tool_name, one_line(one.result.summary, 200)) for one in done]
+    return joined("\n", [msg("{reason} The latest results:", reason.message), *lines])

@@ -34,9 +34,8 @@ async def shortlist(
     skills = [skill for skill in context.skills if skill.model_invocable]
     budget = offer_budget(context.model)
     fits = all_fit(skills, budget)
-    reasons = dict.fromkeys(skills_in_use(context.events)[:KEPT_IN_VIEW], msg("in use")) | dict.fromkeys(
-        named, msg("named")
-    )
+    in_use = skills_in_use(context.events)[:KEPT_IN_VIEW]
+    reasons = dict.fromkeys(in_use, msg("in use")) | dict.fromkeys(named, msg("named"))
     candidates = {
         key: Candidate(skill_key=key, path=skill.path, why=why)
         for key, why in reversed(reasons.items())
@@ -96,13 +95,10 @@ def all_fit(skills: Sequence[Capability], budget: int) -> bool:
 def _explain(chosen: Sequence[Candidate], left_out: int) -> str:
     if not chosen:
         return msg("No skill of {n:,} matches this message.", left_out) if left_out else msg("No skills are in view.")
-    reasons = [msg("{skill_key} ({why})", candidate.skill_key, candidate.why) for candidate in chosen if candidate.why][
-        :REASONS_SHOWN
-    ]
+    reasons = [msg("{key} ({why})", one.skill_key, one.why) for one in chosen if one.why][:REASONS_SHOWN]
     if left_out:
         opening = msg("Offering {n} of {skills}", len(chosen), counted(len(chosen) + left_out, "skill"))
     else:
         opening = msg("Offering every skill ({n})", len(chosen))
-    return (
-        msg("{opening}; closest: {reasons}.", opening, joined("; ", reasons)) if reasons else msg("{opening}.", opening)
-    )
+    closest = joined("; ", reasons)
+    return msg("{opening}; closest: {closest}.", opening, closest) if closest else msg("{opening}.", opening)

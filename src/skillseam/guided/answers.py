@@ -55,13 +55,9 @@ def checked(reply: Reply) -> tuple[str, ErrorInfo | None]:
         return reply.text, None
     lines = [line for line in reply.text.split("\n") if not set(figures) & set(figures_in(line))]
     kept = "\n".join(lines).strip() if any(map(figures_in, lines)) else reply.text
-    message = (
-        msg("The model stated {figures}, which no result holds, so it may be made up.", ", ".join(figures[:5]))
-        if kept == reply.text
-        else msg(
-            "The model stated {figures}, which no result holds, so that is left out of the answer.",
-            ", ".join(figures[:5]),
-        )
-    )
+    stated = ", ".join(figures[:5])
+    message = msg("The model stated {figures}, which no result holds, so that is left out of the answer.", stated)
+    if kept == reply.text:
+        message = msg("The model stated {figures}, which no result holds, so it may be made up.", stated)
     fix = msg("Ask for such a figure on its own, and it is computed.")
     return kept, ErrorInfo(kind="provider", code="figure_unsupported", message=message, fix=fix)

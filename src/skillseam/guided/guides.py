@@ -68,9 +68,8 @@ class SmallGuide(ReadingGuide):
 
 async def _files_to_open(context: CallContext, turn: Turn) -> list[SkillStart]:
     """For each new attachment, the best document skill that takes it and is ready."""
-    skills = [
-        s for s in (*shortlisted(context, turn), *context.skills) if s.model_invocable and s.skill_type == "document"
-    ]
+    in_order = (*shortlisted(context, turn), *context.skills)
+    skills = [skill for skill in in_order if skill.model_invocable and skill.skill_type == "document"]
     starts = []
     for file in turn.user.attachments[:MAX_FILES_OPENED]:
         for key in (skill.skill_key for skill in skills if file.suffix in skill.supported_file_types):

@@ -19,10 +19,8 @@ HISTORY_TOKENS = 2_000
 class SmallView(View):
     @classmethod
     def within(cls, traits: ModelTraits, budget: int) -> View:
-        characters = min(RESULT_CHARACTERS, budget)
-        return cls(
-            traits, budget, min(HISTORY_TOKENS, budget), characters, instruction_limit=None, recap_size=characters
-        )
+        size = min(RESULT_CHARACTERS, budget)
+        return cls(traits, budget, min(HISTORY_TOKENS, budget), size, instruction_limit=None, recap_size=size)
 
     def result(self, finished: ToolFinished, limit: int) -> str:
         return clipped(_brief(finished.result), limit)

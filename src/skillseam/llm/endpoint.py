@@ -12,6 +12,8 @@ from skillseam.settings import EMBEDDED_MODEL, TRAIT_SETTINGS, ModelSettings, Pr
 from skillseam.settings.address import address_of, is_address, tidied
 
 SHORTEST_KEY = 12  # Shorter ones are placeholders, such as `ollama` or `not-needed`.
+_EXAMPLE = "http://localhost:8000/v1"
+_ENTER = msg("Enter a whole address in Settings, such as http://localhost:8000/v1.")
 _ANY_SERVER = Preset(msg("The model server"), "", None, "NAME")
 
 
@@ -93,23 +95,14 @@ def check_endpoint(model: str, endpoint: Endpoint) -> None:
         fix = msg("Add its name, as in {provider}:{model}.", endpoint.provider, preset.example_model)
         raise SkillseamError("config", "model_unknown", msg("{model!r} names a provider but no model.", model), fix)
     if not endpoint.base_url:
-        fix = on_page(
-            msg(
-                "Set SKILLSEAM_BASE_URL, or run `skillseam models use {model} --base-url URL`, such as "
-                "http://localhost:8000/v1.",
-                model,
-            ),
-            msg("Enter a whole address in Settings, such as http://localhost:8000/v1."),
-        )
+        command = f"skillseam models use {model} --base-url URL"
+        fix = on_page(msg("Set SKILLSEAM_BASE_URL, or run `{command}`, such as {url}.", command, _EXAMPLE), _ENTER)
         raise SkillseamError("config", "config_invalid", msg("{model} needs the address of its server.", model), fix)
     if not is_address(endpoint.base_url):
         variable = preset.address_variable if endpoint.base_url == _gateway(preset) else "SKILLSEAM_BASE_URL"
-        fix = msg(
-            "Set {variable}, or base_url in config.toml, to a whole address, such as http://localhost:8000/v1.",
-            variable,
-        )
+        fix = msg("Set {variable}, or base_url in config.toml, to a whole address, such as {url}.", variable, _EXAMPLE)
         message = msg("The model's base URL is not an http or https address.")
-        raise SkillseamError("config", "config_invalid", message, fix)
+        raise SkillseamError("config", "config_invalid", message, on_page(fix, _ENTER))
     remedies = endpoint.key_remedy(name_of(model))
     if not is_key(endpoint.key):
         message = msg("The key in {key_source} holds a character that no key has.", endpoint.key_source)

@@ -11,7 +11,7 @@ from skillseam.llm.matrix import Profile, ServedModel
 from skillseam.llm.refusals import Refusal
 from skillseam.llm.retry import Chunks, with_retries
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import ModelCall, ModelRequest, Recovered, Replay, name_of
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import Rung
@@ -99,18 +99,14 @@ class Ladder:
     def _step_down(self, rung: Rung) -> Recovered:
         """Below the last rung there is only the planner, which hears of it by an error."""
         model, lower = self.served.model, NEXT_RUNG.get(rung, "none")
-        why = (
-            msg("wrote {calls} unreadable calls in a row", MAX_UNREADABLE_CALLS)
-            if self._keeps_failing
-            else msg("takes no tools")
-        )
+        message = msg("{model} takes no tools.", model)
+        if self._keeps_failing:
+            message = msg("{model} wrote {n} unreadable calls in a row.", model, MAX_UNREADABLE_CALLS)
         self._unreadable_calls = 0
         if lower != rung:
             self.served.lessons.learn(tools=lower)
-        last_resort = msg(
-            "Name a skill, and it runs without the model's help. `skillseam models test {model}` checks again.", model
-        )
-        message = msg("{model} {why}.", model, why)
+        check = on_page(msg("`skillseam models test {model}` checks again.", model), msg("Test it again in Settings."))
+        last_resort = msg("Name a skill, and it runs without the model's help. {check}", check)
         fault = SkillseamError("provider", "provider_unsupported", message, _FROM_NOW.get(lower, last_resort))
         if lower == "none":
             raise fault

@@ -58,10 +58,8 @@ class ServedModel:
 
     def matches(self, settings: Settings) -> bool:
         """False once the settings give this model another address, key or trait."""
-        return (self.endpoint, self._chosen) == (
-            find_endpoint(self.model, settings),
-            chosen_traits(self.model, settings),
-        )
+        now = find_endpoint(self.model, settings), chosen_traits(self.model, settings)
+        return (self.endpoint, self._chosen) == now
 
     @property
     def profile(self) -> Profile:

@@ -1,6 +1,5 @@
 """Finds out what a model can do by asking it to do it."""
 
-import io
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
@@ -63,9 +62,8 @@ class Probe:
             yield Outcome(check="tools", ok=True, detail=_HOW.get(rung, msg("It calls tools.")))
             if several := len(reply.calls) > 1:
                 self._learn(parallel_calls=True)
-            yield Outcome(
-                check="parallelCalls", ok=several, detail=msg("It made {n} of 2 calls at once.", len(reply.calls))
-            )
+            detail = msg("It made {n} of 2 calls at once.", len(reply.calls))
+            yield Outcome(check="parallelCalls", ok=several, detail=detail)
             yield await self._results(request, reply)
         else:
             yield Outcome(check="tools", ok=False, detail=msg("It made no call. A skill that you name still runs."))
@@ -104,10 +102,8 @@ class Probe:
 
         if not self._served and not (await self._service.traits(self._model)).vision:
             return Outcome(check="vision", ok=False, detail=msg("Its provider takes no pictures."))
-        data = io.BytesIO()
-        Image.new("RGB", (128, 128), (0, 170, 0)).save(data, "PNG")
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "picture.png")).write_bytes(data.getvalue())
+            Image.new("RGB", (128, 128), (0, 170, 0)).save(path := Path(folder, "picture.png"))
             picture = Artifact(name=path.name, media_type="image/png", path=str(path))
             question = Message("user", "What colour is this picture? Reply with one English word.", pictures=[picture])
             try:

@@ -71,9 +71,8 @@ class Refusal(SkillseamError):
 
     @property
     def of_tools(self) -> bool:
-        return self.error.code == "provider_unsupported" and bool(
-            re.search(f"{_TOOLS}|{_NO_GRAMMAR.pattern}", self.words)
-        )
+        named = re.search(f"{_TOOLS}|{_NO_GRAMMAR.pattern}", self.words)
+        return self.error.code == "provider_unsupported" and bool(named)
 
     @property
     def of_vision(self) -> bool:
@@ -133,16 +132,15 @@ class Refusals:
             return self._passing("rate_limited", msg("{label} is limiting requests: {said}.", self._label, said), fix)
         if status == 413 or _OVERFLOW.search(words):
             fix = msg("Start a new conversation, or set SKILLSEAM_CONTEXT_TOKENS to the model's real context size.")
+            fix = on_page(fix, msg("Start a new conversation, or choose another model."))
             message = msg("{label} found the request too long: {said}.", self._label, said)
             return self._fault("provider", "context_overflow", message, fix)
         if (_UNSUPPORTED.search(words) and not _ONE_TOOL.search(words)) or _NO_GRAMMAR.search(words):
             message = msg("{label} cannot do this with {model}: {said}.", self._label, self.model, said)
             return self._fault("provider", "provider_unsupported", message, msg("Choose a model that supports it."))
         if status < 500 and _NO_MODEL.search(words):
-            fix = on_page(
-                msg("Correct the name in SKILLSEAM_MODEL, or run `skillseam models use NAME`."),
-                msg("Correct the model's name in Settings."),
-            )
+            fix = msg("Correct the name in SKILLSEAM_MODEL, or run `skillseam models use NAME`.")
+            fix = on_page(fix, msg("Correct the model's name in Settings."))
             message = msg("{label} has no model {model}: {said}.", self._label, self.model, said)
             return self._fault("provider", "model_unknown", message, fix)
         if status in (404, 405):
@@ -157,9 +155,7 @@ class Refusals:
         return self._fault("provider", "request_refused", message, fix)
 
     def unreachable(self, cause: str) -> SkillseamError:
-        message = msg(
-            "{label} cannot be reached at {host}: {cause}.", self._label, self.endpoint.host, cause.rstrip(".")
-        )
+        message = msg("{who} cannot be reached at {host}: {why}.", self._label, self.endpoint.host, cause.rstrip("."))
         fix = on_page(
             msg("Check that it is running, and check SKILLSEAM_BASE_URL, the network and any proxy."),
             msg("Check that it is running, and check its address in Settings, the network and any proxy."),
@@ -169,10 +165,8 @@ class Refusals:
         return self._fault("provider", "provider_unreachable", message, fix, retryable=True)
 
     def not_a_model_server(self, said: str) -> SkillseamError:
-        wire = WIRE_TITLES[self.endpoint.wire]
-        message = msg(
-            "{label} has no {wire} API at this address on {host} ({said}).", self._label, wire, self.endpoint.host, said
-        )
+        wire, host = WIRE_TITLES[self.endpoint.wire], self.endpoint.host
+        message = msg("{label} has no {wire} API at this address on {host} ({said}).", self._label, wire, host, said)
         fix = msg("Check its base_url (most end in /v1) and its wire.")
         return self._fault("provider", "address_wrong", message, fix)
 
@@ -185,11 +179,8 @@ class Refusals:
         return self._passing("stream_broken", message, msg("Try again."))
 
     def malformed(self) -> SkillseamError:
-        message = msg(
-            "{label} sent a reply that is not in the {wire_titles} format.",
-            self._label,
-            WIRE_TITLES[self.endpoint.wire],
-        )
+        wire = WIRE_TITLES[self.endpoint.wire]
+        message = msg("{label} sent a reply that is not in the {wire} format.", self._label, wire)
         return self._passing("stream_broken", message, msg("Try again."))
 
     def filtered(self) -> SkillseamError:

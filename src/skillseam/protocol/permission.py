@@ -6,6 +6,7 @@ from typing import Literal
 
 from skillseam.protocol.errors import Remedies, SkillseamError
 from skillseam.protocol.messages import joined, msg, recognised
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject, Prose, Shape
 
 PermissionKind = Literal[
@@ -76,9 +77,8 @@ def parse_permission(text: str) -> Permission:
     """Read `kind:target`, as the config and the command write a permission."""
     kind, _, target = text.partition(":")
     if kind not in _WORDING or (not target and kind not in ("install", "browser", "shell")):
-        fix = msg(
-            "Write it as KIND:TARGET, such as network:api.example.com. The kinds: {wording}.", joined(", ", _WORDING)
-        )
+        kinds = ", ".join(_WORDING)
+        fix = msg("Write it as KIND:TARGET, such as network:api.example.com. The kinds: {kinds}.", kinds)
         raise SkillseamError("config", "invalid_input", msg("{text!r} is not a permission.", text), fix)
     if kind in ("folder", "folder_write"):
         target = os.path.realpath(Path(target).expanduser())

@@ -70,12 +70,8 @@ class ToolResult(Shape):
         cls, skill_key: str | None, permissions: Sequence[Permission], *, listed: bool, why: str = "", **fields: Any
     ) -> Self:
         """Ask for permissions. `listed` says that the skill's capability names them all."""
-        text = msg(
-            "{skill_key} needs your permission to {permissions}. {why}",
-            skill_key or msg("This call"),
-            joined("; ", permissions),
-            why,
-        ).strip()
+        who, wanted = skill_key or msg("This call"), joined("; ", permissions)
+        text = msg("{who} needs your permission to {wanted}. {why}", who, wanted, why).strip()
         ask = Ask(text=text, permissions=tuple(permissions), skill_key=skill_key, listed=listed)
         fix = approval_fix(skill_key, permissions, listed)
         return cls.failure("skill" if skill_key else "tool", "permission_denied", text, fix, ask=ask, **fields)
@@ -100,20 +96,16 @@ class ToolResult(Shape):
                 details=None if listed else {"reason": message},
                 remedies=remedies,
             )
-        return cls.failure(
-            blockers[0].kind, blockers[0].code, message, fix, preflight=preflight, ask=ask, remedies=remedies
-        )
+        first = blockers[0]
+        return cls.failure(first.kind, first.code, message, fix, preflight=preflight, ask=ask, remedies=remedies)
 
 
 def approval_fix(skill_key: str | None, permissions: Sequence[Permission], listed: bool) -> str:
+    again = msg("Try again, and approve it when you are asked.")
     if listed:
-        return on_page(
-            msg("Run again at a terminal and approve it, or add --yes."),
-            msg("Try again, and approve it when you are asked."),
-        )
+        return on_page(msg("Run again at a terminal and approve it, or add --yes."), again)
     if any(permission.kind == "unsandboxed" for permission in permissions):
-        return msg("Run again at a terminal and approve it; `skillseam doctor` says why there is no sandbox.")
-    wanted = " ".join(shlex.quote(permission.written) for permission in permissions)
-    return msg(
-        "Approve it at a terminal, or run `skillseam skills grant {skill_key} {wanted}`.", skill_key or "-", wanted
-    )
+        fix = msg("Run again at a terminal and approve it; `skillseam doctor` says why there is no sandbox.")
+        return on_page(fix, again)
+    key, wanted = skill_key or "-", " ".join(shlex.quote(permission.written) for permission in permissions)
+    return on_page(msg("Approve it at a terminal, or run `skillseam skills grant {key} {wanted}`.", key, wanted), again)

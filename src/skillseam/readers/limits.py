@@ -27,9 +27,7 @@ def check_size(
     name: str, size: int, limit: int, fix: str = msg("Split it into smaller files."), verb: str = msg("is")
 ) -> None:
     if size > limit:
-        message = msg(
-            "{name} {verb} {size_text}, over the limit of {size_text2}.", name, verb, size_text(size), size_text(limit)
-        )
+        message = msg("{name} {verb} {size}, over the limit of {limit}.", name, verb, size_text(size), size_text(limit))
         raise SkillseamError("attachment", "file_too_large", message, fix)
 
 

@@ -108,11 +108,8 @@ def empty(name: str) -> SkillseamError:
 
 
 def _unsupported(name: str, what: str) -> SkillseamError:
-    fix = (
-        msg("Unpack it, and attach the files inside.")
-        if "archive" in what
-        else msg("Save it as xlsx, csv, docx, pdf or text.")
-    )
+    unpack = msg("Unpack it, and attach the files inside.")
+    fix = unpack if "archive" in what else msg("Save it as xlsx, csv, docx, pdf or text.")
     message = msg("{name} is {what}, which is not supported.", name, what)
     return SkillseamError("attachment", "file_unsupported", message, fix)
 

@@ -123,17 +123,12 @@ class ReaderPool:
     def _failure(self, outcome: str, payload: Any, timeout: float) -> SkillseamError:
         if outcome == "error":
             return cast(SkillseamError, payload)
-        code, message = (
-            "reader_failed",
-            msg("The file's reader crashed: the file is damaged, or needs too much memory."),
-        )
+        code = {"timeout": "timeout", "memory": "file_too_large"}.get(outcome, "reader_failed")
+        message = msg("The file's reader crashed: the file is damaged, or needs too much memory.")
         if outcome == "timeout":
-            code, message = "timeout", msg("Reading the file took more than {n:g} seconds, and was stopped.", timeout)
+            message = msg("Reading the file took more than {n:g} seconds, and was stopped.", timeout)
         elif outcome == "memory":
-            code, message = (
-                "file_too_large",
-                msg("The file needs more than {size_text} of memory.", size_text(self._memory_limit)),
-            )
+            message = msg("The file needs more than {size} of memory.", size_text(self._memory_limit))
         elif outcome == "fault":
             log.debug("A reader failed:\n%s", payload[1])
             message = msg("The file could not be read, and may be damaged ({payload}).", payload[0])

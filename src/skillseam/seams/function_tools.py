@@ -13,7 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_json, to_jsonable_python
 
-from skillseam.protocol.messages import joined, msg
+from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -63,9 +63,7 @@ class FunctionTool(Generic[P, R]):
         try:
             values = {name.removeprefix("argument_"): value for name, value in self._arguments.model_validate(args)}
         except ValidationError as faults:
-            detail = joined(
-                "; ", (msg("{fault}: {fault2}", joined(".", fault["loc"]), fault["msg"]) for fault in faults.errors())
-            )
+            detail = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults.errors())
             message = msg("Bad arguments for {name}: {detail}.", self.name, detail)
             return ToolResult.failure("tool", "invalid_input", message, msg("Correct them."))
         function: Callable[..., Any] = self._function

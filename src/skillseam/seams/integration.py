@@ -197,9 +197,8 @@ async def _skills_of(service: SkillService, scope: str) -> list[Capability]:
             skills.append(Capability.model_validate(fields, from_attributes=True))
         except ValidationError as faults:
             first = faults.errors()[0]
-            log.warning(
-                "%s lists a skill with a bad %s: %s", service.id, ".".join(map(str, first["loc"])), first["msg"]
-            )
+            field = ".".join(map(str, first["loc"]))
+            log.warning("%s lists a skill with a bad %s: %s", service.id, field, first["msg"])
     return skills
 
 

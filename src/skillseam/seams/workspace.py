@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
 
 from skillseam.protocol.errors import Remedy, SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
@@ -37,7 +37,7 @@ def readable_path(context: CallContext, name: str) -> Path:
     if skill_folder and not os.path.lexists(path) and (own := skill_file(skill_folder, context.workspace.root, name)):
         path = real_path(own)
     if not _reachable(context, path, _readable_roots(context)):
-        raise _out_of_bounds(name, path, "read")
+        raise _out_of_bounds(name, path, msg("{name} lies outside the workspace, so it cannot be read.", name))
     if not os.path.lexists(path):
         raise _missing(context, name, path)
     if not (path.is_file() or path.is_dir()):
@@ -57,7 +57,7 @@ def writable_path(context: CallContext, name: str) -> Path:
         fix = msg("Copy it into the workspace, and change the copy.")
         raise SkillseamError("tool", "permission_denied", message, fix)
     if not _reachable(context, path, roots):
-        raise _out_of_bounds(name, path, "changed")
+        raise _out_of_bounds(name, path, msg("{name} lies outside the workspace, so it cannot be changed.", name))
     for root in holders:
         if any(part.lower() == ".git" for part in path.relative_to(root).parts):
             message = msg("{name} is inside a .git folder, which file tools never change.", name)
@@ -132,11 +132,8 @@ def _readable_roots(context: CallContext) -> list[Path]:
 
 
 def _writable_roots(context: CallContext) -> list[Path]:
-    return [
-        real_path(context.workspace.root),
-        real_path(context.workspace.tmp),
-        *granted_folders(context, "folder_write"),
-    ]
+    own = [real_path(context.workspace.root), real_path(context.workspace.tmp)]
+    return own + granted_folders(context, "folder_write")
 
 
 def _skill_folders(context: CallContext) -> list[Path]:
@@ -152,25 +149,19 @@ def _inside(path: Path, real_roots: Iterable[Path]) -> bool:
     return not {path, *path.parents}.isdisjoint(real_roots)
 
 
-def _out_of_bounds(name: str, path: Path, verb: str) -> SkillseamError:
+def _out_of_bounds(name: str, path: Path, message: str) -> SkillseamError:
     if KEY_FILES in path.parts:
-        message, fix = (
-            msg("{name} holds a skill's key.", name),
-            msg("Open it with shell_run, as the skill that wrote it."),
-        )
-        return SkillseamError("tool", "permission_denied", message, fix)
-    message = msg("{name} lies outside the workspace, so it cannot be {verb}.", name, verb)
-    fix = msg("Attach the file, or bind its folder with --workspace.")
+        fix = msg("Open it with shell_run, as the skill that wrote it.")
+        return SkillseamError("tool", "permission_denied", msg("{name} holds a skill's key.", name), fix)
+    fix = on_page(msg("Attach the file, or bind its folder with --workspace."), msg("Attach it to your message."))
     return SkillseamError("tool", "permission_denied", message, fix, remedies=(Remedy(action="attach"),))
 
 
 def _missing(context: CallContext, name: str, path: Path) -> SkillseamError:
     names = [attachment.name for attachment in context.attachments if attachment.name != name]
-    fix = (
-        msg("Use one of the attached files: {names}.", ", ".join(names[-10:]))
-        if names
-        else msg("Attach it with -a FILE.")
-    )
+    fix = on_page(msg("Attach it with -a FILE."), msg("Attach it to your message."))
+    if names:
+        fix = msg("Use one of the attached files: {names}.", ", ".join(names[-10:]))
     with suppress(OSError):
         names += [str(PurePosixPath(name).with_name(other.name)) for other in islice(path.parent.iterdir(), 1000)]
     if close := difflib.get_close_matches(name, names, n=1):

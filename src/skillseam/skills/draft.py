@@ -96,9 +96,8 @@ class Draft:
             if counts[need.kind] <= MAX_NEEDS_OF_A_KIND:
                 needs.append(need)
             else:
-                self.warnings.append(
-                    msg("Only the first {kind} needs of the kind {kind2} are kept.", MAX_NEEDS_OF_A_KIND, need.kind)
-                )
+                warning = msg("Only the first {n} needs of the kind {kind} are kept.", MAX_NEEDS_OF_A_KIND, need.kind)
+                self.warnings.append(warning)
         return needs
 
     def _derive(self, needs: list[Need]) -> None:
@@ -139,9 +138,8 @@ class Draft:
         elif skill_type != "command":
             self._follow("call_pattern", "adapter", "skill_type")
         if skill_type in ("document", "search", "browser"):
-            self._follow(
-                "result_shape", "table" if skill_type == "document" and is_tabular else skill_type, "skill_type"
-            )
+            shape = "table" if skill_type == "document" and is_tabular else skill_type
+            self._follow("result_shape", shape, "skill_type")
         elif self.entrypoints:
             self._follow("result_shape", "command", "entrypoints")
 

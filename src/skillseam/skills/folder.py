@@ -52,9 +52,8 @@ class SkillFolder:
 
 def list_folder(path: Path) -> SkillFolder:
     if not _is_text(str(path)):
-        raise SkillseamError(
-            "skill", "skill_unreadable", msg("The name of {path!a} is not UTF-8.", str(path)), msg("Rename it.")
-        )
+        message = msg("The name of {path!a} is not UTF-8.", str(path))
+        raise SkillseamError("skill", "skill_unreadable", message, msg("Rename it."))
     folder, pending, size, count = SkillFolder(path), [""], 0, 0
     mains = []
     while pending:
@@ -75,15 +74,10 @@ def list_folder(path: Path) -> SkillFolder:
                 folder.files.append(name)
                 size += entry.stat().st_size
             if count > MAX_FILES or size > MAX_BYTES:
-                message, fix = (
-                    (
-                        msg("{path} holds more than the limit of {n:,} files.", path, MAX_FILES)
-                        if count > MAX_FILES
-                        else msg("{path} holds more than the limit of {max_bytes} MB.", path, MAX_BYTES // 2**20)
-                    ),
-                    msg("Move its data out of the folder."),
-                )
-                raise SkillseamError("skill", "skill_too_large", message, fix)
+                message = msg("{path} holds more than the limit of {n} MB.", path, MAX_BYTES // 2**20)
+                if count > MAX_FILES:
+                    message = msg("{path} holds more than the limit of {n:,} files.", path, MAX_FILES)
+                raise SkillseamError("skill", "skill_too_large", message, msg("Move its data out of the folder."))
     folder.main = min(mains, default="SKILL.md")
     folder.files.sort()
     return folder

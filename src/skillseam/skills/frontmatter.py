@@ -192,16 +192,14 @@ def _parse_entry(key: str, number: int, block: list[str], warnings: list[str]) -
     written = "\n".join([block[0].partition(":")[2], *block[1:]]).strip()
     is_nested = not block[0].partition(":")[2].strip() and bool(re.match(r"[\w.-]+:|- ", written))
     if key in _PROSE_KEYS or not (is_nested or written.startswith("{")):
-        warnings.append(
-            msg("`{key}` on line {number} is not valid YAML, so it is read as text. Put it in quotes.", key, number)
-        )
+        warning = msg("`{key}` on line {n} is not valid YAML, so it is read as text. Put it in quotes.", key, number)
+        warnings.append(warning)
         return _as_text(block)
     value = _repair_nested(key, block) if is_nested else _repair_json(written)
-    warnings.append(
-        msg("`{key}` on line {number} is not valid YAML, so it is left out.", key, number)
-        if value is None
-        else msg("`{key}` on line {number} is not valid YAML, but could be repaired.", key, number)
-    )
+    if value is None:
+        warnings.append(msg("`{key}` on line {number} is not valid YAML, so it is left out.", key, number))
+    else:
+        warnings.append(msg("`{key}` on line {number} is not valid YAML, but could be repaired.", key, number))
     return value
 
 

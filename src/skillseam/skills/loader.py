@@ -84,9 +84,8 @@ def _key(skill: SkillSource, warnings: list[str]) -> str:
     if "name" in skill.front and key != name:
         warnings.append(msg("The name {name!r} is not a valid id, so the key is {key}.", name[:100], key))
     elif "name" in skill.front and skill.name != skill.folder.name:
-        warnings.append(
-            msg("The name {name!r} differs from the folder's name, {name2!r}.", skill.name[:100], skill.folder.name)
-        )
+        folder = skill.folder.name
+        warnings.append(msg("The name {name!r} differs from the folder's name, {folder!r}.", skill.name[:100], folder))
     return key
 
 

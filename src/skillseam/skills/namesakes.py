@@ -101,9 +101,8 @@ def _first(group: Sequence[Capability], but: Collection[str]) -> Capability | No
 
 def _clash(skill: Capability, key: str, lasting: str, group: Sequence[Capability]) -> str:
     if skill is not group[0]:
-        return msg(
-            "{path} has the same name and is nearer, so {path2} is listed as {key}.", group[0].path, skill.path, key
-        )
+        nearer = group[0].path
+        return msg("{nearer} has the same name and is nearer, so {path} is listed as {key}.", nearer, skill.path, key)
     if len(group) == 1:
         return ""
     others = str(group[1].path) + (msg(" and {n} more", len(group) - 2) if len(group) > 2 else "")

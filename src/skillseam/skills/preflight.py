@@ -12,7 +12,7 @@ from skillseam.packages.ecosystems import ECOSYSTEMS, target_of
 from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.errors import Remedy
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import joined, msg, on_page
 from skillseam.protocol.permission import Permission, parse_permission
 from skillseam.protocol.preflight import BLOCKED_CODES, BlockedStatus, Problem
 from skillseam.protocol.result import approval_fix
@@ -43,23 +43,12 @@ class NeedChecker:
     def _program(self, context: CallContext, skill: Capability, need: Need) -> Problem | None:
         if any(self._environments.of(context.user).which(skill, name) for name in need.names):
             return None
-        message = msg(
-            "{skill_key} needs the program {names}, which its commands cannot find.",
-            skill.skill_key,
-            " or ".join(need.names),
-        )
-        fix = (
-            msg("Install it: `{spec}`.", need.spec)
-            if need.spec
-            else msg("Install {name}, and put it on PATH.", need.name)
-        )
-        return _problem(
-            "blocked_missing_dependency",
-            message,
-            msg("{fix} {waive}", fix, _waive(skill, need)),
-            need,
-            remedies=(_waiving(skill, need),),
-        )
+        key, names = skill.skill_key, joined(msg(" or "), need.names)
+        message = msg("{key} needs the program {names}, which its commands cannot find.", key, names)
+        fix = msg("Install {name}, and put it on PATH.", need.name)
+        if need.spec:
+            fix = msg("Install it: `{spec}`.", need.spec)
+        return _waivable("blocked_missing_dependency", message, fix, skill, need)
 
     def _variable(self, context: CallContext, skill: Capability, need: Need) -> Problem | None:
         names = need.names
@@ -67,36 +56,27 @@ class NeedChecker:
         on_host = [Permission(kind="env", target=name) for name in names if may_ask_for(context, skill, name)]
         if any(name in saved for name in names) or any(context.grants.allows(skill, p) for p in on_host):
             return None
-        key = shlex.quote(skill.skill_key)
-        save = msg("`skillseam skills set {key} {name}`", key, need.name)
+        key = skill.skill_key
+        save = f"skillseam skills set {shlex.quote(key)} {need.name}"
         if on_host:
-            message = msg(
-                "{skill_key} needs {target}, which is set for you but not allowed for this skill.",
-                skill.skill_key,
-                on_host[0].target,
-            )
-            fix = msg(
-                "Run `skillseam skills grant {key} env:{target}`, or save a value with `skillseam skills set {key} "
-                "{name}`.",
-                key,
-                on_host[0].target,
-                need.name,
-            )
+            name = on_host[0].target
+            message = msg("{key} needs {name}, which is set for you but not allowed for this skill.", key, name)
+            grant = f"skillseam skills grant {shlex.quote(key)} env:{name}"
+            fix = msg("Run `{grant}`, or save a value with `{save}`.", grant, save)
+            fix = on_page(fix, msg("Allow it when you are asked, or save a value on the skill's page."))
             return _problem("blocked_missing_permission", message, fix, need, blocking=True, mended_by=on_host[0])
-        message = msg("{skill_key} needs the variable {names}, which is not set.", skill.skill_key, " or ".join(names))
-        remedies: tuple[Remedy, ...] = (Remedy(action="save_key", skill_key=skill.skill_key, names=names),)
+        message = msg("{key} needs the variable {names}, which is not set.", key, joined(msg(" or "), names))
+        fix, saving = on_page(msg("Run `{command}`.", save)), Remedy(action="save_key", skill_key=key, names=names)
         if need.declared:
-            return _problem("blocked_missing_env", message, msg("Run {save}.", save), need, remedies=remedies)
+            return _problem("blocked_missing_env", message, fix, need, remedies=(saving,))
         message += msg(" This was inferred from {evidence}", need.evidence) if need.evidence else ""
         anyway = Permission(kind="waiver", target=need.name)
-        fix = msg("Run {save}. {waive}", save, _waive(skill, need))
-        remedies += (_waiving(skill, need),)
-        return _problem("blocked_missing_env", message, fix, need, blocking=True, mended_by=anyway, remedies=remedies)
+        return _waivable("blocked_missing_env", message, fix, skill, need, saving, blocking=True, mended_by=anyway)
 
     def _packages(self, context: CallContext, skill: Capability, needs: list[Need]) -> Iterator[Problem]:
         """A declared one brings the rest into its question, so that the whole list is approved at once."""
         required = {target: need for need in sorted(needs, key=lambda one: one.declared) if (target := target_of(need))}
-        unapproved = []
+        unapproved, key = [], shlex.quote(skill.skill_key)
         environments = self._environments.of(context.user)
         for install in environments.missing(skill) if required else []:
             ecosystem, _, spec = install.target.partition(":")
@@ -104,16 +84,15 @@ class NeedChecker:
             need = required.get(install.target)
             if (reason := environments.failure(skill, install)) and need:
                 # Approving it again would mend nothing, and the commands that do without it still work.
-                message, fix = (
-                    msg("{message}, which could not be installed: {reason}", message, reason),
-                    msg("Mend that, and run `skillseam skills setup {quote}`.", shlex.quote(skill.skill_key)),
-                )
+                message = msg("{message}, which could not be installed: {reason}", message, reason)
+                fix = msg("Mend that, and run `skillseam skills setup {key}`.", key)
                 yield _problem("blocked_missing_dependency", message, fix, need, blocking=False)
             elif not reason and not context.grants.allows(skill, install):
                 unapproved.append((install, msg("{message}.", message), need))
         blocking = any(need and need.declared for _, _, need in unapproved)
         for install, message, need in unapproved:
-            fix = msg("Run `skillseam skills setup {quote}`, or add --yes.", shlex.quote(skill.skill_key))
+            fix = msg("Run `skillseam skills setup {key}`, or add --yes.", key)
+            fix = on_page(fix, msg("Use the skill, and approve the install when you are asked."))
             yield _problem("blocked_missing_dependency", message, fix, need, blocking=blocking, mended_by=install)
 
     def _shell(self, skill: Capability) -> Iterator[Problem]:
@@ -135,14 +114,9 @@ def _platform(skill: Capability, needs: list[Need]) -> Iterator[Problem]:
     systems = [need for need in needs if need.kind == "os"]
     names = list(dict.fromkeys(name for need in systems for name in need.names))
     if names and sys.platform not in names:
-        message = msg(
-            "{skill_key} runs only on {names}, and this is {platform}.",
-            skill.skill_key,
-            " or ".join(names),
-            sys.platform,
-        )
-        fix = msg("Use it there. {waive}", _waive(skill, systems[0]))
-        yield _problem("blocked_missing_dependency", message, fix, systems[0], remedies=(_waiving(skill, systems[0]),))
+        wanted = joined(msg(" or "), names)
+        message = msg("{key} runs only on {names}, and this is {platform}.", skill.skill_key, wanted, sys.platform)
+        yield _waivable("blocked_missing_dependency", message, msg("Use it there."), skill, systems[0])
 
 
 def _script(context: CallContext, skill: Capability, need: Need) -> Problem | None:
@@ -171,12 +145,13 @@ def _permission(context: CallContext, skill: Capability, need: Need) -> Problem 
     return _problem("blocked_missing_permission", message, fix, need, mended_by=permission)
 
 
-def _waive(skill: Capability, need: Need) -> str:
-    return msg("If it is not needed, run `skillseam skills waive {value}`.", shlex.join([skill.skill_key, need.name]))
-
-
-def _waiving(skill: Capability, need: Need) -> Remedy:
-    return Remedy(action="waive", skill_key=skill.skill_key, names=(need.name,))
+def _waivable(
+    status: BlockedStatus, message: str, fix: str, skill: Capability, need: Need, *remedies: Remedy, **fields: Any
+) -> Problem:
+    words = shlex.join([skill.skill_key, need.name])
+    fix += " " + on_page(msg("If it is not needed, run `skillseam skills waive {words}`.", words))
+    waive = Remedy(action="waive", skill_key=skill.skill_key, names=(need.name,))
+    return _problem(status, message, fix, need, remedies=(*remedies, waive), **fields)
 
 
 def _problem(status: BlockedStatus, message: str, fix: str, need: Need | None, **fields: Any) -> Problem:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from skillseam.packages.manager import environments_token
 from skillseam.protocol.capability import Capability
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.preflight import Preflight, Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.adapters import TypeAdapter, adapters_token
@@ -92,12 +92,10 @@ class SkillRegistryAsService:
         adapter = self._adapter(context, request)
         result = await adapter.run(context, request) if adapter else None
         if result is None and request.input.get("run"):
-            message = msg(
-                "{skill_key} has no script to run and no file to read: it needs a model to follow it.", skill.skill_key
-            )
-            fix = msg(
-                'Attach a file that it takes, or use `skillseam ask "/{skill_key} WHAT YOU WANT"`.', skill.skill_key
-            )
+            key = skill.skill_key
+            message = msg("{key} has no script to run and no file to read: it needs a model to follow it.", key)
+            fix = msg('Attach a file that it takes, or use `skillseam ask "/{key} WHAT YOU WANT"`.', key)
+            fix = on_page(fix, msg("Attach a file that it takes, or start a message with /{key}.", key))
             return ToolResult.failure("skill", "invalid_input", message, fix)
         if result is None:
             summary = msg("Loaded {skill_key}. Follow its instructions.", skill.skill_key)

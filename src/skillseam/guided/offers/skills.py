@@ -2,7 +2,6 @@
 
 from skillseam.chat.turn import SKILL_TOOL
 from skillseam.guided.offers.situation import SKILL_DESCRIPTION, Situation, needed
-from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
@@ -29,8 +28,7 @@ def install(situation: Situation) -> list[ToolSchema]:
     if not (isinstance(last, dict) and last.get("hits") and situation.results[-1].ok):
         return []
     source = {"type": "string", "enum": [hit["source"] for hit in last["hits"]]}
-    message = msg("Offer to install the skill that fits.")
-    return [function_schema("skills_install", message, {"source": source}, ["source"])]
+    return [function_schema("skills_install", "Offer to install the skill that fits.", {"source": source}, ["source"])]
 
 
 async def execute(service: SkillToolService, context: CallContext, tool_name: str, args: JsonObject) -> ToolResult:

@@ -67,9 +67,8 @@ async def offer(service: TableToolService, situation: Situation) -> list[ToolSch
 
     file: JsonObject = {"file": {"type": "string", "enum": list(profiles)}}
     sheets = list(dict.fromkeys(s["name"] for shape in profiles.values() for s in shape["sheets"] if s["columns"]))
-    extras: JsonObject = (
-        {"chart": {"type": "string", "enum": ["bar", "line", "scatter"]}} if _CHART.search(text) else {}
-    )
+    extras: JsonObject = {}
+    extras |= {"chart": {"type": "string", "enum": ["bar", "line", "scatter"]}} if _CHART.search(text) else {}
     extras |= {"saveAs": {"type": "string", "description": "A new .xlsx or .csv file"}} if _SAVE.search(text) else {}
     about_data = bool(_ABOUT_DATA.search(text)) or any(
         _mentions(text, *_names(sheet)) for shape in profiles.values() for sheet in shape["sheets"]
@@ -105,9 +104,8 @@ def _describe(file: str, profiles: dict[str, JsonObject], text: str) -> Iterator
         name = _identifier(sheets[number]["name"]) if len(sheets) > 1 else "t"
         # In a wide sheet, those that the message names come first.
         ranked = sorted(sheets[number]["columns"], key=lambda column: not _mentions(text, column["name"]))
-        columns = [
-            _column(column, text) for column in sheets[number]["columns"] if column in ranked[:COLUMNS_DESCRIBED]
-        ]
+        shown = ranked[:COLUMNS_DESCRIBED]
+        columns = [_column(column, text) for column in sheets[number]["columns"] if column in shown]
         remarks = [f"in {file}"] * (len(profiles) > 1) + [f"sheet {number}"] * (len(sheets) > 1)
         yield f"CREATE TABLE {name} ({', '.join(columns)});" + (f" -- {', '.join(remarks)}" if remarks else "")
 

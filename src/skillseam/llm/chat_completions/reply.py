@@ -49,11 +49,10 @@ class ReplyReader(EventReader):
     def _read_usage(self, usage: JsonObject) -> None:
         details, sent = usage.get("prompt_tokens_details"), count(usage, "prompt_tokens")
         cached = count(details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
+        cached = cached or count(usage, "cached_tokens")
         # Gemini counts its thinking only in the total.
         output = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - sent)
-        self._tokens = Tokens(
-            sent, output, cached or count(usage, "cached_tokens"), count(details, "cache_write_tokens")
-        )
+        self._tokens = Tokens(sent, output, cached, count(details, "cache_write_tokens"))
         if usage.get("cost") is not None and self._refusals.endpoint.preset.reports_cost:
             self._charged = float(usage["cost"])
 

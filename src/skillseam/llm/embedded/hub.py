@@ -110,21 +110,12 @@ def _hub_fault(what: str, fault: Exception) -> SkillseamError:
     status = fault.response.status_code if isinstance(fault, HfHubHTTPError | httpx2.HTTPStatusError) else None
     if status in (401, 403, 404):
         fix = msg("Check the name. For a private or gated model, accept its terms and set HF_TOKEN.")
-        return SkillseamError(
-            "provider", "model_unknown", msg("{host} does not serve {what} (HTTP {status}).", host, what, status), fix
-        )
+        message = msg("{host} does not serve {what} (HTTP {status}).", host, what, status)
+        return SkillseamError("provider", "model_unknown", message, fix)
     if isinstance(fault, OfflineModeIsEnabled):
-        message, fix = (
-            msg("{what} is not downloaded, and offline mode is on.", what),
-            msg("Unset HF_HUB_OFFLINE and try again."),
-        )
-        return SkillseamError("provider", "download_failed", message, fix)
+        message = msg("{what} is not downloaded, and offline mode is on.", what)
+        return SkillseamError("provider", "download_failed", message, msg("Unset HF_HUB_OFFLINE and try again."))
     cause = f"HTTP {status}" if status else str(fault).partition("\n")[0][:200].rstrip(".") or type(fault).__name__
     fix = msg("Check the network, HTTPS_PROXY and HF_ENDPOINT, then try again; the download goes on where it stopped.")
-    return SkillseamError(
-        "provider",
-        "download_failed",
-        msg("{what} cannot be fetched from {host}: {cause}.", what, host, cause),
-        fix,
-        True,
-    )
+    message = msg("{what} cannot be fetched from {host}: {cause}.", what, host, cause)
+    return SkillseamError("provider", "download_failed", message, fix, retryable=True)

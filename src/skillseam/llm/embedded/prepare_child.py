@@ -34,9 +34,7 @@ def prepare(order: JsonObject, report: Report) -> None:
         if not model.ready_file():
             _build(model, report)
     except OSError as fault:
-        message = msg(
-            "{title} cannot be saved in {folder}: {strerror}.", model.title, model.folder, fault.strerror or fault
-        )
+        message = msg("{title} cannot be saved in {folder}: {why}.", model.title, model.folder, fault.strerror or fault)
         if full_disk(fault):
             fix = msg("Free some space, or {move_cache}.", _MOVE_CACHE)
             raise SkillseamError("provider", "disk_full", message, fix) from None
@@ -102,14 +100,13 @@ def _find(model: HubModel) -> tuple[hub.Listing, list[hub.HubFile]]:
 def _require_space(model: HubModel, needed: float) -> None:
     free = shutil.disk_usage(model.folder).free
     if free < needed + SPARE_BYTES:
-        wanted = size_in_words(needed + SPARE_BYTES)
-        message = msg(
-            "{title} needs {wanted} in {folder}, but only {words} is free.",
+        title, folder, wanted, left = (
             model.title,
-            wanted,
             model.folder,
+            size_in_words(needed + SPARE_BYTES),
             size_in_words(free),
         )
+        message = msg("{title} needs {size} in {folder}, but only {left} is free.", title, wanted, folder, left)
         raise SkillseamError("provider", "disk_full", message, msg("Free some space, or {move_cache}.", _MOVE_CACHE))
 
 

@@ -37,8 +37,6 @@ def convertible_files(repository: str, names: Sequence[str]) -> list[str]:
     """The small files come first, so that a model that cannot be converted is refused before its weights arrive."""
     weights = [match for name in sorted(names) if (match := _WEIGHTS.fullmatch(name))]
     if not weights or len(weights) < int(weights[0][2] or 1) or not set(_NEEDED) <= set(names):
-        message = msg(
-            "{repository} holds neither a GGUF file nor complete safetensors weights with a tokenizer.", repository
-        )
+        message = msg("{name} holds neither a GGUF file nor complete safetensors weights with a tokenizer.", repository)
         raise SkillseamError("provider", "model_unknown", message, msg("Name a repository that holds GGUF files."))
     return [*_NEEDED, *({"chat_template.jinja"} & set(names)), *(match[0] for match in weights)]

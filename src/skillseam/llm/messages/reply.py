@@ -78,10 +78,8 @@ class ReplyReader(EventReader):
         if not usage:
             return
         self._usage |= {name: value for name, value in usage.items() if value is not None}
-        cached, written = (
-            count(self._usage, "cache_read_input_tokens"),
-            count(self._usage, "cache_creation_input_tokens"),
-        )
+        cached = count(self._usage, "cache_read_input_tokens")
+        written = count(self._usage, "cache_creation_input_tokens")
         sent = count(self._usage, "input_tokens") + cached + written
         self._tokens = Tokens(sent, count(self._usage, "output_tokens"), cached, written)
 

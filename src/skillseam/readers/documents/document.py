@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from skillseam.protocol.messages import plural
 from skillseam.protocol.text import one_line
 
 Unit = Literal["page", "slide", "part"]
@@ -132,4 +133,8 @@ def number_ranges(numbers: Sequence[int]) -> str:
 def name_pages(unit: Unit, numbers: Sequence[int]) -> str:
     ranges = number_ranges(numbers)
     shown = ranges if len(ranges) <= 60 else f"{ranges[:60].rpartition(',')[0]},… ({len(numbers)} in all)"
-    return f"{unit}{'s' if len(numbers) > 1 else ''} {shown}"
+    if unit == "slide":
+        return plural("slide {shown}", "slides {shown}", len(numbers), shown)
+    if unit == "part":
+        return plural("part {shown}", "parts {shown}", len(numbers), shown)
+    return plural("page {shown}", "pages {shown}", len(numbers), shown)

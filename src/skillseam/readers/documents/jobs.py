@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.readers.documents.document import Document, name_pages
 from skillseam.readers.documents.reading import Reading, Request
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, FileKind, sniff
@@ -58,11 +58,8 @@ def _parsed(path: Path, name: str, kind: FileKind, encoding: str | None, version
     if kind in ("text", "html", "json") and path.suffix.lower() in (".pdf", ".docx", ".pptx"):
         warnings.append(msg("Despite its name, {name} holds {kind}. Its download may have failed.", name, kind))
     if not document.scanned and not document.has_words:
-        warnings.append(
-            msg("The document holds only pictures, which may be scans: it has no text.")
-            if "[Picture" in document.text
-            else msg("The document is empty: it has no text.")
-        )
+        pictures = msg("The document holds only pictures, which may be scans: it has no text.")
+        warnings.append(pictures if "[Picture" in document.text else msg("The document is empty: it has no text."))
     return replace(document, warnings=warnings)
 
 
@@ -70,6 +67,7 @@ def _picture(request: Request) -> Reading:
     if request.picture_folder is None:
         message = msg("{name} is a picture, and no model that can see pictures is in use.", request.name)
         fix = msg("Ask with a model that has vision (--model), or set SKILLSEAM_VISION=true if this one has.")
+        fix = on_page(fix, msg("Choose a model that can see pictures, and ask again."))
         raise SkillseamError("provider", "provider_unsupported", message, fix)
     from skillseam.readers.documents.pictures import prepare_picture
 

@@ -44,9 +44,8 @@ def read_pdf(path: Path, name: str) -> Document:
         pages = [page or PageText("", Counter(), [], scanned=False, garbled=False) for page in read]
         text, starts = paged(_mend_hyphens([page.text for page in pages]), "page")
         outline = _bookmarks(pdf, text, starts) or _large_lines(pages, text, starts) or chapter_headings(text)
-        warnings = (
-            [msg("The file is cut short (truncated), so some of it may be missing.")] if _is_cut_short(path) else []
-        )
+        cut_short = msg("The file is cut short (truncated), so some of it may be missing.")
+        warnings = [cut_short] if _is_cut_short(path) else []
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
             warning = msg("This is an XFA form, whose content only Adobe Reader shows. Print it to PDF from there.")
             warnings.append(warning)
@@ -55,15 +54,11 @@ def read_pdf(path: Path, name: str) -> Document:
     scanned = [number for number, page in enumerate(pages, 1) if page.scanned]
     ocr = msg("Run OCR on the file, for example with ocrmypdf.")
     if scanned:
-        warnings.append(
-            msg("Scanned or image-only, with little or no text: {name_pages}. {ocr}", name_pages("page", scanned), ocr)
-        )
+        named = name_pages("page", scanned)
+        warnings.append(msg("Scanned or image-only, with little or no text: {pages}. {ocr}", named, ocr))
     if garbled := [number for number, page in enumerate(pages, 1) if page.garbled]:
-        warning = msg(
-            "Fonts do not name their characters, so text may be garbled: {name_pages}. {ocr}",
-            name_pages("page", garbled),
-            ocr,
-        )
+        named = name_pages("page", garbled)
+        warning = msg("Fonts do not name their characters, so text may be garbled: {pages}. {ocr}", named, ocr)
         warnings.append(warning)
     if broken := [number for number, page in enumerate(read, 1) if page is None]:
         warnings.append(msg("Damaged, and left out: {name_pages}.", name_pages("page", broken)))

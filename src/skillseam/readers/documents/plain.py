@@ -58,15 +58,8 @@ def _json_document(text: str, warnings: list[str]) -> Document:
         elif values:
             outline = [Heading(1, _shape(values[0][1])[:MAX_TITLE_CHARS], 0)]
     except json.JSONDecodeError as fault:
-        warnings.append(
-            msg(
-                "This is not valid JSON, and may be cut short ({removesuffix} at line {lineno}, column {colno}). "
-                "It is read as plain text.",
-                fault.msg.removesuffix(" at"),
-                fault.lineno,
-                fault.colno,
-            )
-        )
+        place = msg("{fault} at line {line}, column {column}", fault.msg.removesuffix(" at"), fault.lineno, fault.colno)
+        warnings.append(msg("This is not valid JSON, and may be cut short ({place}). It is read as plain text.", place))
     except RecursionError:
         warnings.append(msg("The JSON is nested too deeply for an outline. It is read as plain text."))
     return flowing(text, outline, warnings)

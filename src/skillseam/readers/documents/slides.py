@@ -63,9 +63,8 @@ def read_slides(package: Package) -> Document:
     text, starts = paged(pages or [""], "slide")
     warnings = [msg("Hidden in the show, but read here: {name_pages}.", name_pages("slide", hidden))] if hidden else []
     if embedding:
-        warnings.append(
-            msg("Embedded objects, such as workbooks, are not read: {name_pages}.", name_pages("slide", embedding))
-        )
+        named = name_pages("slide", embedding)
+        warnings.append(msg("Embedded objects, such as workbooks, are not read: {slides}.", named))
     outline = [Heading(1, title, start) for title, start in zip(titles, starts, strict=False) if title]
     return Document(text, "slide", starts, outline, warnings)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import joined, msg
-from skillseam.protocol.text import one_line
+from skillseam.protocol.text import counted, one_line
 from skillseam.readers.documents.document import (
     PART_CHARS,
     Document,
@@ -36,7 +36,8 @@ def view(document: Document, request: Request) -> Reading:
     count = len(document.starts)
     size = msg("{n:,} characters", len(document.text))
     if document.unit != "part" or count > 1:
-        size = msg("{n:,} {unit}{value}, {size}", count, document.unit, "s" if count > 1 else "", size)
+        units = {"page": counted(count, "page"), "slide": counted(count, "slide"), "part": counted(count, "part")}
+        size = joined(", ", (units[document.unit], size))
     warnings = list(document.warnings)
     excerpt = _excerpt(document, pages, request)
     data: dict[str, object] = {"file": request.name, "unit": document.unit, "count": count}
@@ -48,11 +49,9 @@ def view(document: Document, request: Request) -> Reading:
         kept = _fitting(found, request.max_chars)
         text, shown = _passages_text(document, kept), []
         data["matches"] = [{"page": passage.page, "offset": passage.offset} for passage in kept]
-        remark = (
-            msg(" Passages that match: {n:,}, the best {n2} shown.", len(found), len(kept))
-            if found != kept
-            else msg(" Passages that match: {n:,}.", len(found))
-        )
+        remark = msg(" Passages that match: {n:,}.", len(found))
+        if found != kept:
+            remark = msg(" Passages that match: {n:,}, the best {shown} shown.", len(found), len(kept))
         if len(excerpt.text) > _digest_room(warnings):
             digest = _clip(text, _digest_room(warnings))
     else:

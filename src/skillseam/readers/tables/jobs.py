@@ -60,18 +60,13 @@ def profile(source: Source, cache: Path) -> Report:
     others = [sheet for sheet in book.sheets if sheet is not chosen]
     for split in facts.get("byCategory", ()):
         if alike := split.pop("alike", None):
-            warning = msg(
-                "Column {split} has both {alike!r} and {alike2!r}, counted apart.", split["column"], alike[0], alike[1]
-            )
+            one, other = alike[:2]
+            warning = msg("Column {name} has both {one!r} and {other!r}, counted apart.", split["column"], one, other)
             chosen.warnings.append(warning)
     data = {"sheets": sheets, "sheet": chosen.name, "warnings": _capped(book.warnings_about(chosen, *others))}
     subject = msg("{name} has {n} sheets; {name2}", source.name, len(sheets), chosen.name) if others else source.name
-    summary = msg(
-        "{subject} has {rows} and {columns}.",
-        subject,
-        counted(chosen.rows, "row"),
-        counted(len(chosen.columns), "column"),
-    )
+    rows, columns = counted(chosen.rows, "row"), counted(len(chosen.columns), "column")
+    summary = msg("{subject} has {rows} and {columns}.", subject, rows, columns)
     return Report(summary, data, profile_digest(source.name, sheets, facts, book.warnings_about(chosen)))
 
 
@@ -109,11 +104,8 @@ def _report(
     if more:
         message = msg("Only the first {rows} are shown. Raise limit, or pass saveAs.", counted(len(rows), "row"))
         warnings = [message, *warnings]
-    summary = (
-        msg("The query gave more than {rows}", counted(len(rows), "row"))
-        if more
-        else msg("The query gave {rows}", counted(len(rows), "row"))
-    )
+    count = counted(len(rows), "row")
+    summary = msg("The query gave more than {rows}", count) if more else msg("The query gave {rows}", count)
     summary += msg("; {made}.", joined(msg(" and "), made)) if made else "."
     return Report(summary, {"columns": columns, "rows": rows, "truncated": more, "warnings": _capped(warnings)}, digest)
 
@@ -144,10 +136,8 @@ def _tables(request: Query, cache: Path) -> tuple[dict[str, tuple[Book, Sheet]],
     ]
     chosen, largest = tables["t"][1], max(book.sheets, key=lambda sheet: (not sheet.hidden, sheet.rows))
     if request.source.sheet is None and largest.rows > chosen.rows:
-        warning = msg(
-            "t is the first sheet, {name}, but {name2} has more rows. Set sheet to use it.", chosen.name, largest.name
-        )
-        warnings.append(warning)
+        warning = msg("t is the first sheet, {name}, but {other} has more rows. Set sheet to use it.")
+        warnings.append(warning.format(chosen.name, largest.name))
     return tables, list(dict.fromkeys(warnings))
 
 

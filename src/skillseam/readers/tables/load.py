@@ -75,9 +75,7 @@ def _grids(source: Source, stage: Stage) -> Iterator[Grid]:
         from skillseam.readers.tables.formats.workbook import read_workbook
 
         return read_workbook(source, kind, stage)
-    message = (
-        msg("{name} is a {upper} picture, not a table.", source.name, kind.upper())
-        if kind in PICTURES
-        else msg("{name} is a {upper} file, not a table.", source.name, kind.upper())
-    )
+    message = msg("{name} is a {kind} file, not a table.", source.name, kind.upper())
+    if kind in PICTURES:
+        message = msg("{name} is a {kind} picture, not a table.", source.name, kind.upper())
     raise SkillseamError("attachment", "file_unsupported", message, msg("Read it with document_read."))

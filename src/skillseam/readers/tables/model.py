@@ -68,9 +68,8 @@ class Book:
     def warnings_about(self, *sheets: Sheet) -> list[str]:
         if len(self.sheets) == 1:
             return self.warnings + self.sheets[0].warnings
-        return [
-            msg("Sheet {name}: {text}", sheet.name, text) for sheet in sheets for text in sheet.warnings
-        ] + self.warnings
+        own = [msg("Sheet {name}: {text}", sheet.name, text) for sheet in sheets for text in sheet.warnings]
+        return own + self.warnings
 
 
 def find_sheet(names: list[str], wanted: str, file_name: str) -> int:

@@ -15,6 +15,7 @@ from skillseam.protocol.capability import (
     SkillType,
 )
 from skillseam.protocol.messages import msg
+from skillseam.skills.infer.names import words
 
 LIST_FIELDS = ("input_kinds", "output_kinds", "trigger_hints", "supported_file_types")
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -28,14 +29,8 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "model_invocable": (True, False),
     "user_invocable": (True, False),
 }
-_TEXT_FIELDS = (
-    "display_name",
-    "trigger_hints",
-    "supported_file_types",
-    "default_entrypoint",
-    "argument_hint",
-    "entrypoints",
-    "warnings",
+_TEXT_FIELDS = words(
+    "display_name trigger_hints supported_file_types default_entrypoint argument_hint entrypoints warnings"
 )
 
 

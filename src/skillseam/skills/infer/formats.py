@@ -1,5 +1,7 @@
 """File formats, their families, and the words by which texts name them."""
 
+from skillseam.skills.infer.names import words
+
 _FAMILIES = {
     "table": "xlsx xlsm xlsb xls csv tsv ods parquet",
     "document": "pdf docx doc dotx odt rtf epub mobi pptx ppt potx odp tex eml msg ipynb",
@@ -14,23 +16,7 @@ _FAMILIES = {
 FAMILY_BY_EXTENSION = {f".{name}": family for family, names in _FAMILIES.items() for name in names.split()}
 
 # Names that are also ordinary words count only with their dot.
-_AMBIGUOUS = {
-    "doc",
-    "log",
-    "db",
-    "sql",
-    "step",
-    "obj",
-    "mid",
-    "msg",
-    "opus",
-    "tex",
-    "md",
-    "zip",
-    "tar",
-    "har",
-    "prisma",
-}
+_AMBIGUOUS = words("doc log db sql step obj mid msg opus tex md zip tar har prisma")
 EXTENSION_BY_WORD = {dotted[1:]: dotted for dotted in FAMILY_BY_EXTENSION if dotted[1:] not in _AMBIGUOUS} | {
     "pdfs": ".pdf",
     "csvs": ".csv",

@@ -41,24 +41,8 @@ class _Builtin:
         return findings
 
 
-BUILTIN_EXTRACTORS: tuple[Extractor, ...] = tuple(
-    map(
-        _Builtin,
-        (
-            "declared",
-            "variables",
-            "programs",
-            "packages",
-            "launched",
-            "entrypoints",
-            "reach",
-            "files",
-            "skill_type",
-            "risk",
-            "hints",
-        ),
-    )
-)
+_MODULES = "declared variables programs packages launched entrypoints reach files skill_type risk hints"
+BUILTIN_EXTRACTORS: tuple[Extractor, ...] = tuple(map(_Builtin, _MODULES.split()))
 extractors_token: Token[SeamProviderRegistry[Extractor]] = Token("extractors")
 
 

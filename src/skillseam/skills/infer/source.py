@@ -186,11 +186,8 @@ class SkillSource:
     def _describe(self) -> tuple[str, Evidence]:
         key = next((key for key in ("description", "summary", "desc") if self.front_text(key)), None)
         if key != "description" and self.front:
-            self.warnings.append(
-                msg("There is no `description`, so `{key}` stands in for it.", key)
-                if key
-                else msg("There is no `description`, so the text stands in for it.")
-            )
+            by_key = msg("There is no `description`, so `{key}` stands in for it.", key)
+            self.warnings.append(by_key if key else msg("There is no `description`, so the text stands in for it."))
         if key:
             description, evidence = self.front_text(key), self.cite_front(key)
         elif paragraph := first_paragraph(self.lines):

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 
 from skillseam.net.fetch import Response
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.skills.install.archives import is_archive, unpack_bytes
 from skillseam.skills.install.downloads import (
     Downloader,
@@ -65,9 +65,8 @@ class ClawHub:
         release = await self._release(version)
         self._judge(fields(release.get("security")).get("status"), tree)
 
-        response = await self._checked(
-            await self._web.download(self._url("download", slug=self._slug, version=version))
-        )
+        url = self._url("download", slug=self._slug, version=version)
+        response = await self._checked(await self._web.download(url))
         if is_archive(response.body[:512]):
             await asyncio.to_thread(_unpack_release, response.body, self._source.location, release, tree)
             tree.version = version
@@ -87,10 +86,8 @@ class ClawHub:
         if verdict == "malicious":
             message = msg("ClawHub marks {name} as malicious.", name)
             raise SkillseamError("skill", "skill_blocked", message, msg("Do not install it. Search for another."))
-        if (
-            verdict == "suspicious"
-            and (warning := msg("ClawHub marks {name} as suspicious.", name)) not in tree.warnings
-        ):
+        warning = msg("ClawHub marks {name} as suspicious.", name)
+        if verdict == "suspicious" and warning not in tree.warnings:
             tree.warnings.append(warning)
 
     async def _checked(self, response: Response) -> Response:
@@ -122,6 +119,7 @@ class ClawHub:
         if len(choices) < 2:
             message = msg("Several authors have a skill named {slug} on ClawHub.", self._slug)
             fix = msg("Write clawhub:OWNER/{slug}; `skillseam skills search {slug}` shows the owners.", self._slug)
+            fix = on_page(fix, msg("Search for it, and pick one."))
             raise SkillseamError("skill", "skill_ambiguous", message, fix)
         return choices
 

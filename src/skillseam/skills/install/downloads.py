@@ -10,7 +10,7 @@ from skillseam.net.fetch import Response, fetch, target_of
 from skillseam.net.hosts import Rule
 from skillseam.net.untrusted import disarm
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.readers.limits import size_text
 from skillseam.skills.install.tree import MAX_DOWNLOAD_BYTES, too_large
@@ -86,10 +86,9 @@ def words(value: Any, limit: int = 300) -> str:
     return one_line(disarm(well_formed(value[: 4 * limit])), limit) if isinstance(value, str) else ""
 
 
-def not_found(
-    message: str, fix: str = msg("Check the name; `skillseam skills search` finds skills.")
-) -> SkillseamError:
-    return SkillseamError("skill", "skill_not_found", message, fix)
+def not_found(message: str, fix: str = "") -> SkillseamError:
+    usual = on_page(msg("Check the name; `skillseam skills search` finds skills."), msg("Search for it, and pick one."))
+    return SkillseamError("skill", "skill_not_found", message, fix or usual)
 
 
 def not_understood(response: Response) -> SkillseamError:

@@ -15,7 +15,7 @@ from skillseam.net.hosts import Rule
 from skillseam.net.proxy import Proxy
 from skillseam.net.routes import Refusal
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.settings import Settings
 from skillseam.skills.discovery import discover, is_main_file
 from skillseam.skills.frontmatter import parse_skill_text
@@ -196,14 +196,12 @@ def picking(names: Sequence[str]) -> Pick:
         distinct = list({offer.name.casefold(): offer for offer in reversed(offers)}.values())[::-1]
         if wanted and EVERY_SKILL not in wanted:
             return list(dict.fromkeys(_named(name, source, offers) for name in wanted))
-        if len(distinct) > MAX_SKILLS:
+        if (count := len(distinct)) > MAX_SKILLS:
             message = msg(
-                "{source} holds {n:,} skills, and the limit for one install is {max_skills}.",
-                source,
-                len(distinct),
-                MAX_SKILLS,
+                "{it} holds {n:,} skills, and the limit for one install is {most}.", source, count, MAX_SKILLS
             )
-            raise SkillseamError("skill", "skill_too_large", message, msg("Name those that you want with --skill."))
+            fix = on_page(msg("Name those that you want with --skill."), msg("Install them one at a time."))
+            raise SkillseamError("skill", "skill_too_large", message, fix)
         if wanted or len(distinct) == 1:
             return distinct
         raise Ambiguous([_choice(source, offer, offers) for offer in distinct])

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.seams.context import SkillCatalog
 from skillseam.seams.ports import Ranker
 from skillseam.settings import Settings
@@ -79,6 +79,7 @@ class Installer:
         skill = catalog.require(key, even_disabled=True).capability
         message = msg("{skill_key} was not installed by skillseam, so its folder is left alone.", skill.skill_key)
         fix = msg("Run `skillseam skills disable {skill_key}`, or change its folder yourself.", skill.skill_key)
+        fix = on_page(fix, msg("Disable it on the Skills page, or change its folder yourself."))
         if key in locked:
             fix = msg("The installed skill of that name is listed as {keys}.", keys[self.shelf.folder(key)])
         raise SkillseamError("skill", "skill_not_installed", message, fix)
@@ -208,7 +209,7 @@ class Installer:
             raise SkillseamError("skill", "skill_exists", message, msg("Move it away, then install again."))
         if not _same_origin(here[name], proposal):
             message = msg("A skill named {name} is already installed, from {source}.", name, here[name].source)
-            fix = msg("Run `skillseam skills remove {name}` first.", name)
+            fix = on_page(msg("Run `skillseam skills remove {name}` first.", name), msg("Remove that one first."))
             raise SkillseamError("skill", "skill_exists", message, fix)
         return here[name]
 
@@ -274,11 +275,10 @@ _RECORDED = ("source", "path", "version", "content_hash", "newcomer")
 
 
 def both_changed(name: str, conflicts: Sequence[str]) -> SkillseamError:
-    message = msg(
-        "You and the update have both changed these files of {name}: {conflicts}.", name, ", ".join(conflicts[:10])
-    )
+    files = ", ".join(conflicts[:10])
+    message = msg("You and the update have both changed these files of {name}: {files}.", name, files)
     fix = msg("Run `skillseam skills update {name}` with `--edits keep` or `--edits replace`.", name)
-    return SkillseamError("skill", "local_edits", message, fix)
+    return SkillseamError("skill", "local_edits", message, on_page(fix, msg("Choose which changes to keep.")))
 
 
 def _same(one: Locked, other: Locked | Proposal) -> bool:
@@ -301,7 +301,8 @@ def _successor(name: str, locked: Locked, fetched: Sequence[Fetched]) -> Fetched
         if one.path == locked.path or one.name == name:
             return one
     message = msg("{source} no longer holds it.", locked.source)
-    raise not_found(message, msg("Keep it as it is, or run `skillseam skills remove {name}`.", name))
+    fix = msg("Keep it as it is, or run `skillseam skills remove {name}`.", name)
+    raise not_found(message, on_page(fix, msg("Keep it as it is, or remove it.")))
 
 
 def _failure(name: str, fault: SkillseamError) -> ErrorInfo:

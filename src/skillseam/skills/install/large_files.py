@@ -24,9 +24,8 @@ async def fetch_large_files(repository: str, folders: Iterable[Path], web: Downl
     pointers = await asyncio.to_thread(_pointers_in, folders)
     sizes = [pointer.size for pointer in pointers.values()]
     if sum(sizes) > MAX_BYTES or max(sizes, default=0) > MAX_DOWNLOAD_BYTES:
-        raise too_large(
-            msg("The skill keeps {size_text} in Git LFS, which is more than an install fetches.", size_text(sum(sizes)))
-        )
+        size = size_text(sum(sizes))
+        raise too_large(msg("The skill keeps {size} in Git LFS, which is more than an install fetches.", size))
     wanted = list(dict.fromkeys(pointers.values()))
     for start in range(0, len(wanted), OBJECTS_A_BATCH):
         for pointer, request in (await _downloads(repository, wanted[start : start + OBJECTS_A_BATCH], web)).items():

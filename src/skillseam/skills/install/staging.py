@@ -63,10 +63,8 @@ class Staging:
         try:
             skill = self._load(folder)
         except SkillseamError as fault:  # The staged copy's path means nothing to the user.
-            error = fault.error
-            raise SkillseamError(
-                error.kind, error.code, error.message.replace(f"{folder.parent.resolve()}{os.sep}", ""), error.fix
-            ) from None
+            message = fault.error.message.replace(f"{folder.parent.resolve()}{os.sep}", "")
+            raise SkillseamError(fault.error.kind, fault.error.code, message, fault.error.fix) from None
         if not read_text(Path(str(skill.instructions_path))).strip():
             message = msg("The SKILL.md of {name} is empty.", fetched.name)
             raise SkillseamError("skill", "file_damaged", message, msg("Download it again."))
@@ -77,9 +75,8 @@ class Staging:
             raise SkillseamError("skill", "skill_exists", message, msg("Choose one of them."))
         notes = [msg("{words} is generated, and is left out.", words(path)) for path in left_out]
         if clash := case_clash(files):
-            notes.insert(
-                0, msg("{words} differs from another file only in case, which macOS and Windows refuse.", words(clash))
-            )
+            note = msg("{name} differs from another file only in case, which macOS and Windows refuse.", words(clash))
+            notes.insert(0, note)
         proposal = Proposal(
             name=name,
             source=str(fetched.source),
@@ -145,9 +142,8 @@ class Staging:
         """The copy is what gets installed, so the copy is what is hashed."""
         if not (staged := self._folder / review.id / proposal.name).is_dir():
             raise stale()
-        files = files_of(
-            shutil.copytree(staged, into, symlinks=True, ignore=lambda _, names: [*filter(is_litter, names)])
-        )
+        shutil.copytree(staged, into, symlinks=True, ignore=lambda _, names: [*filter(is_litter, names)])
+        files = files_of(into)
         if content_hash(files) != proposal.content_hash:
             raise stale()
         return files

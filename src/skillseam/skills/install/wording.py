@@ -24,13 +24,8 @@ def describe(proposal: Proposal, findings: int | None = None) -> str:
 def _head(proposal: Proposal) -> Iterator[str]:
     changes, place = proposal.changes, f"{proposal.source} ({proposal.path})" if proposal.path else proposal.source
     if changes:
-        yield msg(
-            "Update {name} from {version_of} to {version_of2}, from {place}",
-            proposal.name,
-            version_of(changes.before),
-            version_of(proposal),
-            place,
-        )
+        old, new = version_of(changes.before), version_of(proposal)
+        yield msg("Update {name} from {old} to {new}, from {place}", proposal.name, old, new, place)
     else:
         yield msg("Install {name} {version_of}, from {place}", proposal.name, version_of(proposal), place)
     yield from (msg("Warning: {warning}", warning) for warning in proposal.warnings)

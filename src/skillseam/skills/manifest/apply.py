@@ -111,9 +111,7 @@ class _Manifest:
             yield
         except (ManifestError, YamlError) as fault:
             where = ".".join((*keys, *getattr(fault, "keys", ())))
-            what = (
-                msg("`{where}` in {label}", where, self.label) if where else msg("The manifest in {label}", self.label)
-            )
+            what = msg("`{key}` in {file}", where, self.label) if where else msg("The manifest in {file}", self.label)
             self.draft.warnings.append(msg("{what} is ignored: {fault}.", what, str(fault)[:400]))
 
     def evidence(self, *keys: str) -> Evidence:
@@ -182,9 +180,8 @@ class _Manifest:
         else:
             found = self._drop(_need_kind(written), pattern)
         if not found and pattern != "*":
-            warning = msg(
-                "`remove.{written}` in {label} names {pattern!r}, which the skill lacks.", written, self.label, pattern
-            )
+            label = self.label
+            warning = msg("`remove.{key}` in {file} names {name!r}, which the skill lacks.", written, label, pattern)
             self.draft.warnings.append(warning)
 
     def _drop(self, kind: NeedKind, pattern: str) -> list[str]:
@@ -224,15 +221,12 @@ def _need_kind(written: str) -> NeedKind:
     for key, kind in (NEED_KINDS | _OTHER_DIALECTS).items():
         if plain_key(written) in (plain_key(key), plain_key(kind)):
             return kind
-    raise ManifestError(msg("it is not one of {need_kinds}", ", ".join(NEED_KINDS)))
+    raise ManifestError(msg("it is not one of {allowed}", ", ".join(NEED_KINDS)))
 
 
 def _unknown(key: str) -> str:
     if any(plain_key(key) == plain_key(kind) for kind in NEED_KINDS):
         return msg("it belongs under `needs`")
-    close = difflib.get_close_matches(key, _KEYS, n=1)
-    return (
-        msg("there is no such key; write `{close}`", close[0])
-        if close
-        else msg("it is not one of {keys}", ", ".join(_KEYS))
-    )
+    if close := difflib.get_close_matches(key, _KEYS, n=1):
+        return msg("there is no such key; write `{close}`", close[0])
+    return msg("it is not one of {allowed}", ", ".join(_KEYS))

@@ -27,9 +27,8 @@ _TYPES = ("string", "integer", "number", "boolean", "file")
 def read_entrypoint(name: str, value: Any, skill: SkillSource) -> Entrypoint:
     if not _NAME.fullmatch(name):
         raise ManifestError(msg("a name holds only letters, digits, - and _"))
-    details = (
-        mapping(value, ("command", "description", "parameters")) if isinstance(value, dict) else {"command": value}
-    )
+    keys = ("command", "description", "parameters")
+    details = mapping(value, keys) if isinstance(value, dict) else {"command": value}
     parameters = []
     for key, written in named(details.get("parameters") or {}).items():
         try:
@@ -135,7 +134,6 @@ def _check_slots(command: list[str], parameters: list[Parameter]) -> None:
         parameter = by_name.get(command[index].removeprefix("{").removesuffix("}")) if slots[index] else None
         may_vanish = parameter and not parameter.required and parameter.default is None and parameter.type != "boolean"
         if may_vanish and re.fullmatch(r"--?[\w-]*\w", command[index - 1]):
-            joined = f"{command[index - 1]}{'=' * command[index - 1].startswith('--')}{command[index]}"
-            raise ManifestError(
-                msg("{command} would be left without its optional value; write {joined}", command[index - 1], joined)
-            )
+            flag = command[index - 1]
+            together = f"{flag}{'=' * flag.startswith('--')}{command[index]}"
+            raise ManifestError(msg("{flag} would be left without its optional value; write {both}", flag, together))

@@ -36,9 +36,8 @@ def read_need(kind: NeedKind, item: Any) -> Need:
         if not platforms or not all(platforms):
             raise ManifestError(msg("use linux, macos or windows"))
         return Need(kind=kind, name=platforms[0], alternatives=tuple(platforms[1:]), declared=True)
-    details = (
-        mapping(item, ("name", "optional", "alternatives", "install")) if isinstance(item, dict) else {"name": item}
-    )
+    keys = ("name", "optional", "alternatives", "install")
+    details = mapping(item, keys) if isinstance(item, dict) else {"name": item}
     written = text(details.get("name"))
     name = _name(kind, written)
     return Need(
@@ -60,7 +59,7 @@ def _name(kind: NeedKind, written: str) -> str:
         return name
     pattern, form = _FORMS[kind]
     if not pattern.fullmatch(written):
-        raise ManifestError(f"{written!r} is not {form}")
+        raise ManifestError(msg("{written!r} is not {form}", written, form))
     if kind == "host" and is_special_grant(written):  # Or `--yes` would open a cloud's metadata service.
         message = msg("{written!r} is a link-local or reserved address, which only the user can grant", written)
         raise ManifestError(message)

@@ -121,7 +121,7 @@ def _map_tensors(path: Path) -> dict[str, NDArray[np.uint16]]:
     for name, tensor in json.loads(data[8:header_end].tobytes()).items():
         if name != "__metadata__":
             if tensor["dtype"] != "BF16":
-                raise ValueError(msg("{name} is not bfloat16", name))
+                raise ValueError(f"{name} is not bfloat16")
             start, end = tensor["data_offsets"]
             tensors[name] = data[header_end + start : header_end + end].view("<u2").reshape(tensor["shape"])
     return tensors

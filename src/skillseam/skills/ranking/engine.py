@@ -103,22 +103,15 @@ class Engine:
         known = int(view.vectors(self._model.summaries).present.sum()) if self._model else 0
         if known == len(view.skills):
             return ""
-        return (
-            msg(
-                "{n:,} of {n2:,} skills were ranked by words alone. {fault}",
-                len(view.skills) - known,
-                len(view.skills),
-                self._indexer.fault or self._progress(),
-            )
-            if known
-            else msg("Skills were ranked by words alone. {fault}", self._indexer.fault or self._progress())
-        )
+        total, why = len(view.skills), self._indexer.fault or self._progress()
+        if known:
+            return msg("{n:,} of {total:,} skills were ranked by words alone. {why}", total - known, total, why)
+        return msg("Skills were ranked by words alone. {why}", why)
 
     def _progress(self) -> str:
         if self._model:
             return msg("Their meaning is being indexed.")
         # A one-shot command may end before its own attempt fails, so it tells of the one before.
-        earlier = self._store.recall("fault")
-        return (
-            msg("At the last attempt: {earlier}", earlier) if earlier else msg("The embedding model is not ready yet.")
-        )
+        if earlier := self._store.recall("fault"):
+            return msg("At the last attempt: {earlier}", earlier)
+        return msg("The embedding model is not ready yet.")

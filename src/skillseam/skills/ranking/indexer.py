@@ -36,9 +36,8 @@ class Indexer:
             last_line = self._running.last_words().rpartition("\n")[2]
             self.stop()
             if status:
-                self._fail(
-                    last_line if status > 0 and last_line else msg("Indexing ended with status {status}.", status)
-                )
+                ended = msg("Indexing ended with status {status}.", status)
+                self._fail(last_line if status > 0 and last_line else ended)
 
     def request(self, profiles: Sequence[Profile], by_meaning: bool) -> None:
         """See that these get indexed, unless an attempt has just failed."""

@@ -25,6 +25,7 @@ _CLOSE_COSINE = 0.6
 """It is a match too at this cosine with the summary, for when all the skills are alike, or there is only one."""
 _SHORT_REQUEST_WORDS = 12
 _WORDS_SHOWN = 4
+_OF_TYPE = {"document": msg("document skill"), "search": msg("search skill"), "browser": msg("browser skill")}
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,10 @@ def best_candidates(request: Request, view: View, meaning: Meaning | None, limit
     def candidate(place: int) -> Candidate:
         skill, reasons = skills[place], []
         if reads_file[place]:
-            reasons.append(
-                msg("reads {types}", ", ".join(sorted(request.file_types.intersection(skill.supported_file_types))))
-            )
+            types = sorted(request.file_types.intersection(skill.supported_file_types))
+            reasons.append(msg("reads {types}", ", ".join(types)))
         if has_type[place]:
-            reasons.append(msg("{skill_type} skill", skill.skill_type))
+            reasons.append(_OF_TYPE[skill.skill_type])
         if by_words[place]:
             reasons.append(msg("words: {best_words}", ", ".join(_best_words(request, matches, place))))
         if meaning and meaning.is_close[place]:

@@ -103,17 +103,8 @@ def _list(folder: Path, names: list[str]) -> Iterator[Finding]:
                 return
             if entry.is_symlink() and not is_main_file(name):
                 if not Path(os.path.realpath(entry.path)).is_relative_to(root):
-                    message, target = (
-                        msg("This link leads out of the skill's folder."),
-                        str(Path(entry.path).readlink()),
-                    )
-                    yield Finding(
-                        rule="outside_link",
-                        severity="high",
-                        message=message,
-                        file=visible(name),
-                        excerpt=visible(target),
-                    )
+                    message, target = msg("This link leads out of the skill's folder."), Path(entry.path).readlink()
+                    yield Finding.of("outside_link", "high", message, visible(name), 0, visible(str(target)))
             elif not entry.is_dir(follow_symlinks=False):
                 names.append(name)
             elif name != ".git":
@@ -163,4 +154,4 @@ def _is_generated(name: str) -> bool:
 
 def _unread(name: str, kind: str) -> Finding:
     severity, message = _UNREAD[kind]
-    return Finding(rule="unread", severity=severity, message=message, file=visible(name))
+    return Finding.of("unread", severity, message, visible(name))

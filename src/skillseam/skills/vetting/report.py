@@ -14,6 +14,7 @@ from skillseam.skills.vetting.characters import visible
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
+_COUNTS = {"high": msg("{n} high"), "medium": msg("{n} medium"), "low": msg("{n} low")}
 _NEEDS: dict[NeedKind, str] = {
     "env": "Variables",
     "program": "Programs",
@@ -33,6 +34,10 @@ class Finding(Shape):
     """From 1; 0 when it is about the whole file."""
     excerpt: str = ""
     """One line, in which each hidden character is written as <U+200B>."""
+
+    @classmethod
+    def of(cls, rule: str, severity: Severity, message: str, file: str, line: int = 0, excerpt: str = "") -> "Finding":
+        return cls(rule=rule, severity=severity, message=message, file=file, line=line, excerpt=excerpt)
 
     @property
     def place(self) -> str:
@@ -58,17 +63,11 @@ class Vetting(Shape):
 
     def summary(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
-        found = ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity])
-        return (
-            msg(
-                "Findings: {found} ({files} read, {n:,} not read).",
-                found or msg("none"),
-                counted(self.files_read, "file"),
-                self.files_unread,
-            )
-            if self.files_unread
-            else msg("Findings: {found} ({files} read).", found or msg("none"), counted(self.files_read, "file"))
-        )
+        found = joined(", ", (_COUNTS[one].format(counts[one]) for one in SEVERITIES if counts[one])) or msg("none")
+        files = counted(self.files_read, "file")
+        if self.files_unread:
+            return msg("Findings: {found} ({files} read, {n:,} not read).", found, files, self.files_unread)
+        return msg("Findings: {found} ({files} read).", found, files)
 
     def render(self, limit: int | None = None) -> str:
         """Safe to print. `limit` is the most findings to show."""
@@ -78,11 +77,8 @@ class Vetting(Shape):
         needs = {title: [_named(need) for need in self.needs if need.kind == kind] for kind, title in _NEEDS.items()}
         yield "Needs:" if any(needs.values()) else msg("Needs: nothing.")
         yield from (f"  {title}: {', '.join(names)}" for title, names in needs.items() if names)
-        yield (
-            msg("Would be allowed, if you approve when it runs, to:")
-            if self.permissions
-            else msg("Would be allowed nothing more.")
-        )
+        asking = msg("Would be allowed, if you approve when it runs, to:")
+        yield asking if self.permissions else msg("Would be allowed nothing more.")
         yield from (msg("  {permission}", permission) for permission in self.permissions)
         yield self.summary()
         shown = self.findings[:limit]

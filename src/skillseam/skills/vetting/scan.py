@@ -102,9 +102,7 @@ def _by_rules(file: TextFile) -> Iterator[Finding]:
         if rule.quotable and _is_quoted(text[max(starts[row], position - 200) : position], rule.name, in_prose[row]):
             severity = SEVERITIES[SEVERITIES.index(severity) + 1]
         shown = excerpt(*_with_its_command(lines, text, starts, row, position))
-        yield Finding(
-            rule=rule.name, severity=severity, message=rule.message, file=file.name, line=row + 1, excerpt=shown
-        )
+        yield Finding.of(rule.name, severity, rule.message, file.name, row + 1, shown)
 
 
 def _with_its_command(lines: list[str], text: str, starts: list[int], row: int, position: int) -> tuple[str, int]:
@@ -128,19 +126,9 @@ def _hidden(file: TextFile) -> Iterator[Finding]:
     for number, line in enumerate(file.text.split("\n"), 1):
         for kind, column in hidden_in(line):
             spelled = spelled_by_tags(line)
-            shown = (
-                excerpt(f"{line[max(0, column - 40) : column]}<hidden: {spelled}>")
-                if spelled
-                else excerpt(line, column)
-            )
-            yield Finding(
-                rule="hidden_text",
-                severity=kind.severity,
-                message=kind.message,
-                file=file.name,
-                line=number,
-                excerpt=shown,
-            )
+            ahead = line[max(0, column - 40) : column]
+            shown = excerpt(f"{ahead}<hidden: {spelled}>") if spelled else excerpt(line, column)
+            yield Finding.of("hidden_text", kind.severity, kind.message, file.name, number, shown)
 
 
 def _encoded(file: TextFile) -> Iterator[Finding]:
@@ -155,20 +143,13 @@ def _encoded(file: TextFile) -> Iterator[Finding]:
         counted_to, allowance = position, allowance - len(plain) - COST_OF_A_RUN
         if allowance < 0:
             message = msg("This holds more encoded text than the limit, and the rest of that was not read.")
-            yield Finding(rule="unread", severity="medium", message=message, file=file.name, line=number)
+            yield Finding.of("unread", "medium", message, file.name, number)
             return
         decoded = TextFile("", plain)
         if inside := [each for each in _by_rules(decoded) if each.severity != "low"]:
             message = msg("Encoded text hides a command or an order, which is shown here decoded.")
             worst = _most_severe(inside)[0]
-            yield Finding(
-                rule="encoded_payload",
-                severity=worst.severity,
-                message=message,
-                file=file.name,
-                line=number,
-                excerpt=worst.excerpt,
-            )
+            yield Finding.of("encoded_payload", worst.severity, message, file.name, number, worst.excerpt)
 
 
 def _layers(text: str, depth: int) -> Iterator[tuple[int, str]]:

@@ -117,13 +117,11 @@ def _table_functions(node: Any) -> Iterator[str]:
 def _explained(fault: duckdb.Error, tables: Tables) -> SkillseamError:
     narrow = msg("Filter or aggregate first, and check that every join has a condition.")
     if isinstance(fault, duckdb.InterruptException):
-        return SkillseamError(
-            "tool", "timeout", msg("The query ran for more than {n:g} seconds.", QUERY_SECONDS), narrow
-        )
+        message = msg("The query ran for more than {n:g} seconds.", QUERY_SECONDS)
+        return SkillseamError("tool", "timeout", message, narrow)
     if isinstance(fault, duckdb.OutOfMemoryException):
-        return SkillseamError(
-            "tool", "runtime_failed", msg("The query needs more than {query_memory} of memory.", QUERY_MEMORY), narrow
-        )
+        message = msg("The query needs more than {size} of memory.", QUERY_MEMORY)
+        return SkillseamError("tool", "runtime_failed", message, narrow)
     if isinstance(fault, duckdb.PermissionException):
         reason = msg("it reads only the named tables, not files")
     else:
@@ -140,16 +138,10 @@ def _what_exists(tables: Tables) -> str:
     described: list[str] = []
     for first, *others in aliases.values():
         columns = listed([f"{quoted(c.name)} {c.type}" for c in tables[first][1].columns], 20 if described else 60)
-        described.append(
-            msg(
-                "{value} (also {others}) with columns {columns}",
-                first if first == "t" else quoted(first),
-                ", ".join(map(quoted, others)),
-                columns,
-            )
-            if others
-            else msg("{value} with columns {columns}", first if first == "t" else quoted(first), columns)
-        )
+        name = first if first == "t" else quoted(first)
+        if others:
+            name = msg("{name} (also {others})", name, ", ".join(map(quoted, others)))
+        described.append(msg("{name} with columns {columns}", name, columns))
     return msg("Write DuckDB SQL over these tables: {items}.", listed(described, 8, "; "))
 
 
@@ -159,28 +151,22 @@ def _misnamed(fault: str, columns: Mapping[str, Sequence[str]]) -> str | None:
         name = found[1] or found[2]
         if name.lower() in map(str.lower, columns):
             return msg("The query uses {written}, which its FROM does not name, or names by an alias.", _written(name))
-        return msg(
-            "There is no table {name}. Did you mean {written}?", name, _written(_nearest(name, list(columns)) or "t")
-        )
+        closest = _written(_nearest(name, list(columns)) or "t")
+        return msg("There is no table {name}. Did you mean {closest}?", name, closest)
     if not (found := _NO_COLUMN.search(fault)):
         return None
     name = found[1]
     owners = {column: table for table, names in reversed(list(columns.items())) for column in names}
     nearest = _nearest(name, list(dict.fromkeys(column for names in columns.values() for column in names)))
     if nearest is None:
-        return msg(
-            "There is no column {name}. The columns of t are {items}.",
-            name,
-            listed([_written(c) for c in columns["t"]], 20),
-        )
+        known = listed([_written(column) for column in columns["t"]], 20)
+        return msg("There is no column {name}. The columns of t are {known}.", name, known)
     where = _written(owners[nearest])
     if nearest.lower() == name.lower():
         return msg("There is no column {name} in that part of the query. It is a column of {where}.", name, where)
-    return (
-        msg("There is no column {name}. Did you mean {written}?", name, _written(nearest))
-        if where == "t"
-        else msg("There is no column {name}. Did you mean {written} in {where}?", name, _written(nearest), where)
-    )
+    if where == "t":
+        return msg("There is no column {name}. Did you mean {written}?", name, _written(nearest))
+    return msg("There is no column {name}. Did you mean {written} in {where}?", name, _written(nearest), where)
 
 
 def _nearest(name: str, names: Sequence[str]) -> str | None:

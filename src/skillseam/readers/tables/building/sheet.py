@@ -75,17 +75,10 @@ def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None,
         sheet.warnings += _mark_unmeasurable(stage.connection, sheet, sheet_data(target.parent, sheet))
     # What could make a figure wrong comes first, since a short digest keeps only the first few.
     if lines := {n: rows[n] for n in derived.rows}:
-        sheet.warnings.append(
-            msg(
-                "Some rows are worked out from others, so pick rows by name; do not total a column. See {quoting}.",
-                _quoting(lines),
-            )
-            if derived.columns
-            else msg(
-                "Some rows may be worked out from others, which a total would count twice. See {quoting}.",
-                _quoting(lines),
-            )
-        )
+        text = msg("Some rows may be worked out from others, which a total would count twice. See {rows}.")
+        if derived.columns:
+            text = msg("Some rows are worked out from others, so pick rows by name; do not total a column. See {rows}.")
+        sheet.warnings.append(text.format(_quoting(lines)))
     if doubts := {n: rows[n] for n in asides.unlabelled.doubts if not derived.columns}:
         warning = msg("Rows that may be totals of the others were kept as data, in {quoting}.", _quoting(doubts))
         sheet.warnings.append(warning)
@@ -103,9 +96,8 @@ def _extent(stage: Stage, grid: Grid, header: Header) -> tuple[int, set[int], di
     last, warnings = grid.height, []
     if other := next_table(grid, header):
         last, found = other
-        warnings.append(
-            msg("Another table starts at row {found} and was not read. Set headerRow to {found} for it.", found + 1)
-        )
+        warning = msg("Another table starts at row {n} and was not read. Set headerRow to {n} for it.", found + 1)
+        warnings.append(warning)
     usual = [row for row in grid.head[header.body : last][:TAIL_ROWS] if any(row)]
     width = max((len(filled(row)) for row in usual), default=0)
     typed = typed_columns([row for row in usual if 2 * len(filled(row)) > width]) | typed_columns(usual)
@@ -130,11 +122,8 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _quoting(rows: Mapping[int, Row]) -> str:
-    return msg(
-        "{rows_named}: {items}",
-        rows_named(sorted(rows)),
-        listed([repr(one_line(row_text(row), 60)) for row in rows.values()], 2),
-    )
+    texts = [repr(one_line(row_text(row), 60)) for row in rows.values()]
+    return msg("{rows}: {texts}", rows_named(sorted(rows)), listed(texts, 2))
 
 
 def _about_values(body: Body, names: list[str]) -> Iterator[str]:
@@ -150,14 +139,8 @@ def _about_values(body: Body, names: list[str]) -> Iterator[str]:
                 count, rows = body.rows_with(k, texts)
                 where = rows_named(rows) + (", ..." if count > len(rows) else "")
                 examples = listed([repr(one_line(text, 20)) for text in texts], 3)
-                yield msg(
-                    "Column {names} has {cells} with {what}, read as empty: {examples} ({where}).",
-                    names[k],
-                    counted(count, "cell"),
-                    what,
-                    examples,
-                    where,
-                )
+                warning = msg("Column {name} has {cells} with {what}, read as empty: {examples} ({where}).")
+                yield warning.format(names[k], counted(count, "cell"), what, examples, where)
         yield from reading.warnings
     if doubts := {names[k]: reading.doubt for k, reading in body.readings.items() if reading.doubt}:
         example, where = next(iter(doubts.values())), listed([one_line(name, 40) for name in doubts], 3)
@@ -178,11 +161,8 @@ def _about_asides(asides: Asides, totals: Mapping[int, Verdict]) -> Iterator[str
         )
     if totals:
         rows = {n: asides.suspects[n] for n in totals}
-        yield msg(
-            "Set aside {rows}, so nothing is counted twice. See {quoting}.",
-            counted(len(rows), "total row"),
-            _quoting(rows),
-        )
+        aside = counted(len(rows), "total row")
+        yield msg("Set aside {totals}, so nothing is counted twice. See {rows}.", aside, _quoting(rows))
     if asides.headings:
         yield msg("Skipped headings or notes inside the table, in {quoting}.", _quoting(asides.headings))
     if asides.repeats:
@@ -203,13 +183,9 @@ def _about_header(grid: Grid, header: Header, sheet: Sheet, written: list[str], 
         yield msg("No header row was found, so columns are named column1, column2, ... Set headerRow if there is one.")
     top = header.rows[0] if header.rows else header.body
     if given is None and (above := {n: row for n, row in enumerate(grid.head[:top], 1) if any(row)}):
-        yield msg(
-            "Skipped titles or notes above the table, in {quoting}. Set headerRow if that is wrong.", _quoting(above)
-        )
+        yield msg("Skipped titles or notes above the table, in {at}. Set headerRow if that is wrong.", _quoting(above))
     if len(header.rows) > 1:
-        yield msg(
-            "The header in {rows_named} was joined into one name a column.", rows_named([n + 1 for n in header.rows])
-        )
+        yield msg("The header in {rows} was joined into one name a column.", rows_named([n + 1 for n in header.rows]))
     pairs = list(zip(written, sheet.columns, strict=True))
     if renamed := [column.name for name, column in pairs if name and name != column.name]:
         yield msg("Duplicate column names were numbered: {items}.", listed(renamed))
@@ -241,12 +217,9 @@ def _mark_unmeasurable(connection: Connection, sheet: Sheet, data: str) -> list[
             if len(currencies) > 1:
                 for amount in money:
                     amount.measurable = False
-                message = msg(
-                    "The rows are in several currencies ({items}), so total {items2} only by {name}.",
-                    listed(currencies),
-                    listed([c.name for c in money], 3),
-                    column.name,
-                )
+                units, sums = listed(currencies), listed([c.name for c in money], 3)
+                message = msg("The rows are in several currencies ({units}), so total {sums} only by {name}.")
+                message = message.format(units, sums, column.name)
                 return [message]
     return []
 

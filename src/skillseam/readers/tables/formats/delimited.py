@@ -110,11 +110,8 @@ def _records(file: Iterable[str], separator: str, grid: Grid, name: str, *, stri
     try:
         for n, row in enumerate(reader, 1):
             if not strict and reader.line_num - line > 1 and any(separator in cell and "\n" in cell for cell in row):
-                span = msg(
-                    "Lines {line} to {line_num} were read as one row, perhaps for a stray quote mark.",
-                    line + 1,
-                    reader.line_num,
-                )
+                span = msg("Lines {first} to {last} were read as one row, perhaps for a stray quote mark.")
+                span = span.format(line + 1, reader.line_num)
                 grid.warnings += [msg("{span} Check them.", span)] if len(grid.warnings) < 3 else []
             line = reader.line_num
             tally[len(row)] += 1

@@ -133,20 +133,13 @@ def _warnings(unseen: Unseen, written: Unseen, *, recalculated: bool) -> Iterato
         if recalculated:
             yield msg("LibreOffice computed {subject}.", subject)
         else:
-            remedy = (
-                msg("LibreOffice could not compute them")
-                if find_libreoffice()
-                else msg("Install LibreOffice to compute them")
-            )
-            read = "0" if written.placeholders else msg("empty")
-            yield msg(
-                "Found {subject}, read as {read}. {remedy}; saving the file in a spreadsheet program also does.",
-                subject,
-                read,
-                remedy,
-            )
+            failed = msg("LibreOffice could not compute them")
+            remedy = failed if find_libreoffice() else msg("Install LibreOffice to compute them")
+            warning = msg("Found {what}, read as {read}. {remedy}; saving the file in a spreadsheet program also does.")
+            yield warning.format(subject, "0" if written.placeholders else msg("empty"), remedy)
     if cells := unseen.errors:
         yield msg("Found {cells}, read as empty: {items}.", counted(len(cells), "error cell"), listed(cells, 3))
-    for count, noun in ((written.hidden_rows, msg("hidden row")), (written.hidden_columns, msg("hidden column"))):
-        if count:
-            yield msg("The data includes {counted}.", counted(count, noun))
+    if written.hidden_rows:
+        yield msg("The data includes {hidden}.", counted(written.hidden_rows, "hidden row"))
+    if written.hidden_columns:
+        yield msg("The data includes {hidden}.", counted(written.hidden_columns, "hidden column"))

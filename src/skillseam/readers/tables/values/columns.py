@@ -167,9 +167,8 @@ def _as_numbers(name: str, numbers: Mapping[str, Number], counts: Counts, habits
     reading = Reading("number", unit=units[0] if units and not mixed else "", warnings=[mixed] if mixed else [])
     reading.mixed_units = bool(mixed)
     if noted := next((text for text, number in numbers.items() if number.footnoted), None):
-        reading.warnings.append(
-            msg("Column {name} has figures such as {noted}, read without their footnote marks.", name, noted.strip())
-        )
+        warning = msg("Column {name} has figures such as {noted}, read without their footnote marks.")
+        reading.warnings.append(warning.format(name, noted.strip()))
 
     # An exponent proves nothing: it is how a workbook's true numbers are told from its text.
     votes = Counter(number.marks for text, number in numbers.items() if len(number.marks) == 1 and "e0" not in text)
@@ -218,9 +217,8 @@ def _as_moments(name: str, moments: Mapping[str, Moment], counts: Counts, habits
     if len(zones - {None}) > 1 or (len(zones) > 1 and any(zones)):
         reading.warnings.append(msg("Column {name} mixes time zones; times that have one were converted to UTC.", name))
     if short := next((text for text in values if moments[text].short_year), None):
-        reading.warnings.append(
-            msg("Column {name} has two-digit years: {short} was read as {values}.", name, short, reading.values[short])
-        )
+        warning = msg("Column {name} has two-digit years: {short} was read as {read}.")
+        reading.warnings.append(warning.format(name, short, reading.values[short]))
     if example := next((text for text in values if not re.match(r"\s*\d{4}-\d\d-\d\d", text)), None):
         reading.retyped = msg("{example} as {values}", example.strip(), reading.values[example])
     if reading.type == "datetime" and len(zones) == 1:
@@ -242,25 +240,15 @@ def _date_order(name: str, undecided: Mapping[str, Moment], habits: Habits, read
     stray = next((text for text, moment in undecided.items() if order not in moment.days), None)
     doubtful = (text for text, moment in undecided.items() if len({moment.days.get(other) for other in best}) > 1)
     if stray:
-        mixed = msg(
-            "Column {name} mixes date orders: most were read as {order_names}, which {stray} is not.",
-            name,
-            _ORDER_NAMES[order],
-            stray,
-        )
+        mixed = msg("Column {name} mixes date orders: most were read as {order}, which {stray} is not.")
+        mixed = mixed.format(name, _ORDER_NAMES[order], stray)
         reading.warnings.append(msg("{mixed} Dates that fit both are ambiguous.", mixed))
     elif doubt := next(doubtful, None):
-        reading.warnings.append(
-            msg(
-                "The dates in column {name} are ambiguous: {doubt} was read as {order_names} ({days}). "
-                "Set dateOrder to {best} if wrong.",
-                name,
-                doubt,
-                _ORDER_NAMES[order],
-                undecided[doubt].days[order],
-                best[1],
-            )
+        warning = msg(
+            "The dates in column {name} are ambiguous: {doubt} was read as {order} ({day}). "
+            "Set dateOrder to {other} if wrong."
         )
+        reading.warnings.append(warning.format(name, doubt, _ORDER_NAMES[order], undecided[doubt].days[order], best[1]))
     elif len(best) == 1:
         reading.order = order
     return order
