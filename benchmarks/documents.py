@@ -8,8 +8,8 @@ from pathlib import Path
 import docx
 from reportlab.pdfgen.canvas import Canvas
 
+from skillseam.readers.documents.document import Request
 from skillseam.readers.documents.jobs import read
-from skillseam.readers.documents.reading import Request
 
 LINES_A_COLUMN = 50
 

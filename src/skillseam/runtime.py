@@ -34,12 +34,12 @@ from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Resources, load_plugins
 from skillseam.settings import DEFAULT_SCOPE, load_settings, settings_token
 from skillseam.skills.context_files import context_sections
+from skillseam.skills.discovery import skill_roots
 from skillseam.skills.infer.registry import builtin_extractors, extractors_token
 from skillseam.skills.install import journal_path
 from skillseam.skills.library import SkillLibrary
 from skillseam.skills.preflight import NeedChecker
 from skillseam.skills.ranking.ranker import SkillRanker
-from skillseam.skills.roots import skill_roots
 from skillseam.skills.service import installer_token, library_token
 from skillseam.store.attachments import FileName, user_path
 from skillseam.store.conversations import ConversationInfo

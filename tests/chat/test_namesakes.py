@@ -9,8 +9,7 @@ from support.scripted import call
 
 from skillseam import CallContext, Permission, ToolResult, tool
 from skillseam.chat.compaction import compact
-from skillseam.chat.notices import told_in
-from skillseam.chat.turn import origins_in_use
+from skillseam.chat.turn import origins_in_use, told_in
 
 HOST = Permission(kind="network", target="tides.example")
 BY_NAME = '[grants]\ntides = ["network:tides.example"]\n'

@@ -23,7 +23,7 @@ from support.web import Site
 
 from skillseam import Runtime
 from skillseam.readers.documents import jobs as documents
-from skillseam.readers.documents.reading import Request
+from skillseam.readers.documents.document import Request
 from skillseam.readers.tables import jobs as tables
 from skillseam.readers.tables.model import Source
 from skillseam.skills.frontmatter import parse_skill_text

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from llm.loopback import Reply, ask, closed_address, event, failure, of, refused, streamed, text_of
 
-from skillseam.llm.chat_completions.reply import ReplyReader
+from skillseam.llm.chat_completions import ReplyReader
 from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import PRESETS
 from skillseam.llm.refusals import Refusals

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from llm.loopback import collect, of, text_of
 
 from skillseam.llm import constrained
-from skillseam.llm.embedded.repetition import is_looping, stop_loops
+from skillseam.llm.embedded.service import is_looping, stop_loops
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.model import Message, ModelCall, ModelRequest, Recovered, Text
 from skillseam.seams.definitions import function_schema

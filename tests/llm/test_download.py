@@ -6,8 +6,8 @@ from contextlib import aclosing
 import pytest
 from llm.loopback import Hub, ask, closed_address
 
+from skillseam.llm.embedded.hub import gguf_files
 from skillseam.llm.embedded.location import is_downloaded, locate
-from skillseam.llm.embedded.selection import gguf_files
 from skillseam.llm.embedded.service import EmbeddedService
 from skillseam.protocol.errors import SkillseamError
 from skillseam.settings import Settings

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from skillseam.chat.notices import told_in
 from skillseam.chat.result_view import budgeted_view
-from skillseam.chat.turn import Turn, last_compaction, origins_in_use, skills_started_by_user
+from skillseam.chat.turn import Turn, last_compaction, origins_in_use, skills_started_by_user, told_in
 from skillseam.protocol.events import Compaction, Final, StoredEvent, ToolFinished
 from skillseam.protocol.model import Message
 from skillseam.protocol.text import one_line

@@ -8,9 +8,8 @@ from skillseam.chat.compaction import compact, summary_request
 from skillseam.chat.guide import Cue, Guide
 from skillseam.chat.history import View, estimate_tokens, tokens_in
 from skillseam.chat.journal import Journal
-from skillseam.chat.replay import with_replays
 from skillseam.chat.snapshot import Snapshot
-from skillseam.chat.streaming import Reply, stream_reply
+from skillseam.chat.streaming import Reply, stream_reply, with_replays
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Progress
 from skillseam.protocol.messages import msg

@@ -12,10 +12,9 @@ from skillseam.chat.guide import SkillStart
 from skillseam.chat.journal import Journal
 from skillseam.chat.model_requests import ModelRequests, PlanAgain
 from skillseam.chat.naming import Naming, named_skills
-from skillseam.chat.notices import told_in
 from skillseam.chat.shortlist import shortlist
 from skillseam.chat.streaming import Reply
-from skillseam.chat.turn import SKILL_TOOL, Turn, origins_in_use
+from skillseam.chat.turn import SKILL_TOOL, Turn, origins_in_use, told_in
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.events import Notice, Thinking, ToolUse
 from skillseam.protocol.messages import joined, msg
@@ -99,15 +98,8 @@ class Planner:
         named = [SkillStart(n.name, {"arguments": n.arguments} if n.arguments else {}, why) for n in self._named(turn)]
         starts = await self._requests.guide.starts(context, turn, named)
         calls = tuple(
-            PlannedCall(
-                tool_call_id=_new_call_id(),
-                tool_name=SKILL_TOOL,
-                input={"skill": name} | ({"input": skill_input} if skill_input else {}),
-                skill_key=name if context.skills.entry(name) else None,
-                skill_origin=self._origin_of(name),
-                started_by="planner",
-            )
-            for name, skill_input, _ in starts
+            self._planned(SKILL_TOOL, {"skill": name} | ({"input": given} if given else {}), name, started_by="planner")
+            for name, given, _ in starts
         )
         why = joined(" ", (msg("Starting {name}: {reason}.", name, reason) for name, _, reason in starts))
         return PlannerDecision(reasoning=why, calls=calls) if calls else None
@@ -159,32 +151,26 @@ class Planner:
             skill_key = acting_skill_key(context, call.name, arguments, acting)
             acting = skill_key if skill_key and context.skills.find(skill_key) else acting
             too_many = msg("Only {n} calls are run at a time.", MAX_CALLS_A_STEP) if number > MAX_CALLS_A_STEP else None
-            planned.append(
-                PlannedCall(
-                    tool_call_id=_new_call_id(),
-                    # A hosted API would refuse every later request that repeats an ill-formed name.
-                    tool_name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed",
-                    input=arguments,
-                    skill_key=skill_key,
-                    skill_origin=self._origin_of(skill_key),
-                    fault=call.fault or too_many,
-                )
-            )
+            # A hosted API would refuse every later request that repeats an ill-formed name.
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
+            planned.append(self._planned(name, arguments, skill_key, fault=call.fault or too_many))
         return tuple(planned)
+
+    def _planned(self, tool_name: str, arguments: JsonObject, key: str | None, **fields: Any) -> PlannedCall:
+        """It acts as the skill of that key, if there is one."""
+        if key and (entry := self._frozen.skills.entry(key)):
+            fields |= {"skill_key": key, "skill_origin": entry.capability.origin}
+        return PlannedCall(tool_call_id=_new_call_id(), tool_name=tool_name, input=arguments, **fields)
 
     def _last_used(self) -> str | None:
         """Its key as it is now. From another folder, the key that it had may be a namesake's."""
         skills = self._frozen.skills
         for key, origin in origins_in_use(self._journal.events).items():
-            if skills.find(key) and origin in (None, self._origin_of(key)):
+            if (listed := skills.find(key)) and origin in (None, listed.origin):
                 return key
             if moved := next((skill for skill in skills if skill.origin == origin), None):
                 return moved.skill_key
         return None
-
-    def _origin_of(self, key: str | None) -> str | None:
-        entry = self._frozen.skills.entry(key) if key else None
-        return entry.capability.origin if entry else None
 
 
 def _new_call_id() -> str:

@@ -10,6 +10,7 @@ from skillseam.protocol.events import (
     Assistant,
     Compaction,
     Ending,
+    Notice,
     Question,
     StoredEvent,
     Thinking,
@@ -180,3 +181,9 @@ def attachments_in(events: Sequence[StoredEvent]) -> list[Attachment]:
 
 def last_compaction(events: Sequence[StoredEvent]) -> Compaction | None:
     return next((event for event in reversed(events) if isinstance(event, Compaction)), None)
+
+
+def told_in(events: Sequence[StoredEvent]) -> set[str]:
+    compaction = last_compaction(events)
+    told = {event.error.message for event in events if isinstance(event, Notice) and event.level == "info"}
+    return told.union(compaction.told if compaction else ())

@@ -18,7 +18,7 @@ from skillseam.store.attachments import plain_name
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.shared_files import SharedFiles
 from skillseam.store.stores import Stores
-from skillseam.system.flush import flush
+from skillseam.system.atomic import flush
 
 _ID = re.compile(r"upload_[0-9a-f]{16}")
 

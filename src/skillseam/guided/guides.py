@@ -1,27 +1,38 @@
 """The two guides: one for a model that cannot fetch facts, and one for a model that can only choose and word."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from skillseam.chat.guide import Cue, Guide, SkillStart
 from skillseam.chat.history import View
 from skillseam.chat.shortlist import ShortlistSize
 from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import Turn
-from skillseam.guided.answers import checked, how_to_answer
 from skillseam.guided.history import SmallView
-from skillseam.guided.inputs import FOR_READING, FOR_SMALL, completing
+from skillseam.guided.offers import browser, http, skills
 from skillseam.guided.offers.choosing import tools_for
 from skillseam.guided.offers.situation import SKILL_DESCRIPTION, shortlisted
-from skillseam.guided.wording import is_specific
+from skillseam.guided.wording import checked, how_to_answer, is_specific
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.messages import msg
+from skillseam.protocol.result import ToolResult
 from skillseam.protocol.text import one_line
 from skillseam.seams.context import CallContext, ToolCatalog
 from skillseam.seams.integration import PromptSection
 from skillseam.seams.skill_calls import preflight_skill
+from skillseam.tools.browser.service import BrowserToolService
+from skillseam.tools.http.service import HttpToolService
+from skillseam.tools.skills.service import SkillToolService
 
 MAX_FILES_OPENED = 3
+Execute = Callable[..., Awaitable[ToolResult]]
+"""Takes the service, and then what its own `execute` takes."""
+
+FOR_READING: dict[type, Execute] = {BrowserToolService: browser.execute}
+FOR_SMALL: dict[type, Execute] = {**FOR_READING, HttpToolService: http.execute, SkillToolService: skills.execute}
 
 
 class ReadingGuide(Guide):
@@ -78,3 +89,23 @@ async def _files_to_open(context: CallContext, turn: Turn) -> list[SkillStart]:
                 starts.append(SkillStart(key, {"file": file.name}, why))
                 break
     return starts
+
+
+def completing(tools: ToolCatalog, ways: Mapping[type, Execute]) -> ToolCatalog:
+    listed = {tool.name: tool for tool in tools}
+    for tool in tools:
+        if execute := ways.get(type(tool.service)):
+            service: Any = _Completing(tool.service, execute)
+            listed[tool.name] = replace(tool, service=service)
+    return ToolCatalog(listed)
+
+
+class _Completing:
+    """The service in all but `execute`, so its input is checked and its policy consulted first, as ever."""
+
+    def __init__(self, service: object, execute: Execute) -> None:
+        self._service = service
+        self.execute = partial(execute, service)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._service, name)

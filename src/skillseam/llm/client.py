@@ -33,8 +33,7 @@ class ModelClient:
     def __init__(self, endpoint: Endpoint, silence_seconds: float) -> None:
         import httpx2
 
-        from skillseam.llm.transport import address_of, open_http
-        from skillseam.llm.wires import WIRES
+        from skillseam.llm.transport import WIRES, address_of, open_http
 
         self._endpoint = endpoint
         self._silence_seconds = silence_seconds

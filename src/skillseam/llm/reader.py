@@ -10,14 +10,14 @@ from pydantic_core import from_json
 from skillseam.llm.calls import parse_call
 from skillseam.llm.prices import Pricer, Tokens
 from skillseam.llm.refusals import Refusals
-from skillseam.llm.think_tags import ThinkSplitter
 from skillseam.protocol.messages import msg
-from skillseam.protocol.model import ModelChunk, Recovered, Replay, Text, Usage
+from skillseam.protocol.model import ModelChunk, Reasoning, Recovered, Replay, Text, Usage
 from skillseam.protocol.shape import JsonObject
 
 MAX_REPLY_BYTES = 128_000_000
 
 Ending = Literal["complete", "length", "filtered", "broken"]
+_OPEN, _CLOSE = "<think>", "</think>"
 
 
 @dataclass(slots=True)
@@ -131,3 +131,44 @@ def _parse(payload: bytes) -> Any:
         # A server may cut a character in two. That costs the character, and not the reply.
         lenient = json.loads(payload.decode(errors="replace"), strict=False)
         return from_json(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+
+
+class ThinkSplitter:
+    """Separates a leading <think> block from the answer, however the stream cuts the tags."""
+
+    def __init__(self) -> None:
+        self.answering = False
+        """Once true, every further piece is plain answer and need not be fed."""
+        self.thought: list[str] = []
+        self._thinking = False
+        self._held = ""
+
+    def feed(self, piece: str) -> list[ModelChunk]:
+        held = self._held + piece
+        if self._thinking:
+            thought, closed, rest = held.partition(_CLOSE)
+            if closed:
+                self._thinking, self._held = False, ""
+                self.thought.append(thought)
+                return ([Reasoning(thought)] if thought.strip() else []) + self.feed(rest)
+            start = held.rfind("<")
+            sure = held[:start] if start >= 0 and _CLOSE.startswith(held[start:]) else held
+            if not sure.strip():
+                sure = ""
+            self._held = held[len(sure) :]
+            self.thought.append(sure)
+            return [Reasoning(sure)] if sure else []
+        opening = held.lstrip()
+        if opening.startswith(_OPEN):
+            self._thinking, self._held = True, ""
+            return self.feed(opening[len(_OPEN) :])
+        if _OPEN.startswith(opening):
+            self._held = held
+            return []
+        self.answering, self._held = True, ""
+        return [Text(held.lstrip("\r\n"))]
+
+    def finish(self) -> list[ModelChunk]:
+        if not self._held.strip():
+            return []
+        return [Reasoning(self._held) if self._thinking else Text(self._held)]

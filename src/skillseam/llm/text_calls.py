@@ -9,9 +9,8 @@ from functools import lru_cache
 from itertools import product
 
 from skillseam.llm import constrained
-from skillseam.llm.calls import CUT_SHORT
+from skillseam.llm.calls import CUT_SHORT, TAGGED, parse_written
 from skillseam.llm.retry import Chunks
-from skillseam.llm.written_calls import TAGGED, parse_written
 from skillseam.protocol.model import Message, ModelCall, ModelChunk, ModelRequest, Recovered, Text, ToolSchema, Usage
 
 LONGEST_OPENING = 200
@@ -50,12 +49,7 @@ _JSON_STARTS = (
 def prompted_request(request: ModelRequest) -> ModelRequest:
     """The tools go in the system prompt, and earlier calls are shown as the model is asked to write them."""
     tools = "\n".join(_dump(tool["function"]) for tool in request.tools)
-    messages = [
-        replace(message, text="\n".join([message.text, *map(_written, message.calls)]).strip())
-        if message.calls
-        else message
-        for message in request.messages
-    ]
+    messages = [_with_calls_written(message) if message.calls else message for message in request.messages]
     position = 1 if messages and messages[0].role == "system" else 0
     messages.insert(position, Message("system", f"{_INSTRUCTION}\n{tools}"))
     return constrained.plain_request(replace(request, messages=messages, tools=()))
@@ -169,8 +163,9 @@ def _openings(names: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     return openings, frozenset(opening[:length] for opening in openings for length in range(1, len(opening)))
 
 
-def _written(call: ModelCall) -> str:
-    return f"<tool_call>{_dump({'name': call.name, 'arguments': call.arguments})}</tool_call>"
+def _with_calls_written(message: Message) -> Message:
+    calls = [_dump({"name": call.name, "arguments": call.arguments}) for call in message.calls]
+    return replace(message, text="\n".join([message.text, *map("<tool_call>{}</tool_call>".format, calls)]).strip())
 
 
 def _dump(value: object) -> str:

@@ -1,21 +1,53 @@
-"""The HTTP client for one model server.
+"""The three wire formats, and the HTTP client that carries one to a model server.
 
 The bodies and the streams are ours, so a vendor's SDK would add only these headers, and half a second to every start.
 """
 
 import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
+from types import ModuleType
 
 import httpx2
 
+from skillseam.llm import chat_completions, messages, responses
 from skillseam.llm.endpoint import Endpoint
-from skillseam.llm.wires import WIRES
+from skillseam.llm.matrix import Profile
+from skillseam.llm.presets import Preset
+from skillseam.llm.reader import EventReader
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.protocol.model import ModelRequest
+from skillseam.protocol.shape import JsonObject
+from skillseam.settings import Wire
 
 # Each streaming conversation holds a connection, and none should wait for another's.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
 _OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True)
+class WireFormat:
+    options: Callable[[str, Preset, Profile], JsonObject]
+    """The fields that depend on the model, and not on the conversation."""
+    held_to: Callable[[JsonObject], JsonObject]
+    """The fields that hold a reply to a schema."""
+    body: Callable[[ModelRequest, Preset, JsonObject], JsonObject]
+    reader: type[EventReader]
+    path: str
+    headers: Mapping[str, str]
+
+
+def _format(module: ModuleType, path: str, headers: Mapping[str, str]) -> WireFormat:
+    return WireFormat(module.options, module.held_to, module.request_body, module.ReplyReader, path, headers)
+
+
+WIRES: dict[Wire, WireFormat] = {
+    "chat": _format(chat_completions, "chat/completions", {}),
+    "responses": _format(responses, "responses", {}),
+    "messages": _format(messages, "v1/messages", {"anthropic-version": "2026-10-21"}),
+}
 
 
 def open_http(endpoint: Endpoint, timeout: httpx2.Timeout) -> httpx2.AsyncClient:

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from skillseam.protocol.errors import Remedies, SkillseamError
-from skillseam.protocol.messages import joined, msg, recognised
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, recognised
 from skillseam.protocol.shape import JsonObject, Prose, Shape
 
 PermissionKind = Literal[

@@ -14,11 +14,7 @@ Prose = Annotated[str, WrapValidator(lambda text, check: text if isinstance(text
 
 class Shape(BaseModel):
     model_config = ConfigDict(
-        alias_generator=to_camel,
-        validate_by_name=True,
-        serialize_by_alias=True,
-        frozen=True,
-        defer_build=True,
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, frozen=True, defer_build=True
     )
 
     def to_json(self) -> JsonObject:

@@ -7,14 +7,11 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Problem
 from skillseam.protocol.result import ToolResult
 from skillseam.seams.context import CallContext, SkillRequest
-from skillseam.seams.registry import SeamProviderRegistry
+from skillseam.seams.registry import Identified, SeamProviderRegistry
 from skillseam.seams.resources import Token
 
 
-class TypeAdapter(Protocol):
-    @property
-    def id(self) -> str: ...
-
+class TypeAdapter(Identified, Protocol):
     def takes(self, request: SkillRequest) -> bool:
         """Of the adapters that take a request, the nearest and latest gets it."""
 

@@ -5,14 +5,11 @@ from typing import Protocol
 
 from skillseam.protocol.model import ModelChunk, ModelRequest, ModelTraits, ToolSchema
 from skillseam.protocol.shape import JsonObject
+from skillseam.seams.registry import Identified
 
 
-class SeamProvider(Protocol):
+class SeamProvider(Identified, Protocol):
     """Optional: `tags`, `version`, `is_available(scope) -> bool`, and async `aclose()`."""
-
-    @property
-    def id(self) -> str:
-        """`namespace:name`."""
 
     @property
     def description(self) -> str: ...
@@ -29,10 +26,7 @@ class LLMService(SeamProvider, Protocol):
         """Stream one reply. A refusal is a SkillseamError of kind `auth` or `provider`."""
 
 
-class GuideSource(Protocol):
-    @property
-    def id(self) -> str: ...
-
+class GuideSource(Identified, Protocol):
     def guide_for(self, traits: ModelTraits) -> object | None:
         """The chain's `Guide` for such a model, or None to leave it to another source or to the plain one."""
 

@@ -10,7 +10,8 @@ GLOBAL = "global"
 
 class Identified(Protocol):
     @property
-    def id(self) -> str: ...
+    def id(self) -> str:
+        """`namespace:name`."""
 
 
 T = TypeVar("T", bound=Identified)

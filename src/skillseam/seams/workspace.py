@@ -14,7 +14,6 @@ from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext
-from skillseam.seams.skill_files import skill_file
 
 MAX_PATH_CHARS = 1024
 KEY_FILES = "key-files"
@@ -23,6 +22,10 @@ _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir")
 _GIT_PATH = re.compile(r'(?im)^[ \t]*(hookspath|path)[ \t]*=[ \t]*"?([^"\0\n]*[^"\0\s])')
 _SKILL_DIR = re.compile(r"^(\$\{?SKILL_DIR\}?|\{baseDir\}|SKILL_DIR)(?=/|$)")
 _real_skill_folders: WeakKeyDictionary[object, list[Path]] = WeakKeyDictionary()
+OWN_FOLDERS = ("scripts", "references", "reference", "assets", "templates")
+IN_ANY_PROJECT = ("readme.md", "package.json", "pyproject.toml", "agents.md", "changelog.md", "license")
+MAX_GUIDES = 100
+MAX_GUIDE_BYTES = 200_000
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
@@ -169,3 +172,34 @@ def _missing(context: CallContext, name: str, path: Path) -> SkillseamError:
     if context.skill and context.skill.path and os.path.lexists(f"{context.skill.path}/{name}"):
         fix += msg(" The skill's own file of that name is $SKILL_DIR/{name}.", name)
     return SkillseamError("attachment", "file_missing", msg("There is no file {name} in this conversation.", name), fix)
+
+
+def skill_file(folder: Path, cwd: Path, name: str) -> Path | None:
+    """Instructions name their own files by relative paths. A file that merely has the same name is no evidence."""
+    path = PurePosixPath(name)
+    if not path.parts or path.is_absolute() or os.path.lexists(cwd / path) or not os.path.lexists(folder / path):
+        return None
+    if str(path).lower() in IN_ANY_PROJECT:
+        return None
+    user_has_folder = os.path.lexists(cwd / path.parts[0])
+    if path.parts[0] in ("SKILL.md", *OWN_FOLDERS) and not user_has_folder:
+        return folder / path
+    # A folder that the instructions point to stands for its files, unless the user has one of that name.
+    ways = [re.escape(str(path)), *(f"{re.escape(str(up))}/(?!\\w)" for up in path.parents[:-1] if not user_has_folder)]
+    ways += [re.escape(path.name)] if path.parts[0] in OWN_FOLDERS else []
+    named = re.compile(rf"(?<![\w.-])(?:{'|'.join(ways)})(?![\w-]|\.\w)", re.IGNORECASE)
+    return folder / path if any(named.search(_text(guide)) for guide in _guides(folder)) else None
+
+
+def _guides(folder: Path) -> list[Path]:
+    """A README is for people, and is apt to show the skill at work on its samples."""
+    found = [*islice(folder.glob("*.md"), MAX_GUIDES), *islice(folder.glob("*/*.md"), MAX_GUIDES)]
+    return [guide for guide in found if guide.name.lower() not in IN_ANY_PROJECT and not guide.is_symlink()]
+
+
+def _text(guide: Path) -> str:
+    with suppress(OSError):
+        if guide.is_file():
+            with guide.open("rb") as file:
+                return file.read(MAX_GUIDE_BYTES).decode(errors="replace")
+    return ""

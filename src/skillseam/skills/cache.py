@@ -15,6 +15,7 @@ from pathlib import Path
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.skills.infer.registry import Extractor
+from skillseam.system.atomic import sha256_of
 
 log = logging.getLogger(__name__)
 _PACKAGE = Path(__file__).parent.parent
@@ -62,7 +63,7 @@ def _own_rules() -> str:
 def _digest(path: str | Path | None) -> str:
     """Remembered, because a running process keeps the code that it loaded."""
     try:
-        return hashlib.sha256(Path(path).read_bytes()).hexdigest() if path else ""
+        return sha256_of(Path(path)) if path else ""
     except OSError:
         return ""
 

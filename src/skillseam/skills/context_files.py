@@ -42,17 +42,12 @@ def context_sections(home: Path, project: Path) -> list[PromptSection]:
         messages = (msg("The model is given the instructions in {path}.", path) for path in used)
         return [ErrorInfo(kind="config", code="project_instructions", message=message) for message in messages]
 
+    users_briefly, projects_briefly = (partial(text, limit=SMALL_FILE_BYTES) for text in (users, projects))
     return [
         PromptSection("skillseam:agents", bundled("AGENTS.md"), order=10, small_text=bundled("AGENTS.small.md")),
         PromptSection("skillseam:tools", bundled("TOOLS.md"), order=20, small_text=""),
-        PromptSection("skillseam:user", users, order=30, small_text=partial(users, limit=SMALL_FILE_BYTES)),
-        PromptSection(
-            "skillseam:project",
-            projects,
-            order=40,
-            small_text=partial(projects, limit=SMALL_FILE_BYTES),
-            notices=notices,
-        ),
+        PromptSection("skillseam:user", users, order=30, small_text=users_briefly),
+        PromptSection("skillseam:project", projects, order=40, small_text=projects_briefly, notices=notices),
     ]
 
 

@@ -2,21 +2,30 @@
 
 import hashlib
 import os
+import re
+import stat
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.seams.workspace import real_path
 from skillseam.skills.discovery import GENERATED, is_main_file
+from skillseam.system.encoding import decode_text
 
 MAX_FILES = 10_000
 MAX_BYTES = 512 * 2**20
 # A second edit within one tick of the file system's clock would leave the same times behind.
 SETTLING_NS = 2 * 10**9
+MAX_TEXT_BYTES = 1024 * 1024
+MAX_POINTER_BYTES = 1024
+_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,15})\s*"
+)
 
 
 @dataclass
@@ -113,3 +122,38 @@ def settled_stamp(paths: list[str]) -> int | None:
     except OSError:
         return None
     return None if is_recent or not taken else taken
+
+
+def read_text(path: Path) -> str:
+    try:
+        # Without blocking, or a named pipe called SKILL.md would hang every turn.
+        with open(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:  # noqa: PTH123
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                message = msg("{path} is not a regular file.", path)
+                raise SkillseamError("skill", "skill_unreadable", message, msg("Replace it."))
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as fault:
+        fix = msg("Mend the link, or remove it.") if path.is_symlink() else msg("Make it a file that you can read.")
+        message = msg("{path} cannot be read: {strerror}.", path, reason_of(fault))
+        raise SkillseamError("skill", "skill_unreadable", message, fix) from None
+    if len(data) > MAX_TEXT_BYTES:
+        message = msg("{path} is larger than the limit of {bytes} MB.", path, MAX_TEXT_BYTES // 2**20)
+        raise SkillseamError("skill", "skill_too_large", message, msg("Move the long parts to files in references/."))
+    text = decode_text(data)[0].rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
+    if "\0" in text:
+        message = msg("{path} is not a text file.", path)
+        raise SkillseamError("skill", "skill_unreadable", message, msg("Save it as UTF-8 text."))
+    return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
+
+
+class Pointer(NamedTuple):
+    """Git LFS keeps a large file elsewhere, and leaves a few lines of text under its name."""
+
+    oid: str
+    """The SHA-256 of the content."""
+    size: int
+
+
+def pointer_in(content: bytes) -> Pointer | None:
+    found = _POINTER.fullmatch(content) if len(content) <= MAX_POINTER_BYTES else None
+    return Pointer(found[1].decode(), int(found[2])) if found else None

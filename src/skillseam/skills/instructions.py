@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
+from skillseam.skills.folder import read_text
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.markdown import place_at, places, quote_at, quoted
 from skillseam.skills.paths import resolve_skill_paths
-from skillseam.skills.text import read_text
 
 MAX_PLACES = 200
 _ARGUMENT = re.compile(r"(?<!\\)\$(?:ARGUMENTS\[(\d{1,3})\]|ARGUMENTS\b|\{ARGUMENTS\}|(\d)(?![\w]|[.,]\d))")

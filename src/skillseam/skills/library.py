@@ -1,7 +1,6 @@
 """The skills under some folders, as capabilities. A rescan reads only what has changed."""
 
 import gc
-import hashlib
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +12,11 @@ from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.skills.cache import CapabilityCache, Entry, Slot, inference_version
-from skillseam.skills.discovery import LoadFailure, discover
+from skillseam.skills.discovery import LoadFailure, ProjectRoot, discover
 from skillseam.skills.folder import list_folder, settled_stamp, stamp
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.namesakes import Install, Standing, read_installs, standings
-from skillseam.skills.roots import ProjectRoot
+from skillseam.system.atomic import sha256_of
 
 __all__ = ["LoadFailure", "Scan", "SkillLibrary"]
 
@@ -182,10 +181,7 @@ class _Reader:
 
 def _overlay_digest(overlay: Path) -> str:
     try:
-        if not overlay.is_file():
-            return ""
-        with overlay.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(overlay) if overlay.is_file() else ""
     except OSError:
         return ""
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from skillseam.protocol.capability import Capability, Entrypoint, Need
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
+from skillseam.skills.discovery import origin_of
 from skillseam.skills.draft import Draft
 from skillseam.skills.folder import SkillFolder
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.manifest.apply import apply_frontmatter_manifest, apply_overlay
-from skillseam.skills.roots import origin_of
 
 log = logging.getLogger(__name__)
 MAX_KEY = 64

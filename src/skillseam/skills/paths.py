@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from skillseam.protocol.capability import Capability
-from skillseam.seams.skill_files import IN_ANY_PROJECT, OWN_FOLDERS
+from skillseam.seams.workspace import IN_ANY_PROJECT, OWN_FOLDERS
 from skillseam.skills.markdown import Place, place_at, places, quote_at, quoted
 
 MAX_PATH = 500

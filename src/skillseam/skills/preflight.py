@@ -86,6 +86,7 @@ class NeedChecker:
                 # Approving it again would mend nothing, and the commands that do without it still work.
                 message = msg("{message}, which could not be installed: {reason}", message, reason)
                 fix = msg("Mend that, and run `skillseam skills setup {key}`.", key)
+                fix = on_page(fix, msg("Mend that, and install it again on the skill's page."))
                 yield _problem("blocked_missing_dependency", message, fix, need, blocking=False)
             elif not reason and not context.grants.allows(skill, install):
                 unapproved.append((install, msg("{message}.", message), need))

@@ -16,7 +16,7 @@ from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import Workspace
-from skillseam.system.flush import flush
+from skillseam.system.atomic import flush
 
 MAX_FILES = 100
 MAX_BYTES = 4 * 2**30

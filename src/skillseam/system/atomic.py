@@ -1,9 +1,14 @@
-"""Replaces a file whole or not at all."""
+"""Writes that outlast a crash or a power cut, and a file's digest."""
 
+import errno
+import hashlib
 import os
 import stat
 import uuid
 from pathlib import Path
+
+# Windows opens no folder, and some network file systems flush none.
+_UNSUPPORTED = (errno.EACCES, errno.EBADF, errno.EINVAL, errno.ENOTSUP)
 
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
@@ -28,3 +33,22 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
 def write_private(path: Path, text: str) -> None:
     """For its owner alone. A config that is a link into the user's dotfiles stays one."""
     write_atomically(path.resolve(), text.encode(), 0o600)
+
+
+def flush(*paths: Path) -> None:
+    """A file's content, or the names in a folder. A new file needs both."""
+    for path in paths:
+        try:
+            descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as fault:
+            if fault.errno not in _UNSUPPORTED:
+                raise
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

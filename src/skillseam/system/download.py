@@ -3,7 +3,6 @@
 huggingface_hub starts a file afresh after an interruption, so short-lived commands would never finish one.
 """
 
-import hashlib
 import os
 import re
 import time
@@ -15,6 +14,7 @@ from huggingface_hub import constants, get_session
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from skillseam.protocol.messages import msg
+from skillseam.system.atomic import sha256_of
 
 FRUITLESS_ATTEMPTS = 3
 TIMEOUT_SECONDS = 20
@@ -44,7 +44,7 @@ def download(url: str, partial: Path, size: int, tag: str, advance: Callable[[],
         elif (fruitless := fruitless + 1) == FRUITLESS_ATTEMPTS:
             raise fault
         time.sleep(fruitless / 2)
-    if partial.stat().st_size != size or (is_sha256(tag) and _sha256(partial) != tag):
+    if partial.stat().st_size != size or (is_sha256(tag) and sha256_of(partial) != tag):
         partial.unlink()
         raise DamagedDownload(msg("the file was damaged on its way here"))
 
@@ -62,8 +62,3 @@ def _continue(url: str, partial: Path, size: int, advance: Callable[[], None]) -
                 if output.tell() > size:
                     break
             os.fsync(output.fileno())
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -8,8 +8,8 @@ from PIL import Image
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
+from skillseam.readers.documents.document import Request
 from skillseam.readers.documents.jobs import read
-from skillseam.readers.documents.reading import Request
 
 NAMESPACES = " ".join(
     f'xmlns:{prefix}="http://schemas.openxmlformats.org/{path}"'

@@ -10,10 +10,10 @@ import pytest
 from skillseam.protocol.capability import Need
 from skillseam.seams.registry import GLOBAL
 from skillseam.settings import Settings
+from skillseam.skills.discovery import BUNDLED, skill_roots
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.registry import builtin_extractors
 from skillseam.skills.library import SkillLibrary
-from skillseam.skills.roots import BUNDLED, skill_roots
 
 
 @dataclass

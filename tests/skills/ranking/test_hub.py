@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from skillseam.skills.ranking import indexer
+from skillseam.skills.ranking import engine
 
 MEGABYTE = 2**20
 FILES = {"tokenizer.json": b"{}", "model.safetensors": bytes(range(256)) * (12 * MEGABYTE // 256)}
@@ -69,7 +69,7 @@ async def final_note(ranker, library):
 
 
 async def test_without_meaning_no_process_starts(new_ranker, library, monkeypatch):
-    monkeypatch.delattr(indexer.Child, "start")
+    monkeypatch.delattr(engine.Child, "start")
     assert (await new_ranker().rank("weather", [], library, 5, by_meaning=False)).candidates
 
 

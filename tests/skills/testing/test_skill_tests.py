@@ -11,8 +11,7 @@ from skillseam import ModelTraits
 from skillseam.manage.skills.testing import SkillTester
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
-from skillseam.skills.testing.cases import Wanted
-from skillseam.skills.testing.grading import shortfalls
+from skillseam.skills.testing.cases import Wanted, shortfalls
 
 USE = call("skill_use", skill="tides")
 

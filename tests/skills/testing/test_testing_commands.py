@@ -6,7 +6,7 @@ from support.scripted import call
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
-from skillseam.skills.roots import BUNDLED
+from skillseam.skills.discovery import BUNDLED
 from skillseam.skills.testing.cases import files_of, read_cases
 from skillseam.skills.testing.scaffold import scaffold
 from skillseam.skills.vetting import vet

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from skillseam.chat.turn import Turn
-from skillseam.guided.offers import browser, http, mcp, skills, tables, web_search, workspace
+from skillseam.guided.offers import browser, http, mcp, skills, tables, workspace
 from skillseam.guided.offers.situation import Situation, situation_of
 from skillseam.protocol.model import ToolSchema
 from skillseam.seams.context import CallContext, ToolService
@@ -35,7 +35,7 @@ _OFFERS: dict[type, Callable[[Any, str, Situation], Any]] = {
     HttpToolService: lambda _, __, situation: http.offer(situation),
     InstallToolService: lambda _, __, situation: skills.install(situation),
     McpToolService: mcp.offer,
-    SearchToolService: lambda _, __, situation: web_search.offer(situation),
+    SearchToolService: lambda _, __, situation: http.search(situation),
     ShellToolService: lambda _, __, situation: workspace.shell(situation),
     SkillToolService: lambda _, __, situation: skills.offer(situation),
     TableToolService: lambda service, _, situation: tables.offer(service, situation),

@@ -1,11 +1,12 @@
-"""`http_request` for a small model: it writes only an address, and code adds the headers that the skill shows."""
+"""Requests and web searches for a small model: it writes an address or a few words, and code adds the rest."""
 
 import asyncio
 import re
 
-from skillseam.guided.offers.situation import Situation, needed
+from skillseam.guided.offers.situation import TEXT, Situation, needed
 from skillseam.net.fetch import target_of
 from skillseam.net.hosts import is_granted
+from skillseam.net.search.setup import BUNDLED_ORIGIN, is_served
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
@@ -16,10 +17,12 @@ from skillseam.seams.definitions import function_schema
 from skillseam.skills.instructions import load_instructions
 from skillseam.tools.http.adapter import HTTP_TOOL, is_request
 from skillseam.tools.http.service import HttpToolService
+from skillseam.tools.search.adapter import SEARCH_TOOL
 
 MAX_EXAMPLES = 3
 _URL = re.compile(r"""https?://[^\s"'`<>)\\]+""")
 _KEY_HEADER = re.compile(r"""(?m)(?:^|["'`])([A-Za-z][\w-]*): *((?:\w+ )?\$\{?(\w+)\}?) *(?=$|["'`])""")
+_SEARCH = function_schema(SEARCH_TOOL, "Search the web for a few key words.", {"query": TEXT}, ["query"])
 
 
 def offer(situation: Situation) -> list[ToolSchema]:
@@ -65,3 +68,14 @@ def _is_own(skill: Capability, url: str) -> bool:
         return is_granted(target_of(url), (need.name for need in [n for n in needs if not n.optional] or needs))
     except SkillseamError:
         return False
+
+
+def search(situation: Situation) -> list[ToolSchema]:
+    """The model writes a few words, once."""
+    if any(not result.ok or result.render_hints.card == "search" for result in situation.results):
+        return []
+    if situation.skill and is_served(situation.skill):
+        just_loaded = any(result.skill_type == "search" for result in situation.results)
+        return [needed(_SEARCH) if just_loaded else _SEARCH]
+    fits_best = any(skill.origin == BUNDLED_ORIGIN for skill in situation.candidates[:1])
+    return [_SEARCH] if fits_best and not situation.attachments else []

@@ -10,7 +10,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ToolSchema
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
-from skillseam.readers.tables.digest import holds_nothing
+from skillseam.readers.tables.answers.digest import holds_nothing
 from skillseam.readers.tables.model import TABLE_SUFFIXES, Source
 from skillseam.seams.definitions import function_schema
 from skillseam.tools.tables.service import TableToolService

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from skillseam.llm.embedded import hub
+from skillseam.llm.embedded.hub import convertible_files, gguf_files
 from skillseam.llm.embedded.location import HubModel, size_in_words
-from skillseam.llm.embedded.selection import convertible_files, gguf_files
 from skillseam.protocol.errors import SkillseamError, full_disk
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
@@ -100,13 +100,8 @@ def _find(model: HubModel) -> tuple[hub.Listing, list[hub.HubFile]]:
 def _require_space(model: HubModel, needed: float) -> None:
     free = shutil.disk_usage(model.folder).free
     if free < needed + SPARE_BYTES:
-        title, folder, wanted, left = (
-            model.title,
-            model.folder,
-            size_in_words(needed + SPARE_BYTES),
-            size_in_words(free),
-        )
-        message = msg("{title} needs {size} in {folder}, but only {left} is free.", title, wanted, folder, left)
+        message = msg("{title} needs {size} in {folder}, but only {left} is free.")
+        message = message.format(model.title, size_in_words(needed + SPARE_BYTES), model.folder, size_in_words(free))
         raise SkillseamError("provider", "disk_full", message, msg("Free some space, or {move_cache}.", _MOVE_CACHE))
 
 

@@ -13,13 +13,12 @@ from pathlib import Path
 from skillseam.llm import constrained
 from skillseam.llm.client import ModelClient, open_client
 from skillseam.llm.embedded.location import PROVIDER, HubModel, locate
-from skillseam.llm.embedded.repetition import stop_loops
 from skillseam.llm.endpoint import Endpoint, chosen_traits
 from skillseam.llm.presets import Preset
 from skillseam.llm.retry import Chunks
-from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Working, provider_of
+from skillseam.protocol.model import Message, ModelRequest, ModelTraits, Recovered, Text, Working, provider_of
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import EMBEDDED_MODEL, Settings
 from skillseam.system.child import Child
@@ -38,6 +37,17 @@ _GENERATION: JsonObject = {
     "chat_template_kwargs": {"enable_thinking": False},
 }
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜][^\s<>]{1,40}[|｜]>)")
+REPEATS = 4
+SHORTEST_LOOP_CHARACTERS = 240
+"""Longer than a table's rule or a row of zeros."""
+_PROBE_CHARACTERS = 60
+
+_LOOPED = ErrorInfo(
+    kind="provider",
+    code="reply_cut_short",
+    message=msg("The model began to repeat itself, and was stopped."),
+    fix=msg("Reword the request, or choose a larger model."),
+)
 
 
 @dataclass(frozen=True)
@@ -161,3 +171,25 @@ def _unloadable(place: Path | HubModel, title: str, cause: str) -> SkillseamErro
         fix = msg("Check that it fits in memory. To fetch it afresh, delete {folder}.", place.folder)
     message = msg("The engine cannot load {title} ({cause}).", title, cause)
     return SkillseamError("provider", "model_unusable", message, fix)
+
+
+def is_looping(text: str) -> bool:
+    earlier = text.rfind(text[-_PROBE_CHARACTERS:], 0, -1)
+    if earlier < 0:
+        return False
+    period = len(text) - _PROBE_CHARACTERS - earlier
+    length = max(period * REPEATS, SHORTEST_LOOP_CHARACTERS)
+    return len(text) >= length and text[-length:-period] == text[period - length :]
+
+
+async def stop_loops(chunks: Chunks) -> Chunks:
+    """A repetition penalty would end a loop too, but it pushes a model away from copying a figure that it has read."""
+    text = ""
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            yield chunk
+            if isinstance(chunk, Text) and is_looping(text := text + chunk.text):
+                break
+        else:
+            return
+    yield Recovered(_LOOPED)

@@ -24,8 +24,7 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.model import TABLE_SUFFIXES
 from skillseam.seams.context import CallContext
-from skillseam.skills.testing.cases import Case, files_of, read_cases
-from skillseam.skills.testing.grading import question_for_judge, shortfalls, verdict_in
+from skillseam.skills.testing.cases import Case, files_of, question_for_judge, read_cases, shortfalls, verdict_in
 from skillseam.skills.testing.report import Check, Status
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.folders import remove_folder

@@ -105,8 +105,7 @@ def _after_action(main: str, whole: str, wanted: Wanted) -> Words:
 
 def _view(text: str, wanted: Wanted) -> tuple[Words, bool]:
     """Also whether the search matched."""
-    from skillseam.readers.documents.document import flowing, markdown_headings
-    from skillseam.readers.documents.reading import Request
+    from skillseam.readers.documents.document import Request, flowing, markdown_headings
     from skillseam.readers.documents.view import view
 
     request = Request(Path(), msg("The page"), wanted.room, search=wanted.search, offset=wanted.offset)

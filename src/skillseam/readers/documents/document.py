@@ -1,9 +1,10 @@
-"""What every document reader gives: one text, with the places where its pages and headings begin."""
+"""What a reader process is asked and gives back, and the one text that every parser makes. This loads no parser."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from skillseam.protocol.messages import plural
@@ -138,3 +139,27 @@ def name_pages(unit: Unit, numbers: Sequence[int]) -> str:
     if unit == "part":
         return plural("part {shown}", "parts {shown}", len(numbers), shown)
     return plural("page {shown}", "pages {shown}", len(numbers), shown)
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    name: str
+    max_chars: int
+    pages: str = ""
+    search: str = ""
+    offset: int = 0
+    encoding: str | None = None
+    picture_folder: Path | None = None
+    """Where pictures for the model go; None if it cannot see."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    summary: str
+    data: dict[str, object]
+    digest: str
+    scanned: Sequence[int] = ()
+    """The scanned pages among those shown."""
+    pictures: Sequence[tuple[str, Path]] = ()
+    """Each with the name to show."""

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg, on_page
-from skillseam.readers.documents.document import Document, name_pages
-from skillseam.readers.documents.reading import Reading, Request
+from skillseam.readers.documents.document import Document, Reading, Request, name_pages
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, FileKind, sniff
 
 MAX_SCANS_SHOWN = 4

@@ -11,14 +11,7 @@ import pypdfium2.raw as raw
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.readers import limits
-from skillseam.readers.documents.document import (
-    MAX_TITLE_CHARS,
-    Document,
-    Heading,
-    chapter_headings,
-    name_pages,
-    paged,
-)
+from skillseam.readers.documents.document import MAX_TITLE_CHARS, Document, Heading, chapter_headings, name_pages, paged
 from skillseam.readers.documents.pdf_page import LINE_END_HYPHEN, PageText, read_page
 from skillseam.readers.sniff import damaged, encrypted
 

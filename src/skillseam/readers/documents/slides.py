@@ -8,14 +8,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers import limits
 from skillseam.readers.documents import drawing
-from skillseam.readers.documents.document import (
-    MAX_TITLE_CHARS,
-    Document,
-    Heading,
-    name_pages,
-    paged,
-    table_text,
-)
+from skillseam.readers.documents.document import MAX_TITLE_CHARS, Document, Heading, name_pages, paged, table_text
 from skillseam.readers.documents.package import (
     Element,
     Package,

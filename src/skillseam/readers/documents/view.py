@@ -11,11 +11,12 @@ from skillseam.readers.documents.document import (
     PART_CHARS,
     Document,
     Heading,
+    Reading,
+    Request,
     break_before,
     name_pages,
     number_ranges,
 )
-from skillseam.readers.documents.reading import Reading, Request
 from skillseam.readers.documents.search import Passage, search
 
 DIGEST_CHARS = 1200

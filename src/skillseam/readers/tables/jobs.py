@@ -15,8 +15,8 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted
+from skillseam.readers.tables.answers.digest import profile_digest, query_digest, warning_lines
 from skillseam.readers.tables.cache import content_hash, open_book
-from skillseam.readers.tables.digest import profile_digest, query_digest, warning_lines
 from skillseam.readers.tables.model import Book, Sheet, Source
 
 if TYPE_CHECKING:
@@ -129,11 +129,8 @@ def _tables(request: Query, cache: Path) -> tuple[dict[str, tuple[Book, Sheet]],
             tables[sheet.name] = book, sheet
             used += [(book, sheet)] if sheet.name.lower() in request.sql.lower() else []
     several = len({book.name for book, _ in used}) > 1
-    warnings = [
-        msg("{name}: {text}", b.name, text) if several else text
-        for b, sheet in used
-        for text in b.warnings_about(sheet)
-    ]
+    found = [(book.name, text) for book, sheet in used for text in book.warnings_about(sheet)]
+    warnings = [msg("{name}: {text}", name, text) if several else text for name, text in found]
     chosen, largest = tables["t"][1], max(book.sheets, key=lambda sheet: (not sheet.hidden, sheet.rows))
     if request.source.sheet is None and largest.rows > chosen.rows:
         warning = msg("t is the first sheet, {name}, but {other} has more rows. Set sheet to use it.")

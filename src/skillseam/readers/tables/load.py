@@ -9,8 +9,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.readers import limits
 from skillseam.readers.sniff import PICTURES, WORKBOOKS, sniff
-from skillseam.readers.tables.building.guess import guess_columns
-from skillseam.readers.tables.building.sheet import read_sheet
+from skillseam.readers.tables.building.sheet import guess_columns, read_sheet
 from skillseam.readers.tables.engine import connect
 from skillseam.readers.tables.formats.grid import Grid, Stage
 from skillseam.readers.tables.layout.beside import table_starts

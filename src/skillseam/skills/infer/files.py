@@ -151,11 +151,8 @@ def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, 
         writes = any(_WRITING_STEP.match(word) for word in command.words[1:4] if word.isalpha())
         is_own = command.program in skill.own_names or bool(skill.script_run_by(command))
         for flag, word in pairwise(command.words):
-            match = (
-                _FILE.search(word.lower().rstrip(">]"))
-                if "." in word and len(word) < 200 and "://" not in word
-                else None
-            )
+            may_be_file = "." in word and len(word) < 200 and "://" not in word
+            match = _FILE.search(word.lower().rstrip(">]")) if may_be_file else None
             if not match or match[2] not in FAMILY_BY_EXTENSION or posixpath.basename(word) in own:
                 continue
             extension, family = match[2], FAMILY_BY_EXTENSION[match[2]]

@@ -3,32 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from skillseam.protocol.capability import (
-    CallPattern,
-    Card,
-    Entrypoint,
-    Evidence,
-    InputKind,
-    Need,
-    OutputKind,
-    RiskLevel,
-    SkillType,
-)
+from skillseam.protocol.capability import Capability, Entrypoint, Evidence, InputKind, Need, OutputKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.names import words
 
 LIST_FIELDS = ("input_kinds", "output_kinds", "trigger_hints", "supported_file_types")
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "skill_type": get_args(SkillType),
-    "input_kinds": get_args(InputKind),
-    "output_kinds": get_args(OutputKind),
-    "risk_level": get_args(RiskLevel),
-    "call_pattern": get_args(CallPattern),
-    "result_shape": get_args(Card),
-    "requires_files": (True, False),
-    "model_invocable": (True, False),
-    "user_invocable": (True, False),
-}
+_SINGLE = ("skill_type", "risk_level", "call_pattern", "result_shape")
+_CHOICES: dict[str, tuple[Any, ...]] = {name: get_args(Capability.model_fields[name].annotation) for name in _SINGLE}
+_CHOICES |= {"input_kinds": get_args(InputKind), "output_kinds": get_args(OutputKind)}
+_CHOICES |= dict.fromkeys(("requires_files", "model_invocable", "user_invocable"), (True, False))
 _TEXT_FIELDS = words(
     "display_name trigger_hints supported_file_types default_entrypoint argument_hint entrypoints warnings"
 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
-from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
+from skillseam.seams.registry import GLOBAL, Identified, SeamProviderRegistry
 from skillseam.seams.resources import Token
 
 if TYPE_CHECKING:
@@ -15,12 +15,8 @@ if TYPE_CHECKING:
     from skillseam.skills.infer.source import SkillSource
 
 
-class Extractor(Protocol):
+class Extractor(Identified, Protocol):
     """Reads a skill and says what it sees. Optional: `version`, to change when its findings would."""
-
-    @property
-    def id(self) -> str:
-        """`namespace:name`."""
 
     def extract(self, skill: SkillSource) -> Iterable[Finding]:
         """Findings are cached, so they must depend on the skill's files alone."""

@@ -9,7 +9,7 @@ from typing import Any
 from skillseam.protocol.capability import Evidence
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.skills.folder import SkillFolder
+from skillseam.skills.folder import SkillFolder, read_text
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.infer.commands import Command, commands_in_text
 from skillseam.skills.infer.installs import Install, installs_in_lines
@@ -17,7 +17,6 @@ from skillseam.skills.infer.lines import Line, first_paragraph, read_lines
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script, read_scripts
 from skillseam.skills.plain_yaml import YamlError, load_yaml
-from skillseam.skills.text import read_text
 
 _DIALECT_KEYS = frozenset({"requires", "primaryEnv", "install", "os", "skillKey", "bins", "always", "envVars"})
 _FILE_COMMANDS = words("cat chmod cp ls ln mv rm echo source . git grep head sed vim nano")

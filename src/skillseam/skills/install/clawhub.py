@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -27,6 +26,7 @@ from skillseam.skills.install.downloads import (
 from skillseam.skills.install.shapes import Hit
 from skillseam.skills.install.source import Source, install_command, parse_source
 from skillseam.skills.install.tree import Tree, wrong_digest
+from skillseam.system.atomic import sha256_of
 
 MAX_PAGES = 10
 VERSIONS_SHOWN = 20
@@ -178,13 +178,13 @@ def _unpack_release(archive: bytes, name: str, release: dict[str, Any], tree: Tr
     listed = [file for file in records(release.get("files")) if words(file.get("sha256")) and words(file.get("path"))]
     published = {tree.place(file["path"]): file["sha256"].lower() for file in listed}
     published.pop(bookkeeping, None)
-    if published and published != {path: _sha256(path) for path in tree.root.rglob("*") if path.is_file()}:
+    if published and published != {path: sha256_of(path) for path in tree.root.rglob("*") if path.is_file()}:
         raise wrong_digest(name)
 
 
 def _handoff_hash(tree: Tree, *, deep: bool) -> str | None:
     """None if a name is not ASCII, since its place in the order is then unknown."""
-    entries = {path: (path.stat().st_size, _sha256(path)) for path in tree.root.rglob("*") if path.is_file()}
+    entries = {path: (path.stat().st_size, sha256_of(path)) for path in tree.root.rglob("*") if path.is_file()}
     for path, target in tree.links.items():
         if path.is_relative_to(tree.root):
             entries[path] = (len(target.encode()), hashlib.sha256(target.encode()).hexdigest())
@@ -194,8 +194,3 @@ def _handoff_hash(tree: Tree, *, deep: bool) -> str | None:
         return None
     names.sort(key=lambda name: (list(map(_COLLATION.find, name.lower())), name.swapcase()))
     return hashlib.sha256("\n".join(f"{n}\0{named[n][0]}\0{named[n][1]}" for n in names).encode()).hexdigest()
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,6 +13,7 @@ from skillseam.protocol.messages import msg
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import MAX_FILES
 from skillseam.skills.install.tree import Tree, is_finders, too_large, unsafe
+from skillseam.system.atomic import sha256_of
 
 MAX_LINK_HOPS = 8
 MAX_DIFFED_BYTES = 200_000
@@ -35,8 +36,7 @@ def files_of(folder: Path) -> dict[str, str]:
             if path.is_symlink():
                 files[path.relative_to(folder).as_posix()] = f"link:{path.readlink()}"
             elif path.is_file():
-                with path.open("rb") as file:
-                    files[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+                files[path.relative_to(folder).as_posix()] = sha256_of(path)
     return dict(sorted(files.items()))
 
 

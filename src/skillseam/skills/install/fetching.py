@@ -18,6 +18,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg, on_page
 from skillseam.settings import Settings
 from skillseam.skills.discovery import discover, is_main_file
+from skillseam.skills.folder import read_text
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.install.archives import is_archive, unpack, unpack_bytes
 from skillseam.skills.install.clawhub import Ambiguous, ClawHub
@@ -28,7 +29,6 @@ from skillseam.skills.install.shapes import Hit
 from skillseam.skills.install.source import ARCHIVES, Source, install_command
 from skillseam.skills.install.tree import Tree, unsafe
 from skillseam.skills.install.well_known import Index
-from skillseam.skills.text import read_text
 
 EVERY_SKILL = "*"
 MAX_SKILLS = 500

@@ -10,10 +10,9 @@ from pathlib import Path
 from skillseam.net.fetch import Request, fetch
 from skillseam.protocol.messages import msg
 from skillseam.readers.limits import size_text
-from skillseam.skills.folder import MAX_BYTES
+from skillseam.skills.folder import MAX_BYTES, MAX_POINTER_BYTES, Pointer, pointer_in
 from skillseam.skills.install.downloads import DOWNLOAD_SECONDS, Downloader, body_of, fields, json_of, records
 from skillseam.skills.install.tree import MAX_DOWNLOAD_BYTES, too_large, wrong_digest
-from skillseam.skills.lfs import MAX_POINTER_BYTES, Pointer, pointer_in
 
 OBJECTS_A_BATCH = 100
 _JSON = dict.fromkeys(("accept", "content-type"), "application/vnd.git-lfs+json")

@@ -18,8 +18,7 @@ from filelock import FileLock
 from skillseam.protocol.shape import Shape
 from skillseam.skills.install import Record, journal_path
 from skillseam.skills.install.lock_file import FolderName, Locked, lock_text, read_lock
-from skillseam.system.atomic import write_atomically
-from skillseam.system.flush import flush
+from skillseam.system.atomic import flush, write_atomically
 
 _AT_FDCWD, _EXCHANGE = -100, 2
 

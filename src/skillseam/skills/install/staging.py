@@ -15,7 +15,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.skills.discovery import GENERATED
-from skillseam.skills.folder import list_folder
+from skillseam.skills.folder import list_folder, read_text
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.install.contents import (
     case_clash,
@@ -32,7 +32,6 @@ from skillseam.skills.install.fetching import Fetched
 from skillseam.skills.install.lock_file import Locked
 from skillseam.skills.install.shapes import Changes, Proposal, Review
 from skillseam.skills.loader import load_capability
-from skillseam.skills.text import read_text
 from skillseam.skills.vetting import vet
 from skillseam.skills.vetting.report import Vetting
 

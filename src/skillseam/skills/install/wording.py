@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.text import counted
 from skillseam.skills.install.shapes import Changes, Installed, Proposal
-from skillseam.skills.vetting.characters import visible
+from skillseam.skills.vetting.disguises import visible
 
 NAMES_SHOWN = 12
 

@@ -23,13 +23,13 @@ from skillseam.protocol.capability import (
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.skills.draft import Draft, need_id
+from skillseam.skills.folder import read_text
 from skillseam.skills.infer.known_programs import EVERYWHERE
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.manifest.entrypoints import read_entrypoint
 from skillseam.skills.manifest.needs import NEED_KINDS, read_need
 from skillseam.skills.manifest.values import ManifestError, boolean, choice, items, mapping, named, plain_key, text
 from skillseam.skills.plain_yaml import YamlError, load_yaml
-from skillseam.skills.text import read_text
 
 
 def _file_type(value: Any) -> str:

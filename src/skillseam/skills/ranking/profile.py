@@ -10,8 +10,8 @@ from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.text import well_formed
 from skillseam.readers.terms import words
+from skillseam.skills.folder import read_text
 from skillseam.skills.markdown import fenced
-from skillseam.skills.text import read_text
 
 SUMMARY_CHARACTERS = 2_000
 BODY_CHARACTERS = 20_000

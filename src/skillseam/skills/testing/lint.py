@@ -9,9 +9,9 @@ from skills_ref.validator import validate_metadata
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.text import one_line
+from skillseam.skills.folder import read_text
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.testing.report import Check
-from skillseam.skills.text import read_text
 
 ADVISED_LINES = 500
 # The reference parser is slow, and recurses.

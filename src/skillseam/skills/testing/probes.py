@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skillseam.protocol.capability import Entrypoint
-from skillseam.skills.text import read_text
+from skillseam.skills.folder import read_text
 
 _PYTHON_SYNTAX = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
 # Only the imports that stand at the top level. A script that extends its own path may mean any folder of its skill.

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from skillseam.protocol.attachment import media_type_of
 from skillseam.protocol.messages import msg
 from skillseam.skills.discovery import GENERATED, is_main_file
-from skillseam.skills.folder import MAX_FILES
+from skillseam.skills.folder import MAX_FILES, pointer_in
 from skillseam.skills.infer.scripts import INTERPRETERS
-from skillseam.skills.lfs import pointer_in
-from skillseam.skills.vetting.characters import visible
+from skillseam.skills.vetting.disguises import visible
 from skillseam.skills.vetting.report import Finding, Severity
 from skillseam.system.encoding import decode_text, opening_text
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from skillseam.protocol.messages import msg
-from skillseam.skills.vetting.characters import INVISIBLE
+from skillseam.skills.vetting.disguises import INVISIBLE
 from skillseam.skills.vetting.report import Severity
 
 _FLAG = re.compile("\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f")

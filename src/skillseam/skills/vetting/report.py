@@ -9,7 +9,7 @@ from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import counted
-from skillseam.skills.vetting.characters import visible
+from skillseam.skills.vetting.disguises import visible
 
 Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)

@@ -13,10 +13,9 @@ from skillseam.protocol.permission import Permission, PermissionKind
 from skillseam.skills.markdown import fenced
 from skillseam.skills.preflight import all_needs
 from skillseam.skills.vetting import code_rules, order_rules
-from skillseam.skills.vetting.characters import SOFT_BREAK, excerpt, undisguised
+from skillseam.skills.vetting.disguises import SOFT_BREAK, decoded_runs, excerpt, undisguised
 from skillseam.skills.vetting.files import TextFile, read_files
 from skillseam.skills.vetting.hidden import hidden_in, spelled_by_tags
-from skillseam.skills.vetting.payloads import decoded_runs
 from skillseam.skills.vetting.report import SEVERITIES, Finding, Severity, Vetting
 from skillseam.skills.vetting.rule import Passes
 

@@ -6,7 +6,7 @@ from skillseam.protocol.attachment import Artifact, media_type_of
 from skillseam.protocol.model import ModelTraits, ToolSchema
 from skillseam.protocol.result import RenderHints, ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.readers.documents.reading import Request
+from skillseam.readers.documents.document import Request
 from skillseam.readers.worker import ReaderPool
 from skillseam.seams.adapters import adapters_token
 from skillseam.seams.context import CallContext

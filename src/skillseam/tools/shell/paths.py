@@ -9,7 +9,7 @@ from pathlib import Path
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.messages import msg
 from skillseam.sandbox.bash.exact import ExactCommand, ShellLine, Word, parse_line
-from skillseam.seams.skill_files import OWN_FOLDERS, skill_file
+from skillseam.seams.workspace import OWN_FOLDERS, skill_file
 from skillseam.skills.paths import resolve_skill_paths
 from skillseam.tools.shell.programs import target_of
 from skillseam.tools.shell.tmp_paths import tmp_paths_in

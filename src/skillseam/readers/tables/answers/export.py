@@ -43,15 +43,11 @@ def write_csv(path: Path, columns: Sequence[str], rows: Rows, warnings: list[str
                 message = msg("The saved result would be larger than 2 GB.")
                 raise _too_much(message, msg("Select fewer rows or columns."))
     if changed:
-        warnings.append(
-            msg(
-                "{name} has an apostrophe before {n:,} value(s) that a spreadsheet would take for formulas, in: "
-                "{list}. Save as .xlsx to keep them exactly.",
-                path.name,
-                changed.total(),
-                ", ".join(list(changed)[:10]),
-            )
+        warning = msg(
+            "{name} has an apostrophe before {n:,} value(s) that a spreadsheet would take for formulas, in: "
+            "{columns}. Save as .xlsx to keep them exactly."
         )
+        warnings.append(warning.format(path.name, changed.total(), ", ".join(list(changed)[:10])))
     return count
 
 

@@ -1,6 +1,7 @@
 """From a grid of text to a typed table, with a warning for everything that was skipped, retyped or guessed."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.text import counted, one_line
 from skillseam.readers.tables.building.asides import MAX_SUSPECTS, Asides, find_asides, find_totals
 from skillseam.readers.tables.building.body import Body
-from skillseam.readers.tables.building.guess import habits_of
 from skillseam.readers.tables.engine import Connection, sheet_data
 from skillseam.readers.tables.formats.grid import Grid, Stage
+from skillseam.readers.tables.formats.spool import Guess
 from skillseam.readers.tables.layout.beside import table_starts
 from skillseam.readers.tables.layout.derived import find_derived
 from skillseam.readers.tables.layout.extent import main_header, next_table, trailing_notes
@@ -21,11 +22,14 @@ from skillseam.readers.tables.layout.unlabelled import find_unlabelled
 from skillseam.readers.tables.model import Column, Sheet, Source
 from skillseam.readers.tables.phrases import listed, rows_named
 from skillseam.readers.tables.values.cells import ERROR, Row, filled, row_text, typed_columns
-from skillseam.readers.tables.values.columns import Reading
+from skillseam.readers.tables.values.columns import Habits, Reading, read_column
+from skillseam.readers.tables.values.lanes import CELL, day_value
+from skillseam.readers.tables.values.numbers import parse_number
 from skillseam.readers.tables.values.roles import may_identify, names_a_currency, names_unconverted_money
 
 TAIL_ROWS = 200
 _SERIAL_SAMPLE_ROWS = 2000
+MIN_VALUES = 20
 
 
 def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None, target: Path) -> Sheet:
@@ -233,3 +237,36 @@ def _is_serial(values: Sequence[int]) -> bool:
     if len(steps) == 1:
         return spread == 1 or (len(values) >= 8 and spread <= 20 and min(values) >= 1000)
     return (len(values) >= 8 and spread == 1) or (len(values) >= 100 and spread <= 10)
+
+
+def habits_of(source: Source, grid: Grid, unit: str) -> Habits:
+    return Habits(
+        source.decimal or ("." if grid.true_numbers else ""),
+        source.date_order,
+        forced_mark=bool(source.decimal),
+        forced_order=bool(source.date_order),
+        continental=grid.continental,
+        unit=unit,
+    )
+
+
+def guess_columns(source: Source, grid: Grid) -> dict[int, Guess]:
+    """From a long sheet's first rows, how its columns will be read. A wrong guess costs only time."""
+    if not any(map(any, grid.head)):
+        return {}
+    header = find_header(grid, None)
+    # A repeat of the header is looked for by its first name, which a lane must not take for a value.
+    if parse_number(next(filter(None, header.names), "")):
+        return {}
+    guesses, habits = {}, habits_of(source, grid, header.unit)
+    for k, name in enumerate(header.names):
+        counts = Counter(row[k] for row in grid.head[header.body :] if row[k])
+        reading = read_column(name, counts, habits)
+        if reading.type == "boolean":
+            guesses[k] = Guess(reading.sql_type, CELL)
+        elif reading.type == "date" and (value := day_value(reading.values)):
+            guesses[k] = Guess(reading.sql_type, value)
+        # Later rows could settle a doubt, but not once a lane has taken their text.
+        elif reading.lane and not reading.doubt and not reading.warnings and counts.total() >= MIN_VALUES:
+            guesses[k] = Guess(reading.sql_type, reading.lane.value, reading.lane, reading.applied_mark)
+    return guesses

@@ -137,11 +137,8 @@ def _clock(found: re.Match[str]) -> datetime.timedelta | None:
     hour, minute, second = int(found["hour"]), int(found["minute"]), float((found["second"] or "0").replace(",", "."))
     if half := found["half"] or found["meridiem"]:
         hour = hour % 12 + (12 if half in ("p", "下午") else 0)
-    return (
-        datetime.timedelta(hours=hour, minutes=minute, seconds=second)
-        if (hour, minute, second) <= (24, 0, 0) and max(minute, second) < 60
-        else None
-    )
+    is_a_time = (hour, minute, second) <= (24, 0, 0) and max(minute, second) < 60
+    return datetime.timedelta(hours=hour, minutes=minute, seconds=second) if is_a_time else None
 
 
 def _zone(text: str | None) -> datetime.timedelta | None:

@@ -1,1 +1,0 @@
-"""The Responses wire format."""
