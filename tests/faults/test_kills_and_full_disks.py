@@ -66,7 +66,13 @@ def test_a_kill_at_any_step_loses_no_message_and_repeats_no_call(trials):
         assert [file["name"] for file in stored(outcome, "attachments", "user")[0]] == ["bill.csv"], outcome["step"]
 
     places = {outcome["place"] for outcome in found}
-    assert {"uploads.save", "hosted.post", "streaming.stream_reply", "loop._run", "hosted.answer"} <= places
+    assert {
+        "files.save",
+        "conversation.post",
+        "streaming.stream_reply",
+        "loop._run",
+        "conversation.post_answer",
+    } <= places
     interrupted = Counter(
         (event["toolName"], bool(noted(outcome, "ran")))
         for outcome in found

@@ -201,9 +201,9 @@ async def test_a_turn_that_another_process_runs_is_seen(bench, site):
 async def test_a_message_that_crosses_the_deletion_of_its_conversation_is_refused(site, monkeypatch):
     path, store, add = await site.new(), site.runtime.stores.conversations, Inbox.add
 
-    def add_too_late(inbox, accepted):
+    def add_too_late(inbox, accepted, **options):
         store.delete(ConversationSpec("local", path.rpartition("/")[2]))
-        return add(inbox, accepted)
+        return add(inbox, accepted, **options)
 
     monkeypatch.setattr(Inbox, "add", add_too_late)
     refused = await site.client.post(f"{path}/messages", json={"text": "Hello"})

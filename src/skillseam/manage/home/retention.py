@@ -24,7 +24,7 @@ RUNS_DAYS = 30
 log = logging.getLogger(__name__)
 
 
-async def tidy(stores: Stores, turns: Turns, days: float | None) -> Counter[str]:
+async def tidy(stores: Stores, turns: Turns, retention_days: float | None) -> Counter[str]:
     """Gives how many went, by kind. Each step can be repeated, so a second process or a crash does no harm."""
     now, home, removed = time.time(), stores.home, Counter[str]()
     for kind, pattern, days in (
@@ -34,14 +34,14 @@ async def tidy(stores: Stores, turns: Turns, days: float | None) -> Counter[str]
         removed[kind] = await asyncio.to_thread(_remove_idle, home, pattern, now - days * DAY)
     with stores.database.sole("tidy") as ours:
         if ours:
-            removed += await _tidy_stores(stores, turns, days, now)
+            removed += await _tidy_stores(stores, turns, retention_days, now)
     await asyncio.to_thread(stores.database.drop_log)  # A reader may have held it when a conversation was deleted.
     if removed := +removed:
         log.info("tidied", extra={"fields": {"removed": dict(removed)}})
     return removed
 
 
-async def _tidy_stores(stores: Stores, turns: Turns, days: float | None, now: float) -> Counter[str]:
+async def _tidy_stores(stores: Stores, turns: Turns, retention_days: float | None, now: float) -> Counter[str]:
     removed, unsent_since = Counter[str](), now - UNSENT_DAYS * DAY
     uploads = await asyncio.to_thread(stored_uploads, stores.home, stores.files)
     waiting, in_use = set(stores.conversations.waiting()), set[str]()
@@ -52,7 +52,7 @@ async def _tidy_stores(stores: Stores, turns: Turns, days: float | None, now: fl
         else:
             await _drop(stores, folder)
             removed["uploads"] += 1
-    due = ageing.due(unsent_since, None if days is None else now - days * DAY)
+    due = ageing.due(unsent_since, None if retention_days is None else now - retention_days * DAY)
     for key in await asyncio.to_thread(ageing.keys_where, stores.database, due):
         if key in in_use or (spec := stores.conversations.spec(key)) is None:
             continue
