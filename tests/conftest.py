@@ -80,7 +80,9 @@ def context(tmp_path):
 @pytest.fixture
 async def bench(tmp_path, scratch_home, monkeypatch):
     from support.bench import Bench
+    from support.schema import replaying_migrations
 
+    replaying_migrations(monkeypatch)
     # With many skills the ranker would fetch its model.
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     bench = Bench(tmp_path)

@@ -42,7 +42,8 @@ async def shared_service():
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def service(shared_service, scratch_home):
-    await collect(shared_service.stream(CAPITAL))
+    if MODEL not in shared_service._engines:
+        await collect(shared_service.stream(CAPITAL))
     return shared_service
 
 

@@ -1,10 +1,10 @@
-import subprocess
-import sys
+from pathlib import Path
 
 import pexpect
 import pytest
+from support.command import COMMAND, run
 
-PROGRAM = [sys.executable, "-m", "skillseam", "skills", "setup"]
+PROGRAM = [*COMMAND, "skills", "setup"]
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def add_skill(tmp_path, monkeypatch):
 
 
 def setup(*arguments):
-    return subprocess.run([*PROGRAM, *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return run(["skills", "setup", *arguments], Path.cwd(), "")
 
 
 def at_terminal(*arguments):

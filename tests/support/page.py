@@ -15,11 +15,12 @@ DESKTOP, PHONE = {"width": 1280, "height": 860}, {"width": 375, "height": 740}
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _ON_A_MAC = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-# The first three would start renderers for each context. This list replaces Playwright's, so the rest are from that.
+# The first two would start renderers for each context. This list replaces Playwright's, so the rest are from that.
 _UNUSED = (
-    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
-    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,MediaRouter,PaintHolding,"
-    "OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,LensOverlay,AimEnabled"
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,"
+    "LensOverlay,MediaRouter,PaintHolding,ThirdPartyStoragePartitioning,AvoidCorsURLLoaderRestartOnRedirect,"
+    "SuppressFullscreenFromUnfocusedView,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch"
 )
 _NO_OTHER_HOST = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
@@ -65,6 +66,12 @@ class Chromium:
         page = await context.new_page()
         await page.goto(path)
         return page
+
+    def expect_faults(self, words):
+        """Takes out those with these words, of which there must be one. Any other still fails the test."""
+        others = [fault for fault in self.faults if words not in fault]
+        assert others != self.faults
+        self.faults = others
 
     def _heard(self, message):
         # Chromium logs every refusal and lost connection, which the pages handle.

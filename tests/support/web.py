@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import ssl
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import httpx2
@@ -11,6 +12,8 @@ from skillseam.server.chores import worker_chores
 from skillseam.server.serving import Server
 
 ENDS = ("final", "error", "cancelled", "question")
+# The servers speak plain HTTP, and a client would otherwise load every certificate of the system.
+NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def key_in(html):
@@ -25,7 +28,9 @@ class Site:
 
     def client_with(self, token):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+        return httpx2.AsyncClient(
+            base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=NO_CERTIFICATES
+        )
 
     @property
     def link(self):

@@ -49,5 +49,4 @@ async def test_an_html_or_svg_artifact_cannot_act_as_the_user(bench, site, chrom
         await page.goto(f"{path}/files/{name}?inline=true")
         assert await page.evaluate("[origin, document.title]") == ["null", ""]
     assert (await site.client.get(path)).status_code == 200
-    assert chromium.faults and all("Blocked script execution" in fault for fault in chromium.faults)
-    chromium.faults.clear()
+    chromium.expect_faults("Blocked script execution")

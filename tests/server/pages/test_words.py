@@ -80,7 +80,8 @@ def test_the_cookie_comes_before_the_browsers_wish(accepted, cookie, language):
 
 
 async def test_a_refusal_is_in_the_readers_language(site):
-    response = await site.client_with(None).get("/api/me", headers={"Accept-Language": "zh-CN"})
+    async with site.client_with(None) as nobody:
+        response = await nobody.get("/api/me", headers={"Accept-Language": "zh-CN"})
     error = response.json()["error"]
     assert (error["code"], error["message"][-1], error["fix"][-1]) == ("token_invalid", "。", "。")
 

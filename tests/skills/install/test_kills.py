@@ -1,4 +1,4 @@
-"""A real process is killed before each of its changes to the disk in turn."""
+"""A real process is killed before each of its changes to the disk in turn, or by default before every second one."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ from support.registry import skill_files
 
 # It forks for each kill, so that the imports are paid for once.
 DRIVER = """
-import asyncio, itertools, json, os, shutil, signal, sys
+import asyncio, gc, itertools, json, os, shutil, signal, sys
 from pathlib import Path
 from skillseam import Runtime
 from skillseam.protocol.capability import Capability
@@ -18,6 +18,7 @@ from skillseam.skills.service import installer_token
 from skillseam.skills.install.source import parse_source
 
 job, source, home = sys.argv[1], sys.argv[2], Path(os.environ["SKILLSEAM_HOME"])
+gc.set_threshold(100_000)
 saved = shutil.copytree(home, home.with_name("saved"))
 if job == "update without exchange":
     shelf.exchange = lambda *_: False
@@ -56,7 +57,7 @@ async def warm_up():
 
 asyncio.run(warm_up())
 print(json.dumps(asyncio.run(state())), flush=True)
-for kill_at in itertools.count():
+for kill_at in itertools.count(step=int(sys.argv[3])):
     shutil.rmtree(home)
     shutil.copytree(saved, home)
     if not (child := os.fork()):
@@ -74,7 +75,7 @@ def of_skill(files, name):
 
 
 @pytest.mark.parametrize("job", ["install", "update", "update without exchange", "remove"])
-async def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(shop, bench, job):
+async def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(shop, bench, job, trials):
     def write(body):
         return shop.write("kit", skill_files("a", body, under="a", x_md=body) | skill_files("b", body, under="b"))
 
@@ -85,7 +86,10 @@ async def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(shop, bench, j
         (bench.home / "keys.json").write_text(json.dumps(keys))
     await shop.runtime.aclose()
     done = subprocess.run(
-        [sys.executable, "-c", DRIVER, job, write("New.")], capture_output=True, text=True, timeout=500
+        [sys.executable, "-c", DRIVER, job, write("New."), trials("2", "1")],
+        capture_output=True,
+        text=True,
+        timeout=500,
     )
     assert done.returncode == 0, done.stderr
 

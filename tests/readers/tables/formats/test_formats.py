@@ -263,7 +263,7 @@ def test_libreoffice_computes_formulas_and_follows_no_link(files):
             requests.append(self.rfile.readline())
 
     with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         fetch = f'=_xlfn.WEBSERVICE("http://127.0.0.1:{server.server_port}/")'
         table = files.read(files.workbook([["Units", "Amount", "Link"], [3, "=A2*2.5", fetch]]))
         server.shutdown()
