@@ -212,7 +212,7 @@ class Conversation:
         """Take back a turn's changes to a bound folder, by default the latest's. `force` overwrites later edits."""
         if self._served:
             self._served.rules.check_folder(self.spec)
-        async with self._turns.alone(self.spec):
+        async with self._turns.locks.alone(self.spec):
             report = await asyncio.to_thread(undo_turn, self._workspace, turn, force=force)
         self._live.conversations_changed(self.spec.owner)
         return report

@@ -2,16 +2,14 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
-from weakref import WeakValueDictionary
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from skillseam.chat.journal import Journal
 from skillseam.chat.loop import advance, close_turn
@@ -22,12 +20,13 @@ from skillseam.chat.turn import Turn, attachments_in
 from skillseam.conversations.calls import Calls
 from skillseam.conversations.intake import STOPPED, Intake
 from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.locks import Locks
 from skillseam.conversations.recent import RecentTurns
 from skillseam.conversations.senders import Sender, Senders
 from skillseam.observing.turns import ObservedExecutor, observed_model, observed_turn
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, full_disk
-from skillseam.protocol.events import Ending, Event, Failed, Notice, Progress, StoredEvent, User
+from skillseam.protocol.events import Ending, Event, Failed, Notice, StoredEvent, User
 from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.text import well_formed
@@ -42,8 +41,6 @@ from skillseam.store.reserve import lacks_room
 from skillseam.store.stores import make_folders
 from skillseam.store.transcript import SqlTranscript
 from skillseam.system.tasks import stop
-
-LOCK_POLL_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +78,7 @@ class Turns:
         """`catch_up` brings what other machines have installed."""
         self._settings, self._calls, self._ranker, self._live, self._catch_up = settings, calls, ranker, live, catch_up
         self._stores, self._seams = calls.stores, calls.seams
-        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.locks = Locks(calls.stores)
         self.recent = RecentTurns()
         self.senders = Senders(settings.cache / "senders")
         self.learned_traits: dict[str, ModelTraits] = {}
@@ -137,7 +134,10 @@ class Turns:
                 await ending(journal)
 
         try:
-            async with self.alone(spec, sender), self._opened(spec, handover, sender) as journal:
+            async with (
+                self.locks.alone(spec, sender.show if sender else None),
+                self._opened(spec, handover, sender) as journal,
+            ):
                 await intake.begin(journal)
                 if not sender or intake.acted:
                     await self._to_its_end(spec, journal, handover, sender or Sender())
@@ -164,7 +164,7 @@ class Turns:
         async def close() -> None:
             journal = self._journal(spec, self._stores.transcript(spec))
             # A turn whose lock is held is another process's, and is left to it.
-            with suppress(Timeout), self._lock(spec).acquire(blocking=False):
+            with suppress(Timeout), self.locks.file_lock(spec).acquire(blocking=False):
                 await journal.load()
                 if journal.turn and journal.turn.user.seq == turn:
                     await close_turn(journal, STOPPED, after_crash=True)
@@ -182,7 +182,7 @@ class Turns:
 
     async def delete(self, spec: ConversationSpec) -> None:
         async def delete_rows() -> None:
-            async with self.alone(spec):
+            async with self.locks.alone(spec):
                 self._stores.conversations.delete(spec)
                 self.recent.forget(spec.key)
 
@@ -198,34 +198,6 @@ class Turns:
         await stop(self.running)
         self.senders.close()
 
-    @asynccontextmanager
-    async def alone(self, spec: ConversationSpec, sender: Sender | None = None) -> AsyncIterator[None]:
-        """The file's lock dies with its process, so whoever holds it knows that an open turn is nobody's."""
-        queue, told = self._queues.setdefault(spec.key, asyncio.Lock()), False
-
-        def tell() -> None:
-            nonlocal told
-            if sender and not told:
-                sender.show(Progress(text=msg("Waiting for this conversation's current turn to end.")))
-            told = True
-
-        if queue.locked():
-            tell()
-        async with queue, AsyncExitStack() as held:
-            while True:
-                try:
-                    lock = held.enter_context(self._lock(spec).acquire(blocking=False))
-                    break
-                except Timeout:
-                    tell()
-                    await asyncio.sleep(LOCK_POLL_SECONDS)
-            os.utime(Path(lock.lock_file).parent)
-            yield
-
-    def _lock(self, spec: ConversationSpec) -> FileLock:
-        (private := self._stores.workspace_of(spec).private).mkdir(parents=True, exist_ok=True)
-        return FileLock(private / "turn.lock", thread_local=False)
-
     def _claimed(self, spec: ConversationSpec, handover: Handover) -> SqlTranscript:
         transcript = self._stores.transcript(spec)
         if handover.writer is not None:
@@ -235,7 +207,7 @@ class Turns:
     @asynccontextmanager
     async def _without_files(self, spec: ConversationSpec, handover: Handover) -> AsyncIterator[Journal]:
         """Enough to end a turn, which must be possible whatever has become of the file store."""
-        async with self.alone(spec):
+        async with self.locks.alone(spec):
             journal = self._journal(spec, self._claimed(spec, handover))
             await journal.load()
             yield journal
