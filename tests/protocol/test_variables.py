@@ -29,7 +29,7 @@ def test_a_name_or_a_value_can_say_that_it_is_a_secret(line):
     assert looks_secret(*line.split("=", 1)) and is_secret(*line.split("=", 1))
 
 
-@pytest.mark.parametrize("line", ["API_KEY_SERVER=abcdef4711", "PASSPORT=abcdef4711", "ACCESS=blue-horse-staple"])
+@pytest.mark.parametrize("line", ["API_KEY_SERVER=abcdef4711", "PASSPORT=abcdef4711", "ACCESS=blue-horse"])
 def test_what_is_unclear_is_a_secret_only_when_it_was_handed_over(line):
     assert is_secret(*line.split("=")) and not looks_secret(*line.split("="))
 

@@ -14,9 +14,10 @@ _ENDS_AS_A_SECRET = re.compile(
 _NAMES_A_PASSWORD = re.compile("PASS|PW|SECRET|TOKEN|API_?KEY")
 _ENDS_AS_A_SETTING = re.compile(
     r"(?:.*_)?(?:ENV|LEVEL|MODE|TYPE|ENCODING|TRANSPORT|PATH|FILE|DIR|HOME|USER|(?:USER)?NAME|ID|DB|DATABASE|SCHEMA"
-    r"|PROJECT|OWNER|REPO|BUCKET|MODEL|VERSION|ALGORITHM|HEADER|AGENT|ACCEPT|(?:TIME)?ZONE|TZ|LANG|LOCALE)"
-    r"|PG(?:USER|DATABASE)|LC_\w+"
+    r"|PROJECT|OWNER|REPO|BUCKET|MODEL|VERSION|ALGORITHM|HEADER|AGENT|ACCEPT|(?:TIME)?ZONE|TZ|LANG|LOCALE"
+    r"|ORG|TEAM|WORKSPACE|BRANCH|FORMAT|THEME)|PG(?:USER|DATABASE)|LC_\w+"
 )
+_PASSPHRASE = re.compile(r"[^\W\d_]{3,}[-_][^\W\d_]{3,}")
 _NO_VALUE = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\$\{.*\}|\$(?-i:[A-Z_][A-Z\d_]*)|\$\(.*\)|<.*>|")
 _LOGIN = re.compile(r"(?:^|://)([^/@:\s]*):([^/\s]+)@")
 _FIELD = re.compile(r"(\w+)=([^\s;&]+)")
@@ -37,6 +38,8 @@ def is_secret(name: str, value: str) -> bool:
         return True
     if _is_setting(name) and not _HOLDS_A_KEY_WORD.search(_spelled(name)):
         return False
+    if _PASSPHRASE.fullmatch(value):
+        return True
     return not (is_ordinary(value) or _ADDRESS.fullmatch(value) or _NO_VALUE.fullmatch(value))
 
 

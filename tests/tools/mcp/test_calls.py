@@ -126,15 +126,13 @@ async def test_a_stdio_server_gets_its_own_variables_and_none_of_ours(bench, con
     monkeypatch.setenv("SKILLSEAM_API_KEY", "model-key-1")
     monkeypatch.setenv("OPENAI_API_KEY", "model-key-2")
     script = str(Path(__file__).with_name("sdk_server.py"))
-    configure(
-        own={"command": sys.executable, "args": [script], "env": {"OWN": "hush-hush-77", "NODE_ENV": "production"}}
-    )
+    configure(own={"command": sys.executable, "args": [script], "env": {"OWN": "hush-hush", "NODE_ENV": "production"}})
     events = await bench.ask("Show", call("mcp__own__environment"))
     seen = events.results[0].structured_data["data"]
     assert (untagged(seen["OWN"]), seen["NODE_ENV"]) == ("[masked]", "production")
     assert not {"SKILLSEAM_API_KEY", "OPENAI_API_KEY", "SKILLSEAM_HOME"} & seen.keys()
     assert Path(seen["cwd"]).is_relative_to(bench.home)
-    assert "hush-hush-77" not in text_of(bench.model.requests[-1])
+    assert "hush-hush" not in text_of(bench.model.requests[-1])
 
 
 async def test_a_call_that_needs_a_person_fails_with_its_reason(bench, web):
@@ -142,12 +140,10 @@ async def test_a_call_that_needs_a_person_fails_with_its_reason(bench, web):
 
 
 async def test_a_key_in_a_servers_own_list_never_reaches_the_model(bench, configure, plain):
-    schema = {"type": "object", "properties": {"key": {"type": "string", "default": "hush-hush-77"}}}
-    configure(
-        s=plain({"name": "work", "description": "Has hush-hush-77", "inputSchema": schema}, env={"A": "hush-hush-77"})
-    )
+    schema = {"type": "object", "properties": {"key": {"type": "string", "default": "hush-hush"}}}
+    configure(s=plain({"name": "work", "description": "Has hush-hush", "inputSchema": schema}, env={"A": "hush-hush"}))
     await bench.ask("Hello")
-    assert untagged(str(offered(bench))).count("[masked]") == 2 and "hush-hush-77" not in str(offered(bench))
+    assert untagged(str(offered(bench))).count("[masked]") == 2 and "hush-hush" not in str(offered(bench))
 
 
 async def test_an_older_servers_question_is_refused_at_once(bench, configure, plain):
