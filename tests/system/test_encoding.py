@@ -35,6 +35,7 @@ TABLES = {
         ("Miasto\nŁódź\nWrocław\n", "cp1250"),
         ("José,1\n", "cp1252"),
         ("item,price\nTea,£5\n", "cp1252"),
+        ("Date,Text,Amount\n2024-03-01,Fuel,£45.10\n2024-03-02,Books,£22.00\n2024-03-08,Train,£31.20\n", "cp1252"),
         ("Größe;Menge\n", "latin-1"),
         ("Müller,Köln,Straße\n", "mac_roman"),
         ("σ,μ,Ελλάδα,да,½°\n", "utf-8"),
@@ -62,7 +63,11 @@ def test_a_table_is_read_in_its_own_alphabet_however_many_figures_it_has(codec, 
 
 
 @pytest.mark.parametrize(
-    "data", ["price\n£5\n£120\n".encode("cp1252"), "北京,上海,".encode() + b"\xff" + ",广州".encode()]
+    "data",
+    [
+        "price\n£5\n£120\n".encode("cp1252"),
+        "北京,上海,".encode() + b"\xff" + ",广州".encode(),
+    ],
 )
 def test_a_guess_from_no_real_words_is_a_warning(data):
     assert "uncertain" in decode_text(data)[1].warnings[0]

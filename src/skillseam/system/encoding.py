@@ -3,19 +3,21 @@
 import codecs
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 
-# Among all that chardet knows, a rare code page often wins a short Western file.
+# Among all that chardet knows, a rare code page often wins a short Western file: cp850 takes £ for ú.
 _CANDIDATES = (
     "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "ascii",
-    "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "cp874", "koi8-r", "cp850", "mac-roman",
+    "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949", "cp874", "koi8-r", "mac-roman",
     "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258",
-    "iso8859-1", "iso8859-2", "iso8859-7", "iso8859-8",
+    "iso8859-2", "iso8859-7", "iso8859-8",
 )  # fmt: skip
 # Programs write the wider encoding under the narrower one's name.
 _SUPERSETS = {
@@ -26,15 +28,16 @@ _SUPERSETS = {
     "euc_kr": "cp949",
     "utf-8": "utf-8-sig",
 }
-_DOUBTFUL_BELOW = 0.015
+_DOUBTFUL_BELOW = 0.025
 """chardet gives real words a few hundredths or more, and signs such as £ or a damaged file less."""
 _HEAD_BYTES = 4096
-_SAMPLE_BYTES = 16_384
+_SAMPLE_WORDS = 4096
+_BYTES_BEFORE = 30
 _CHUNK_BYTES = 1 << 20
 _DECLARATION = re.compile(rb"\A\xef\xbb\xbf|<(?:meta[^<>]+charset|\?xml[^<>]+encoding)[^<>]+>", re.I)
 # No candidate uses a byte below "0" inside a character, so these words begin and end between characters.
-_FOREIGN_END = re.compile(rb"[\x80-\xff][\x30-\xff]*")
-_ASCII_START = re.compile(rb"[\x30-\x7f]*\Z")
+_FOREIGN = re.compile(rb"[\x80-\xff][\x30-\xff]*")
+_WORD = re.compile(rb"[A-Za-z\x80-\xff][\x30-\xff]*")
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -84,29 +87,29 @@ def _detected(sample: bytes) -> tuple[str, float]:
         return "utf-8", 1.0
     import chardet
 
-    found = chardet.detect(sample, include_encodings=_CANDIDATES, prefer_superset=True, compat_names=False)
-    is_ascii = found["encoding"] == "cp1252" and sample.isascii()  # The superset that we want for it is UTF-8.
-    if found["confidence"] < _DOUBTFUL_BELOW and not (sample.isascii() or re.search(rb"[\x80-\xff]{2}", sample)):
-        return "cp1252", found["confidence"]  # Lone signs such as £ speak no language, and chardet's pick is chance.
-    return "utf-8" if is_ascii else found["encoding"] or "utf-8", found["confidence"]
+    found = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8"), found["confidence"]
 
 
 def _sample(stream: BinaryIO, head: bytes) -> bytes:
-    """What chardet is shown: a page's declaration, and the first words that are not ASCII, wherever they are.
+    """What chardet is shown of a file of any size: a page's declaration, and the words around what is not ASCII.
 
-    Given a whole table, it would judge by the figures, and take a Chinese header for Big5 or a Russian one for Thai.
+    Given a table's figures too, it takes a Chinese header for Big5 and a Russian one for Thai.
     """
     if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return head  # Wide characters cannot be cut into words.
     stream.seek(0)
-    words = bytearray()
-    while len(words) < _SAMPLE_BYTES and (chunk := stream.read(_CHUNK_BYTES) + stream.readline(_CHUNK_BYTES)):
-        for end in () if chunk.isascii() else _FOREIGN_END.finditer(chunk):
-            start = _ASCII_START.search(chunk, max(0, end.start() - 30), end.start())
-            words += (start[0] if start else b"") + end[0] + b" "
-            if len(words) >= _SAMPLE_BYTES:
-                break
-    return b"".join(_DECLARATION.findall(head)) + words[:-1] if words else b""
+    words = b" ".join(islice(_foreign_words(stream), _SAMPLE_WORDS))
+    return b"".join(_DECLARATION.findall(head)) + words if words else b""
+
+
+def _foreign_words(stream: BinaryIO) -> Iterator[bytes]:
+    while chunk := stream.read(_CHUNK_BYTES) + stream.readline(_CHUNK_BYTES):
+        taken = 0
+        for foreign in () if chunk.isascii() else _FOREIGN.finditer(chunk):
+            line_start = chunk.rfind(b"\n", taken, foreign.start())
+            yield from _WORD.findall(chunk, max(taken, line_start, foreign.start() - _BYTES_BEFORE), foreign.end())
+            taken = foreign.end()
 
 
 def _codec(label: str, head: bytes) -> str:
