@@ -69,15 +69,15 @@ class Trial:
 
 
 async def signal_in_mid_command(trial, share, worker, ledger, sign):
-    """Holds the commands of new conversations until this worker has begun one, and gives that conversation."""
+    """Holds new commands until this worker has begun a conversation's first, and gives that conversation."""
     (hold := ledger.with_name("hold")).touch()
-    first = len(trial.talks)
+    size = ledger.stat().st_size
     trial.begin(share)
     while True:
-        begun = {int(mark.split("-")[2]) for mark in ledger.read_text().split()}
+        begun = {int(mark.split("-")[2]) for mark in ledger.read_text()[size:].split() if mark.endswith("-0")}
         for file in worker.home.glob("conversations/*/workspace/given.txt"):
             with suppress(FileNotFoundError):
-                if (number := int(file.read_text().removeprefix("given ") or -1)) >= first and number in begun:
+                if (number := int(file.read_text().removeprefix("given ") or -1)) in begun:
                     worker.process.send_signal(sign)
                     hold.unlink()
                     return trial.talks[number]
