@@ -4,7 +4,6 @@ import grimp
 def test_no_module_imports_itself_by_way_of_others():
     """Imports inside a function, or only for the type checker, count too."""
     graph = grimp.build_graph("skillseam", cache_dir=None)
-    graph.remove_import(importer="skillseam.cli.terminal", imported="skillseam.cli.cards")  # Not mended yet.
     circles = [
         " -> ".join((module, *graph.find_shortest_chain(imported, module)))
         for module in sorted(graph.modules)

@@ -6,7 +6,6 @@ from support.masks import untagged
 from support.scripted import call, text_of
 
 from skillseam import CallContext, Text, tool
-from skillseam.cli.common import skill_admin
 
 SHEETS = {"skillseam": {"type": "document", "fileTypes": [".csv", ".tsv", ".xlsx"]}}
 ASKED = "使用 sheet-kit 这个 skill，帮我分析下"
@@ -102,7 +101,7 @@ async def test_changes_take_effect_on_the_next_turn_and_are_announced(bench):
     shutil.rmtree(gone)
     bench.skill("edited", description="Now about owls.")
     bench.skill("added")
-    await skill_admin(runtime).set_enabled("toggled", False)
+    await runtime.skill_admin().set_enabled("toggled", False)
     events = await bench.turn(chat, "Two", call("skill_use", skill="toggled"), call("skill_use", skill="added"))
     (change,) = events.of("skills_changed")
     assert (change.added, sorted(change.removed), change.changed) == (("added",), ["gone", "toggled"], ("edited",))
@@ -148,7 +147,7 @@ async def test_a_saved_key_is_masked_in_all_that_is_stored_streamed_or_sent(benc
 
     bench.skill("mail")
     runtime = bench.runtime(tools=[leak])
-    await skill_admin(runtime).set_variable("mail", "MAIL_TOKEN", secret)
+    await runtime.skill_admin().set_variable("mail", "MAIL_TOKEN", secret)
     events = await bench.turn(runtime.conversation(), f"My key is {secret}", call("leak"), reply)
     assert "Bearer [masked]" in untagged(events[-1].text)
     assert untagged(events.of("tool_status")[0].text) == "using [masked]"

@@ -10,7 +10,6 @@ from support.scripted import call, text_of
 from support.tools import Door
 
 from skillseam import ModelTraits
-from skillseam.cli.common import skill_admin
 
 
 def stdout_of(events):
@@ -25,7 +24,7 @@ async def test_the_namesake_that_is_listed_under_the_bare_name_is_the_one_that_r
     runtime = bench.runtime(skills=None)
     steps = call("skill_use", skill="report"), call("shell_run", command="python3 scripts/main.py")
     events = await bench.turn(runtime.conversation(), "Go", *steps)
-    listed = (await skill_admin(runtime).status("report")).capability
+    listed = (await runtime.skill_admin().status("report")).capability
     assert Path(listed.path).is_relative_to(bench.root) and str(scratch_home) in "".join(listed.warnings)
     assert "Follow the project." in text_of(bench.model.requests[-1]) and stdout_of(events)[-1] == "project\n"
 

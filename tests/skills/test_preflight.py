@@ -78,7 +78,7 @@ async def test_a_saved_key_belongs_to_its_skill_and_not_to_the_name(bench):
     assert (await preflight(bench)).status == "ready"
     nearer = bench.file("nearer/s/SKILL.md", (bench.skills / "s/SKILL.md").read_text()).parents[1]
     runtime = bench.runtime(skills=[nearer, bench.skills])
-    assert (await skill_admin(runtime).status("s")).preflight.status == "blocked_missing_env"
+    assert (await runtime.skill_admin().status("s")).preflight.status == "blocked_missing_env"
 
 
 async def test_the_users_own_variable_must_be_allowed_and_ours_never_is(bench, monkeypatch):

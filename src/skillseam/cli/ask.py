@@ -1,4 +1,4 @@
-"""`skillseam ask`: one turn."""
+"""`skillseam ask` and `skillseam chat`: one turn, or a conversation at the terminal."""
 
 from __future__ import annotations
 
@@ -41,3 +41,22 @@ def ask(
         offer_choice_of_model(model, agent)
     on_error = print_error_event if as_json else print_error
     common.run(job, on_error=on_error, conversation=conversation, model=model, project=workspace)
+
+
+def chat(
+    attachments: Attachments = None,
+    conversation: ConversationId = None,
+    workspace: WorkspaceFolder = None,
+    agent: Agent = None,
+    model: Model = None,
+    yes: Yes = False,
+) -> None:
+    """Chat at the terminal. /help lists what you can type."""
+    from skillseam.cli.chat_shell import ChatShell
+    from skillseam.cli.first_run import offer_choice_of_model
+
+    async def job(runtime: Runtime) -> None:
+        await ChatShell(runtime, conversation, workspace, agent, yes).run(attachments or [])
+
+    offer_choice_of_model(model, agent)
+    common.run(job, conversation=conversation, model=model, project=workspace)

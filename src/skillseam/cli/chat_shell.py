@@ -11,7 +11,6 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import InMemoryHistory
 from rich.console import Console
 
-from skillseam.cli import common
 from skillseam.cli.cards import grid, plain
 from skillseam.cli.driving import drive
 from skillseam.cli.skills.views import print_skills
@@ -53,7 +52,8 @@ class ChatShell:
     async def run(self, files: list[Path]) -> None:
         self._files = check_files(files)
         self._note(f"{self._chat.model}, conversation {self._chat.id}. /help lists commands; Ctrl-C cancels a turn.")
-        if await self._replay():
+        if events := await self._chat.events():
+            TurnView.replay(events)
             await drive(self._chat, self._chat.resume(can_ask=at_terminal(), yes=self._yes), yes=self._yes)
         reader = PromptSession[str](history=await self._recall(), completer=self._completer) if at_terminal() else None
         while True:
@@ -87,9 +87,9 @@ class ChatShell:
             self._files += check_files(_paths_in(rest))
             self._note(f"Your next message carries: {', '.join(file.name for file in self._files)}")
         elif command == "/history":
-            await self._replay()
+            TurnView.replay(await self._chat.events())
         elif command == "/skills":
-            print_skills(await common.skill_admin(self._runtime, self._chat.agent).statuses())
+            print_skills(await self._runtime.skill_admin(agent=self._chat.agent).statuses())
         elif command == "/retry":
             await drive(self._chat, self._chat.retry(can_ask=at_terminal(), yes=self._yes), yes=self._yes)
         elif command == "/rename":
@@ -113,12 +113,6 @@ class ChatShell:
             self._files = [file for file in self._files if os.access(file, os.R_OK)]
             raise
         self._files = []
-
-    async def _replay(self) -> bool:
-        view, events = TurnView(replay=True), await self._chat.events()
-        for event in events:
-            view.show(event)
-        return bool(events)
 
     async def _recall(self) -> InMemoryHistory:
         """The arrow keys recall from the transcripts, so a deleted conversation leaves no second copy."""

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from skillseam.cli.terminal import print_error
+from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -18,10 +21,13 @@ if TYPE_CHECKING:
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
     from skillseam.store.conversations import ConversationInfo
+    from skillseam.team.temporal.schedules import Schedules
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 # `readable=False` leaves the check to us, which says how to mend it.
 Attachments = Annotated[
@@ -39,6 +45,30 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve what a skill's c
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 User = Annotated[str | None, typer.Option("--user", metavar="NAME", help="Act for this user of the team.")]
 SkillKey = Annotated[str, typer.Argument(metavar="KEY", help="A skill's key, as `skills list` shows it.")]
+
+
+class Commands(typer.Typer):
+    """A command may be `async`. It then gets a Runtime as its first argument, and what it returns is its exit code."""
+
+    def command(self, *args: Any, **options: Any) -> Callable[[Command], Command]:
+        register = super().command(*args, **options)
+
+        def add(work: Command) -> Command:
+            register(_in_runtime(work) if inspect.iscoroutinefunction(work) else work)
+            return work
+
+        return add
+
+
+def _in_runtime(work: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    def command(**given: Any) -> None:
+        run(partial(work, **given))
+
+    # Typer reads the options from the signature. Runtime itself is too heavy to import for that.
+    _, *options = inspect.signature(work, eval_str=True, locals={"Runtime": object}).parameters.values()
+    command.__name__, command.__doc__ = work.__name__, work.__doc__
+    command.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    return command
 
 
 def run(
@@ -59,11 +89,10 @@ def run(
 
     async def in_runtime() -> int | None:
         async with Runtime(**runtime_options) as runtime:
-            folder = _bound_folder(runtime, conversation)
-            if folder is None or runtime_options.get("project"):
+            stored = stored_conversation(runtime, conversation) if conversation else None
+            if not (stored and stored.workspace) or runtime_options.get("project"):
                 return await job(runtime)
-        runtime_options["project"] = folder
-        async with Runtime(**runtime_options) as runtime:
+        async with Runtime(**runtime_options | {"project": stored.workspace}) as runtime:
             return await job(runtime)
 
     try:
@@ -92,6 +121,13 @@ async def temporal_client(runtime: Runtime) -> Client:
     return await connect(runtime.settings)
 
 
+async def schedules_of(runtime: Runtime) -> Schedules:
+    client = await temporal_client(runtime)
+    from skillseam.team.temporal.schedules import Schedules
+
+    return Schedules(runtime.settings, runtime.stores, client)
+
+
 def owner_of(runtime: Runtime, user: str | None) -> str:
     """The id that `--user` stands for."""
     from skillseam.seams.context import DEFAULT_USER
@@ -100,15 +136,20 @@ def owner_of(runtime: Runtime, user: str | None) -> str:
 
 
 def stored_conversation(runtime: Runtime, conversation_id: str, user: str | None = None) -> ConversationInfo | None:
-    from skillseam.protocol.text import well_formed
 
     return runtime.stores.conversations.get(owner_of(runtime, user), well_formed(conversation_id))
 
 
-def _bound_folder(runtime: Runtime, conversation_id: str | None) -> str | None:
-    stored = stored_conversation(runtime, conversation_id) if conversation_id else None
-    return stored.workspace if stored else None
+def skill_admin(runtime: Runtime, user: str | None) -> SkillAdmin:
+    return runtime.skill_admin(owner_of(runtime, user))
 
 
-def skill_admin(runtime: Runtime, agent: str | None = None, *, user: str | None = None) -> SkillAdmin:
-    return runtime.skill_admin(owner_of(runtime, user), agent)
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], *, if_empty: str = "") -> None:
+    if not rows and if_empty:
+        print(if_empty)
+        return
+    from rich.console import Console
+
+    from skillseam.cli.cards import grid
+
+    Console().print(grid(columns, rows))

@@ -7,74 +7,57 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import AsJson, User, Yes
-from skillseam.cli.terminal import at_terminal, print_json, print_table, printable
+from skillseam.cli.common import AsJson, User, Yes, print_table
+from skillseam.cli.terminal import at_terminal, print_json, printable
 
 if TYPE_CHECKING:
     from skillseam.conversations.conversation import Conversation
     from skillseam.runtime import Runtime
 
-app = typer.Typer(help="List, read, change and delete conversations.", no_args_is_help=True)
+app = common.Commands(help="List, read, change and delete conversations.", no_args_is_help=True)
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `conversations list` shows it.")]
 
 
 @app.command("list")
-def list_conversations(as_json: AsJson = False, user: User = None) -> None:
+async def list_conversations(runtime: Runtime, as_json: AsJson = False, user: User = None) -> None:
     """List them, latest first."""
-
-    async def job(runtime: Runtime) -> None:
-        found = runtime.conversations(user=common.owner_of(runtime, user))
-        if as_json:
-            return print_json([info.to_json() for info in found])
-        rows = [[info.id, f"{info.updated_at.astimezone():%Y-%m-%d %H:%M}", info.title] for info in found]
-        return print_table(
-            ["ID", "Last used", "Title"], rows, if_empty="No conversations yet. `skillseam chat` starts one."
-        )
-
-    common.run(job)
-
-
-@app.command()
-def show(conversation_id: Id, as_json: AsJson = False, user: User = None) -> None:
-    """Show one as it happened."""
+    found = runtime.conversations(user=common.owner_of(runtime, user))
     if as_json:
-        return export(conversation_id, user)
-
-    async def job(runtime: Runtime) -> None:
-        from skillseam.cli.turn_view import TurnView
-
-        view = TurnView(replay=True)
-        for event in await _stored(runtime, conversation_id, user).events():
-            view.show(event)
-
-    return common.run(job)
+        return print_json([info.to_json() for info in found])
+    rows = [[info.id, f"{info.updated_at.astimezone():%Y-%m-%d %H:%M}", info.title] for info in found]
+    return print_table(
+        ["ID", "Last used", "Title"], rows, if_empty="No conversations yet. `skillseam chat` starts one."
+    )
 
 
 @app.command()
-def export(conversation_id: Id, user: User = None) -> None:
+async def show(runtime: Runtime, conversation_id: Id, as_json: AsJson = False, user: User = None) -> None:
+    """Show one as it happened."""
+    from skillseam.cli.turn_view import TurnView
+
+    if as_json:
+        return await export(runtime, conversation_id, user)
+    return TurnView.replay(await _stored(runtime, conversation_id, user).events())
+
+
+@app.command()
+async def export(runtime: Runtime, conversation_id: Id, user: User = None) -> None:
     """Print its stored events as JSON, one a line."""
-
-    async def job(runtime: Runtime) -> None:
-        for event in await _stored(runtime, conversation_id, user).events():
-            print_json(event.to_json())
-
-    common.run(job)
+    for event in await _stored(runtime, conversation_id, user).events():
+        print_json(event.to_json())
 
 
 @app.command()
-def undo(
+async def undo(
+    runtime: Runtime,
     conversation_id: Id,
     force: Annotated[bool, typer.Option("--force", help="Also undo files that were changed since.")] = False,
     user: User = None,
-) -> None:
+) -> int:
     """Take back its latest turn's changes to a bound folder."""
-
-    async def job(runtime: Runtime) -> int:
-        report = await _stored(runtime, conversation_id, user).undo(force=force)
-        print(printable(str(report)))
-        return common.EXIT_FAILED if report.skipped else 0
-
-    common.run(job)
+    report = await _stored(runtime, conversation_id, user).undo(force=force)
+    print(printable(str(report)))
+    return common.EXIT_FAILED if report.skipped else 0
 
 
 @app.command()
@@ -94,37 +77,27 @@ def retry(
 
 
 @app.command()
-def withdraw(conversation_id: Id, user: User = None) -> None:
+async def withdraw(runtime: Runtime, conversation_id: Id, user: User = None) -> None:
     """Take back its latest message that still waits for its turn."""
-
-    async def job(runtime: Runtime) -> None:
-        chat = _stored(runtime, conversation_id, user)
-        latest = chat.waiting()[-1:]
-        chat.withdraw(latest[0].id if latest else "")
-        print(printable(f"Withdrew: {latest[0].text}"))
-
-    common.run(job)
+    chat = _stored(runtime, conversation_id, user)
+    latest = chat.waiting()[-1:]
+    chat.withdraw(latest[0].id if latest else "")
+    print(printable(f"Withdrew: {latest[0].text}"))
 
 
 @app.command()
-def rename(conversation_id: Id, title: Annotated[str, typer.Argument(metavar="TITLE")], user: User = None) -> None:
+async def rename(
+    runtime: Runtime, conversation_id: Id, title: Annotated[str, typer.Argument(metavar="TITLE")], user: User = None
+) -> None:
     """Give one another title."""
-
-    async def job(runtime: Runtime) -> None:
-        _stored(runtime, conversation_id, user).rename(title)
-
-    common.run(job)
+    _stored(runtime, conversation_id, user).rename(title)
 
 
 @app.command()
-def delete(conversation_id: Id, user: User = None) -> None:
+async def delete(runtime: Runtime, conversation_id: Id, user: User = None) -> None:
     """Delete one, with its attachments and outputs. A bound folder is left as it is."""
-
-    async def job(runtime: Runtime) -> None:
-        await _stored(runtime, conversation_id, user).delete()
-        print(f"Deleted {conversation_id}.")
-
-    common.run(job)
+    await _stored(runtime, conversation_id, user).delete()
+    print(f"Deleted {conversation_id}.")
 
 
 def _stored(runtime: Runtime, conversation_id: str, user: str | None) -> Conversation:

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from skillseam.cli import ask, chat, conversations, doctor, home, mcp, models, schedules, serve, tool, users, worker
+from skillseam.cli import ask, common, conversations, doctor, home, mcp, models, schedules, serve, tool, users
 from skillseam.cli.skills import main as skills
 from skillseam.cli.terminal import printable
 
-app = typer.Typer(
+app = common.Commands(
     help="Run any Agent Skill in chat: with any model, in a sandbox, with an exact reason when it cannot run.",
     no_args_is_help=True,
     add_completion=False,
@@ -21,10 +21,10 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(ask.ask)
-app.command()(chat.chat)
+app.command()(ask.chat)
 app.command()(doctor.doctor)
 app.command()(mcp.mcp)
-app.command()(worker.worker)
+app.command()(serve.worker)
 app.command()(users.audit)
 app.add_typer(conversations.app, name="conversations")
 app.add_typer(home.app, name="home")

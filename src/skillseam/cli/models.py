@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from skillseam.cli import common
 from skillseam.cli.common import AsJson
-from skillseam.cli.terminal import at_terminal, print_aside, print_json, print_warning, printable
+from skillseam.cli.terminal import at_terminal, blocking_read, print_aside, print_json, print_warning, printable
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
     from skillseam.seams.definitions import LLMService
 
-app = typer.Typer(help="Show, choose and test models, and manage their keys.", rich_markup_mode=None)
+app = common.Commands(help="Show, choose and test models, and manage their keys.", rich_markup_mode=None)
 
 Name = Annotated[str, typer.Argument(metavar="PROVIDER:NAME", help="Such as ollama:qwen3.")]
 Server = Annotated[str, typer.Argument(metavar="SERVER", help="Its address, or the name of a model that it serves.")]
@@ -28,128 +29,104 @@ Prices are US dollars for a million tokens in / out. `skillseam models test NAME
 
 @app.callback(invoke_without_command=True)
 def show(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand:
-        return
+    if not context.invoked_subcommand:
+        common.run(partial(_show, as_json=as_json))
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.llm.presets import PRESETS
-        from skillseam.settings import EMBEDDED_MODEL
-        from skillseam.settings.offers import offers_in
 
-        settings = runtime.settings
-        current = settings.model or EMBEDDED_MODEL
-        examples = [f"{provider}:{preset.example_model}" for provider, preset in PRESETS.items()]
-        models = dict.fromkeys([*(offer.model for offer in offers_in(settings)), EMBEDDED_MODEL, *examples])
-        rows = [await _describe(runtime, model) | {"current": model == current} for model in models]
-        if as_json:
-            print_json(rows)
-        else:
-            _print_table(rows)
+async def _show(runtime: Runtime, as_json: bool) -> None:
+    from skillseam.llm.presets import PRESETS
+    from skillseam.settings import EMBEDDED_MODEL
+    from skillseam.settings.offers import offers_in
 
-    common.run(job)
+    settings = runtime.settings
+    current = settings.model or EMBEDDED_MODEL
+    examples = [f"{provider}:{preset.example_model}" for provider, preset in PRESETS.items()]
+    models = dict.fromkeys([*(offer.model for offer in offers_in(settings)), EMBEDDED_MODEL, *examples])
+    rows = [await _describe(runtime, model) | {"current": model == current} for model in models]
+    if as_json:
+        print_json(rows)
+    else:
+        _print_table(rows)
 
 
 @app.command()
-def use(
+async def use(
+    runtime: Runtime,
     model: Name,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server's address.")] = None,
     wire: Annotated[str | None, typer.Option(metavar="FORMAT", help="chat, responses or messages.")] = None,
     key: Annotated[bool, typer.Option("--key", help="Save a key, from a hidden prompt or standard input.")] = False,
 ) -> None:
     """Save the model to use from now on."""
+    from skillseam.manage.models.admin import variables_that_win
+    from skillseam.manage.models.choice import Choice
+
     if wire not in (None, "chat", "responses", "messages"):
         raise typer.BadParameter("Use chat, responses or messages.", param_hint="--wire")
     api_key = _read_key() if key else None
-
-    async def job(runtime: Runtime) -> None:
-        from skillseam.manage.models.admin import variables_that_win
-        from skillseam.manage.models.choice import Choice
-
-        _service(runtime, model.strip())
-        missing = await runtime.saved_models.save_choice(Choice(model.strip(), base_url, api_key, wire))
-        print(printable(f"Saved {model} in {runtime.settings.config_file}."))
-        if missing:
-            print_warning(missing)
-        for hiding in variables_that_win(model):
-            print_warning(f"{hiding} is set, and comes before the saved choice. Fix: unset it.")
-
-    common.run(job)
+    _service(runtime, model.strip())
+    missing = await runtime.saved_models.save_choice(Choice(model.strip(), base_url, api_key, wire))
+    print(printable(f"Saved {model} in {runtime.settings.config_file}."))
+    if missing:
+        print_warning(missing)
+    for hiding in variables_that_win(model):
+        print_warning(f"{hiding} is set, and comes before the saved choice. Fix: unset it.")
 
 
 @app.command()
-def saved(as_json: AsJson = False) -> None:
+async def saved(runtime: Runtime, as_json: AsJson = False) -> None:
     """List the models on offer, and the addresses that have a saved key."""
+    from skillseam.manage.models.config import current_config
+    from skillseam.manage.models.keys import saved_keys
+    from skillseam.settings.offers import offers_in
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.manage.models.config import current_config
-        from skillseam.manage.models.keys import saved_keys
-        from skillseam.settings.offers import offers_in
-
-        settings = runtime.settings
-        offers, keys = offers_in(settings), saved_keys(current_config(settings), settings)
-        if as_json:
-            print_json({"offers": [one.to_json() for one in offers], "keys": [one.to_json() for one in keys]})
-            return
-        print("Models:")
-        for one in offers:
-            print(printable(f"  {one.model} ({one.reason or 'not on offer'})"))
-        print("Keys:" if keys else "No key is saved.")
-        for key in keys:
-            several = f" ({key.count} different keys; `models set-key` replaces them all)" if key.count > 1 else ""
-            print(printable(f"  {key.address or '(no address)'}{several}"))
-
-    common.run(job)
+    settings = runtime.settings
+    offers, keys = offers_in(settings), saved_keys(current_config(settings), settings)
+    if as_json:
+        print_json({"offers": [one.to_json() for one in offers], "keys": [one.to_json() for one in keys]})
+        return
+    print("Models:")
+    for one in offers:
+        print(printable(f"  {one.model} ({one.reason or 'not on offer'})"))
+    print("Keys:" if keys else "No key is saved.")
+    for key in keys:
+        several = f" ({key.count} different keys; `models set-key` replaces them all)" if key.count > 1 else ""
+        print(printable(f"  {key.address or '(no address)'}{several}"))
 
 
 @app.command()
-def offer(model: Name) -> None:
+async def offer(runtime: Runtime, model: Name) -> None:
     """Let every user pick a model, whatever the default is."""
 
-    async def job(runtime: Runtime) -> None:
-
-        await runtime.saved_models.offer_model(model)
-        print(printable(f"{model} is on offer."))
-
-    common.run(job)
+    await runtime.saved_models.offer_model(model)
+    print(printable(f"{model} is on offer."))
 
 
 @app.command()
-def remove(model: Name) -> None:
+async def remove(runtime: Runtime, model: Name) -> None:
     """Take a model off offer. Its settings and its address's key stay."""
 
-    async def job(runtime: Runtime) -> None:
-
-        await runtime.saved_models.remove_model(model)
-        print(printable(f"{model} is no longer on offer."))
-
-    common.run(job)
+    await runtime.saved_models.remove_model(model)
+    print(printable(f"{model} is no longer on offer."))
 
 
 @app.command("set-key")
-def set_key(server: Server) -> None:
+async def set_key(runtime: Runtime, server: Server) -> None:
     """Save a server's key, from a hidden prompt or standard input, in place of any that it had."""
     key = _read_key()
 
-    async def job(runtime: Runtime) -> None:
-
-        warning = await runtime.saved_models.save_key(address := _address(runtime, server), key)
-        print(printable(f"Saved the key for {address}."))
-        if warning:
-            print_warning(warning)
-
-    common.run(job)
+    warning = await runtime.saved_models.save_key(address := _address(runtime, server), key)
+    print(printable(f"Saved the key for {address}."))
+    if warning:
+        print_warning(warning)
 
 
 @app.command("remove-key")
-def remove_key(server: Server) -> None:
+async def remove_key(runtime: Runtime, server: Server) -> None:
     """Remove a server's saved key."""
 
-    async def job(runtime: Runtime) -> None:
-
-        await runtime.saved_models.remove_key(address := _address(runtime, server))
-        print(printable(f"Removed the key for {address or 'no address'}."))
-
-    common.run(job)
+    await runtime.saved_models.remove_key(address := _address(runtime, server))
+    print(printable(f"Removed the key for {address or 'no address'}."))
 
 
 @app.command()
@@ -190,7 +167,8 @@ def _address(runtime: Runtime, server: str) -> str:
 
 
 def _read_key() -> str:
-    key = typer.prompt("Key", hide_input=True, err=True) if at_terminal() else sys.stdin.readline()
+    with blocking_read():
+        key = typer.prompt("Key", hide_input=True, err=True) if at_terminal() else sys.stdin.readline()
     if not key.strip():
         raise typer.BadParameter("No key came on standard input.")
     return str(key).strip()

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import Agent, AsJson, User
-from skillseam.cli.terminal import print_json, print_table
+from skillseam.cli.common import Agent, AsJson, User, owner_of, print_table
+from skillseam.cli.terminal import print_json
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
-    from skillseam.team.temporal.schedules import Schedules
 
-app = typer.Typer(help="Run a skill on a schedule, through Temporal.", no_args_is_help=True)
+app = common.Commands(help="Run a skill on a schedule, through Temporal.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
 @app.command()
-def add(
+async def add(
+    runtime: Runtime,
     name: Name,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, such as '/report for last week'.")],
     cron: Annotated[str, typer.Option(metavar="WHEN", help="Such as '0 9 * * MON', or @daily.")],
@@ -29,61 +28,33 @@ def add(
     user: User = None,
 ) -> None:
     """Add one, or replace the one of this name. Each run is a new conversation."""
+    from skillseam.store.schedules import Schedule
 
-    async def job(schedules: Schedules, owner: str) -> None:
-        from skillseam.store.schedules import Schedule
-
-        await schedules.save(Schedule(owner=owner, name=name, cron=cron, time_zone=time_zone, text=text, agent=agent))
-        print(f"Scheduled {name}. `skillseam schedules run {name}` tries it now.")
-
-    _run(job, user)
+    schedules, owner = await common.schedules_of(runtime), owner_of(runtime, user)
+    await schedules.save(Schedule(owner=owner, name=name, cron=cron, time_zone=time_zone, text=text, agent=agent))
+    print(f"Scheduled {name}. `skillseam schedules run {name}` tries it now.")
 
 
 @app.command("list")
-def list_schedules(as_json: AsJson = False, user: User = None) -> None:
+async def list_schedules(runtime: Runtime, as_json: AsJson = False, user: User = None) -> None:
     """List them, with their next runs."""
-
-    async def job(schedules: Schedules, owner: str) -> None:
-        found = await schedules.of(owner)
-        if as_json:
-            return print_json([one.to_json() | {"nextRun": at and at.isoformat()} for one, at in found])
-        rows = [[one.name, one.cron, f"{at:%Y-%m-%d %H:%M} UTC" if at else "never", one.text] for one, at in found]
-        return print_table(
-            ["Name", "When", "Next run", "Message"],
-            rows,
-            if_empty="No schedules yet. `skillseam schedules add` makes one.",
-        )
-
-    _run(job, user)
+    found = await (await common.schedules_of(runtime)).of(owner_of(runtime, user))
+    if as_json:
+        return print_json([one.to_json() | {"nextRun": at and at.isoformat()} for one, at in found])
+    rows = [[one.name, one.cron, f"{at:%Y-%m-%d %H:%M} UTC" if at else "never", one.text] for one, at in found]
+    nothing = "No schedules yet. `skillseam schedules add` makes one."
+    return print_table(["Name", "When", "Next run", "Message"], rows, if_empty=nothing)
 
 
 @app.command()
-def run(name: Name, user: User = None) -> None:
+async def run(runtime: Runtime, name: Name, user: User = None) -> None:
     """Start a run now."""
-
-    async def job(schedules: Schedules, owner: str) -> None:
-        await schedules.trigger(owner, name)
-        print(f"Started {name}. It appears among the conversations.")
-
-    _run(job, user)
+    await (await common.schedules_of(runtime)).trigger(owner_of(runtime, user), name)
+    print(f"Started {name}. It appears among the conversations.")
 
 
 @app.command()
-def remove(name: Name, user: User = None) -> None:
+async def remove(runtime: Runtime, name: Name, user: User = None) -> None:
     """Remove one. Its conversations stay."""
-
-    async def job(schedules: Schedules, owner: str) -> None:
-        await schedules.remove(owner, name)
-        print(f"Removed {name}.")
-
-    _run(job, user)
-
-
-def _run(work: Callable[[Schedules, str], Awaitable[None]], user: str | None) -> None:
-    async def job(runtime: Runtime) -> None:
-        client = await common.temporal_client(runtime)
-        from skillseam.team.temporal.schedules import Schedules
-
-        await work(Schedules(runtime.settings, runtime.stores, client), common.owner_of(runtime, user))
-
-    common.run(job)
+    await (await common.schedules_of(runtime)).remove(owner_of(runtime, user), name)
+    print(f"Removed {name}.")

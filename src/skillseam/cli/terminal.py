@@ -7,7 +7,7 @@ import json
 import re
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING, Any, cast
@@ -86,14 +86,3 @@ def print_warning(text: object) -> None:
 
 def print_aside(text: str) -> None:
     print(printable(text), file=sys.stderr)
-
-
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], *, if_empty: str = "") -> None:
-    if not rows and if_empty:
-        print(if_empty)
-        return
-    from rich.console import Console
-
-    from skillseam.cli.cards import grid
-
-    Console().print(grid(columns, rows))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import Agent, AsJson, Attachments, WorkspaceFolder, Yes
-from skillseam.cli.terminal import at_terminal, print_aside, print_error, print_json, print_table, print_warning
+from skillseam.cli.common import Agent, AsJson, Attachments, WorkspaceFolder, Yes, print_table
+from skillseam.cli.terminal import at_terminal, print_aside, print_error, print_json, print_warning
 
 if TYPE_CHECKING:
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
 
-app = typer.Typer(help="Run a tool directly, with no model.", no_args_is_help=True)
+app = common.Commands(help="Run a tool directly, with no model.", no_args_is_help=True)
 
 
 @app.command("run")
@@ -35,20 +35,16 @@ def run_tool(
 
 
 @app.command("list")
-def list_tools(agent: Agent = None, as_json: AsJson = False) -> None:
+async def list_tools(runtime: Runtime, agent: Agent = None, as_json: AsJson = False) -> None:
     """List the tools and their arguments."""
-
-    async def job(runtime: Runtime) -> None:
-        scope = runtime.conversation(agent=agent).scope
-        for fault in await runtime.seams.prepare_tools(scope):
-            print_warning(fault)
-        tools = runtime.seams.freeze_tools(scope)
-        if as_json:
-            return print_json([tool.schema for tool in tools])
-        rows = [[t.name, ", ".join(t.parameter_names), t.schema["function"].get("description", "")] for t in tools]
-        return print_table(["Tool", "Input", "What it does"], rows)
-
-    common.run(job)
+    scope = runtime.conversation(agent=agent).scope
+    for fault in await runtime.seams.prepare_tools(scope):
+        print_warning(fault)
+    tools = runtime.seams.freeze_tools(scope)
+    if as_json:
+        return print_json([tool.schema for tool in tools])
+    rows = [[t.name, ", ".join(t.parameter_names), t.schema["function"].get("description", "")] for t in tools]
+    return print_table(["Tool", "Input", "What it does"], rows)
 
 
 def parse_object(text: str) -> dict[str, Any]:

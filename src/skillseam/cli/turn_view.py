@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import deque
+from collections.abc import Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.filesize import decimal
@@ -35,6 +36,12 @@ class TurnView:
         self._tenths_shown = -1
         self._usage: list[kinds.ModelUsage] = []
         self._skill_of_call: dict[str, str | None] = {}
+
+    @classmethod
+    def replay(cls, events: Sequence[kinds.StoredEvent]) -> None:
+        view = cls(replay=True)
+        for event in events:
+            view.show(event)
 
     def show(self, event: kinds.Event) -> None:
         if isinstance(event, kinds.Delta):

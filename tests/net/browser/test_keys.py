@@ -6,7 +6,6 @@ import pytest
 from support.bench import collect
 from support.scripted import call, text_of
 
-from skillseam.cli.common import skill_admin
 from skillseam.protocol.permission import parse_permission
 
 PASSWORD = "correct-horse-battery-staple"
@@ -22,7 +21,7 @@ async def chat(installed_browser, bench, site, new_site):
     frame = other.page("/", f"""<input aria-label=Framed oninput="{SEND}">""")
     bench.skill("ferry")
     runtime = bench.runtime()
-    admin = skill_admin(runtime)
+    admin = runtime.skill_admin()
     await admin.grant(
         "ferry", [parse_permission(one) for one in ("browser", f"network:{site.host}", f"network:{other.host}")]
     )

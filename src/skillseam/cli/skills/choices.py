@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import AsJson, SkillKey, User
-from skillseam.cli.terminal import blocking_read, print_json, print_table
+from skillseam.cli.common import AsJson, SkillKey, User, print_table
+from skillseam.cli.terminal import blocking_read, print_json
+from skillseam.protocol.text import counted
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
@@ -22,127 +23,102 @@ _PERMISSIONS = typer.Argument(
 )
 
 
-def enable(key: SkillKey, user: User = None) -> None:
+async def enable(runtime: Runtime, key: SkillKey, user: User = None) -> None:
     """Offer a skill again."""
-    _toggle(key, True, user)
+    skill = await common.skill_admin(runtime, user).set_enabled(key, True)
+    print(f"{skill.skill_key} is enabled from the next turn.")
 
 
-def disable(key: SkillKey, user: User = None) -> None:
+async def disable(runtime: Runtime, key: SkillKey, user: User = None) -> None:
     """Neither offer a skill nor run it."""
-    _toggle(key, False, user)
+    skill = await common.skill_admin(runtime, user).set_enabled(key, False)
+    print(f"{skill.skill_key} is disabled from the next turn.")
 
 
-def _toggle(key: str, enabled: bool, user: str | None) -> None:
-    async def job(runtime: Runtime) -> None:
-        skill = await common.skill_admin(runtime, user=user).set_enabled(key, enabled)
-        print(f"{skill.skill_key} is {'enabled' if enabled else 'disabled'} from the next turn.")
-
-    common.run(job)
-
-
-def set_variable(key: SkillKey, name: Variable, user: User = None) -> None:
+async def set_variable(runtime: Runtime, key: SkillKey, name: Variable, user: User = None) -> None:
     """Save a variable for one skill. The value comes from a hidden prompt or standard input."""
+    from skillseam.manage.skills.admin import MAX_VALUE_CHARACTERS, check_variable_name
+    from skillseam.system.encoding import decode_text
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.manage.skills.admin import MAX_VALUE_CHARACTERS, check_variable_name
-        from skillseam.system.encoding import decode_text
-
-        admin = common.skill_admin(runtime, user=user)
-        skill = await admin.find(key)
-        check_variable_name(name)
-        with blocking_read():
-            if sys.stdin and not sys.stdin.isatty():
-                value = decode_text(sys.stdin.buffer.read(4 * MAX_VALUE_CHARACTERS + 8))[0]
-            else:
-                try:
-                    value = getpass(f"{name} for {skill.skill_key} (hidden): ") if sys.stdin else ""
-                except EOFError:
-                    value = ""
-        await admin.set_variable(key, name, value)
-        print(f"Saved {name} for {skill.skill_key}.")
-
-    common.run(job)
+    admin = common.skill_admin(runtime, user)
+    skill = await admin.find(key)
+    check_variable_name(name)
+    with blocking_read():
+        if sys.stdin and not sys.stdin.isatty():
+            value = decode_text(sys.stdin.buffer.read(4 * MAX_VALUE_CHARACTERS + 8))[0]
+        else:
+            try:
+                value = getpass(f"{name} for {skill.skill_key} (hidden): ") if sys.stdin else ""
+            except EOFError:
+                value = ""
+    await admin.set_variable(key, name, value)
+    print(f"Saved {name} for {skill.skill_key}.")
 
 
-def unset_variable(key: SkillKey, name: Variable, user: User = None) -> None:
+async def unset_variable(runtime: Runtime, key: SkillKey, name: Variable, user: User = None) -> None:
     """Remove a saved variable."""
-
-    async def job(runtime: Runtime) -> None:
-        admin = common.skill_admin(runtime, user=user)
-        was_saved = name in admin.variables(await admin.find(key))
-        await admin.set_variable(key, name, None)
-        print(f"Removed {name}." if was_saved else f"{name} was not saved for {key}.")
-
-    common.run(job)
+    admin = common.skill_admin(runtime, user)
+    was_saved = name in admin.variables(await admin.find(key))
+    await admin.set_variable(key, name, None)
+    print(f"Removed {name}." if was_saved else f"{name} was not saved for {key}.")
 
 
-def waive(
+async def waive(
+    runtime: Runtime,
     key: SkillKey,
     need: Annotated[str, typer.Argument(metavar="NEED", help="As `skills show` names it.")],
     user: User = None,
 ) -> None:
     """Let a skill run without something that it was thought to need."""
+    from skillseam.protocol.errors import SkillseamError
+    from skillseam.protocol.permission import Permission
+    from skillseam.skills.preflight import all_needs
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.protocol.errors import SkillseamError
-        from skillseam.protocol.permission import Permission
-        from skillseam.skills.preflight import all_needs
-
-        admin = common.skill_admin(runtime, user=user)
-        names = list(dict.fromkeys(known.name for known in all_needs(await admin.find(key))))
-        if need not in names:
-            fix = f"Name one of: {', '.join(names)}." if names else "It has no needs to waive."
-            raise SkillseamError("skill", "invalid_input", f"{key} is not thought to need {need}.", fix)
-        await admin.grant(key, [Permission(kind="waiver", target=need)])
-        print(f"{key} runs without {need}. `skillseam skills revoke {key} waiver:{need}` takes that back.")
-
-    common.run(job)
+    admin = common.skill_admin(runtime, user)
+    names = list(dict.fromkeys(known.name for known in all_needs(await admin.find(key))))
+    if need not in names:
+        fix = f"Name one of: {', '.join(names)}." if names else "It has no needs to waive."
+        raise SkillseamError("skill", "invalid_input", f"{key} is not thought to need {need}.", fix)
+    await admin.grant(key, [Permission(kind="waiver", target=need)])
+    print(f"{key} runs without {need}. `skillseam skills revoke {key} waiver:{need}` takes that back.")
 
 
-def grant(key: Holder, permissions: Annotated[list[str], _PERMISSIONS], user: User = None) -> None:
+async def grant(
+    runtime: Runtime, key: Holder, permissions: Annotated[list[str], _PERMISSIONS], user: User = None
+) -> None:
     """Allow a skill something. That holds until it is revoked, or the skill's code changes."""
+    from skillseam.protocol.permission import parse_permission
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.protocol.permission import parse_permission
-
-        parsed = [parse_permission(text) for text in permissions]
-        await common.skill_admin(runtime, user=user).grant(key, parsed)
-        print(f"{key} may now {'; '.join(map(str, parsed))}.")
-
-    common.run(job)
+    parsed = [parse_permission(text) for text in permissions]
+    await common.skill_admin(runtime, user).grant(key, parsed)
+    print(f"{key} may now {'; '.join(map(str, parsed))}.")
 
 
-def revoke(key: Holder, permissions: Annotated[list[str] | None, _PERMISSIONS] = None, user: User = None) -> None:
+async def revoke(
+    runtime: Runtime, key: Holder, permissions: Annotated[list[str] | None, _PERMISSIONS] = None, user: User = None
+) -> None:
     """Take back some of a skill's grants, or all of them."""
+    from skillseam.protocol.permission import parse_permission
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.protocol.permission import parse_permission
-        from skillseam.protocol.text import counted
-
-        admin = common.skill_admin(runtime, user=user)
-        print(f"Revoked {counted(await admin.revoke(key, [parse_permission(t) for t in permissions or ()]), 'grant')}.")
-        if any(configured for held in (await admin.grants(key)).values() for _, configured in held):
-            print("Those under [grants] in config.toml still hold; remove them there.")
-
-    common.run(job)
+    admin = common.skill_admin(runtime, user)
+    print(f"Revoked {counted(await admin.revoke(key, [parse_permission(t) for t in permissions or ()]), 'grant')}.")
+    if any(configured for held in (await admin.grants(key)).values() for _, configured in held):
+        print("Those under [grants] in config.toml still hold; remove them there.")
 
 
-def grants(
+async def grants(
+    runtime: Runtime,
     key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Only this skill's.")] = None,
     as_json: AsJson = False,
     user: User = None,
 ) -> None:
     """List what each skill is allowed."""
-
-    async def job(runtime: Runtime) -> None:
-        rows = [
-            {"skillKey": holder, **permission.to_json(), "source": "config.toml" if configured else "approved"}
-            for holder, held in (await common.skill_admin(runtime, user=user).grants(key)).items()
-            for permission, configured in held
-        ]
-        if as_json:
-            return print_json(rows)
-        table = [[row["skillKey"], f"{row['kind']}:{row['target']}", row["source"]] for row in rows]
-        return print_table(["Skill", "Permission", "From"], table, if_empty="Nothing is granted.")
-
-    common.run(job)
+    rows = [
+        {"skillKey": holder, **permission.to_json(), "source": "config.toml" if configured else "approved"}
+        for holder, held in (await common.skill_admin(runtime, user).grants(key)).items()
+        for permission, configured in held
+    ]
+    if as_json:
+        return print_json(rows)
+    table = [[row["skillKey"], f"{row['kind']}:{row['target']}", row["source"]] for row in rows]
+    return print_table(["Skill", "Permission", "From"], table, if_empty="Nothing is granted.")

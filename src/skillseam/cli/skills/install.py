@@ -10,11 +10,10 @@ import typer
 from skillseam.cli import common
 from skillseam.cli.common import AsJson
 from skillseam.cli.terminal import print_json, print_warning
+from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
-    from skillseam.seams.context import SkillCatalog
-    from skillseam.skills.install.installer import Installer
 
 
 Agreed = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. The skill is granted nothing by this.")]
@@ -24,24 +23,22 @@ OnEdits = Annotated[
 ]
 
 
-def search(
+async def search(
+    runtime: Runtime,
     query: Annotated[list[str], typer.Argument(metavar="WORDS...", help="What the skill should do.")],
     limit: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="The most to show of each kind.")] = 10,
     as_json: AsJson = False,
 ) -> None:
     """Find skills: those that are here, then on ClawHub and skills.sh."""
+    from skillseam.cli.skills.install_views import print_found
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.cli.skills.install_views import print_found
-        from skillseam.protocol.text import well_formed
-
-        found = await _installer(runtime).search(well_formed(" ".join(query)), list(await _catalog(runtime)), limit)
-        print_json(found.to_json()) if as_json else print_found(found)
-
-    common.run(job)
+    catalog = await runtime.catalog_of(common.owner_of(runtime, None))
+    found = await runtime.installer.search(well_formed(" ".join(query)), list(catalog), limit)
+    print_json(found.to_json()) if as_json else print_found(found)
 
 
-def install(
+async def install(
+    runtime: Runtime,
     source: Annotated[
         str, typer.Argument(help="A ClawHub slug, owner/repo, a git or web address, a file or a folder.")
     ],
@@ -53,45 +50,39 @@ def install(
     yes: Agreed = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Show what a skill needs and what vetting finds in it, then install it."""
+    from skillseam.cli.skills.install_views import Reviewer, choose
+    from skillseam.skills.install.fetching import EVERY_SKILL
+    from skillseam.skills.install.source import parse_source
 
-    async def job(runtime: Runtime) -> int:
-        from skillseam.cli.skills.install_views import Reviewer, choose
-        from skillseam.skills.install.fetching import EVERY_SKILL
-        from skillseam.skills.install.source import parse_source
-
-        installer = _installer(runtime)
-        review = await installer.review(parse_source(source), [EVERY_SKILL] if everything else names or ())
-        if review.choices and not (dry_run and as_json):
-            chosen = choose(review.choices, may_ask=not yes)
-            review = await installer.review(parse_source(chosen[0].source), [hit.skill for hit in chosen if hit.skill])
-        return await Reviewer(installer, yes, dry_run, as_json).finish(review, edits)
-
-    common.run(job)
+    review = await runtime.installer.review(parse_source(source), [EVERY_SKILL] if everything else names or ())
+    if review.choices and not (dry_run and as_json):
+        chosen = choose(review.choices, may_ask=not yes)
+        review = await runtime.installer.review(
+            parse_source(chosen[0].source), [hit.skill for hit in chosen if hit.skill]
+        )
+    return await Reviewer(runtime.installer, yes, dry_run, as_json).finish(review, edits)
 
 
-def update(
+async def update(
+    runtime: Runtime,
     keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", help="Only these; otherwise all.")] = None,
     diff: Annotated[bool, typer.Option("--diff", help="Show the changed lines too.")] = False,
     edits: OnEdits = None,
     yes: Agreed = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Show what has changed in installed skills, new needs first, then update them."""
+    from skillseam.cli.skills.install_views import Reviewer
 
-    async def job(runtime: Runtime) -> int:
-        from skillseam.cli.skills.install_views import Reviewer
-
-        installer = _installer(runtime)
-        review = await installer.review_updates(await _names(runtime, keys) if keys else ())
-        return await Reviewer(installer, yes, dry_run, as_json, diff).finish(review, edits)
-
-    common.run(job)
+    review = await runtime.installer.review_updates(await _names(runtime, keys) if keys else ())
+    return await Reviewer(runtime.installer, yes, dry_run, as_json, diff).finish(review, edits)
 
 
-def sync(
+async def sync(
+    runtime: Runtime,
     lock_file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", readable=False, help="A skills.lock; otherwise this home's own.")
     ] = None,
@@ -99,52 +90,33 @@ def sync(
     yes: Agreed = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Install the skills of a lock file, each with exactly the content that it records."""
+    from skillseam.cli.skills.install_views import Reviewer
+    from skillseam.team.skills import changing_skills
 
-    async def job(runtime: Runtime) -> int:
-        from skillseam.cli.skills.install_views import Reviewer
-        from skillseam.team.skills import changing_skills
-
-        if not dry_run:
-            async with changing_skills(runtime.stores):
-                pass  # Other machines get what was written here by hand.
-        installer = _installer(runtime)
-        review = await installer.review_lock(lock_file or installer.shelf.lock_path)
-        return await Reviewer(installer, yes, dry_run, as_json).finish(review, edits)
-
-    common.run(job)
+    if not dry_run:
+        async with changing_skills(runtime.stores):
+            pass  # Other machines get what was written here by hand.
+    review = await runtime.installer.review_lock(lock_file or runtime.installer.shelf.lock_path)
+    return await Reviewer(runtime.installer, yes, dry_run, as_json).finish(review, edits)
 
 
-def remove(
+async def remove(
+    runtime: Runtime,
     keys: Annotated[list[str], typer.Argument(metavar="KEY...", help="As `skills list` shows them.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     as_json: AsJson = False,
 ) -> None:
     """Remove an installed skill with its packages, keys and grants. Its data and your edits are set aside."""
+    from skillseam.cli.skills.install_views import print_outcome
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.cli.skills.install_views import print_outcome
-
-        outcome = await _installer(runtime).remove(await _names(runtime, keys))
-        print_json(outcome.to_json()) if as_json else print_outcome(outcome)
-        for key in sorted({*keys, *outcome.removed} & set(runtime.settings.grants)):
-            print_warning(f"config.toml still has grants for {key}; remove them there.")
-
-    common.run(job)
-
-
-def _installer(runtime: Runtime) -> Installer:
-
-    return runtime.installer
-
-
-async def _catalog(runtime: Runtime) -> SkillCatalog:
-    from skillseam.seams.context import DEFAULT_USER
-
-    return await runtime.catalog_of(DEFAULT_USER)
+    outcome = await runtime.installer.remove(await _names(runtime, keys))
+    print_json(outcome.to_json()) if as_json else print_outcome(outcome)
+    for key in sorted({*keys, *outcome.removed} & set(runtime.settings.grants)):
+        print_warning(f"config.toml still has grants for {key}; remove them there.")
 
 
 async def _names(runtime: Runtime, keys: list[str]) -> list[str]:
-    catalog = await _catalog(runtime)
-    return [_installer(runtime).name_of(key, catalog) for key in keys]
+    catalog = await runtime.catalog_of(common.owner_of(runtime, None))
+    return [runtime.installer.name_of(key, catalog) for key in keys]

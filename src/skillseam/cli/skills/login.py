@@ -32,8 +32,7 @@ class Login:
     def __init__(self, runtime: Runtime, skill: Capability | None, yes: bool) -> None:
         self._skill, self._yes = skill, yes
         self._settings, self._stores, self._calls = runtime.settings, runtime.stores, runtime.calls
-        self._sandbox = runtime.sandbox
-        self._environments = runtime.environments
+        self._sandbox, self._environments = runtime.sandbox, runtime.environments
         self._lasting = self._stores.choices(DEFAULT_USER)
         self._grants = PassingGrants(self._lasting)
 

@@ -9,53 +9,45 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillseam.cli import common, tool
-from skillseam.cli.common import Agent, AsJson, Attachments, SkillKey, WorkspaceFolder, Yes
+from skillseam.cli.common import Agent, AsJson, Attachments, SkillKey, WorkspaceFolder, Yes, print_table
 from skillseam.cli.skills import choices, install, setup, testing
-from skillseam.cli.terminal import input_lines, print_aside, print_json, print_table
+from skillseam.cli.terminal import input_lines, print_aside, print_json
+from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
 
-app = typer.Typer(help="Find, install, inspect, allow and run skills.", no_args_is_help=True)
+app = common.Commands(help="Find, install, inspect, allow and run skills.", no_args_is_help=True)
 
 
 @app.command("list")
-def list_skills(agent: Agent = None, as_json: AsJson = False) -> None:
+async def list_skills(runtime: Runtime, agent: Agent = None, as_json: AsJson = False) -> None:
     """List every skill, and whether it can run here."""
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.skills.service import library_token
+    statuses = await runtime.skill_admin(agent=agent).statuses()
+    if as_json:
+        print_json([status.to_json() for status in statuses])
+    else:
+        from skillseam.cli.skills.views import print_skills
 
-        statuses = await common.skill_admin(runtime, agent).statuses()
-        if as_json:
-            print_json([status.to_json() for status in statuses])
-        else:
-            from skillseam.cli.skills.views import print_skills
-
-            print_skills(statuses)
-            print("\n`skillseam skills show KEY` gives a skill's needs, problems and warnings.")
-        for failure in runtime.resources.use(library_token).scan().failures:
-            print_aside(f"Not loaded: {failure.path}: {failure.error}")
-
-    common.run(job)
+        print_skills(statuses)
+        print("\n`skillseam skills show KEY` gives a skill's needs, problems and warnings.")
+    for failure in runtime.library.scan().failures:
+        print_aside(f"Not loaded: {failure.path}: {failure.error}")
 
 
 @app.command()
-def show(key: SkillKey, as_json: AsJson = False) -> None:
+async def show(runtime: Runtime, key: SkillKey, as_json: AsJson = False) -> None:
     """Show what a skill does and needs. Each conclusion has the line that it came from."""
+    admin = runtime.skill_admin()
+    status = await admin.status(key)
+    if as_json:
+        return print_json(status.to_json())
+    from skillseam.cli.cards import page_console
+    from skillseam.cli.skills.views import skill_page
 
-    async def job(runtime: Runtime) -> None:
-        admin = common.skill_admin(runtime)
-        status = await admin.status(key)
-        if as_json:
-            return print_json(status.to_json())
-        from skillseam.cli.cards import page_console
-        from skillseam.cli.skills.views import skill_page
-
-        granted = [permission for held in (await admin.grants(key)).values() for permission, _ in held]
-        return page_console().print(skill_page(status, admin.variables(status.capability), granted), crop=False)
-
-    common.run(job)
+    granted = [permission for held in (await admin.grants(key)).values() for permission, _ in held]
+    return page_console().print(skill_page(status, admin.variables(status.capability), granted), crop=False)
 
 
 @app.command("run")
@@ -77,7 +69,8 @@ def run_skill(
 
 
 @app.command()
-def route(
+async def route(
+    runtime: Runtime,
     text: Annotated[
         str | None, typer.Argument(help="A request. Without it, lines of JSON are read from input.")
     ] = None,
@@ -86,26 +79,21 @@ def route(
     as_json: AsJson = False,
 ) -> None:
     """Show the planner's best 20 skills for a request. Input lines look like {"text": ..., "attachments": [...]}."""
-
-    async def job(runtime: Runtime) -> None:
-        if text is not None:
-            requests: Iterable[tuple[str, list[str]]] = [(text, [path.name for path in attachments or ()])]
-        else:
-            lines = enumerate(input_lines(), 1)
-            requests = (_request(number, line) for number, line in lines if line.strip())
-        async for candidates in common.skill_admin(runtime, agent).route(requests):
-            if as_json:
-                print_json({"candidates": [candidate.to_json() for candidate in candidates]})
-                continue
-            rows = [[candidate.skill_key, round(candidate.score, 2), candidate.why] for candidate in candidates]
-            print_table(["Skill", "Score", "Why"], rows, if_empty="No skill matches.")
-
-    common.run(job)
+    if text is not None:
+        requests: Iterable[tuple[str, list[str]]] = [(text, [path.name for path in attachments or ()])]
+    else:
+        lines = enumerate(input_lines(), 1)
+        requests = (_request(number, line) for number, line in lines if line.strip())
+    async for candidates in runtime.skill_admin(agent=agent).route(requests):
+        if as_json:
+            print_json({"candidates": [candidate.to_json() for candidate in candidates]})
+            continue
+        rows = [[candidate.skill_key, round(candidate.score, 2), candidate.why] for candidate in candidates]
+        print_table(["Skill", "Score", "Why"], rows, if_empty="No skill matches.")
 
 
 def _request(number: int, line: str) -> tuple[str, list[str]]:
     from skillseam.protocol.errors import SkillseamError
-    from skillseam.protocol.text import well_formed
 
     try:
         request = json.loads(line)

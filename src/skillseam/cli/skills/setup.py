@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,7 +18,8 @@ if TYPE_CHECKING:
     Plan = list[tuple[Capability | None, list[Permission]]]
 
 
-def setup(
+async def setup(
+    runtime: Runtime,
     key: Annotated[str | None, typer.Argument(help="A skill's key. Without it, the general environment.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Every enabled skill, behind one approval.")] = False,
     yes: Yes = False,
@@ -30,27 +30,23 @@ def setup(
     command: Annotated[
         str | None, typer.Option("--run", metavar="COMMAND", help="Then run this in the sandbox, such as a login.")
     ] = None,
-) -> None:
+) -> int:
     """Install a skill's packages ahead of time, or run its login."""
     if every and (key or packages or command):
-        print("Error: --all takes no KEY, --package or --run. Fix: set up that one skill by its key.", file=sys.stderr)
-        raise typer.Exit(common.EXIT_USAGE)
+        print_aside("Error: --all takes no KEY, --package or --run. Fix: set up that one skill by its key.")
+        return common.EXIT_USAGE
+    admin, work = runtime.skill_admin(), _Setup(runtime, yes)
+    skill = await admin.find(key) if key and key != "-" else None
+    skills = [status.capability for status in await admin.statuses() if status.enabled] if every else [skill]
+    plan = [(one, work.packages.lacking(one, packages or (), command)) for one in skills]
+    complete = await work.install([(one, installs) for one, installs in plan if installs])
+    for one in skills:
+        work.suggest_programs(one)
+    if command is not None:
+        from skillseam.cli.skills.login import Login
 
-    async def job(runtime: Runtime) -> int:
-        admin, work = common.skill_admin(runtime), _Setup(runtime, yes)
-        skill = await admin.find(key) if key and key != "-" else None
-        skills = [status.capability for status in await admin.statuses() if status.enabled] if every else [skill]
-        plan = [(one, work.packages.lacking(one, packages or (), command)) for one in skills]
-        complete = await work.install([(one, installs) for one, installs in plan if installs])
-        for one in skills:
-            work.suggest_programs(one)
-        if command is not None:
-            from skillseam.cli.skills.login import Login
-
-            return await Login(runtime, skill, yes).run(command)
-        return 0 if complete else common.EXIT_FAILED
-
-    common.run(job)
+        return await Login(runtime, skill, yes).run(command)
+    return 0 if complete else common.EXIT_FAILED
 
 
 class _Setup:

@@ -58,11 +58,11 @@ def test(
         from skillseam.seams.context import DEFAULT_USER
         from skillseam.skills.testing.report import STAGES
 
-        admin = common.skill_admin(runtime, agent)
+        admin = runtime.skill_admin(agent=agent)
         stages = [name for name in STAGES if name in stage] if stage else STAGES[:2] if everything else STAGES
         on_check = views.print_check if not (as_json or everything) else lambda _: None
-        places = runtime.settings, runtime.calls, runtime.turns, runtime.sandbox, runtime.environments
-        tester = SkillTester(*places, DEFAULT_USER, agent, stages, yes, on_check, views.show_status, live)
+        needs = runtime.settings, runtime.calls, runtime.turns, runtime.sandbox, runtime.environments
+        tester = SkillTester(*needs, DEFAULT_USER, agent, stages, yes, on_check, views.show_status, live)
         if everything:
             statuses = await _statuses_in(admin, folder)
             reports = [*[await tester.test(status) for status in statuses], *_not_loaded(runtime, folder)]
@@ -87,7 +87,7 @@ def vet(target: Annotated[str, _TARGET], as_json: AsJson = False) -> None:
         from skillseam.protocol.errors import SkillseamError
         from skillseam.skills import vetting
 
-        skill = (await _status_of(runtime, common.skill_admin(runtime), target, folder)).capability
+        skill = (await _status_of(runtime, runtime.skill_admin(), target, folder)).capability
         if skill.path is None:
             message = f"{skill.skill_key} comes from a plugin, and has no folder to read."
             raise SkillseamError("skill", "invalid_input", message, "Read the plugin's own source.")
@@ -99,24 +99,21 @@ def vet(target: Annotated[str, _TARGET], as_json: AsJson = False) -> None:
     common.run(job, skills=[folder] if folder else None)
 
 
-def new(
+async def new(
+    runtime: Runtime,
     name: Annotated[str, typer.Argument(metavar="NAME", help="Lower-case letters, digits and hyphens.")],
     parent: Annotated[
         Path | None, typer.Option("--dir", metavar="DIR", help="Make it in here. Default: ./skills, where it is found.")
     ] = None,
 ) -> None:
     """Make a skill to start from, with a script and cases that pass."""
+    from skillseam.skills.testing.scaffold import scaffold
 
-    async def job(runtime: Runtime) -> None:
-        from skillseam.skills.testing.scaffold import scaffold
-
-        searched = runtime.settings.skills_path
-        usual = searched[0] if searched else "." if Path.cwd().name == "skills" else "skills"
-        folder = scaffold(name, Path(parent or usual).expanduser())
-        print(printable(f"Made {folder}, with SKILL.md, scripts/count.py and evals/evals.json."))
-        print(printable(f"Edit them, then run: skillseam skills test {shlex.quote(str(folder))}"))
-
-    common.run(job)
+    searched = runtime.settings.skills_path
+    usual = searched[0] if searched else "." if Path.cwd().name == "skills" else "skills"
+    folder = scaffold(name, Path(parent or usual).expanduser())
+    print(printable(f"Made {folder}, with SKILL.md, scripts/count.py and evals/evals.json."))
+    print(printable(f"Edit them, then run: skillseam skills test {shlex.quote(str(folder))}"))
 
 
 def _folder_of(target: str) -> Path | None:
@@ -131,7 +128,6 @@ def _folder_of(target: str) -> Path | None:
 
 async def _status_of(runtime: Runtime, admin: SkillAdmin, target: str, folder: Path | None) -> SkillStatus:
     from skillseam.protocol.errors import SkillseamError
-    from skillseam.skills.service import library_token
 
     if folder is None:
         return await admin.status(target)
@@ -141,13 +137,9 @@ async def _status_of(runtime: Runtime, admin: SkillAdmin, target: str, folder: P
     if found:
         fix = "Name one of them; `skillseam skills test --all FOLDER` reports on them all."
         raise SkillseamError("skill", "invalid_input", f"{folder} holds {len(found):,} skills.", fix)
-    failures = runtime.resources.use(library_token).scan().failures
+    failures = runtime.library.scan().failures
     error = next((failure.error for failure in failures if _is_in(failure.path, folder)), None)
-    raise (
-        SkillseamError(error.kind, error.code, error.message, error.fix)
-        if error and folder.is_dir()
-        else _no_skill(folder)
-    )
+    raise SkillseamError(**dict(error)) if error and folder.is_dir() else _no_skill(folder)
 
 
 async def _statuses_in(admin: SkillAdmin, folder: Path | None) -> list[SkillStatus]:
@@ -159,7 +151,6 @@ async def _statuses_in(admin: SkillAdmin, folder: Path | None) -> list[SkillStat
 
 
 def _not_loaded(runtime: Runtime, folder: Path | None) -> list[SkillReport]:
-    from skillseam.skills.service import library_token
     from skillseam.skills.testing.report import Check, SkillReport
 
     return [
@@ -168,7 +159,7 @@ def _not_loaded(runtime: Runtime, folder: Path | None) -> list[SkillReport]:
             path=str(failure.path),
             checks=(Check(stage="lint", status="failed", message=failure.error.message, fix=failure.error.fix),),
         )
-        for failure in runtime.resources.use(library_token).scan().failures
+        for failure in runtime.library.scan().failures
         if _is_in(failure.path, folder) and (folder is None or folder.is_dir())
     ]
 
