@@ -32,7 +32,8 @@ from skillseam.seams.integration import PromptSection, SeamIntegration, Selectio
 from skillseam.seams.ports import ranker_token, secrets_token
 from skillseam.seams.registry import GLOBAL, SeamProviderRegistry
 from skillseam.seams.resources import Resources, load_plugins
-from skillseam.settings import DEFAULT_SCOPE, load_settings, settings_token
+from skillseam.settings import DEFAULT_SCOPE, settings_token
+from skillseam.settings.loading import load_settings
 from skillseam.skills.context_files import context_sections
 from skillseam.skills.discovery import skill_roots
 from skillseam.skills.infer.registry import builtin_extractors, extractors_token

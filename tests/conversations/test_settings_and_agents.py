@@ -2,7 +2,7 @@ import pytest
 from support.scripted import call, text_of
 
 from skillseam import SkillseamError
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 
 AGENTS = """
 model = "scripted:general"

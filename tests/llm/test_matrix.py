@@ -16,7 +16,8 @@ from skillseam.llm.presets import PRESETS
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import ModelTraits, Usage
 from skillseam.seams.ports import secrets_token
-from skillseam.settings import Settings, load_settings
+from skillseam.settings import Settings
+from skillseam.settings.loading import load_settings
 
 MODEL = "compatible:scripted"
 A, B = "http://127.0.0.1:9/a/v1", "http://127.0.0.1:9/b/v1"

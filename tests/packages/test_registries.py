@@ -3,7 +3,7 @@ import pytest
 from skillseam.packages.ecosystems.npm import npm_registry
 from skillseam.packages.ecosystems.pypi_registry import python_registry
 from skillseam.protocol.errors import SkillseamError
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from skillseam.cli.main import app
 from skillseam.llm.endpoint import find_endpoint
 from skillseam.llm.presets import PRESETS
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 
 OLD, NEW = "sk-old-0123456789abcdef", "sk-new-0123456789abcdef"
 A, B = "http://a.example/v1", "http://b.example/v1"

@@ -5,10 +5,10 @@ import pytest
 
 from skillseam import SkillseamError, ToolResult
 from skillseam.protocol.events import ToolFinished, User
-from skillseam.store.beneath import open_real
 from skillseam.store.bucket import Bucket
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.database import Database
+from skillseam.store.folders import open_real
 from skillseam.store.shared_files import SharedFiles
 from skillseam.store.transcript import SqlTranscript
 

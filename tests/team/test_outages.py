@@ -11,7 +11,7 @@ from support.scripted import call
 from temporalio.client import Client
 
 from skillseam import Text, tool
-from skillseam.team.folders import sweep_copies
+from skillseam.manage.home.retention import sweep_copies
 
 
 def kinds(events):

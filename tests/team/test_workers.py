@@ -7,8 +7,8 @@ from support.tools import Door
 from temporalio.client import Client
 
 from skillseam import SkillseamError
+from skillseam.manage.home.retention import sweep_copies
 from skillseam.server.serving import Server
-from skillseam.team.folders import sweep_copies
 
 
 async def eventually(check):

@@ -92,7 +92,8 @@ def run(
             stored = stored_conversation(runtime, conversation) if conversation else None
             if not (stored and stored.workspace) or runtime_options.get("project"):
                 return await job(runtime)
-        async with Runtime(**runtime_options | {"project": stored.workspace}) as runtime:
+        runtime_options["project"] = stored.workspace
+        async with Runtime(**runtime_options) as runtime:
             return await job(runtime)
 
     try:
@@ -114,7 +115,7 @@ def run(
 
 async def temporal_client(runtime: Runtime) -> Client:
     """Call it before importing from `team.temporal`: if the library is missing, this says how to install it."""
-    from skillseam.store.extras import team_extra
+    from skillseam.store.database import team_extra
 
     with team_extra("temporal_address"):
         from skillseam.team.temporal.connection import connect

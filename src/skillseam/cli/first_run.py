@@ -21,7 +21,7 @@ def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
     if flag or not at_terminal():
         return
     from skillseam.protocol.errors import SkillseamError
-    from skillseam.settings import load_settings
+    from skillseam.settings.loading import load_settings
 
     try:
         settings = load_settings()

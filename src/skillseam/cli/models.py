@@ -36,7 +36,7 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
 async def _show(runtime: Runtime, as_json: bool) -> None:
     from skillseam.llm.presets import PRESETS
     from skillseam.settings import EMBEDDED_MODEL
-    from skillseam.settings.offers import offers_in
+    from skillseam.settings.models import offers_in
 
     settings = runtime.settings
     current = settings.model or EMBEDDED_MODEL
@@ -78,7 +78,7 @@ async def saved(runtime: Runtime, as_json: AsJson = False) -> None:
     """List the models on offer, and the addresses that have a saved key."""
     from skillseam.manage.models.config import current_config
     from skillseam.manage.models.keys import saved_keys
-    from skillseam.settings.offers import offers_in
+    from skillseam.settings.models import offers_in
 
     settings = runtime.settings
     offers, keys = offers_in(settings), saved_keys(current_config(settings), settings)
@@ -157,7 +157,7 @@ def _service(runtime: Runtime, model: str) -> LLMService:
 
 def _address(runtime: Runtime, server: str) -> str:
     from skillseam.llm.endpoint import find_endpoint
-    from skillseam.settings.address import address_of
+    from skillseam.settings.models import address_of
 
     if not server or "://" in server:
         return address_of(server)

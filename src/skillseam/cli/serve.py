@@ -117,7 +117,7 @@ def _run_service(job: Callable[[Runtime], Awaitable[int | None]], **runtime_opti
     from skillseam.observing.logs import ServiceLog
     from skillseam.observing.turns import telemetry
     from skillseam.protocol.errors import SkillseamError
-    from skillseam.settings import load_settings
+    from skillseam.settings.loading import load_settings
 
     as_json = False
     with suppress(SkillseamError):  # The runtime reads them again, and reports it.

@@ -90,7 +90,7 @@ async def remove(
     ] = False,
 ) -> None:
     """Shut a user out, and stop their schedules. Their data is kept."""
-    from skillseam.manage.home.erasure import erase_user
+    from skillseam.manage.home.retention import erase_user
     from skillseam.protocol.errors import SkillseamError
     from skillseam.seams.context import DEFAULT_USER
 

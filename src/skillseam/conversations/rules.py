@@ -6,7 +6,7 @@ from skillseam.conversations.quotas import Quotas
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.settings import Settings
-from skillseam.settings.offers import check_on_offer
+from skillseam.settings.models import check_on_offer
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.stores import Stores
 

@@ -33,7 +33,7 @@ from skillseam.protocol.text import well_formed
 from skillseam.readers.tables.cache import sweep
 from skillseam.seams.ports import Ranker
 from skillseam.settings import Settings
-from skillseam.settings.offers import check_on_offer
+from skillseam.settings.models import check_on_offer
 from skillseam.store.audit import actor
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.folders import remove_folder

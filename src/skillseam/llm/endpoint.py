@@ -9,7 +9,7 @@ from skillseam.protocol.errors import Remedy, SkillseamError
 from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import name_of, provider_of
 from skillseam.settings import EMBEDDED_MODEL, TRAIT_SETTINGS, ModelSettings, ProviderSettings, Settings, Wire
-from skillseam.settings.address import address_of, is_address, tidied
+from skillseam.settings.models import address_of, is_address, tidied
 
 SHORTEST_KEY = 12  # Shorter ones are placeholders, such as `ollama` or `not-needed`.
 _EXAMPLE = "http://localhost:8000/v1"

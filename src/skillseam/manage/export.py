@@ -4,35 +4,24 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from skillseam.protocol.events import (
-    Answer,
-    Assistant,
-    Cancelled,
-    Failed,
-    Final,
-    Question,
-    StoredEvent,
-    ToolFinished,
-    ToolUse,
-    User,
-)
+from skillseam.protocol import events as kinds
 
 
-def as_markdown(title: str, events: Sequence[StoredEvent]) -> str:
+def as_markdown(title: str, events: Sequence[kinds.StoredEvent]) -> str:
     return "\n\n".join([f"# {title}", *_blocks(events)]) + "\n"
 
 
-def _blocks(events: Sequence[StoredEvent]) -> Iterator[str]:
-    inputs = {event.tool_call_id: event.input for event in events if isinstance(event, ToolUse)}
+def _blocks(events: Sequence[kinds.StoredEvent]) -> Iterator[str]:
+    inputs = {event.tool_call_id: event.input for event in events if isinstance(event, kinds.ToolUse)}
     for event in events:
-        if isinstance(event, User):
+        if isinstance(event, kinds.User):
             yield from ("## You", event.text)
             if event.attachments:
                 yield f"Attached: {', '.join(file.name for file in event.attachments)}"
             yield "## skillseam"
-        elif isinstance(event, Assistant | Final):
+        elif isinstance(event, kinds.Assistant | kinds.Final):
             yield event.text
-        elif isinstance(event, ToolFinished):
+        elif isinstance(event, kinds.ToolFinished):
             result = event.result
             lines = [
                 json.dumps(inputs.get(event.tool_call_id), ensure_ascii=False),
@@ -40,11 +29,11 @@ def _blocks(events: Sequence[StoredEvent]) -> Iterator[str]:
             ]
             yield f"**{event.tool_name}**: {event.status}"
             yield _fenced("\n".join([*lines, *(f"-> {made.url or made.name}" for made in result.artifacts)]))
-        elif isinstance(event, Question | Answer):
-            yield _fenced(f"{'Asked' if isinstance(event, Question) else 'Answered'}: {event.text}")
-        elif isinstance(event, Failed):
+        elif isinstance(event, kinds.Question | kinds.Answer):
+            yield _fenced(f"{'Asked' if isinstance(event, kinds.Question) else 'Answered'}: {event.text}")
+        elif isinstance(event, kinds.Failed):
             yield _fenced(f"Error: {event.error}")
-        elif isinstance(event, Cancelled):
+        elif isinstance(event, kinds.Cancelled):
             yield f"*Stopped. {event.reason}*"
 
 

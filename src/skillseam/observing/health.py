@@ -25,8 +25,8 @@ class Readiness:
     def __init__(self, stores: Stores, check_turns: Callable[[], Awaitable[None]]) -> None:
         self.draining = False
         self._checks: dict[str, Callable[[], Awaitable[object]]] = {
-            msg("The database"): lambda: asyncio.to_thread(stores.conversations.spec, ""),
-            msg("The home folder"): lambda: asyncio.to_thread(_check_room, stores.home),
+            "The database": lambda: asyncio.to_thread(stores.conversations.spec, ""),
+            "The home folder": lambda: asyncio.to_thread(_check_room, stores.home),
             "Temporal": check_turns,
         }
         if stores.files:

@@ -14,7 +14,7 @@ from skillseam.observing.health import Readiness
 from skillseam.observing.turns import telemetry
 from skillseam.runtime import Runtime
 from skillseam.server import probe
-from skillseam.server.api import conversations, files, installs, models, openai, skills, status, users
+from skillseam.server.api import conversations, files, installs, models, openai, skills, status
 from skillseam.server.chores import server_chores
 from skillseam.server.errors import OpenaiRefused, Refused, handle_errors
 from skillseam.server.guard import Guard
@@ -39,7 +39,6 @@ _ROUTERS = (
     models.router,
     openai.router,
     status.router,
-    users.router,
     chat_page.router,
     installs_page.router,
     skills_page.router,

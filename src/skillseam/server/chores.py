@@ -5,14 +5,12 @@ from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanag
 
 from skillseam.conversations.following import watch_other_processes
 from skillseam.conversations.host import Host
-from skillseam.manage.home.erasure import follow_erasures
-from skillseam.manage.home.retention import tidy
+from skillseam.manage.home.retention import follow_erasures, sweep_copies, tidy
 from skillseam.manage.skills.watch import watch_skills
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.runtime import Runtime
 from skillseam.system.tasks import Chore, doing, every
-from skillseam.team.folders import sweep_copies
 from skillseam.team.skills import pull_skills
 
 WAKE_SECONDS = 10

@@ -1,16 +1,27 @@
-"""What routes ask for by type. Each is async, so that the store is only ever used from the event loop."""
+"""What routes ask for by type. Each dependency is async, so that the store is only ever used from the event loop."""
 
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
+from pydantic import ConfigDict, Field
 
 from skillseam.conversations.conversation import Conversation
 from skillseam.conversations.files import ConversationFiles
 from skillseam.conversations.host import Host
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.protocol.shape import Shape
 from skillseam.runtime import Runtime
-from skillseam.store.stores import Stores
+
+MAX_SEQ = 2**31 - 2
+
+Name = Annotated[str, Field(min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
+
+
+class Body(Shape):
+    """A misspelt field is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -23,10 +34,6 @@ async def _host(request: Request) -> Host:
     return host
 
 
-async def _stores(request: Request) -> Stores:
-    return (await _runtime(request)).stores
-
-
 async def _user(request: Request) -> str:
     user: str = request.state.user
     return user
@@ -34,7 +41,7 @@ async def _user(request: Request) -> str:
 
 async def _admin(request: Request) -> str:
     user = await _user(request)
-    if not (await _stores(request)).is_admin(user):
+    if not (await _runtime(request)).stores.is_admin(user):
         message = msg("Only an admin can do this.")
         raise SkillseamError("auth", "admin_only", message, msg("Ask one of this server's admins."))
     return user
@@ -52,7 +59,6 @@ async def _files(
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]
 TheHost = Annotated[Host, Depends(_host)]
-TheStores = Annotated[Stores, Depends(_stores)]
 Viewer = Annotated[str, Depends(_user)]
 Admin = Annotated[str, Depends(_admin)]
 OwnFiles = Annotated[ConversationFiles, Depends(_files)]

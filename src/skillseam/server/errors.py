@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from skillseam.protocol.errors import ErrorInfo, ErrorKind, SkillseamError, full_disk, server_failure
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.shape import Shape
 from skillseam.protocol.text import well_formed
 from skillseam.server.rendering.language import language_of, translate
@@ -44,10 +44,15 @@ class OpenaiRefused(Shape):
     error: OpenaiError
 
 
+def worded(request: Request, error: ErrorInfo) -> ErrorInfo:
+    """In the reader's language, and with a page's own fix if one of its scripts asks."""
+    say = partial(translate, language=language_of(request), page="x-skillseam-page" in request.headers)
+    return error.model_copy(update={"message": say(error.message), "fix": say(error.fix)})
+
+
 def refusal(request: Request, error: ErrorInfo, status: int | None = None) -> JSONResponse:
     status = status or _STATUS_BY_CODE.get(error.code, 502 if error.kind == "provider" else 400)
-    say = partial(translate, language=language_of(request), page="x-skillseam-page" in request.headers)
-    error = error.model_copy(update={"message": say(error.message), "fix": say(error.fix)})
+    error = worded(request, error)
     body = {name: well_formed(value) for name, value in error if isinstance(value, str)}
     headers = dict(_HEADERS_BY_STATUS.get(status, {}))
     if request.scope["path"].startswith("/v1/"):
@@ -71,16 +76,16 @@ def handle_errors(app: FastAPI) -> None:
     async def ill_formed(request: Request, faults: RequestValidationError) -> JSONResponse:
         # The value is not repeated, since it may be a key.
         first = faults.errors()[0]
-        message = msg("{first} is wrong: {first2}.", ".".join(map(str, first["loc"])), first["msg"])
-        fix = msg("See /api/openapi.json for what this route takes.")
+        message = msg("{field} is wrong: {why}.", ".".join(map(str, first["loc"])), first["msg"])
+        message = on_page(message, msg("What you entered is empty, is too long, or holds a character that it may not."))
+        fix = on_page(msg("See /api/openapi.json for what this route takes."), msg("Change it, and try again."))
         return refusal(request, ErrorInfo(kind="config", code="invalid_input", message=message, fix=fix), 422)
 
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, fault: HTTPException) -> JSONResponse:
         code = {404: "route_unknown", 405: "route_unknown", 413: "too_large"}.get(fault.status_code, "invalid_input")
-        message = msg(
-            "{method} {scope} is refused: {detail}.", request.method, request.scope["path"][:200], fault.detail
-        )
+        path = request.scope["path"][:200]
+        message = msg("{method} {path} is refused: {detail}.", request.method, path, fault.detail)
         error = ErrorInfo(kind="config", code=code, message=message, fix=msg("See /api/openapi.json for the routes."))
         response = refusal(request, error, fault.status_code)
         response.headers.update(fault.headers or {})

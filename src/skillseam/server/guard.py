@@ -133,10 +133,8 @@ class Guard:
     def _too_many(self, request: Request, visitor: Visitor) -> Response | None:
         if not (wait := self._visits.count(visitor)):
             return None
-        message, fix = (
-            msg("You have made too many requests in a minute."),
-            msg("Try again in {wait} s, or ask an admin to raise user_requests_per_minute.", wait),
-        )
+        message = msg("You have made too many requests in a minute.")
+        fix = msg("Try again in {wait} s, or ask an admin to raise user_requests_per_minute.", wait)
         response = refusal(request, ErrorInfo(kind="auth", code="rate_limited", message=message, fix=fix))
         response.headers["Retry-After"] = str(wait)
         return response

@@ -54,7 +54,7 @@ class RequestLog:
 
 def _fields(scope: Scope) -> dict[str, object]:
     """The route's pattern and not its address, which may hold a token, a file's name or words searched for."""
-    route, named = _route(scope), scope.get("path_params", {})
+    route, named = getattr(scope.get("route"), "path", None), scope.get("path_params", {})
     return {
         "method": scope["method"],
         "route": route,
@@ -66,7 +66,3 @@ def _fields(scope: Scope) -> dict[str, object]:
 
 def _is_stream(scope: Scope) -> bool:
     return getattr(scope.get("route"), "response_class", None) is EventSourceResponse
-
-
-def _route(scope: Scope) -> str | None:
-    return getattr(scope.get("route"), "path", None)

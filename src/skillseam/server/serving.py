@@ -42,7 +42,7 @@ class Server(uvicorn.Server):
         runtime.stores.secrets.also_mask(self.tokens.own)
         self._listener = _listen(host, port)
         name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        self._runtime.settings.allowed_hosts = [*self._runtime.settings.allowed_hosts, name]
+        runtime.settings.allowed_hosts = [*runtime.settings.allowed_hosts, name]
         self.url = f"http://{name}:{self._listener.getsockname()[1]}"
         self.on_ready: Callable[[], None] = lambda: None
         self.interrupted = False

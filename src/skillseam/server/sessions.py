@@ -46,10 +46,8 @@ class Sessions:
         """`proof` is what the address began with: the key, or this path's signature."""
         cookies = _cookies(request) if proof else {}
         for session in self._store.live(cookies).values():
-            is_signed = request.method == "GET" and hmac.compare_digest(
-                proof, _for_path(session, request.scope["path"])
-            )
-            if is_signed or is_key(session, proof):
+            is_signed = hmac.compare_digest(proof, _for_path(session, request.scope["path"]))
+            if (is_signed and request.method == "GET") or is_key(session, proof):
                 return self._while_its_token_lasts(session, cookies[session.cookie_hash])
         return None
 

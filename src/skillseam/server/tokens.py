@@ -16,7 +16,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.seams.context import DEFAULT_USER
 from skillseam.settings import Settings
-from skillseam.store.sealed_secrets import derived
+from skillseam.store.sealed_secrets import MAKE_SECRET_KEY, derived
 from skillseam.store.sessions import Session
 from skillseam.store.users import UserStore
 from skillseam.system.atomic import write_private
@@ -112,8 +112,8 @@ def _own_token(settings: Settings) -> str:
     # Each server has a home of its own, and all must take one token.
     if settings.secret_key:
         return derived(settings.secret_key.get_secret_value(), "server token").hex()
-    fix = msg("Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY.")
-    raise SkillseamError("config", "config_invalid", msg("Several servers need a secret_key to agree on a token."), fix)
+    message = msg("Several servers need a secret_key to agree on a token.")
+    raise SkillseamError("config", "config_invalid", message, MAKE_SECRET_KEY)
 
 
 def _saved_token(settings: Settings) -> str:

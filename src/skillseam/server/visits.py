@@ -80,11 +80,8 @@ class Visits:
     def _unwelcome(self, visitors: set[Visitor]) -> set[Visitor]:
         users = {visitor for visitor in visitors if visitor.by != "own_token"}
         present = self._stores.users.present({visitor.user for visitor in users}) if users else {}
-        gone = {
-            one
-            for one in users
-            if one.user not in present or one.token_hash not in (None, present[one.user].token_hash)
-        }
+        tokens = {user: (None, account.token_hash) for user, account in present.items()}
+        gone = {one for one in users if one.token_hash not in tokens.get(one.user, ())}
         browsers = {visitor: visitor.session.cookie_hash for visitor in visitors if visitor.session}
         live = SessionStore(self._stores.database).live(set(browsers.values()))
         return gone | {visitor for visitor, cookie_hash in browsers.items() if cookie_hash not in live}

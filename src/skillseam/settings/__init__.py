@@ -1,4 +1,4 @@
-"""Settings: a flag, then a SKILLSEAM_ variable, then config.toml in the home folder."""
+"""Every setting, with its default and its checks. `loading` says where their values come from."""
 
 import os
 from pathlib import Path
@@ -11,17 +11,14 @@ from pydantic import (
     Field,
     IPvAnyNetwork,
     SecretStr,
-    ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.seams.resources import Token
-from skillseam.settings.address import address_of
-from skillseam.settings.file import read_config
 
 DEFAULT_SCOPE = "default"
 EMBEDDED_MODEL = "local:default"
@@ -218,7 +215,7 @@ class Settings(BaseSettings):
     @field_validator("providers")
     @classmethod
     def _names_can_be_prefixes(cls, providers: dict[str, ProviderSettings]) -> dict[str, ProviderSettings]:
-        if bad := [name for name in providers if name in ("", _provider(EMBEDDED_MODEL)) or ":" in name]:
+        if bad := [name for name in providers if name in ("", EMBEDDED_MODEL.partition(":")[0]) or ":" in name]:
             raise ValueError(msg("{bad!r} cannot name a model server", bad[0]))
         return providers
 
@@ -279,71 +276,4 @@ class Settings(BaseSettings):
         return self.home / "cache"
 
 
-_TABLES: dict[str, type[BaseModel]] = {"agents": AgentSettings, "providers": ProviderSettings, "models": ModelSettings}
-
 settings_token: Token[Settings] = Token("settings")
-
-
-def load_settings(saved: dict[str, Any] | None = None, /, **flags: Any) -> Settings:
-    """`saved` stands for what config.toml holds."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    try:
-        variables = EnvSettingsSource(Settings)()
-    except ValueError as fault:
-        fix = msg("Unset that variable, and put the setting in config.toml.")
-        raise SkillseamError(
-            "config", "config_invalid", msg("A SKILLSEAM_ variable cannot be read: {fault}.", fault), fix
-        ) from None
-    home = given.get("home") or variables.get("home") or platformdirs.user_data_path("skillseam")
-    path = Path(home).expanduser() / "config.toml"
-    saved = read_config(path) if saved is None else saved
-    tables = saved.get("models")
-    chosen = _beneath(given, variables, tables)
-    try:
-        unset = dict.fromkeys(SERVER_SETTINGS + TRAIT_SETTINGS)  # Or Settings would read the variables again.
-        settings = Settings(**(unset | _beneath(chosen, saved, tables)))
-    except ValidationError as faults:
-        first = faults.errors()[0]
-        name, setting = str(first["loc"][0]), ".".join(map(str, first["loc"]))
-        source = (
-            msg("the arguments")
-            if name in given
-            else msg("SKILLSEAM_{upper}", name.upper())
-            if name in variables
-            else str(path)
-        )
-        if first["type"] == "extra_forbidden":
-            known = Settings.model_fields if setting == name else _TABLES[name].model_fields
-            message, fix = (
-                msg("{setting} in {source} is not a setting.", setting, source),
-                msg("Use one of: {known}.", ", ".join(known)),
-            )
-        else:
-            message, fix = (
-                msg("{setting} in {source} is wrong: {first}.", setting, source, first["msg"]),
-                msg("Correct it, or remove it."),
-            )
-        raise SkillseamError("config", "config_invalid", message, fix) from None
-    settings._chosen_model = given.get("model")
-    return settings
-
-
-def _beneath(upper: dict[str, Any], lower: dict[str, Any], tables: object) -> dict[str, Any]:
-    lower = _for_model(lower, upper.get("model"), tables)
-    addresses = {address_of(str(layer["base_url"])) for layer in (upper, lower) if layer.get("base_url")}
-    return lower | ({"api_key": None} if len(addresses) > 1 else {}) | upper
-
-
-def _for_model(layer: dict[str, Any], model: object, tables: object) -> dict[str, Any]:
-    """A key and an address belong to the model named beside them, and must never be sent to another server."""
-    owner = layer.get("model")
-    if not owner or not model or owner == model:
-        return layer
-    table = tables.get(model) if isinstance(tables, dict) else None
-    if _provider(owner) == _provider(model) and not (isinstance(table, dict) and table.get("base_url")):
-        return layer
-    return {name: value for name, value in layer.items() if name not in SERVER_SETTINGS + TRAIT_SETTINGS}
-
-
-def _provider(model: object) -> str | None:
-    return model.partition(":")[0] if isinstance(model, str) else None

@@ -17,8 +17,7 @@ def due(empty_before: float, any_before: float | None) -> ColumnElement[bool]:
 
 
 def keys_where(database: Database, condition: ColumnElement[bool]) -> list[str]:
-    with database.transaction() as connection:
-        return list(connection.scalars(select(_rows.key).where(condition)))
+    return database.column(select(_rows.key).where(condition))
 
 
 def delete_if(database: Database, key: str, condition: ColumnElement[bool]) -> bool:
@@ -31,8 +30,7 @@ def delete_if(database: Database, key: str, condition: ColumnElement[bool]) -> b
 def shared_uploads(database: Database) -> dict[str, float]:
     """By folder, when it was written."""
     query = select(files.c.folder, func.max(files.c.modified)).where(files.c.folder.like("conversations/%/uploads/%"))
-    with database.transaction() as connection:
-        return {folder: made / 1e9 for folder, made in connection.execute(query.group_by(files.c.folder))}
+    return {folder: made / 1000000000.0 for folder, made in database.rows(query.group_by(files.c.folder))}
 
 
 def orphaned_folders(database: Database) -> set[str]:

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 
 from skillseam.protocol.attachment import Attachment, media_type_of
 from skillseam.protocol.errors import SkillseamError, reason_of
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.text import well_formed
 from skillseam.seams.context import Workspace
 from skillseam.system.atomic import flush
@@ -44,7 +44,8 @@ def check_files(files: FileName | Sequence[FileName]) -> list[Path]:
     files = [files] if isinstance(files, str | os.PathLike) else files
     if len(files) > MAX_FILES:
         message = msg("{n} files are attached; the limit is {max_files} a message.", len(files), MAX_FILES)
-        raise SkillseamError("attachment", "too_large", message, msg("Bind their folder with --workspace instead."))
+        fix = on_page(msg("Bind their folder with --workspace instead."), msg("Work in their folder instead."))
+        raise SkillseamError("attachment", "too_large", message, fix)
     return [_checked(user_path(file)) for file in files]
 
 
@@ -58,14 +59,9 @@ def copy_into(workspace: Workspace, sources: Sequence[Path]) -> list[Attachment]
             message = msg("{name} could not be copied into the workspace: {strerror}.", source.name, reason_of(fault))
             raise SkillseamError("attachment", "copy_failed", message, msg("Check the disk's free space.")) from None
         name = target.relative_to(workspace.root).as_posix()
+        its_id, size = f"file_{secrets.token_hex(4)}", target.stat().st_size
         attachments.append(
-            Attachment(
-                id=f"file_{secrets.token_hex(4)}",
-                name=name,
-                media_type=media_type_of(name),
-                size=target.stat().st_size,
-                path=str(target),
-            )
+            Attachment(id=its_id, name=name, media_type=media_type_of(name), size=size, path=str(target))
         )
     return attachments
 
@@ -76,11 +72,9 @@ def _checked(path: Path) -> Path:
         status = path.stat()
     except (OSError, ValueError) as fault:
         fix = msg("Check the path; a relative one starts from {cwd}.", Path.cwd())
-        message = (
-            msg("The file {shown} cannot be read.", shown)
-            if isinstance(fault, PermissionError)
-            else msg("The file {shown} does not exist.", shown)
-        )
+        message = msg("The file {shown} does not exist.", shown)
+        if isinstance(fault, PermissionError):
+            message = msg("The file {shown} cannot be read.", shown)
         raise SkillseamError("attachment", "file_missing", message, fix) from None
     if stat.S_ISDIR(status.st_mode):
         fix = msg("Attach files one by one, or work in the folder with --workspace.")
@@ -92,10 +86,10 @@ def _checked(path: Path) -> Path:
         message = msg("You may not read {shown}.", shown)
         raise SkillseamError("attachment", "invalid_input", message, msg("Check its permissions."))
     if status.st_size > MAX_BYTES:
-        message = msg(
-            "{shown} has {n:.1f} GiB; the limit is {max_bytes} GiB.", shown, status.st_size / 2**30, MAX_BYTES // 2**30
-        )
-        raise SkillseamError("attachment", "too_large", message, msg("Bind its folder with --workspace instead."))
+        size, limit = status.st_size / 2**30, MAX_BYTES // 2**30
+        message = msg("{shown} has {n:.1f} GiB; the limit is {max_bytes} GiB.", shown, size, limit)
+        fix = on_page(msg("Bind its folder with --workspace instead."), msg("Split it, or work in its folder."))
+        raise SkillseamError("attachment", "too_large", message, fix)
     return path
 
 

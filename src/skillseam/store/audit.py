@@ -2,7 +2,7 @@
 
 import time
 from contextvars import ContextVar
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -69,9 +69,7 @@ class AuditTrail:
             note(connection, action, owner=owner, skill=skill, detail=detail)
 
     def has(self, action: Action, skill: str, at: float) -> bool:
-        with self._database.transaction() as connection:
-            found = select(audit.c.id).filter_by(action=action, skill=skill, created_at=at)
-            return connection.scalar(found) is not None
+        return bool(self._database.rows(select(audit.c.id).filter_by(action=action, skill=skill, created_at=at)))
 
     def note_late(self, action: Action, skill: str, detail: str, *, by: str, at: float) -> None:
         """For a change that was decided earlier, perhaps in another process."""
@@ -79,14 +77,12 @@ class AuditTrail:
             _add(connection, detail, created_at=at, actor=by, action=action, owner="", skill=skill)
 
     def details(self, action: Action, skill: str) -> list[str]:
-        with self._database.transaction() as connection:
-            return list(connection.scalars(select(audit.c.detail).filter_by(action=action, skill=skill)))
+        return self._database.column(select(audit.c.detail).filter_by(action=action, skill=skill))
 
     def erased_users(self) -> list[str]:
         """The ids of those who have not been restored since."""
         turns = select(audit.c.owner, audit.c.action).where(audit.c.action.in_(("user_erased", "user_restored")))
-        with self._database.transaction() as connection:
-            last = {row.owner: row.action for row in connection.execute(turns.order_by(audit.c.id))}
+        last = {row.owner: row.action for row in self._database.rows(turns.order_by(audit.c.id))}
         return [user for user, action in last.items() if action == "user_erased"]
 
     def latest_first(self, limit: int, *, before: int | None = None, user: str | None = None) -> list[AuditEntry]:
@@ -94,7 +90,8 @@ class AuditTrail:
         actors, owners = users.alias(), users.alias()
         query = (
             select(
-                *audit.c["id", "created_at", "action", "skill", "detail"],
+                *audit.c["id", "action", "skill", "detail"],
+                audit.c.created_at.label("at"),
                 audit.c.owner.label("user_id"),
                 func.coalesce(actors.c.name, audit.c.actor).label("actor"),
                 func.coalesce(owners.c.name, audit.c.owner).label("user"),
@@ -108,6 +105,4 @@ class AuditTrail:
             query = query.where(audit.c.id < before)
         if user is not None:
             query = query.where(or_(audit.c.actor == user, audit.c.owner == user))
-        with self._database.transaction() as connection:
-            rows = [dict(row) for row in connection.execute(query).mappings()]
-        return [AuditEntry(at=datetime.fromtimestamp(row.pop("created_at"), UTC), **row) for row in rows]
+        return [AuditEntry.model_validate(row._asdict()) for row in self._database.rows(query)]

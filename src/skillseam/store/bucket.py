@@ -10,7 +10,7 @@ from typing import BinaryIO
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
-from skillseam.store.extras import team_extra
+from skillseam.store.database import team_extra
 
 RETRY_SECONDS = 30
 
@@ -57,11 +57,8 @@ class Bucket:
         try:
             yield
         except (BaseError, FileNotFoundError) as fault:
-            message = msg(
-                "The file store {url} cannot be used: {splitlines}.",
-                self._url,
-                one_line(str(fault).splitlines()[0], 300),
-            )
+            why = one_line(str(fault).splitlines()[0], 300)
+            message = msg("The file store {url} cannot be used: {why}.", self._url, why)
             fix = msg("Check files_url, that its bucket exists, and the AWS_ variables.")
             may_pass = not isinstance(fault, FileNotFoundError)
             raise SkillseamError("config", "store_failed", message, fix, may_pass) from None

@@ -52,8 +52,7 @@ class SkillChoices:
         return self
 
     def disabled_origins(self) -> set[str]:
-        with self._database.transaction() as connection:
-            return set(connection.scalars(_DISABLED, {"owner": self._owner}))
+        return set(self._database.column(_DISABLED, {"owner": self._owner}))
 
     def set_enabled(self, skill: Capability, enabled: bool) -> None:
         row = {"owner": self._owner, "origin": skill.origin}
@@ -74,8 +73,7 @@ class SkillChoices:
     def ended_by_a_change(self, skill: Capability) -> list[Permission]:
         """Of every user's grants, those that hold now and would lapse with other code."""
         query = select(grants.c.kind, grants.c.target).filter_by(origin=skill.origin, fingerprint=skill.fingerprint)
-        with self._database.transaction() as connection:
-            rows = connection.execute(query.distinct().order_by(grants.c.kind, grants.c.target)).all()
+        rows = self._database.rows(query.distinct().order_by(grants.c.kind, grants.c.target))
         held = (Permission(kind=kind, target=target) for kind, target in rows)
         return [permission for permission in held if not self._outlasts_changes(skill, permission)]
 
@@ -136,11 +134,10 @@ class SkillChoices:
     @cached_property
     def _stored(self) -> dict[str, dict[Permission, str]]:
         stored: dict[str, dict[Permission, str]] = {}
-        with self._database.transaction() as connection:
-            for row in connection.execute(_GRANTS, {"owner": self._owner}):
-                permission = Permission(kind=row.kind, target=row.target)
-                if self._admin or not _is_the_servers(permission):  # Its owner may have been an admin once.
-                    stored.setdefault(row.origin, {})[permission] = row.fingerprint
+        for row in self._database.rows(_GRANTS, {"owner": self._owner}):
+            permission = Permission(kind=row.kind, target=row.target)
+            if self._admin or not _is_the_servers(permission):  # Its owner may have been an admin once.
+                stored.setdefault(row.origin, {})[permission] = row.fingerprint
         return stored
 
     @cached_property
@@ -169,15 +166,10 @@ class SkillChoices:
 
 
 def not_inherited(name: str, path: str, own_key: str, *, in_project: bool) -> ErrorInfo:
-    if in_project:
-        message = msg(
-            "The grants for {name} in config.toml do not apply to {path}, which is a project's skill.", name, path
-        )
-    else:
-        message = msg(
-            "The grants for {name} in config.toml were for another skill, and do not apply to {path}.", name, path
-        )
-    fix = msg("If you trust it, list them under `{dumps}` in [grants] too.", json.dumps(own_key, ensure_ascii=False))
+    of_project = msg("The grants for {name} in config.toml do not apply to {path}, which is a project's skill.")
+    of_another = msg("The grants for {name} in config.toml were for another skill, and do not apply to {path}.")
+    message = (of_project if in_project else of_another).format(name, path)
+    fix = msg("If you trust it, list them under `{key}` in [grants] too.", json.dumps(own_key, ensure_ascii=False))
     return ErrorInfo(kind="config", code="grants_not_inherited", message=message, fix=fix)
 
 

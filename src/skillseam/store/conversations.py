@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Delete, Row, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import Row, bindparam, case, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
@@ -65,19 +65,17 @@ class ConversationStore:
         self._database = database
 
     def get(self, owner: str, conversation_id: str) -> ConversationInfo | None:
-        with self._database.transaction() as connection:
-            row = connection.execute(_BY_KEY, {"wanted": ConversationSpec(owner, conversation_id).key})
-            return next(map(_info, row), None)
+        rows = self._database.rows(_BY_KEY, {"wanted": ConversationSpec(owner, conversation_id).key})
+        return _info(rows[0]) if rows else None
 
     def spec(self, key: str) -> ConversationSpec | None:
-        with self._database.transaction() as connection:
-            row = connection.execute(_BY_KEY, {"wanted": key}).first()
+        row = next(iter(self._database.rows(_BY_KEY, {"wanted": key})), None)
         return ConversationSpec(row.owner, row.id, row.agent, row.workspace, row.model) if row else None
 
     def create(self, spec: ConversationSpec) -> None:
         """An empty one is kept for its uploads and choices, and is listed from its first message."""
-        with suppress(IntegrityError), self._database.transaction() as connection:  # It is there already.
-            connection.execute(insert(_rows), new_row(spec))
+        with suppress(IntegrityError):  # It is there already.
+            self._database.change(insert(_rows), new_row(spec))
 
     def search(self, owner: str, words: str) -> list[ConversationInfo]:
         """Those whose title, messages or answers hold the words."""
@@ -89,41 +87,35 @@ class ConversationStore:
             .where(_events.body.icontains(as_stored, autoescape=True))
         )
         wanted = words.casefold()
-        with self._database.transaction() as connection:
-            # The stored JSON also holds field names and paths, which are not what was said.
-            said = {row.id for row in connection.execute(query) if wanted in json.loads(row.body)["text"].casefold()}
+        # The stored JSON also holds field names and paths, which are not what was said.
+        said = {row.id for row in self._database.rows(query) if wanted in json.loads(row.body)["text"].casefold()}
         return [info for info in self.latest_first(owner) if info.id in said or wanted in info.title.casefold()]
 
     def latest_first(self, owner: str) -> list[ConversationInfo]:
         query = select(_rows).where(_rows.c.owner == owner, _rows.c.last_seq > 0).order_by(_rows.c.updated_at.desc())
-        with self._database.transaction() as connection:
-            return [_info(row) for row in connection.execute(query)]
+        return [_info(row) for row in self._database.rows(query)]
 
     def changed_since(self, moment: float) -> Sequence[Row[Any, Any, Any]]:
         query = select(_rows.c.key, _rows.c.owner, _rows.c.last_seq).where(_rows.c.updated_at >= moment)
-        with self._database.transaction() as connection:
-            return connection.execute(query).all()
+        return self._database.rows(query)
 
     def unfinished(self) -> list[str]:
         """The keys of those that are `due`, or whose open turn waits for nobody."""
         running = select(_rows.c.key).join(tables.events, _LAST_EVENT).where(_events.type.not_in(AT_REST))
         due = self.due()  # First, or a message that begins its turn meanwhile would be in neither list.
-        with self._database.transaction() as connection:
-            return list(dict.fromkeys([*connection.scalars(running), *due]))
+        return list(dict.fromkeys([*self._database.column(running), *due]))
 
     def due(self) -> list[str]:
         """As `waiting`, less those whose messages crossed a question, and so wait until a person answers it."""
         inbox = tables.inbox
         asked = inbox.join(_rows).outerjoin(tables.events, _LAST_EVENT & (_events.type == "question"))
         query = select(inbox.c.conversation, _events.seq, case((_events.seq.is_not(None), inbox.c.body)))
-        with self._database.transaction() as connection:
-            rows = connection.execute(query.select_from(asked).where(~inbox.c.taken).order_by(inbox.c.position)).all()
+        rows = self._database.rows(query.select_from(asked).where(~inbox.c.taken).order_by(inbox.c.position))
         return list({key: None for key, seq, body in rows if seq is None or _came_after(body, seq)})
 
     def waiting(self) -> list[str]:
         """The keys of those with something accepted and not yet begun."""
-        with self._database.transaction() as connection:
-            return list(connection.scalars(_WAITING.distinct()))
+        return self._database.column(_WAITING.distinct())
 
     def save_choices(self, spec: ConversationSpec) -> None:
         self._change(spec, agent=spec.agent, workspace=spec.workspace, model=spec.model)
@@ -138,13 +130,12 @@ class ConversationStore:
         """The id of a conversation that continues this history. Of two requests at once, one gets it."""
         match = (_rows.c.owner == owner) & (_rows.c.history == digest)
         latest = select(_rows.c.key).where(match).order_by(_rows.c.updated_at.desc()).limit(1).scalar_subquery()
-        with self._database.transaction() as connection:
-            claim = update(_rows).where(match, _rows.c.key == latest).values(history=None).returning(_rows.c.id)
-            claimed: str | None = connection.scalar(claim)
+        claim = update(_rows).where(match, _rows.c.key == latest).values(history=None).returning(_rows.c.id)
+        claimed: str | None = self._database.value(claim)
         return claimed
 
     def delete(self, spec: ConversationSpec) -> None:
-        whole = partial(self._delete, delete(_rows).where(_rows.c.key == spec.key))
+        whole = partial(self._database.change, delete(_rows).where(_rows.c.key == spec.key))
         try:
             whole()
         except SkillseamError as fault:
@@ -153,7 +144,8 @@ class ConversationStore:
             # A deletion is logged first, so a long transcript at once needs more room than the reserve has.
             ours = _events.conversation == spec.key
             last = select(func.max(_events.seq)).where(ours).scalar_subquery()
-            while self._database.insist(partial(self._delete, delete(tables.events).where(ours, _events.seq == last))):
+            one_event = partial(self._database.change, delete(tables.events).where(ours, _events.seq == last))
+            while self._database.insist(one_event):
                 pass
             self._database.insist(whole)
         self._database.drop_log()
@@ -161,13 +153,8 @@ class ConversationStore:
     def inbox(self, spec: ConversationSpec) -> Inbox:
         return Inbox(self._database, spec.key)
 
-    def _delete(self, statement: Delete) -> int:
-        with self._database.transaction() as connection:
-            return connection.execute(statement).rowcount
-
     def _change(self, spec: ConversationSpec, **values: object) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(update(_rows).where(_rows.c.key == spec.key).values(values))
+        self._database.change(update(_rows).where(_rows.c.key == spec.key).values(values))
 
 
 def new_row(spec: ConversationSpec) -> dict[str, object]:
@@ -185,14 +172,4 @@ def _came_after(body: str, question: int) -> bool:
 
 
 def _info(row: Row[Any]) -> ConversationInfo:
-    created, updated = (datetime.fromtimestamp(moment, UTC) for moment in (row.created_at, row.updated_at))
-    return ConversationInfo(
-        id=row.id,
-        title=row.title,
-        agent=row.agent,
-        workspace=row.workspace,
-        model=row.model,
-        last_seq=row.last_seq,
-        created_at=created,
-        updated_at=updated,
-    )
+    return ConversationInfo.model_validate(row._asdict())

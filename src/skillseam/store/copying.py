@@ -60,19 +60,16 @@ def is_open(path: Path) -> bool:
 
 def changed_at(database: Database) -> dict[str, float]:
     """By conversation's key."""
-    with database.transaction() as connection:
-        return {row.key: row.updated_at for row in connection.execute(select(_KEY, tables.conversations.c.updated_at))}
+    return {row.key: row.updated_at for row in database.rows(select(_KEY, tables.conversations.c.updated_at))}
 
 
 def last_seq(database: Database, key: str) -> int | None:
-    with database.transaction() as connection:
-        seq: int | None = connection.scalar(select(tables.conversations.c.last_seq).filter_by(key=key))
+    seq: int | None = database.value(select(tables.conversations.c.last_seq).filter_by(key=key))
     return seq
 
 
 def has_rows(database: Database, table: Table) -> bool:
-    with database.transaction() as connection:
-        return connection.execute(select(table).limit(1)).first() is not None
+    return bool(database.rows(select(table).limit(1)))
 
 
 def has_shared_rows(database: Database) -> bool:

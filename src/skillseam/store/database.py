@@ -2,19 +2,31 @@
 
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, make_url, select, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    Row,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
-from skillseam.store.extras import team_extra
 from skillseam.store.reserve import Reserve, lacks_room
 from skillseam.store.tables import REVISION
 
@@ -28,6 +40,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _DEAD_PEER = {"keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3", "tcp_user_timeout": "25000"}
 
 T = TypeVar("T")
+Values = Mapping[str, Any] | None
 
 
 class Database:
@@ -58,6 +71,22 @@ class Database:
             raise
         except (DBAPIError, sqlite3.DatabaseError) as fault:
             raise self._unusable(fault) from fault
+
+    def rows(self, query: Executable, values: Values = None) -> Sequence[Row[*tuple[Any, ...]]]:
+        """This and the next three are each a transaction of one statement."""
+        with self.transaction() as connection:
+            return connection.execute(query, values).all()
+
+    def column(self, query: Executable, values: Values = None) -> list[Any]:
+        return [row[0] for row in self.rows(query, values)]
+
+    def value(self, query: Executable, values: Values = None) -> Any:
+        return next(iter(self.column(query, values)), None)
+
+    def change(self, statement: Executable, values: Values = None) -> int:
+        """Gives the number of rows that it changed."""
+        with self.transaction() as connection:
+            return connection.execute(statement, values).rowcount
 
     @contextmanager
     def sqlite_transaction(self) -> Iterator[sqlite3.Connection]:
@@ -155,11 +184,8 @@ class Database:
             raise self._unusable(fault) from fault
 
     def _unusable(self, fault: Exception) -> SkillseamError:
-        message = msg(
-            "The database {name} cannot be used: {getattr}.",
-            self._name,
-            one_line(str(getattr(fault, "orig", fault)), 300),
-        )
+        why = one_line(str(getattr(fault, "orig", fault)), 300)
+        message = msg("The database {name} cannot be used: {why}.", self._name, why)
         if self.path is None:
             return SkillseamError("config", "store_failed", message, msg("Check database_url, and the server."), True)
         fix = msg("Check the disk's free space and the file's permissions. If the file is damaged, move it away.")
@@ -234,3 +260,14 @@ def _revision(connection: Connection) -> str | None:
         return None
     revision: str | None = connection.scalar(text("select version_num from alembic_version"))
     return revision
+
+
+@contextmanager
+def team_extra(setting: str) -> Iterator[None]:
+    """A setting whose library is not installed gets the command that installs it."""
+    try:
+        yield
+    except ImportError as fault:
+        message = msg("The setting {setting} needs the package {name}, which is not installed.", setting, fault.name)
+        fix = msg("In skillseam's folder, run `uv sync --inexact --extra team`, or `pip install '.[team]'`.")
+        raise SkillseamError("config", "dependency_missing", message, fix) from None

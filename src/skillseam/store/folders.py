@@ -1,5 +1,6 @@
 """A folder as a listing, and what makes another folder match one. No link within it is ever followed."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -8,9 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from typing import BinaryIO
 
+from skillseam.protocol.messages import msg
 from skillseam.store import sparse
-from skillseam.store.beneath import open_real
 
 # The most that a database's integer holds, in whole seconds. An archive may date its files later.
 _LATEST_TIME = 2**63 // 10**9 * 10**9
@@ -117,3 +119,21 @@ def _entries(root: Path, only: Only) -> Iterator[tuple[str, Entry]]:
                     yield str(inside / name), Entry(stat.S_IFLNK, link=os.readlink(name, dir_fd=descriptor))
                 elif stat.S_ISDIR(status.st_mode):
                     yield str(inside / name), Entry(stat.S_IFDIR)
+
+
+def open_real(path: Path) -> BinaryIO:
+    """`path` is absolute and real. A sandboxed command may have changed it since, so each step refuses a link."""
+    # O_PATH passes through a folder that may be entered but not listed.
+    as_folder = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    folder = os.open(path.anchor, as_folder)
+    try:
+        for name in path.parts[1:-1]:
+            above, folder = folder, os.open(name, as_folder, dir_fd=folder)
+            os.close(above)
+        file = os.fdopen(os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
+    finally:
+        os.close(folder)
+    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        file.close()
+        raise OSError(errno.EINVAL, msg("not a regular file"))
+    return file

@@ -5,6 +5,7 @@ the transaction that stores its event, so it is answered once; and the row stays
 """
 
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 from sqlalchemy.exc import IntegrityError
@@ -49,32 +50,24 @@ class Inbox:
         return True
 
     def knows(self, message_id: str) -> bool:
-        with self._database.transaction() as connection:
-            return bool(connection.scalar(_KNOWN, {"wanted": self._key, "message": message_id}))
+        return bool(self._database.value(_KNOWN, {"wanted": self._key, "message": message_id}))
 
     def waiting(self) -> list[Accepted]:
-        with self._database.transaction() as connection:
-            return [Accepted.model_validate_json(body) for body in connection.scalars(_WAITING, {"wanted": self._key})]
+        return [Accepted.model_validate_json(body) for body in self._database.column(_WAITING, {"wanted": self._key})]
 
     def messages(self) -> tuple[Waiting, ...]:
         return tuple(accepted.message for accepted in self.waiting() if accepted.answers is None)
 
     def withdraw(self, message_id: str) -> bool:
-        def mark() -> bool:
-            with self._database.transaction() as connection:
-                return mark_taken(connection, self._key, message_id)
-
-        return self._database.insist(mark)
+        take = partial(self._database.change, _TAKE, {"wanted": self._key, "message": message_id})
+        return self._database.insist(take) == 1
 
     def stop(self, message_id: str) -> None:
         """For whichever process runs this message's turn, now or later."""
         row = {"conversation": self._key, "id": f"stop/{message_id}", "body": "", "taken": True}
 
-        def mark() -> None:
-            with suppress(IntegrityError), self._database.transaction() as connection:
-                connection.execute(insert(inbox), row)
-
-        self._database.insist(mark)
+        with suppress(IntegrityError):
+            self._database.insist(partial(self._database.change, insert(inbox), row))
 
     def is_stopped(self, message_id: str) -> bool:
         return self.knows(f"stop/{message_id}")

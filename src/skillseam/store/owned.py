@@ -24,8 +24,7 @@ class Owned:
 
     def conversation_keys(self) -> list[str]:
         """Those with no message yet too."""
-        with self._database.transaction() as connection:
-            return list(connection.scalars(self._keys))
+        return self._database.column(self._keys)
 
     def busy(self) -> set[str]:
         """The conversations whose turn runs or is about to, on any machine. One that waits for a person is not busy."""
@@ -33,8 +32,7 @@ class Owned:
         recent = self._keys.where(_conversations.updated_at > time.time() - SILENT_SECONDS)
         running = recent.join(tables.events, last).where(_events.type.not_in(AT_REST))
         accepted = self._keys.join(tables.inbox).where(~_inbox.taken)
-        with self._database.transaction() as connection:
-            return set(connection.scalars(running.union(accepted)))
+        return set(self._database.column(running.union(accepted)))
 
     def shared_bytes(self, except_for: Collection[str] = ()) -> int:
         """Of the conversations' files in the shared store, less the working folders of those with these keys."""
@@ -49,8 +47,7 @@ class Owned:
             .where(_files.folder.not_in([f"conversations/{key}" for key in except_for]))
             .group_by("sparse_blob")
         )
-        with self._database.transaction() as connection:
-            return sum(int(blob.rpartition(SPARSE)[2] or size) for blob, size in connection.execute(query))
+        return sum((int(blob.rpartition(SPARSE)[2] or size) for blob, size in self._database.rows(query)))
 
     def delete_choices(self) -> None:
         """Grants, disabled skills and schedules."""

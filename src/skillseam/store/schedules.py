@@ -45,10 +45,8 @@ class ScheduleStore:
         return self._where()
 
     def delete(self, key: str) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(delete(schedules).filter_by(key=key))
+        self._database.change(delete(schedules).filter_by(key=key))
 
     def _where(self, **values: str) -> list[Schedule]:
-        with self._database.transaction() as connection:
-            rows = connection.execute(select(schedules).filter_by(**values).order_by(schedules.c.name))
-            return [Schedule.model_validate(dict(row)) for row in rows.mappings()]
+        rows = self._database.rows(select(schedules).filter_by(**values).order_by(schedules.c.name))
+        return [Schedule.model_validate(row._asdict()) for row in rows]

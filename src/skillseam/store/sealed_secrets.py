@@ -15,8 +15,7 @@ from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.variables import is_secret
-from skillseam.store.database import Database
-from skillseam.store.extras import team_extra
+from skillseam.store.database import Database, team_extra
 from skillseam.store.secrets import SecretStore, Variables
 from skillseam.store.tables import sealed_keys
 
@@ -25,6 +24,9 @@ if TYPE_CHECKING:
 
 FRESH_SECONDS = 2
 """Every streamed word is masked, which must not cost a query."""
+MAKE_SECRET_KEY = msg(
+    "Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY."
+)
 _NONCE_BYTES = 12
 
 
@@ -55,8 +57,7 @@ class SealedSecrets(SecretStore):
         return [*read.variables.get(skill.origin, ()), *read.unreadable.get(skill.origin, ())]
 
     def everything(self) -> dict[str, Variables]:
-        with self._database.transaction() as connection:
-            owners = list(connection.scalars(select(sealed_keys.c.owner).distinct()))
+        owners = self._database.column(select(sealed_keys.c.owner).distinct())
         reads = {owner: self._current(owner, 0) for owner in owners}
         for read in reads.values():
             for origin, names in read.unreadable.items():
@@ -92,10 +93,7 @@ class SealedSecrets(SecretStore):
         if (read := self._read.get(user)) and time.monotonic() - read.at < seconds:
             return read
         read = _Read(time.monotonic())
-        with self._database.transaction() as connection:
-            rows = connection.execute(
-                select(sealed_keys).filter_by(owner=user).order_by(sealed_keys.c.created_at)
-            ).all()
+        rows = self._database.rows(select(sealed_keys).filter_by(owner=user).order_by(sealed_keys.c.created_at))
         for row in rows:
             if (value := self._open(row.sealed, _place(user, row.origin, row.name))) is None:
                 read.unreadable.setdefault(row.origin, []).append(row.name)
@@ -107,17 +105,13 @@ class SealedSecrets(SecretStore):
         return read
 
     def _delete(self, **match: str) -> None:
-        with self._database.transaction() as connection:
-            connection.execute(delete(sealed_keys).filter_by(**match))
+        self._database.change(delete(sealed_keys).filter_by(**match))
         self._read = {}
 
     def _seal(self, value: str, place: bytes) -> str:
         if not self._secret_key:
             message = msg("Keys are kept encrypted in PostgreSQL, and secret_key is not set.")
-            fix = msg(
-                "Make one with `openssl rand -hex 32`, and give it to every server and worker as SKILLSEAM_SECRET_KEY."
-            )
-            raise SkillseamError("config", "config_invalid", message, fix)
+            raise SkillseamError("config", "config_invalid", message, MAKE_SECRET_KEY)
         nonce = os.urandom(_NONCE_BYTES)
         return base64.b64encode(nonce + _cipher(self._secret_key).encrypt(nonce, value.encode(), place)).decode()
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.variables import is_secret
 from skillseam.seams.masking import Masker
 from skillseam.store.env_files import WorkspaceMasker
@@ -128,6 +128,7 @@ class SecretFile(SecretStore):
         except (OSError, UnicodeDecodeError, ValidationError):
             # The cause is left out, since a parser's message may quote a key.
             fix = msg("Repair it, or move it away and save the keys again with `skillseam skills set`.")
+            fix = on_page(fix, msg("Repair it, or move it away and save the keys again on each skill's page."))
             raise SkillseamError("config", "store_failed", msg("{path} cannot be read.", self._path), fix) from None
         return self._saved.users
 

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from functools import partial
 
-from sqlalchemy import ColumnElement, Delete, Insert, delete, insert, select
+from sqlalchemy import Delete, Insert, delete, insert, select
 
 from skillseam.store.database import Database
 from skillseam.store.tables import sessions
@@ -32,29 +33,21 @@ class SessionStore:
         """Past the limit, the user's oldest ends."""
         self._change(insert(sessions).values(asdict(session)))
         latest_first = select(_rows.cookie_hash).filter_by(owner=session.owner).order_by(_rows.expires_at.desc())
-        self._delete(_rows.cookie_hash.in_(latest_first.offset(MOST_FOR_A_USER)))
+        self._change(delete(sessions).where(_rows.cookie_hash.in_(latest_first.offset(MOST_FOR_A_USER))))
 
     def live(self, cookie_hashes: Collection[str]) -> dict[str, Session]:
         if not cookie_hashes:
             return {}
         query = select(sessions).where(_rows.cookie_hash.in_(cookie_hashes), _rows.expires_at > time.time())
-        with self._database.transaction() as connection:
-            return {row.cookie_hash: Session(*row) for row in connection.execute(query)}
+        return {row.cookie_hash: Session(*row) for row in self._database.rows(query)}
 
     def end(self, cookie_hashes: Collection[str]) -> None:
-        self._delete(_rows.cookie_hash.in_(cookie_hashes))
+        self._change(delete(sessions).where(_rows.cookie_hash.in_(cookie_hashes)))
 
     def delete_expired(self, now: float) -> int:
-        return self._delete(_rows.expires_at <= now)
-
-    def _delete(self, condition: ColumnElement[bool]) -> int:
-        return self._change(delete(sessions).where(condition))
+        return self._change(delete(sessions).where(_rows.expires_at <= now))
 
     def _change(self, statement: Insert | Delete) -> int:
         """Also on a full disk, or nobody could sign in to free it."""
 
-        def change() -> int:
-            with self._database.transaction() as connection:
-                return connection.execute(statement).rowcount
-
-        return self._database.insist(change)
+        return self._database.insist(partial(self._database.change, statement))

@@ -24,10 +24,9 @@ from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.store import sparse
-from skillseam.store.beneath import open_real
 from skillseam.store.bucket import Bucket
 from skillseam.store.database import Database
-from skillseam.store.folders import Entry, Listing, make_way, scan, stamp
+from skillseam.store.folders import Entry, Listing, make_way, open_real, scan, stamp
 from skillseam.store.tables import files
 
 TRANSFERS_AT_ONCE = 8
@@ -54,8 +53,7 @@ class SharedFiles:
 
     def listing(self, folder: str, path: str | None = None) -> Listing:
         query = select(files).filter_by(folder=folder, **({} if path is None else {"path": _quoted(path)}))
-        with self.database.transaction() as connection:
-            rows = connection.execute(query).all()
+        rows = self.database.rows(query)
         return {_plain(row.path): Entry(row.mode, row.size, row.modified, _plain(row.link), row.blob) for row in rows}
 
     def listing_of(self, path: Path) -> Listing:
@@ -70,8 +68,7 @@ class SharedFiles:
         """The shared folders below `parent` whose file `name` is older than this, in nanoseconds."""
         below = files.c.folder.startswith(f"{self._name_of(parent)}/", autoescape=True)
         query = select(files.c.folder).where(below, files.c.path == _quoted(name), files.c.modified < modified_before)
-        with self.database.transaction() as connection:
-            return [self._home / folder for folder in connection.scalars(query)]
+        return [self._home / folder for folder in self.database.column(query)]
 
     async def fetch(self, folder: Path, path: PurePath) -> Path | None:
         """A copy of one file, kept apart from the folder, in which a turn may be running."""
@@ -93,8 +90,7 @@ class SharedFiles:
         within = or_(files.c.folder == folder, files.c.folder.startswith(f"{folder}/", autoescape=True))
         await self.bucket.delete_all(folder)
         # The rows go last, so that what a failure leaves can be found again.
-        with self.database.transaction() as connection:
-            connection.execute(delete(files).where(within))
+        self.database.change(delete(files).where(within))
 
     def _name_of(self, path: Path) -> str:
         return path.relative_to(self._home).as_posix()
@@ -105,20 +101,16 @@ class Mirror:
 
     def __init__(self, shared: SharedFiles, folder: str, root: Path, only: Sequence[str] | None) -> None:
         self._shared, self._folder, self._root, self._only = shared, folder, root, only
-        self._stored = shared.listing(folder)
-
-    @property
-    def stored(self) -> Listing:
-        return self._stored
+        self.stored = shared.listing(folder)
 
     async def pull(self) -> None:
         """A folder that was never shared is left as it is, so that its files are not lost but pushed."""
-        if self._stored:
-            await self._pull(self._stored)
+        if self.stored:
+            await self._pull(self.stored)
 
     async def pull_only(self, names: Collection[str]) -> None:
         """As if the store had only these entries at the top."""
-        await self._pull({path: e for path, e in self._stored.items() if path == "." or path.split("/")[0] in names})
+        await self._pull({path: e for path, e in self.stored.items() if path == "." or path.split("/")[0] in names})
 
     async def _pull(self, listing: Listing) -> None:
         wanted = await asyncio.to_thread(make_way, self._root, self._only, listing)
@@ -134,7 +126,7 @@ class Mirror:
         """Upload what has changed. Nobody sees it until `write` is committed."""
         found = await asyncio.to_thread(scan, self._root, self._only)
         staged = {
-            path: self._stored[path] if self._stored.get(path) == entry else entry
+            path: self.stored[path] if self.stored.get(path) == entry else entry
             for path, entry in found.items()
             if len(_quoted(path)) <= LONGEST_PATH
         }
@@ -150,24 +142,24 @@ class Mirror:
                 staged[path] = replace(staged[path], blob=blob)
 
         await _each(upload, [path for path, entry in staged.items() if stat.S_ISREG(entry.mode) and not entry.blob])
-        if staged and (staged != self._stored or not staged["."].blob):
+        if staged and (staged != self.stored or not staged["."].blob):
             staged["."] = Entry(stat.S_IFDIR, blob=secrets.token_hex(8))
         return staged
 
     def write(self, connection: Connection, staged: Listing) -> None:
-        if gone := [path for path, entry in self._stored.items() if staged.get(path) is not entry]:
+        if gone := [path for path, entry in self.stored.items() if staged.get(path) is not entry]:
             connection.execute(_REMOVE, [{"wanted": self._folder, "gone": _quoted(path)} for path in gone])
         if rows := [
             asdict(entry) | {"folder": self._folder, "path": _quoted(path), "link": _quoted(entry.link)}
             for path, entry in staged.items()
-            if self._stored.get(path) is not entry
+            if self.stored.get(path) is not entry
         ]:
             connection.execute(insert(files), rows)
 
     async def settle(self, staged: Listing) -> None:
         """After the commit. A blob that cannot be deleted now goes with its folder."""
-        replaced = [e.blob for path, e in self._stored.items() if stat.S_ISREG(e.mode) and staged.get(path) is not e]
-        self._stored = staged
+        replaced = [e.blob for path, e in self.stored.items() if stat.S_ISREG(e.mode) and staged.get(path) is not e]
+        self.stored = staged
         with suppress(SkillseamError):
             await self._shared.bucket.delete(replaced)
 

@@ -6,10 +6,12 @@ import time
 from collections.abc import Awaitable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from skillseam.protocol.attachment import Artifact, Attachment
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Answer, Compaction, Ending, Question, StoredEvent, ToolFinished, User, parse_event
 from skillseam.protocol.messages import msg
@@ -19,7 +21,6 @@ from skillseam.store.conversations import ConversationSpec, new_row, title_from
 from skillseam.store.database import Database
 from skillseam.store.folders import Listing
 from skillseam.store.inbox import mark_taken
-from skillseam.store.moved import relocated
 from skillseam.store.shared_files import Mirror
 
 _rows, _events = tables.conversations, tables.events.c
@@ -49,6 +50,7 @@ _LAST_COMPACTION = (
 _Values = dict[str, object]
 Version = tuple[int, float]
 """The last `seq` and when it was stored. The time tells a conversation from a deleted one of the same name."""
+File = TypeVar("File", Attachment, Artifact)
 
 
 class SqlTranscript:
@@ -67,31 +69,27 @@ class SqlTranscript:
         """How much JSON has been read and written through this object."""
 
     def version(self) -> Version | None:
-        with self._database.transaction() as connection:
-            row = connection.execute(_VERSION, {"wanted": self._key}).first()
-        return (row.last_seq, row.updated_at) if row else None
+        rows = self._database.rows(_VERSION, {"wanted": self._key})
+        return (rows[0].last_seq, rows[0].updated_at) if rows else None
 
     def claim(self, writer: int) -> None:
         """From now on, no writer of a lower number can append, or claim."""
         claim = update(_rows).where(_rows.c.key == self._key, _rows.c.writer <= writer).values(writer=writer)
-        with self._database.transaction() as connection:
-            if connection.execute(claim).rowcount != 1:
-                raise self._conflict()
+        if self._database.change(claim) != 1:
+            raise self._conflict()
         self._writer = writer
 
     async def read(self, *, whole: bool = False) -> tuple[list[StoredEvent], int]:
-        with self._database.transaction() as connection:
-            compaction = None if whole else connection.scalar(_LAST_COMPACTION, {"wanted": self._key})
+        compaction = None if whole else self._database.value(_LAST_COMPACTION, {"wanted": self._key})
         return self.after(Compaction.model_validate_json(compaction).kept_from - 1 if compaction else 0)
 
     def after(self, seq: int) -> tuple[list[StoredEvent], int]:
         """As `read`, for those that follow `seq`."""
-        with self._database.transaction() as connection:
-            rows = connection.execute(_EVENTS_FROM, {"wanted": self._key, "start": seq + 1}).all()
+        rows = self._database.rows(_EVENTS_FROM, {"wanted": self._key, "start": seq + 1})
         self.characters += sum(len(body) for _, _, body in rows)
         events = [event for _, kind, body in rows if (event := parse_event(kind, body))]
         if self._folder:
-            events = [relocated(event, self._folder) for event in events]
+            events = [_relocated(event, self._folder) for event in events]
         return events, rows[-1].seq if rows else seq
 
     async def append(self, events: Sequence[StoredEvent]) -> None:
@@ -181,3 +179,25 @@ def _title(first: StoredEvent) -> str:
     if not isinstance(first, User):
         return ""
     return title_from(first.text or ", ".join(attachment.name for attachment in first.attachments))
+
+
+def _relocated(event: StoredEvent, folder: Path) -> StoredEvent:
+    """Events hold whole paths, and the home may have moved since. `folder` is the conversation's own."""
+    match event:
+        case User(attachments=[_, *_]):
+            return event.model_copy(update={"attachments": _within(folder, event.attachments)})
+        case ToolFinished(result=result) if result.artifacts:
+            result = result.model_copy(update={"artifacts": _within(folder, result.artifacts)})
+            return event.model_copy(update={"result": result})
+        case Compaction():
+            files = {"attachments": _within(folder, event.attachments), "artifacts": _within(folder, event.artifacts)}
+            return event.model_copy(update=files)
+    return event
+
+
+def _within(folder: Path, files: Sequence[File]) -> Sequence[File]:
+    def moved(file: File) -> File:
+        _, is_ours, rest = (file.path or "").partition(f"/{folder.parent.name}/{folder.name}/")
+        return file.model_copy(update={"path": f"{folder}/{rest}"}) if is_ours else file
+
+    return tuple(map(moved, files)) if isinstance(files, tuple) else list(map(moved, files))

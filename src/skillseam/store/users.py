@@ -74,10 +74,6 @@ class UserStore:
         """The removed too."""
         return self._where()
 
-    def any(self) -> bool:
-        with self._database.transaction() as connection:
-            return connection.scalar(select(users.c.id).limit(1)) is not None
-
     def find(self, name: str, *, removed: bool = False) -> Account:
         """By name or by id. A name means its present holder, or else, with `removed`, its last."""
         wanted = name if _ID.fullmatch(name) else checked_name(name)

@@ -12,7 +12,7 @@ from support.team import settings_for
 from skillseam import SkillseamError, Text
 from skillseam.manage.home.backup import back_up, copy_in
 from skillseam.protocol.permission import Permission
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 from skillseam.skills.install.lock_file import lock_text
 from skillseam.store import tables
 from skillseam.store.bucket import Bucket

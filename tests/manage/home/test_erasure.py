@@ -1,6 +1,6 @@
 import asyncio
 
-from skillseam.manage.home.erasure import erase_user, follow_erasures
+from skillseam.manage.home.retention import erase_user, follow_erasures
 from skillseam.packages.manager import _name_for, folders_of_user
 from skillseam.server.chores import worker_chores
 from skillseam.team.records import drop_packages

@@ -8,9 +8,8 @@ from support.scripted import call
 
 from skillseam import SkillseamError
 from skillseam.manage.home import retention
-from skillseam.manage.home.retention import DAY, tidy
+from skillseam.manage.home.retention import DAY, sweep_copies, tidy
 from skillseam.store import tables
-from skillseam.team.folders import sweep_copies
 
 each_store = pytest.mark.parametrize("backend", ["sqlite", "files"], indirect=True)
 

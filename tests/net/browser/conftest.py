@@ -13,7 +13,7 @@ from skillseam import SeamIntegration
 from skillseam.net.browser.locate import find_browser
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Permission
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 from skillseam.store.secrets import SecretFile
 from skillseam.tools.browser.service import BrowserToolService
 

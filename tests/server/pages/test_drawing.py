@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from skillseam import Artifact, ErrorInfo, RenderHints, ToolResult
 from skillseam.protocol import events
 from skillseam.server.pages.chat_stream import Painter
-from skillseam.server.pages.chat_timeline import Step, Timeline
+from skillseam.server.pages.chat_timeline import CallCard, Timeline
 from skillseam.server.rendering.files import FileLinks
 from skillseam.server.rendering.formats import figures
 from skillseam.server.rendering.markdown import markdown
@@ -34,7 +34,7 @@ USE = events.ToolUse(seq=2, tool_call_id="c", tool_name="t", input={})
 
 def drawn(result, language="en", use=USE):
     finished = events.ToolFinished(tool_call_id="c", tool_name="t", status=result.status, result=result)
-    return Painter(language, FileLinks("id", TEMPLATES)).draw("step-c", Step(use, finished=finished))
+    return Painter(language, FileLinks("id", TEMPLATES)).draw("step-c", CallCard(use, finished=finished))
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -5,8 +5,8 @@ import pytest
 from support.scripted import call
 
 from skillseam import SkillseamError
-from skillseam.manage.home.erasure import erase_user
-from skillseam.settings import load_settings
+from skillseam.manage.home.retention import erase_user
+from skillseam.settings.loading import load_settings
 from skillseam.store.owned import Owned
 from skillseam.store.tables import metadata
 

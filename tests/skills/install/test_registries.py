@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from support.registry import Registry, sha256, skill_files, tarred, zipped
 
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 from skillseam.skills.install import downloads, registries
 
 FILES = skill_files("charts", scripts__run_py="print(1)\n")

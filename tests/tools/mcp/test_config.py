@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from skillseam.settings import load_settings
+from skillseam.settings.loading import load_settings
 from skillseam.tools.mcp.config import read_servers
 from skillseam.tools.mcp.listing import by_alias, remote_tool
 

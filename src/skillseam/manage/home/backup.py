@@ -6,11 +6,11 @@ from pathlib import Path
 
 import tomlkit
 
-from skillseam.manage.home.transfer import Home, Transfer
+from skillseam.manage.home.transfer import SqliteHome, Transfer
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.settings import Settings
-from skillseam.settings.file import read_config_text
+from skillseam.settings.loading import read_config_text
 from skillseam.store import copying, tables
 from skillseam.store.database import DATABASE_FILE, Database
 from skillseam.store.folders import remove_folder
@@ -24,8 +24,7 @@ _STORE_SETTINGS = ("database_url", "files_url", "temporal_address")
 
 async def back_up(stores: Stores, folder: Path) -> Transfer:
     """The database gets its name last, so a backup that was cut short is no home."""
-    source = _home_of(stores)
-    if folder.is_relative_to(source.folder):
+    if folder.is_relative_to(stores.home):
         message = msg("{folder} is inside the home that it would back up.", folder)
         raise SkillseamError("config", "invalid_input", message, msg("Name a folder elsewhere."))
     if folder.exists() and (not folder.is_dir() or any(path.name != "lost+found" for path in folder.iterdir())):
@@ -36,13 +35,13 @@ async def back_up(stores: Stores, folder: Path) -> Transfer:
     before, unfinished = set(folder.iterdir()), folder / f"{DATABASE_FILE}.unfinished"
     try:
         with closing(Database(unfinished)) as database:
-            copying.copy_sealed_keys(source.database, database)
-            if source.database.path:
+            copying.copy_sealed_keys(stores.database, database)
+            if stores.database.path:
                 copying.copy_keys(stores.secrets, SecretFile(folder / KEYS_FILE))
             else:
                 stores.secrets.everything()  # Fails now, and not at a restore, if secret_key does not open them.
-            await (transfer := Transfer(source, Home(folder, database))).run()
-        _detach(folder / "config.toml", _STORE_SETTINGS if source.database.path else (*_STORE_SETTINGS, "secret_key"))
+            await (transfer := Transfer(stores, SqliteHome(folder, database))).run()
+        _detach(folder / "config.toml", _STORE_SETTINGS if stores.database.path else (*_STORE_SETTINGS, "secret_key"))
         for lock in folder.glob(f"{unfinished.name}.*.lock"):
             lock.unlink()
         unfinished.rename(folder / DATABASE_FILE)
@@ -54,30 +53,27 @@ async def back_up(stores: Stores, folder: Path) -> Transfer:
 
 
 async def copy_in(settings: Settings, stores: Stores, folder: Path, *, with_keys: bool = True) -> Transfer:
-    target = _home_of(stores)
-    if target.database.path == folder / DATABASE_FILE:
+    if stores.database.path == folder / DATABASE_FILE:
         fix = msg("Set database_url, and files_url if you use one; or name another home with --from.")
         raise SkillseamError("config", "config_invalid", msg("This home would be copied into itself."), fix)
     if not (folder / DATABASE_FILE).is_file():
         message = msg("{folder} is not a SQLite home or a finished backup: it has no {file}.", folder, DATABASE_FILE)
         raise SkillseamError("config", "file_missing", message, msg("Name the right folder with --from."))
     if copying.is_open(folder / DATABASE_FILE):
-        message = msg(
-            "A server or a chat is using {folder}, and what it stores from now on would be left behind.", folder
-        )
+        message = msg("A server or a chat is using {folder}, and what it stores from now on would be left behind.")
         fix = msg(
             "Stop it first. To copy a home as it is now, run `skillseam home backup DIR` there and copy from DIR."
         )
-        raise SkillseamError("config", "invalid_input", message, fix)
+        raise SkillseamError("config", "invalid_input", message.format(folder), fix)
     settings.cache.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=settings.cache) as scratch, target.database.alone("copy"):
+    with tempfile.TemporaryDirectory(dir=settings.cache) as scratch, stores.database.alone("copy"):
         copying.snapshot_file(folder / DATABASE_FILE, snapshot := Path(scratch, DATABASE_FILE))
         with closing(Database(snapshot)) as database:
-            _check(database, target.database)
+            _check(database, stores.database)
             if with_keys:
                 _unseal_keys(database, settings, stores)
                 copying.copy_keys(SecretFile(folder / KEYS_FILE), stores.secrets)
-            await (transfer := Transfer(Home(folder, database), target)).run()
+            await (transfer := Transfer(SqliteHome(folder, database), stores)).run()
     return transfer
 
 
@@ -107,7 +103,3 @@ def _detach(config: Path, settings: tuple[str, ...]) -> None:
     document = tomlkit.parse(read_config_text(config))
     if [document.pop(name) for name in settings if name in document]:
         write_private(config, tomlkit.dumps(document))
-
-
-def _home_of(stores: Stores) -> Home:
-    return Home(stores.home, stores.database, stores.files)

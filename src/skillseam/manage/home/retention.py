@@ -1,4 +1,4 @@
-"""Deletes conversations past `retention_days`, and what nobody can still want."""
+"""Deletes conversations past `retention_days`, all that a removed user had, and what nobody can still want."""
 
 import asyncio
 import logging
@@ -8,12 +8,19 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from skillseam.conversations.turns import Turns
+from skillseam.packages.manager import folders_of_user
+from skillseam.packages.toolkit import digest
 from skillseam.store import ageing
+from skillseam.store.database import DATABASE_FILE
 from skillseam.store.folders import remove_folder
+from skillseam.store.owned import Owned
 from skillseam.store.sessions import SessionStore
 from skillseam.store.shared_files import SharedFiles
 from skillseam.store.stores import Stores
+from skillseam.team.records import KEPT_HOMES
 
 DAY = 86_400
 UNSENT_DAYS = 7
@@ -22,6 +29,7 @@ PARTIAL_DAYS = 1
 RUNS_DAYS = 30
 
 log = logging.getLogger(__name__)
+COPIES_KEPT_SECONDS = 3_600
 
 
 async def tidy(stores: Stores, turns: Turns, retention_days: float | None) -> Counter[str]:
@@ -96,3 +104,41 @@ def _last_change(folder: Path) -> float:
             with suppress(OSError):
                 times.append(Path(parent, name).lstat().st_mtime)
     return max(times, default=time.time())
+
+
+async def erase_user(stores: Stores, turns: Turns, user: str) -> int:
+    """Gives the number of conversations. If it is broken off, running it again finishes it."""
+    owned = Owned(stores.database, user)
+    specs = [spec for key in owned.conversation_keys() if (spec := stores.conversations.spec(key))]
+    for spec in specs:
+        await turns.delete(spec)
+    owned.delete_choices()
+    stores.secrets.forget_user(user)
+    await asyncio.to_thread(_drop_folders, stores.home, user)
+    stores.audit.note("user_erased", owner=user)
+    return len(specs)
+
+
+async def follow_erasures(stores: Stores) -> None:
+    """Each machine has packages and skill homes of its own, which an erasure on another cannot reach."""
+    for user in await asyncio.to_thread(stores.audit.erased_users):
+        await asyncio.to_thread(_drop_folders, stores.home, user)
+
+
+def _drop_folders(home: Path, user: str) -> None:
+    for folder in (*folders_of_user(home, user), home / KEPT_HOMES / digest(user)):
+        remove_folder(folder)
+
+
+async def sweep_copies(stores: Stores) -> None:
+    """A worker's copy of a conversation goes once it has lain idle, or the conversation is deleted."""
+    if (stores.home / DATABASE_FILE).exists():
+        return  # A SQLite home, whose folders are originals.
+    for private in (stores.home / "conversations").glob("*"):
+        deleted = stores.conversations.spec(private.name) is None
+        with suppress(Timeout, FileNotFoundError):
+            used = max(folder.stat().st_mtime for folder in (private, *private.glob("uploads")))
+            idle = time.time() - used > COPIES_KEPT_SECONDS
+            if stores.files and (deleted or (idle and stores.files.listing_of(private))):
+                with FileLock(private / "turn.lock", blocking=False, thread_local=False):
+                    await asyncio.to_thread(remove_folder, private)

@@ -21,8 +21,8 @@ from skillseam.store.folders import Only, copy_folder, remove_folder
 from skillseam.store.inbox import Inbox
 from skillseam.store.reserve import RESERVE_FOLDER
 from skillseam.store.secrets import KEYS_FILE
-from skillseam.store.shared_files import Mirror, SharedFiles
-from skillseam.store.stores import CONVERSATION_FOLDERS
+from skillseam.store.shared_files import Mirror
+from skillseam.store.stores import CONVERSATION_FOLDERS, Stores
 from skillseam.team.skills import push_skills, take_lock_file
 
 TRIES = 3
@@ -35,28 +35,30 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Home:
-    folder: Path
+class SqliteHome:
+    """One that is opened without its settings, such as a backup."""
+
+    home: Path
     database: Database
-    files: SharedFiles | None = None
+    files: None = None
 
 
 @dataclass
 class Transfer:
-    source: Home
-    target: Home
+    source: Stores | SqliteHome
+    target: Stores | SqliteHome
     conversations: int = 0
     unreadable: set[Path] = field(default_factory=set)
 
     async def run(self) -> None:
         """The rows that belong to no conversation go last, so a target that has none of them can be resumed."""
         uploads = defaultdict[str, set[str]](set)
-        for folder in stored_uploads(self.source.folder, self.source.files):
+        for folder in stored_uploads(self.source.home, self.source.files):
             uploads[folder.parent.parent.name].add(folder.name)
         for key in copying.changed_at(self.source.database):
             await self._conversation(key, uploads[key])
         await self._skills()
-        for path in self.source.folder.iterdir():
+        for path in self.source.home.iterdir():
             if not any(map(path.match, _NOT_PLAIN)):
                 await self._plain(path.name)
         copying.copy_shared_rows(self.source.database, self.target.database)
@@ -77,26 +79,26 @@ class Transfer:
         if rows[tables.conversations]:
             copying.write_conversation(self.target.database, key, rows)
             self.conversations += 1
-        elif self.target.folder != self.source.folder:  # It was deleted meanwhile.
-            remove_folder(self.target.folder / name)
+        elif self.target.home != self.source.home:  # It was deleted meanwhile.
+            remove_folder(self.target.home / name)
 
     async def _skills(self) -> None:
-        shared, here = self.source.files, self.source.folder / "skills"
+        shared, here = self.source.files, self.source.home / "skills"
         # A lock that does not exist has never been held, and making it would change the source.
-        installing = self.source.folder / ".installing.lock"
+        installing = self.source.home / ".installing.lock"
         async with AsyncFileLock(installing) if installing.exists() else nullcontext():
             if shared and shared.version_of(here):
                 await _while_still(partial(self._folder, "skills"), partial(shared.version_of, here))
-                take_lock_file(self.target.folder)
+                take_lock_file(self.target.home)
             else:
                 for skill in here.glob("*"):
                     await self._plain(f"skills/{skill.name}", keep_link=True)
             await self._plain("skills.lock")
         if self.target.files:
-            await push_skills(self.target.files, self.target.folder)
+            await push_skills(self.target.files, self.target.home)
 
     async def _folder(self, name: str, only: Only = None) -> None:
-        here, there = self.source.folder / name, self.target.folder / name
+        here, there = self.source.home / name, self.target.home / name
         if self.target.files:
             await Mirror(self.target.files, name, here.resolve(), only).push()
         elif self.source.files and self.source.files.version_of(here):
@@ -106,7 +108,7 @@ class Transfer:
 
     async def _plain(self, name: str, *, keep_link: bool = False) -> None:
         """Whole or not at all. What the target has under this name is its own, and stays."""
-        here, there = self.source.folder / name, self.target.folder / name
+        here, there = self.source.home / name, self.target.home / name
         if os.path.lexists(there) or not (here.is_dir() or here.is_file()):
             return
         there.parent.mkdir(exist_ok=True)

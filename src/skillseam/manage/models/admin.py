@@ -19,8 +19,9 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Working
 from skillseam.seams.definitions import LLMService
 from skillseam.seams.registry import GLOBAL
-from skillseam.settings import EMBEDDED_MODEL, Settings, load_settings
-from skillseam.settings.address import address_of, tidied
+from skillseam.settings import EMBEDDED_MODEL, Settings
+from skillseam.settings.loading import load_settings
+from skillseam.settings.models import address_of, tidied
 
 DOWNLOAD_JOB = "model download"
 TEST_JOB = "model test"
@@ -88,11 +89,8 @@ class ModelAdmin:
             if not choice.api_key:
                 self._check_variable_stays(choice)
             endpoint = find_endpoint(choice.model, self._settings_for(choice))
-            if (
-                not endpoint.is_vendors
-                and endpoint.key
-                and os.environ.get(endpoint.key_source, "").strip() == endpoint.key
-            ):
+            in_variable = os.environ.get(endpoint.key_source, "").strip()
+            if endpoint.key and endpoint.key == in_variable and not endpoint.is_vendors:
                 raise _for_another_address(endpoint.key_source)
         return choice
 
@@ -113,10 +111,8 @@ class ModelAdmin:
     def _settings_for(self, choice: Choice) -> Settings:
         """As they would be with this choice saved."""
         settings = self._settings
-        overridden = (self._settings.chosen_model or variables_that_win(None)) and settings_apply_to(
-            choice.model, settings
-        )
-        if overridden and not choice.base_url:
+        overridden = settings.chosen_model or variables_that_win(None)
+        if overridden and settings_apply_to(choice.model, settings) and not choice.base_url:
             # A flag or a variable has a say, which only the running settings know of.
             if not choice.api_key:
                 return settings

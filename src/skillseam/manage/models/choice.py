@@ -12,7 +12,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of, provider_of
 from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS
-from skillseam.settings.address import address_of
+from skillseam.settings.models import address_of
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from filelock import FileLock
 from tomlkit.exceptions import TOMLKitError
 
 from skillseam.protocol.errors import SkillseamError, reason_of
-from skillseam.protocol.messages import msg
-from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS, Settings, load_settings
-from skillseam.settings.file import read_config, read_config_text
+from skillseam.protocol.messages import msg, on_page
+from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS, Settings
+from skillseam.settings.loading import load_settings, read_config, read_config_text
 from skillseam.system.atomic import write_private
 
 MODEL_SETTINGS = ("model", *SERVER_SETTINGS, *TRAIT_SETTINGS, "providers", "models", "api_keys", "fallback_models")
@@ -47,7 +47,7 @@ def edit_config(settings: Settings, change: Callable[[Config], T]) -> T:
             write_private(path, _rewritten(read_config_text(path), before, after))
     except OSError as fault:
         message = msg("{path} cannot be saved: {strerror}.", path, reason_of(fault))
-        fix = msg("Set SKILLSEAM_HOME to a folder of yours.")
+        fix = on_page(msg("Set SKILLSEAM_HOME to a folder of yours."), msg("Check its permissions."))
         raise SkillseamError("config", "store_failed", message, fix) from None
     return outcome
 

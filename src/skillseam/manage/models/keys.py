@@ -10,9 +10,9 @@ from skillseam.llm.presets import PRESETS
 from skillseam.manage.models.config import Config
 from skillseam.protocol.model import provider_of
 from skillseam.protocol.shape import Shape
-from skillseam.settings import Settings, load_settings
-from skillseam.settings.address import address_of
-from skillseam.settings.offers import offered_models
+from skillseam.settings import Settings
+from skillseam.settings.loading import load_settings
+from skillseam.settings.models import address_of, offered_models
 
 KEY_SETTINGS = ("api_key", "api_key_variable")
 
@@ -34,10 +34,8 @@ def saved_keys(config: Config, settings: Settings) -> list[SavedKey]:
             found.setdefault(address_of(address), set()).add(key)
     served = {model: find_endpoint(model, settings).address for model in offered_models(settings)}
     return [
-        SavedKey(
-            address=address, models=[model for model in served if address and served[model] == address], count=len(keys)
-        )
-        for address, keys in found.items()
+        SavedKey(address=at, models=[model for model in served if at and served[model] == at], count=len(keys))
+        for at, keys in found.items()
     ]
 
 

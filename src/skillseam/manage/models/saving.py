@@ -15,9 +15,9 @@ from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import ModelTraits, provider_of
 from skillseam.seams.integration import SeamIntegration
 from skillseam.seams.registry import GLOBAL
-from skillseam.settings import Settings, load_settings
-from skillseam.settings.address import address_of, is_address
-from skillseam.settings.offers import offers_in
+from skillseam.settings import Settings
+from skillseam.settings.loading import load_settings
+from skillseam.settings.models import address_of, is_address, offers_in
 from skillseam.store.stores import Stores
 
 
@@ -31,7 +31,7 @@ class SavedModels:
     def reload(self) -> None:
         """Take up what config.toml now says of models, as a restart would."""
         settings = self.settings
-        fresh = load_settings(model=self.settings.chosen_model, home=settings.home)
+        fresh = load_settings(model=settings.chosen_model, home=settings.home)
         for key in known_keys(fresh):
             self.stores.secrets.also_mask(key)
         for name in MODEL_SETTINGS:
@@ -64,9 +64,8 @@ class SavedModels:
         endpoints = (find_endpoint(offer.model, self.settings) for offer in offers_in(self.settings))
         if hiding := next((one.key_source for one in endpoints if one.address == address and one.key != key), None):
             message = msg("The key is saved, but {hiding} comes before it.", hiding)
-            return ErrorInfo(
-                kind="config", code="config_invalid", message=message, fix=msg("Unset that, and start again.")
-            )
+            fix = msg("Unset that, and start again.")
+            return ErrorInfo(kind="config", code="config_invalid", message=message, fix=fix)
         return None
 
     async def remove_key(self, address: str) -> None:

@@ -22,6 +22,7 @@ from skillseam.protocol.text import well_formed
 from skillseam.seams.context import CallContext, ListedSkill
 from skillseam.seams.ports import Ranker
 from skillseam.seams.skill_calls import preflight_skill
+from skillseam.store.audit import Action
 
 NO_SKILL = "-"
 MAX_VALUE_CHARACTERS = 65_536
@@ -93,17 +94,12 @@ class SkillAdmin:
         check_variable_name(variable)
         value = value and value.replace("\r\n", "\n").replace("\r", "\n").strip()
         if value is not None and not (0 < len(value) <= MAX_VALUE_CHARACTERS and _is_text(value)):
-            message = msg(
-                "The value for {variable} is empty, is not text, or has over {n:,} characters.",
-                variable,
-                MAX_VALUE_CHARACTERS,
-            )
+            message = msg("The value for {variable} is empty, is not text, or has over {n:,} characters.")
             fix = on_page(msg("Type it at the prompt, or pipe it in."), msg("Type or paste the value."))
-            raise SkillseamError("config", "invalid_input", message, fix)
+            raise SkillseamError("config", "invalid_input", message.format(variable, MAX_VALUE_CHARACTERS), fix)
         self._stores.secrets.save(self._user, skill, variable, value)
-        self._stores.audit.note(
-            "key_removed" if value is None else "key_saved", skill.skill_key, variable, owner=self._user
-        )
+        action: Action = "key_removed" if value is None else "key_saved"
+        self._stores.audit.note(action, skill.skill_key, variable, owner=self._user)
 
     def variables(self, skill: Capability) -> list[str]:
         """The names alone: a saved value is never read back."""

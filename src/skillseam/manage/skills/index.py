@@ -153,17 +153,12 @@ class SkillIndex:
 
     def _decisions(self, user: str) -> dict[str, _Decided]:
         choices, secrets = self._stores.choices(user), self._stores.secrets
-        disabled = choices.disabled_origins()
-        return {
-            key: decided
+        off = choices.disabled_origins()
+        decisions = {
+            key: _Decided(skill.origin not in off, tuple(choices.granted(skill)), tuple(secrets.names(user, skill)))
             for key, skill in (self._skills or {}).items()
-            if (
-                decided := _Decided(
-                    skill.origin not in disabled, tuple(choices.granted(skill)), tuple(secrets.names(user, skill))
-                )
-            )
-            != _UNDECIDED
         }
+        return {key: decided for key, decided in decisions.items() if decided != _UNDECIDED}
 
     def _matches(self, catalog: SkillCatalog, viewer: _Viewer, search: Search) -> list[Capability]:
         skills = [

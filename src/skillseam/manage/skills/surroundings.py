@@ -69,21 +69,15 @@ class _Outlook:
         warnings = [*self._clashes(nearer, key)]
         if newcomer and choices.configured_under(by_name) and not choices.configured_under([own]):
             why = not_inherited(name, str(self._folder), own, in_project=False)
-            warnings.append(msg("{message} {fix}", why.message, why.fix))
+            warnings.append(why.message + " " + why.fix)
         changes = proposal.changes
         if changes and self._current and (changes.added or changes.changed or changes.removed):
             configured = choices.configured(self._current)
             ended = tuple(one for one in choices.ended_by_a_change(self._current) if one not in configured)
             changes = changes.model_copy(update={"ended_grants": ended})
-        return proposal.model_copy(
-            update={
-                "skill_key": key,
-                "newcomer": newcomer,
-                "configured_grants": tuple(choices.configured_under([own] if newcomer else [own, *by_name])),
-                "warnings": (*warnings, *proposal.warnings),
-                "changes": changes,
-            }
-        )
+        grants = tuple(choices.configured_under([own] if newcomer else [own, *by_name]))
+        found = {"skill_key": key, "newcomer": newcomer, "configured_grants": grants, "changes": changes}
+        return proposal.model_copy(update=found | {"warnings": (*warnings, *proposal.warnings)})
 
     def _is_nearer(self, skill: Capability) -> bool:
         if skill.origin.startswith("installed:"):
@@ -113,20 +107,12 @@ class _Outlook:
         name = self._name
         if nearer:
             keeper = nearer[0].path or nearer[0].origin
-            yield msg(
-                "{name} will still mean {keeper}, which is nearer. This skill will be listed as {key}.",
-                name,
-                keeper,
-                key,
-            )
+            stays = msg("{name} will still mean {keeper}, which is nearer. This skill will be listed as {key}.")
+            yield stays.format(name, keeper, key)
         if any(not skill.in_project for skill in nearer) or self._has_had_name():
             return
         for skill in self._namesakes:
             if skill not in nearer:
                 moved = distinct_key(name, skill.origin, self._taken - {skill.skill_key})
-                yield msg(
-                    "This skill will take the name {name} from {path}, which will be listed as {moved}.",
-                    name,
-                    skill.path,
-                    moved,
-                )
+                takes = msg("This skill will take the name {name} from {path}, which will be listed as {moved}.")
+                yield takes.format(name, skill.path, moved)

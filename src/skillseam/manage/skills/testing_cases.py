@@ -56,9 +56,8 @@ class _Watch:
             return
         if isinstance(event, ToolUse):
             self.uses.append(event)
-            if (self.only_choice and (self.triggered or event.skill_key)) or (
-                self.triggered and not self.case.should_trigger
-            ):
+            chosen = self.only_choice and (self.triggered or event.skill_key)
+            if chosen or (self.triggered and not self.case.should_trigger):
                 self.stopped = True
                 raise _ChoiceMade
         elif isinstance(event, ToolFinished):
@@ -129,7 +128,7 @@ class CaseRunner:
             async for _ in chat.follow(await chat.post(case.prompt, files, sender=sender)):
                 pass
             if watch.error:
-                raise SkillseamError(watch.error.kind, watch.error.code, watch.error.message, watch.error.fix)
+                raise SkillseamError(**dict(watch.error))
             context = await self.calls.context(user, chat.scope, stores.workspace_of(spec), choices)
             return await self._graded(watch, context, chat.model)
         finally:
@@ -146,22 +145,14 @@ class CaseRunner:
             return _check(case.name, "passed", message)
         faults = list(shortfalls(case.answer, watch.answer, "The answer")) if case.answer else []
         for wanted in case.artifacts:
-            made = [
-                file
-                for file in watch.artifacts
-                if any(fnmatchcase(n, wanted.name) for n in (file.name, PurePath(file.name).name))
-            ]
+            made = [file for file in watch.artifacts if _is_named(file, wanted.name)]
             if not made:
                 faults.append(f"No file named {wanted.name} was made.")
             elif wanted.contains or wanted.lacks:
-                each = [
-                    list(shortfalls(wanted, await self._text_of(file, context), file.name))
-                    for file in made[:MAX_FILES_READ]
-                ]
-                faults.extend(sorted(each, key=len)[0])
-        unjudged = (
-            bool(case.statements) and (await self.calls.seams.get_llm_service(context.scope, model).traits(model)).small
-        )
+                texts = [(await self._text_of(file, context), file.name) for file in made[:MAX_FILES_READ]]
+                faults += sorted((list(shortfalls(wanted, text, name)) for text, name in texts), key=len)[0]
+        service = self.calls.seams.get_llm_service(context.scope, model)
+        unjudged = bool(case.statements) and (await service.traits(model)).small
         if case.statements and not faults and not unjudged:
             faults = await self._judged(watch, context, model)
         if faults:
@@ -217,12 +208,9 @@ class CaseRunner:
         if file.name.lower().endswith(TABLE_SUFFIXES):
             for sheet in (await call("table_profile"))["sheets"][:MAX_READS_A_FILE]:
                 parts += [sheet["name"], *(column["name"] for column in sheet["columns"])]
-                rows = (
-                    (await call("table_query", sheet=sheet["name"], sql="SELECT * FROM t", limit=10_000))["rows"]
-                    if sheet["rows"]
-                    else []
-                )
-                parts += [" ".join(str(cell) for cell in row if cell is not None) for row in rows]
+                if sheet["rows"]:
+                    table = await call("table_query", sheet=sheet["name"], sql="SELECT * FROM t", limit=10_000)
+                    parts += [" ".join(str(cell) for cell in row if cell is not None) for row in table["rows"]]
             return "\n".join(parts)
         following: JsonObject | None = {}
         while following is not None and len(parts) < MAX_READS_A_FILE:
@@ -230,6 +218,10 @@ class CaseRunner:
             parts.append(reading["text"])
             following = reading.get("next")
         return "\n".join(parts)
+
+
+def _is_named(file: Artifact, pattern: str) -> bool:
+    return fnmatchcase(file.name, pattern) or fnmatchcase(PurePath(file.name).name, pattern)
 
 
 def _wrong_choice(watch: _Watch) -> tuple[str, str]:

@@ -122,12 +122,8 @@ class ScriptTrial:
             # Many a script prints its usage and then exits with 1.
             if argv is probes.imports or not _USAGE.search(fault.output):
                 return _Result("warning", message, "That may only be for want of a key or the network.", fault.output)
-        tried = [
-            name
-            for name, argv in (("syntax", probes.syntax), ("imports", probes.imports), ("--help", probes.help))
-            if argv
-        ]
-        if not tried:
+        probed = {"syntax": probes.syntax, "imports": probes.imports, "--help": probes.help}
+        if not (tried := [name for name, argv in probed.items() if argv]):
             return _Result("skipped", "It has no --help, and its language has no syntax check here.")
         return _Result("passed", f"Checked: {', '.join(tried)}.")
 

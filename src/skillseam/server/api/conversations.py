@@ -12,8 +12,7 @@ from skillseam.manage.export import as_markdown
 from skillseam.protocol.events import Question, Stored, StoredEvent, Waiting
 from skillseam.protocol.shape import Shape
 from skillseam.server.api.files import download_header
-from skillseam.server.dependencies import OwnConversation, OwnFiles, TheHost, TheStores, Viewer
-from skillseam.server.shapes import MAX_SEQ, Body, Name
+from skillseam.server.dependencies import MAX_SEQ, Body, Name, OwnConversation, OwnFiles, TheHost, Viewer
 from skillseam.store.attachments import MAX_FILES
 from skillseam.store.conversations import ConversationInfo
 from skillseam.tools.changes.undo import UndoReport
@@ -73,14 +72,14 @@ async def create_conversation(host: TheHost, user: Viewer, choices: Choices | No
 
 @router.get("")
 async def list_conversations(
-    stores: TheStores,
+    host: TheHost,
     user: Viewer,
     q: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$", description="Words in a title or message.")] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> list[ConversationInfo]:
     """Latest first. One is listed from its first message."""
-    store = stores.conversations
+    store = host.stores.conversations
     return (store.search(user, q.strip()) if q.strip() else store.latest_first(user))[offset : offset + limit]
 
 

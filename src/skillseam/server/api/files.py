@@ -15,7 +15,7 @@ from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
 from skillseam.server.dependencies import OwnFiles
 from skillseam.store.attachments import MAX_BYTES
-from skillseam.store.beneath import open_real
+from skillseam.store.folders import open_real
 
 _SHOWN_AS_IT_IS = re.compile(r"image/.*|audio/.*|video/.*|application/pdf|text/html")
 _SHOWN_AS_TEXT = re.compile(r"text/.*|application/(json|xml|javascript|x-sh|yaml|toml)")

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from pydantic import Field, StringConstraints
 
 from skillseam.llm.embedded.location import DEFAULT, DEFAULT_DOWNLOAD_BYTES, PROVIDER, is_downloaded
@@ -19,10 +19,11 @@ from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import name_of
 from skillseam.protocol.shape import Shape
-from skillseam.server.dependencies import Admin, TheRuntime, Viewer
-from skillseam.server.shapes import Body
+from skillseam.runtime import Runtime
+from skillseam.server.dependencies import Admin, Body, TheRuntime, Viewer
+from skillseam.server.errors import worded
 from skillseam.settings import EMBEDDED_MODEL, Settings
-from skillseam.settings.offers import Offer, offered_models, offers_in
+from skillseam.settings.models import Offer, offered_models, offers_in
 
 router = APIRouter(prefix="/api", tags=["models"])
 
@@ -101,17 +102,21 @@ _SAVES = [Depends(_check_reaches_the_turns)]
 
 
 @router.get("/models")
-async def list_models(runtime: TheRuntime, user: Viewer) -> Models:
-    names = dict.fromkeys(
-        [*offered_models(runtime.settings), *([EMBEDDED_MODEL] if runtime.stores.is_admin(user) else [])]
-    )
+async def list_models(request: Request, runtime: TheRuntime, user: Viewer) -> Models:
+    download = runtime.jobs.report(DOWNLOAD_JOB)
+    error = download.error and worded(request, download.error)
+    return models_for(runtime, user, download.model_copy(update={"error": error}))
+
+
+def models_for(runtime: Runtime, user: str, download: JobReport) -> Models:
+    names = dict.fromkeys(offered_models(runtime.settings) + [EMBEDDED_MODEL] * runtime.stores.is_admin(user))
     embedded = EmbeddedModel(
         model=EMBEDDED_MODEL,
         title=DEFAULT.title,
         downloaded=is_downloaded(EMBEDDED_MODEL),
         download_bytes=DEFAULT_DOWNLOAD_BYTES[0],
         most_download_bytes=DEFAULT_DOWNLOAD_BYTES[1],
-        download=runtime.jobs.report(DOWNLOAD_JOB),
+        download=download,
     )
     offered = [_offered(name, runtime.settings) for name in names]
     return Models(default=runtime.settings.model_of(None), models=offered, embedded=embedded)
@@ -156,9 +161,9 @@ async def get_model_settings(runtime: TheRuntime, _: Admin) -> ModelSettings:
     config = current_config(settings)
     stored = file_alone(config, settings.home)
     saved = stored.model
-    flag = ["--model"] if runtime.settings.chosen_model not in (None, saved) else []
+    flag = ["--model"] if settings.chosen_model not in (None, saved) else []
     return ModelSettings(
-        model=runtime.settings.model_of(None),
+        model=settings.model_of(None),
         saved_model=saved,
         overridden_by=flag or variables_that_win(saved),
         config_file=str(settings.config_file),
@@ -172,17 +177,21 @@ async def get_model_settings(runtime: TheRuntime, _: Admin) -> ModelSettings:
 
 
 @router.put("/settings/model", dependencies=_SAVES)
-async def save_model_settings(runtime: TheRuntime, user: Admin, choice: ModelChoice) -> ModelSettings:
+async def save_model_settings(request: Request, runtime: TheRuntime, user: Admin, choice: ModelChoice) -> ModelSettings:
     """Saved in config.toml. It counts from the next turn."""
     warning = await runtime.model_admin.save(Choice(**dict(choice)))
-    return (await get_model_settings(runtime, user)).model_copy(update={"warning": warning})
+    return (await get_model_settings(runtime, user)).model_copy(
+        update={"warning": warning and worded(request, warning)}
+    )
 
 
 @router.put("/settings/keys", dependencies=_SAVES)
-async def save_model_key(runtime: TheRuntime, user: Admin, key: AddressKey) -> ModelSettings:
+async def save_model_key(request: Request, runtime: TheRuntime, user: Admin, key: AddressKey) -> ModelSettings:
     """It replaces every key that config.toml holds for that address, and changes nothing else."""
     warning = await runtime.saved_models.save_key(key.address, key.api_key)
-    return (await get_model_settings(runtime, user)).model_copy(update={"warning": warning})
+    return (await get_model_settings(runtime, user)).model_copy(
+        update={"warning": warning and worded(request, warning)}
+    )
 
 
 @router.delete("/settings/keys", dependencies=_SAVES)

@@ -101,9 +101,7 @@ class _Completion:
         exchanges = [*dialogue.earlier, dialogue.latest] if self._is_new else [dialogue.latest]
         uploads = [await self._upload(file) for exchange in exchanges for file in exchange.files]
         if self._is_new and dialogue.earlier:
-            await self._host.seed(
-                conversation, [(exchange.said, exchange.answer or "") for exchange in dialogue.earlier]
-            )
+            await self._host.seed(conversation, [(one.said, one.answer or "") for one in dialogue.earlier])
         after, turn = conversation.info.last_seq, await conversation.open_turn()
         questions = turn.questions if turn else []
         answering = questions and not uploads and (_is_approval(dialogue.latest.said) or not questions[0].permissions)
@@ -138,9 +136,8 @@ class _Completion:
             watcher.cancel()
         self._remember(self._reply.answer)
         choice = {"index": 0, "message": {"role": "assistant", "content": self._reply.answer}, "finish_reason": "stop"}
-        return (
-            self._head | {"object": "chat.completion", "choices": [choice], "usage": self._reply.tokens()} | self._ours
-        )
+        reply = {"object": "chat.completion", "choices": [choice], "usage": self._reply.tokens()}
+        return self._head | reply | self._ours
 
     async def chunks(self, pieces: AsyncGenerator[Piece], with_usage: bool) -> AsyncIterator[str]:
         head = self._head | {"object": "chat.completion.chunk"}
@@ -186,26 +183,21 @@ class _Completion:
     def _is_owed(self, after: int) -> bool:
         """Our message waits, or its turn has begun since. It may have been withdrawn on the page."""
         waits = any(message.id == self._message_id for message in self._conversation.waiting())
-        return waits or any(
-            getattr(e, "message_id", None) == self._message_id
-            for e in self._host.stores.transcript(self._conversation.spec).after(after)[0]
-        )
+        since, _ = self._host.stores.transcript(self._conversation.spec).after(after)
+        return waits or any(getattr(event, "message_id", None) == self._message_id for event in since)
 
     def _remember(self, content: str) -> None:
         self._host.stores.conversations.note_history(self._conversation.spec, self._dialogue.digest(content))
 
     def _link_to(self, tool_call_id: str, index: int) -> str:
-        return (
-            f"{self._request.base_url}api/conversations/{self._conversation.spec.id}/artifacts/{tool_call_id}/{index}"
-        )
+        return f"{self._request.base_url}api/conversations/{self._conversation.id}/artifacts/{tool_call_id}/{index}"
 
     async def _upload(self, file: FilePart) -> str:
         if file.file_id is None:
             name, content = decoded(file)
             return (await self._files.upload(name, _once(content), len(content))).id
-        saved = await self._host.files_of(_holder_of(self._host, self._user, file.file_id)).uploaded(
-            file.file_id.rpartition("-")[2]
-        )
+        holder = _holder_of(self._host, self._user, file.file_id)
+        saved = await self._host.files_of(holder).uploaded(file.file_id.rpartition("-")[2])
         with saved.open("rb") as source:
             return (await self._files.upload(saved.name, _chunks_of(UploadFile(source)))).id
 

@@ -24,7 +24,7 @@ class Reply:
     """By name, the address."""
     usage: list[events.ModelUsage] = field(default_factory=list)
     ended: bool = False
-    _step: str = ""
+    _unstored: str = ""
 
     async def read(
         self, stream: AsyncGenerator[events.Event], message_id: str, is_owed: Callable[[], bool]
@@ -62,14 +62,14 @@ class Reply:
                 return self._say(event.text)
             case events.Delta():
                 return {"reasoning_content": event.text}
-            case events.Synced() if self._step:
-                self._step = ""
+            case events.Synced() if self._unstored:
+                self._unstored = ""
                 return {"content": "\n\n"}
             case events.ModelUsage():
                 self.usage.append(event)
-            case events.Notice(restart=True) if self._step:
+            case events.Notice(restart=True) if self._unstored:
                 # What is sent cannot be taken back, so it is disowned in words.
-                self._step = ""
+                self._unstored = ""
                 return {"content": f"\n\n[{event.error.message} Disregard the text above.]\n\n"}
             case events.Notice():
                 return {"reasoning_content": f"\n{event.error.message}\n"}
@@ -95,12 +95,12 @@ class Reply:
         return SkillseamError("conversation", "cancelled", msg("The turn was stopped."), msg("Send the message again."))
 
     def _say(self, text: str) -> Piece:
-        self._step += text
+        self._unstored += text
         return {"content": text}
 
     def _rest_of(self, text: str) -> str:
         """What the deltas have not already said of a stored text."""
-        said, self._step = self._step.strip(), ""
+        said, self._unstored = self._unstored.strip(), ""
         return text.removeprefix(said) if text.startswith(said) else f"\n\n{text}"
 
     def _end(self, text: str) -> Piece:
@@ -112,7 +112,7 @@ class Reply:
 
 def _in_words(question: events.Question) -> str:
     if question.permissions:
-        return msg("{text}\n\nReply once, always or no.", question.text)
+        return f"{question.text}\n\nReply once, always or no."
     return "\n".join([question.text, *(f"- {option}" for option in question.options)])
 
 

@@ -6,7 +6,7 @@ import hashlib
 import json
 import mimetypes
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import unquote_to_bytes
 
@@ -73,10 +73,7 @@ class Dialogue:
 
     def digest(self, answer: str | None = None) -> str:
         """Of the history before the latest message; with its answer, of the history that the next request brings."""
-        exchanges = [
-            *self.earlier,
-            *([] if answer is None else [Exchange(self.latest.said, self.latest.files, answer)]),
-        ]
+        exchanges = self.earlier if answer is None else [*self.earlier, replace(self.latest, answer=answer)]
         # The instructions are left out, since clients put the time of day in them.
         facts: list[Any] = [
             (one.said.strip(), [file.model_dump() for file in one.files], "".join((one.answer or "").split()))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from skillseam.manage.jobs import Job, JobReport
 from skillseam.manage.skills.admin import NO_SKILL, SkillAdmin, State
-from skillseam.manage.skills.index import Search, SkillIndex
+from skillseam.manage.skills.index import Search
 from skillseam.packages.manager import MAX_INSTALLS, install_of
 from skillseam.protocol.capability import RiskLevel, SkillType
 from skillseam.protocol.errors import SkillseamError
@@ -15,8 +15,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import PermissionKind
 from skillseam.protocol.preflight import BlockedStatus
 from skillseam.server.api.skills_shapes import Held, SkillDetail, SkillList, Unloaded, detail_of, held_by, row_of
-from skillseam.server.dependencies import TheRuntime, Viewer
-from skillseam.server.shapes import Body, Name
+from skillseam.server.dependencies import Body, Name, TheRuntime, Viewer
 
 MOST_PERMISSIONS = 500
 
@@ -46,10 +45,6 @@ class Packages(Body):
     )
 
 
-async def _index(runtime: TheRuntime) -> SkillIndex:
-    return runtime.skill_index
-
-
 async def _choices(runtime: TheRuntime, user: Viewer) -> SkillAdmin:
     return runtime.skill_admin(user)
 
@@ -68,7 +63,6 @@ async def _search(
     return Search(q, skill_type, risk, state, readiness, enabled, invocable, agent)
 
 
-TheIndex = Annotated[SkillIndex, Depends(_index)]
 TheSearch = Annotated[Search, Depends(_search)]
 OwnChoices = Annotated[SkillAdmin, Depends(_choices)]
 Key = Annotated[str, Path(max_length=300)]
@@ -77,20 +71,21 @@ Holder = Annotated[str, Path(max_length=300, description=f"A skill's key, or `{N
 
 @router.get("/skills")
 async def list_skills(
-    index: TheIndex,
+    runtime: TheRuntime,
     user: Viewer,
     search: TheSearch,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> SkillList:
     """Matches in the key come first. `failures` are the folders that could not be loaded."""
+    index = runtime.skill_index
     statuses, total = await index.search(user, search, offset, limit)
     return SkillList(skills=list(map(row_of, statuses)), total=total, failures=list(map(Unloaded.of, index.failures)))
 
 
 @router.get("/skill-counts")
-async def count_skills(index: TheIndex, user: Viewer, search: TheSearch) -> dict[State, int]:
-    return await index.counts(user, search)
+async def count_skills(runtime: TheRuntime, user: Viewer, search: TheSearch) -> dict[State, int]:
+    return await runtime.skill_index.counts(user, search)
 
 
 @router.get("/skills/{key}")
@@ -99,22 +94,22 @@ async def get_skill(runtime: TheRuntime, user: Viewer, key: Key) -> SkillDetail:
 
 
 @router.put("/skills/{key}/enabled", status_code=204)
-async def enable_skill(index: TheIndex, choices: OwnChoices, key: Key, switch: Switch) -> None:
+async def enable_skill(runtime: TheRuntime, choices: OwnChoices, key: Key, switch: Switch) -> None:
     await choices.set_enabled(key, switch.enabled)
-    index.look_at_choices()
+    runtime.skill_index.look_at_choices()
 
 
 @router.put("/skills/{key}/keys/{name}", status_code=204)
-async def save_key(index: TheIndex, choices: OwnChoices, key: Key, name: str, given: KeyValue) -> None:
+async def save_key(runtime: TheRuntime, choices: OwnChoices, key: Key, name: str, given: KeyValue) -> None:
     """No route gives the value back."""
     await choices.set_variable(key, name, given.value)
-    index.look_at_choices()
+    runtime.skill_index.look_at_choices()
 
 
 @router.delete("/skills/{key}/keys/{name}", status_code=204)
-async def remove_key(index: TheIndex, choices: OwnChoices, key: Key, name: str) -> None:
+async def remove_key(runtime: TheRuntime, choices: OwnChoices, key: Key, name: str) -> None:
     await choices.set_variable(key, name, None)
-    index.look_at_choices()
+    runtime.skill_index.look_at_choices()
 
 
 @router.get("/skills/{key}/grants")
@@ -123,15 +118,15 @@ async def list_grants(runtime: TheRuntime, user: Viewer, choices: OwnChoices, ke
 
 
 @router.post("/skills/{key}/grants", status_code=204)
-async def grant(index: TheIndex, choices: OwnChoices, key: Holder, wanted: Permissions) -> None:
+async def grant(runtime: TheRuntime, choices: OwnChoices, key: Holder, wanted: Permissions) -> None:
     """It holds until it is revoked, or the skill's code changes. What reaches into the server is for admins."""
     await choices.grant(key, [choices.grantable(one.kind, one.target) for one in wanted.permissions])
-    index.look_at_choices()
+    runtime.skill_index.look_at_choices()
 
 
 @router.delete("/skills/{key}/grants", status_code=204)
 async def revoke(
-    index: TheIndex,
+    runtime: TheRuntime,
     choices: OwnChoices,
     key: Holder,
     kind: Annotated[PermissionKind | None, Query(description="Without it or a target, every grant.")] = None,
@@ -141,7 +136,7 @@ async def revoke(
     named = [one for one in held if kind in (None, one.kind) and target in (None, one.target)]
     if named or (kind is None and target is None):
         await choices.revoke(key, named)
-    index.look_at_choices()
+    runtime.skill_index.look_at_choices()
 
 
 @router.post("/skills/{key}/setup", status_code=202)

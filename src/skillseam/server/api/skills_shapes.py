@@ -73,19 +73,9 @@ class SkillDetail(Capability):
 
 
 def row_of(status: SkillStatus) -> SkillRow:
-    skill = status.capability
-    return SkillRow(
-        skill_key=skill.skill_key,
-        display_name=skill.display_name,
-        description=one_line(skill.description, LONGEST_ROW_DESCRIPTION),
-        skill_type=skill.skill_type,
-        readiness=status.preflight.status,
-        state=status.state,
-        risk_level=skill.risk_level,
-        enabled=status.enabled,
-        user_invocable=skill.user_invocable,
-        argument_hint=skill.argument_hint,
-    )
+    description = one_line(status.capability.description, LONGEST_ROW_DESCRIPTION)
+    standing = {"readiness": status.preflight.status, "state": status.state, "enabled": status.enabled}
+    return SkillRow.model_validate(dict(status.capability) | standing | {"description": description})
 
 
 def held_by(runtime: Runtime, user: str, skill: Capability | None) -> list[Held]:

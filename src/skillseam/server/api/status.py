@@ -1,11 +1,12 @@
-"""What the server offers to the viewer."""
+"""What the server offers to the viewer, and the audit trail."""
 
 import os
 from collections.abc import AsyncIterator
 from itertools import islice
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from skillseam.conversations.following import watch_user
@@ -13,8 +14,9 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import well_formed
-from skillseam.server.dependencies import Admin, TheRuntime, Viewer
+from skillseam.server.dependencies import MAX_SEQ, Admin, TheRuntime, Viewer
 from skillseam.store.attachments import user_path
+from skillseam.store.audit import AuditEntry
 
 MOST_FOLDER_ENTRIES = 5_000
 
@@ -81,3 +83,16 @@ def list_folders(runtime: TheRuntime, _: Admin, path: str = "") -> Folder:
         folders=sorted((name for name in names if well_formed(name) == name), key=str.casefold),
         refusal=refusal,
     )
+
+
+@router.get("/audit")
+async def list_audit(
+    runtime: TheRuntime,
+    _: Admin,
+    user: Annotated[str | None, Query(max_length=100, description="Done by or to this user, by name or id.")] = None,
+    before: Annotated[int | None, Query(ge=0, le=MAX_SEQ, description="An entry's `id`, for the next page.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> list[AuditEntry]:
+    """Grants, revocations, installs, key changes and user changes, latest first."""
+    owner = None if user is None else runtime.stores.users.id_of(user)
+    return runtime.stores.audit.latest_first(limit, before=before, user=owner)

@@ -13,13 +13,12 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ToolFinished
 from skillseam.protocol.messages import msg
 from skillseam.server.api.status import me
-from skillseam.server.dependencies import OwnConversation, TheHost, TheRuntime, Viewer
+from skillseam.server.dependencies import MAX_SEQ, OwnConversation, TheHost, TheRuntime, Viewer
 from skillseam.server.pages.chat_stream import Painter, updates
 from skillseam.server.rendering.files import FileLinks
 from skillseam.server.rendering.formats import pretty
 from skillseam.server.rendering.language import language_of
 from skillseam.server.rendering.templates import page
-from skillseam.server.shapes import MAX_SEQ
 
 router = APIRouter(include_in_schema=False)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from skillseam.protocol.errors import ErrorInfo, Remedy
 from skillseam.protocol.permission import Permission
-from skillseam.server.pages.chat_timeline import Step
+from skillseam.server.pages.chat_timeline import CallCard
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Mending:
         return any(remedy in offered for remedy in fault.remedies) or (self.file and _wants_a_file(fault))
 
 
-def mending_of(step: Step) -> Mending:
-    if step.finished is None:
+def mending_of(card: CallCard) -> Mending:
+    if card.finished is None:
         # A key that was only inferred comes as a question, whose approval runs the call without it.
-        return Mending(keys=_only("save_key", step.question.remedies if step.question else ()))
-    result = step.finished.result
-    if result.ok or result.error is None or step.retried:
+        return Mending(keys=_only("save_key", card.question.remedies if card.question else ()))
+    result = card.finished.result
+    if result.ok or result.error is None or card.retried:
         return Mending()
-    if step.declined:
+    if card.declined:
         return Mending(retry=True)
     blockers = result.preflight.blockers if result.preflight else []
     faults: list[ErrorInfo] = [*blockers] or [result.error]
@@ -45,7 +45,7 @@ def mending_of(step: Step) -> Mending:
         grants=tuple(one.mended_by for one in blockers if one.mended_by and one.mended_by.kind != "waiver"),
         waivers=tuple(Permission(kind="waiver", target=name) for one in _only("waive", remedies) for name in one.names),
         enable=_only("enable", remedies),
-        file=about_a_file and ("file" in step.use.input or "skill" in step.use.input),
+        file=about_a_file and ("file" in card.use.input or "skill" in card.use.input),
         retry=result.retryable
         or result.error.code == "interrupted"
         or result.status == "blocked_missing_dependency"

@@ -15,7 +15,7 @@ from skillseam.protocol.events import ConversationsChanged, Event, SkillsChanged
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import Workspace
 from skillseam.server.pages.chat_mending import mending_of
-from skillseam.server.pages.chat_timeline import Block, Step, Timeline
+from skillseam.server.pages.chat_timeline import Block, CallCard, Timeline
 from skillseam.server.rendering.cards import draw_question, draw_result
 from skillseam.server.rendering.files import FileLinks
 from skillseam.server.rendering.templates import fragment
@@ -45,7 +45,7 @@ class Painter:
 
     def _draw(self, key: str, block: Block) -> str:
         context: dict[str, Any] = {"id": key, "it": block, "files": self.files, "sets_keys": self.sets_keys}
-        if isinstance(block, Step):
+        if isinstance(block, CallCard):
             result = block.finished.result if block.finished else None
             context |= {
                 "mending": mending_of(block),

@@ -37,7 +37,7 @@ class Aside:
 
 
 @dataclass(frozen=True)
-class Step:
+class CallCard:
     use: kinds.ToolUse
     started: bool = False
     output: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class Step:
     exchanges: tuple[tuple[kinds.Question, str], ...] = ()
     finished: kinds.ToolFinished | None = None
     retried: bool = False
-    kind: Literal["step"] = "step"
+    kind: Literal["call"] = "call"
 
     @property
     def declined(self) -> kinds.Question | None:
@@ -72,7 +72,7 @@ class End:
     kind: Literal["end"] = "end"
 
 
-Block = Said | Message | Aside | Step | End
+Block = Said | Message | Aside | CallCard | End
 
 
 @dataclass
@@ -100,7 +100,7 @@ class Timeline:
     def state(self) -> State:
         if self._turn is None:
             return "running" if self._waiting() else "idle"
-        statuses = {step.status for step in self._open_steps()}
+        statuses = {card.status for card in self._open_cards()}
         return "waiting" if "waiting" in statuses and "running" not in statuses else "running"
 
     @property
@@ -114,7 +114,7 @@ class Timeline:
         shown = self._stored | self._live
         if isinstance(end := shown.get(f"end-{undoable_turn}"), End):
             shown[f"end-{undoable_turn}"] = replace(end, undoable=True)
-        if self._progress or (self._turn and not (self._live or self._open_steps())):
+        if self._progress or (self._turn and not (self._live or self._open_cards())):
             shown["working"] = Aside("working", self._progress)
         for place, waiting in enumerate(self._waiting()):
             shown[f"message-{waiting.id}"] = Message(waiting, held=bool(self._turn or place))
@@ -127,8 +127,8 @@ class Timeline:
             case kinds.Synced():
                 self.synced = True
                 self._live.clear()
-                for step in self._open_steps():
-                    self._change(step.use.tool_call_id, output=())
+                for card in self._open_cards():
+                    self._change(card.use.tool_call_id, output=())
             case kinds.Queued():
                 self._queue = event.messages
             case kinds.User():
@@ -170,7 +170,7 @@ class Timeline:
                 self._live.clear()
                 turn.request = event.seq
                 turn.calls.append(event.tool_call_id)
-                self._stored[f"step-{event.tool_call_id}"] = Step(event)
+                self._stored[f"step-{event.tool_call_id}"] = CallCard(event)
             case kinds.Final() | kinds.Failed() | kinds.Cancelled():
                 if isinstance(event, kinds.Final):
                     self._settle(f"prose-{turn.request}", Said("prose", event.text))
@@ -180,23 +180,23 @@ class Timeline:
                 answer = said.text if isinstance(said, Said) else ""
                 self._stored[self._last_end] = End(event, turn.seq, tuple(turn.usage), answer)
             case _:
-                self._advance_step(event)
+                self._advance_card(event)
 
-    def _advance_step(self, event: Event) -> None:
-        step = self._stored.get(f"step-{getattr(event, 'tool_call_id', '')}")
-        if not isinstance(step, Step):
+    def _advance_card(self, event: Event) -> None:
+        card = self._stored.get(f"step-{getattr(event, 'tool_call_id', '')}")
+        if not isinstance(card, CallCard):
             return
-        call = step.use.tool_call_id
+        call = card.use.tool_call_id
         match event:
             case kinds.ToolStarted():
                 self._change(call, started=True, output=())
-            case kinds.ToolStatus() if not step.finished:
-                self._change(call, output=_latest((*step.output, event.text)))
+            case kinds.ToolStatus() if not card.finished:
+                self._change(call, output=_latest((*card.output, event.text)))
             case kinds.Question():
                 self._change(call, question=event, started=False)
-            case kinds.Answer() if step.question:
+            case kinds.Answer() if card.question:
                 self._taken.add(event.message_id)
-                self._change(call, question=None, exchanges=(*step.exchanges, (step.question, event.text)))
+                self._change(call, question=None, exchanges=(*card.exchanges, (card.question, event.text)))
             case kinds.ToolFinished():
                 self._change(call, finished=event, output=())
                 self.artifacts += [(call, index, made) for index, made in enumerate(event.result.artifacts)]
@@ -206,12 +206,12 @@ class Timeline:
         self._stored[key] = said
 
     def _change(self, call: str, **changes: object) -> None:
-        if isinstance(step := self._stored.get(f"step-{call}"), Step):
-            self._stored[f"step-{call}"] = replace(step, **changes)  # type: ignore[arg-type]
+        if isinstance(card := self._stored.get(f"step-{call}"), CallCard):
+            self._stored[f"step-{call}"] = replace(card, **changes)  # type: ignore[arg-type]
 
-    def _open_steps(self) -> list[Step]:
-        steps = (self._stored[f"step-{call}"] for call in (self._turn.calls if self._turn else ()))
-        return [step for step in steps if isinstance(step, Step) and not step.finished]
+    def _open_cards(self) -> list[CallCard]:
+        cards = (self._stored[f"step-{call}"] for call in (self._turn.calls if self._turn else ()))
+        return [card for card in cards if isinstance(card, CallCard) and not card.finished]
 
     def _waiting(self) -> list[kinds.Waiting]:
         return [waiting for waiting in self._queue if waiting.id not in self._taken]

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 
-from skillseam.manage.models.admin import TEST_JOB
+from skillseam.manage.models.admin import DOWNLOAD_JOB, TEST_JOB
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import provider_of
-from skillseam.server.api.models import get_model_settings, list_models
+from skillseam.server.api.models import get_model_settings, models_for
 from skillseam.server.dependencies import TheRuntime, Viewer
 from skillseam.server.rendering.templates import page
 
@@ -26,9 +26,9 @@ async def settings_page(
     provider: str | None = None,
     part: Literal["current", "fields", "download", "test", "saved"] | None = None,
 ) -> Response:
-    models = await list_models(runtime, user)
+    models = models_for(runtime, user, runtime.jobs.report(DOWNLOAD_JOB))
     context: dict[str, Any] = {"models": models, "admin": runtime.stores.is_admin(user), "saved": None}
-    if not runtime.stores.is_admin(user):
+    if not context["admin"]:
         return page(request, "settings/index.html", **context)
     try:
         saved = await get_model_settings(runtime, user)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
 from skillseam.protocol.capability import Need
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.preflight import Problem
-from skillseam.server.api.skills import Key, TheIndex, TheSearch, list_skills, setup_job
+from skillseam.server.api.skills import Key, TheSearch, list_skills, setup_job
 from skillseam.server.api.skills_shapes import SkillDetail, detail_of
 from skillseam.server.dependencies import TheRuntime, Viewer
 from skillseam.server.rendering.templates import page
@@ -32,7 +32,6 @@ async def skills_page(
     request: Request,
     *,
     runtime: TheRuntime,
-    index: TheIndex,
     user: Viewer,
     search: TheSearch,
     offset: Annotated[int, Query(ge=0)] = 0,
@@ -40,16 +39,16 @@ async def skills_page(
 ) -> Response:
     context: dict[str, Any] = {"search": search, "q": search.words.strip(), "admin": runtime.stores.is_admin(user)}
     if part == "states":
-        counts = await index.counts(user, replace(search, state=None))
+        counts = await runtime.skill_index.counts(user, replace(search, state=None))
         return page(request, "skills/states.html", counts=counts, **context)
     if part == "find":
         return page(request, "skills/elsewhere.html", **context)
-    found = await list_skills(index, user, search, PAGE_LENGTH, offset)
+    found = await list_skills(runtime, user, search, PAGE_LENGTH, offset)
     if offset and not found.skills:  # The list has shrunk.
         offset = max(found.total - 1, 0) // PAGE_LENGTH * PAGE_LENGTH
-        found = await list_skills(index, user, search, PAGE_LENGTH, offset)
+        found = await list_skills(runtime, user, search, PAGE_LENGTH, offset)
     context |= {"found": found, "offset": offset, "step": PAGE_LENGTH, "at": partial(_list_address, request)}
-    return page(request, "skills/list.html" if part else "skills/index.html", counts=None, escaped=_escaped, **context)
+    return page(request, "skills/list.html" if part else "skills/index.html", counts=None, **context)
 
 
 @router.get("/skills/{key}")
@@ -67,17 +66,10 @@ async def skill_page(
     except SkillseamError as fault:
         if fault.error.code != "skill_not_visible":
             raise
-        return page(request, template, status=200 if part else 404, skill=None, key=key, escaped=_escaped)
-    return page(
-        request,
-        template,
-        skill=skill,
-        key=skill.skill_key,
-        admin=admin,
-        troubles=[Trouble(problem, _need_of(problem, skill)) for problem in skill.preflight.problems],
-        setup=runtime.jobs.report(setup_job(user, skill.skill_key)),
-        escaped=_escaped,
-    )
+        return page(request, template, status=200 if part else 404, skill=None, key=key)
+    troubles = [Trouble(problem, _need_of(problem, skill)) for problem in skill.preflight.problems]
+    setup = runtime.jobs.report(setup_job(user, skill.skill_key))
+    return page(request, template, skill=skill, key=skill.skill_key, admin=admin, troubles=troubles, setup=setup)
 
 
 def _need_of(problem: Problem, skill: SkillDetail) -> Need | None:
@@ -90,7 +82,3 @@ def _need_of(problem: Problem, skill: SkillDetail) -> Need | None:
 def _list_address(request: Request, offset: int) -> str:
     kept = {name: value for name, value in request.query_params.items() if name != "part"}
     return f"/skills?{urlencode(kept | {'offset': offset})}"
-
-
-def _escaped(key: str) -> str:
-    return quote(key, safe="")

@@ -74,11 +74,8 @@ def figures(cells: Sequence[object]) -> list[str]:
     numbers = [cell for cell in cells if isinstance(cell, int | float) and is_number(cell)]
     written = [f"{number:.15g}" for number in numbers if isinstance(number, float)]
     decimals = max((len(text.partition(".")[2]) for text in written), default=0)
-    if (
-        decimals > 6
-        or any("e" in text for text in written)
-        or not (decimals or max(map(abs, numbers), default=0) > 9999)
-    ):
+    is_short = not decimals and max(map(abs, numbers), default=0) <= 9999
+    if is_short or decimals > 6 or any("e" in text for text in written):
         return [figure(cell) for cell in cells]
     return [_fixed(cell, decimals) for cell in cells]
 

@@ -3,6 +3,7 @@
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -45,6 +46,7 @@ def environment(language: str) -> Environment:
         "_": partial(word, language),
         "_n": partial(counted_word, language),
         "icon": icon,
+        "escaped": partial(quote, safe=""),
         "language": language,
         "languages": LANGUAGES,
         "words": script_words(language),

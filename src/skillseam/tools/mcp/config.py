@@ -16,7 +16,7 @@ from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.variables import is_secret, issued_keys_in, logins_in
 from skillseam.settings import Settings
-from skillseam.settings.file import read_config_text
+from skillseam.settings.loading import read_config_text
 
 MAX_SERVERS = 50
 MAX_FILE_CHARACTERS = 200_000

@@ -24,7 +24,7 @@ from skillseam.seams.context import CallContext
 from skillseam.seams.masking import LONGEST_SPELLING, Masker
 from skillseam.seams.ports import Secrets
 from skillseam.seams.workspace import KEY_FILES, real_path
-from skillseam.store.beneath import open_real
+from skillseam.store.folders import open_real
 from skillseam.system.atomic import write_private
 from skillseam.tools.changes.journal import open_journal
 from skillseam.tools.changes.tracking import run_to_end

@@ -26,6 +26,7 @@ export async function sendFile(file, onProgress, request = new XMLHttpRequest())
   }
   request.open("POST", keyed(`${await path()}/attachments?name=${encodeURIComponent(file.name.toWellFormed())}`));
   request.setRequestHeader("Content-Type", "application/octet-stream");
+  request.setRequestHeader("X-Skillseam-Page", "1");
   request.responseType = "json";
   request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / (total || 1));
   return new Promise((resolve, reject) => {

@@ -1,6 +1,8 @@
-"""The models that every user may pick."""
+"""The models that every user may pick, and the address of a model's server, which is what a key belongs to."""
 
+import re
 from typing import Literal
+from urllib.parse import urlsplit
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
@@ -37,3 +39,23 @@ def check_on_offer(settings: Settings, model: str) -> None:
     if model not in (offered := offered_models(settings)):
         message = msg("Only an admin can use a model that is not on offer.")
         raise SkillseamError("auth", "admin_only", message, msg("Use one of: {offered}.", ", ".join(offered)))
+
+
+def tidied(base_url: str) -> str:
+    return re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", base_url.strip(), count=1)
+
+
+def address_of(base_url: str) -> str:
+    """In one spelling, and without any password that it holds, so that it can be compared and shown."""
+    scheme, slashes, rest = tidied(base_url).partition("://")
+    authority, slash, path = rest.partition("/")
+    return f"{scheme}{slashes}{authority.rpartition('@')[2]}".lower() + slash + path
+
+
+def is_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        whole = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return whole and text.isprintable() and " " not in text
