@@ -10,7 +10,7 @@ import typer
 
 from skillseam.cli import common
 from skillseam.cli.common import AsJson
-from skillseam.cli.terminal import at_terminal, blocking_read, print_aside, print_json, print_warning, printable
+from skillseam.cli.terminal import at_terminal, print_aside, print_json, print_warning, printable
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
@@ -50,8 +50,7 @@ async def _show(runtime: Runtime, as_json: bool) -> None:
 
 
 @app.command()
-async def use(
-    runtime: Runtime,
+def use(
     model: Name,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server's address.")] = None,
     wire: Annotated[str | None, typer.Option(metavar="FORMAT", help="chat, responses or messages.")] = None,
@@ -64,13 +63,17 @@ async def use(
     if wire not in (None, "chat", "responses", "messages"):
         raise typer.BadParameter("Use chat, responses or messages.", param_hint="--wire")
     api_key = _read_key() if key else None
-    _service(runtime, model.strip())
-    missing = await runtime.saved_models.save_choice(Choice(model.strip(), base_url, api_key, wire))
-    print(printable(f"Saved {model} in {runtime.settings.config_file}."))
-    if missing:
-        print_warning(missing)
-    for hiding in variables_that_win(model):
-        print_warning(f"{hiding} is set, and comes before the saved choice. Fix: unset it.")
+
+    async def job(runtime: Runtime) -> None:
+        _service(runtime, model.strip())
+        missing = await runtime.saved_models.save_choice(Choice(model.strip(), base_url, api_key, wire))
+        print(printable(f"Saved {model} in {runtime.settings.config_file}."))
+        if missing:
+            print_warning(missing)
+        for hiding in variables_that_win(model):
+            print_warning(f"{hiding} is set, and comes before the saved choice. Fix: unset it.")
+
+    common.run(job)
 
 
 @app.command()
@@ -111,14 +114,18 @@ async def remove(runtime: Runtime, model: Name) -> None:
 
 
 @app.command("set-key")
-async def set_key(runtime: Runtime, server: Server) -> None:
+def set_key(server: Server) -> None:
     """Save a server's key, from a hidden prompt or standard input, in place of any that it had."""
     key = _read_key()
 
-    warning = await runtime.saved_models.save_key(address := _address(runtime, server), key)
-    print(printable(f"Saved the key for {address}."))
-    if warning:
-        print_warning(warning)
+    async def job(runtime: Runtime) -> None:
+
+        warning = await runtime.saved_models.save_key(address := _address(runtime, server), key)
+        print(printable(f"Saved the key for {address}."))
+        if warning:
+            print_warning(warning)
+
+    common.run(job)
 
 
 @app.command("remove-key")
@@ -167,8 +174,7 @@ def _address(runtime: Runtime, server: str) -> str:
 
 
 def _read_key() -> str:
-    with blocking_read():
-        key = typer.prompt("Key", hide_input=True, err=True) if at_terminal() else sys.stdin.readline()
+    key = typer.prompt("Key", hide_input=True, err=True) if at_terminal() else sys.stdin.readline()
     if not key.strip():
         raise typer.BadParameter("No key came on standard input.")
     return str(key).strip()
