@@ -52,9 +52,8 @@ if TYPE_CHECKING:
     from skillseam.manage.jobs import Jobs
     from skillseam.manage.models.admin import ModelAdmin
     from skillseam.manage.models.saving import SavedModels
-    from skillseam.manage.skills.admin import SkillAdmin
+    from skillseam.manage.skills.admin import SkillAdmin, SkillSetup
     from skillseam.manage.skills.index import SkillIndex
-    from skillseam.manage.skills.setup import SkillSetup
     from skillseam.skills.install.installer import Installer
 
 
@@ -173,7 +172,7 @@ class Runtime:
         return SkillAdmin(self.calls, self.ranker, user, self.settings.scope_of(agent))
 
     def skill_setup(self, user: str = DEFAULT_USER) -> SkillSetup:
-        from skillseam.manage.skills.setup import SkillSetup
+        from skillseam.manage.skills.admin import SkillSetup
 
         return SkillSetup(self.environments.of(user), self.stores.choices(user))
 

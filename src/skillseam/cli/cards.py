@@ -21,6 +21,7 @@ from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.result import CallStatus, ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import counted, one_line
+from skillseam.server.rendering.formats import is_records
 
 ROWS_SHOWN = 12
 COLUMNS_SHOWN = 8
@@ -182,7 +183,7 @@ def _search(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[Rende
 def _response(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[RenderableType]:
     yield plain(f"{data['method']} {data['url']}", "dim")
     record = data.get("json")
-    if record and _are_records(record):
+    if _fits_a_grid(record):
         yield from _generic(result, {"json": record}, whole)
     elif record is not None:
         yield _excerpt(json.dumps(record, ensure_ascii=False, indent=2), whole)
@@ -208,7 +209,7 @@ def _generic(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[Rend
     for key, value in data.items():
         if key in drawn_elsewhere or value in (None, "", []):
             continue
-        if _are_records(value):
+        if _fits_a_grid(value):
             shown = value if whole else value[:ROWS_SHOWN]
             yield grid(list(value[0]), [[_cell(cell, whole) for cell in record.values()] for record in shown])
             if len(shown) < len(value):
@@ -220,10 +221,8 @@ def _generic(result: ToolResult, data: JsonObject, whole: bool) -> Iterator[Rend
         yield plain(json.dumps(result.structured_data, ensure_ascii=False))
 
 
-def _are_records(value: Any) -> bool:
-    if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
-        return False
-    return 0 < len(value[0]) <= COLUMNS_SHOWN and all(list(item) == list(value[0]) for item in value)
+def _fits_a_grid(value: Any) -> bool:
+    return is_records(value) and len(value[0]) <= COLUMNS_SHOWN
 
 
 def _cell(value: Any, whole: bool) -> Any:

@@ -110,7 +110,8 @@ def run(
         code = EXIT_FAILED
     except KeyboardInterrupt:
         code = EXIT_INTERRUPTED
-    raise typer.Exit(code or 0)
+    if code:
+        raise typer.Exit(code)
 
 
 async def temporal_client(runtime: Runtime) -> Client:
@@ -137,7 +138,6 @@ def owner_of(runtime: Runtime, user: str | None) -> str:
 
 
 def stored_conversation(runtime: Runtime, conversation_id: str, user: str | None = None) -> ConversationInfo | None:
-
     return runtime.stores.conversations.get(owner_of(runtime, user), well_formed(conversation_id))
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from skillseam.conversations.conversation import Conversation
     from skillseam.runtime import Runtime
 
-app = common.Commands(help="List, read, change and delete conversations.", no_args_is_help=True)
+app = common.Commands(name="conversations", help="List, read, change and delete conversations.", no_args_is_help=True)
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `conversations list` shows it.")]
 
 

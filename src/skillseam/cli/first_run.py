@@ -7,7 +7,14 @@ from typing import Any
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.terminal import at_terminal, print_error
+from skillseam.cli.terminal import at_terminal
+from skillseam.llm.embedded.location import is_downloaded
+from skillseam.llm.presets import PRESETS
+from skillseam.manage.models.choice import Choice
+from skillseam.protocol.errors import SkillseamError
+from skillseam.runtime import Runtime
+from skillseam.settings import EMBEDDED_MODEL
+from skillseam.settings.loading import load_settings
 
 _MENU = """Which model should skillseam use?
 
@@ -20,39 +27,22 @@ _MENU = """Which model should skillseam use?
 def offer_choice_of_model(flag: str | None, agent: str | None) -> None:
     if flag or not at_terminal():
         return
-    from skillseam.protocol.errors import SkillseamError
-    from skillseam.settings.loading import load_settings
-
     try:
         settings = load_settings()
     except SkillseamError:
         return  # The command itself reports it.
     if settings.model or (agent in settings.agents and settings.agents[agent].model):
         return
-    import asyncio
-
-    from skillseam.manage.models.choice import Choice
-    from skillseam.runtime import Runtime
-
     choice = Choice(**_choose())
 
-    async def save() -> None:
-        async with Runtime() as runtime:
-            await runtime.saved_models.save_choice(choice)
+    async def save(runtime: Runtime) -> None:
+        await runtime.saved_models.save_choice(choice)
 
-    try:
-        asyncio.run(save())
-    except SkillseamError as fault:
-        print_error(fault.error)
-        raise typer.Exit(common.EXIT_FAILED) from None
+    common.run(save)
     print(f"Saved in {settings.config_file}; `skillseam models use NAME` changes it.\n", file=sys.stderr)
 
 
 def _choose() -> dict[str, Any]:
-    from skillseam.llm.embedded.location import is_downloaded
-    from skillseam.llm.presets import PRESETS
-    from skillseam.settings import EMBEDDED_MODEL
-
     download = "It is downloaded already." if is_downloaded(EMBEDDED_MODEL) else "One download of 2 to 6 GB."
     print(_MENU.format(download=download), file=sys.stderr)
     number = _number("Choice", 3)
@@ -66,10 +56,8 @@ def _choose() -> dict[str, Any]:
     print("\n".join(f"  {position}. {label}" for position, label in enumerate(labels, 1)), file=sys.stderr)
     number = _number("Provider", len(labels))
     if number == len(labels):
-        choice = {
-            "base_url": _text("Address, such as http://localhost:8000/v1"),
-            "model": f"compatible:{_text('Model')}",
-        }
+        base_url = _text("Address, such as http://localhost:8000/v1")
+        choice = {"base_url": base_url, "model": f"compatible:{_text('Model')}"}
         return choice | _key("Key (Enter for none)", optional=True)
     name, preset = hosted[number - 1]
     choice = {"model": f"{name}:{_text('Model', preset.example_model)}"}

@@ -1,4 +1,4 @@
-"""`skillseam home`: all that is stored, as a whole."""
+"""`skillseam home` and `skillseam doctor`: this installation as a whole."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.terminal import print_warning
+from skillseam.cli.common import AsJson
+from skillseam.cli.terminal import print_json, print_warning
 from skillseam.protocol.text import counted
 
 if TYPE_CHECKING:
     from skillseam.manage.home.transfer import Transfer
     from skillseam.runtime import Runtime
 
-app = common.Commands(help="Back up, restore, move and tidy all that is stored.", no_args_is_help=True)
+app = common.Commands(name="home", help="Back up, restore, move and tidy all that is stored.", no_args_is_help=True)
 
 
 @app.command()
@@ -48,7 +49,7 @@ async def copy(
     folder = source.expanduser().resolve() if source else runtime.settings.home
     transfer = await copy_in(runtime.settings, runtime.stores, folder, with_keys=not without_keys)
     print(f"Copied {_counted(transfer)} from {folder}, whose own data is unchanged.")
-    if runtime.settings.temporal_address and (stored := ScheduleStore(runtime.stores.database).everyones()):
+    if runtime.settings.temporal_address and (stored := ScheduleStore(runtime.stores.database).where()):
         schedules = await common.schedules_of(runtime)
         for schedule in stored:
             await schedules.save(schedule)
@@ -65,7 +66,15 @@ async def tidy(runtime: Runtime) -> None:
 
 
 def _counted(transfer: Transfer) -> str:
-
     for path in sorted(transfer.unreadable):
         print_warning(f"{path} may not be read, and is left out.")
     return counted(transfer.conversations, "conversation")
+
+
+async def doctor(runtime: Runtime, as_json: AsJson = False) -> int:
+    """Say what works on this machine, and how to mend the rest."""
+    from skillseam.cli.diagnosis import diagnose, print_findings
+
+    findings = [finding async for finding in diagnose(runtime)]
+    print_json([finding._asdict() for finding in findings]) if as_json else print_findings(findings)
+    return common.EXIT_FAILED if any(finding.state == "broken" for finding in findings) else 0

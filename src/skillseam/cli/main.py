@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from skillseam.cli import ask, common, conversations, doctor, home, mcp, models, schedules, serve, tool, users
+from skillseam.cli import ask, common, conversations, home, models, schedules, serve, tool, users
 from skillseam.cli.skills import main as skills
 from skillseam.cli.terminal import printable
 
@@ -19,20 +19,10 @@ app = common.Commands(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(serve.serve)
-app.command()(ask.ask)
-app.command()(ask.chat)
-app.command()(doctor.doctor)
-app.command()(mcp.mcp)
-app.command()(serve.worker)
-app.command()(users.audit)
-app.add_typer(conversations.app, name="conversations")
-app.add_typer(home.app, name="home")
-app.add_typer(models.app, name="models")
-app.add_typer(schedules.app, name="schedules")
-app.add_typer(skills.app, name="skills")
-app.add_typer(tool.app, name="tool")
-app.add_typer(users.app, name="users")
+for command in (serve.serve, ask.ask, ask.chat, home.doctor, serve.mcp, serve.worker, users.audit):
+    app.command()(command)
+for group in (conversations, home, models, schedules, skills, tool, users):
+    app.add_typer(group.app)
 
 
 class _OnceEach(logging.Filter):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from skillseam.runtime import Runtime
     from skillseam.seams.definitions import LLMService
 
-app = common.Commands(help="Show, choose and test models, and manage their keys.", rich_markup_mode=None)
+app = common.Commands(name="models", help="Show, choose and test models, and manage their keys.", rich_markup_mode=None)
 
 Name = Annotated[str, typer.Argument(metavar="PROVIDER:NAME", help="Such as ollama:qwen3.")]
 Server = Annotated[str, typer.Argument(metavar="SERVER", help="Its address, or the name of a model that it serves.")]
@@ -119,7 +119,6 @@ def set_key(server: Server) -> None:
     key = _read_key()
 
     async def job(runtime: Runtime) -> None:
-
         warning = await runtime.saved_models.save_key(address := _address(runtime, server), key)
         print(printable(f"Saved the key for {address}."))
         if warning:

@@ -13,7 +13,7 @@ from skillseam.cli.terminal import print_json
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
 
-app = common.Commands(help="Run a skill on a schedule, through Temporal.", no_args_is_help=True)
+app = common.Commands(name="schedules", help="Run a skill on a schedule, through Temporal.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 

@@ -1,8 +1,9 @@
-"""`skillseam serve` and `skillseam worker`: the processes that last, each with one log for all that it says."""
+"""`skillseam serve`, `worker` and `mcp`: the processes that last."""
 
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
@@ -12,13 +13,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import Model
-from skillseam.cli.terminal import print_error, print_warning
+from skillseam.cli.common import Agent, Model, WorkspaceFolder, Yes
+from skillseam.cli.terminal import at_terminal, print_error, print_warning
 
 if TYPE_CHECKING:
     from skillseam.conversations.dispatch import Dispatcher
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
+
 log = logging.getLogger(__name__)
 
 
@@ -65,7 +67,6 @@ def serve(
 
 
 async def _dispatcher(runtime: Runtime) -> Dispatcher | None:
-
     if runtime.settings.temporal_address is None:
         return None
     client = await common.temporal_client(runtime)
@@ -114,6 +115,7 @@ def worker(
 
 
 def _run_service(job: Callable[[Runtime], Awaitable[int | None]], **runtime_options: Any) -> None:
+    """With one log for all that the process says."""
     from skillseam.observing.logs import ServiceLog
     from skillseam.observing.turns import telemetry
     from skillseam.protocol.errors import SkillseamError
@@ -140,3 +142,20 @@ def _run_service(job: Callable[[Runtime], Awaitable[int | None]], **runtime_opti
         log.error("%s", error, extra={"fields": {"code": error.code}})
 
     common.run(masking, on_error=log_error if as_json else print_error, **runtime_options)
+
+
+def mcp(workspace: WorkspaceFolder = None, agent: Agent = None, yes: Yes = False) -> None:
+    """Serve skills and tools to an MCP host, over standard input and output."""
+    if at_terminal():
+        print("Waiting for an MCP host. Add `skillseam mcp` to a host's servers; Ctrl-C stops this.", file=sys.stderr)
+    # Before any plugin loads: whatever else prints, in this process or a child, then goes to standard error.
+    wire = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    os.dup2(2, 1)
+
+    async def job(runtime: Runtime) -> None:
+        from skillseam.mcp_server.stdio import serve
+        from skillseam.mcp_server.workbench import Workbench
+
+        await serve(Workbench(runtime.calls, runtime.settings.scope_of(agent), workspace, yes), wire)
+
+    common.run(job, project=workspace)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from skillseam.protocol.errors import ErrorInfo
     from skillseam.runtime import Runtime
 
-app = common.Commands(help="Run a tool directly, with no model.", no_args_is_help=True)
+app = common.Commands(name="tool", help="Run a tool directly, with no model.", no_args_is_help=True)
 
 
 @app.command("run")
@@ -31,13 +31,13 @@ def run_tool(
     as_json: AsJson = False,
 ) -> None:
     """Run one tool, and print its result."""
-    call(name, parse_object(input_json), attachments or [], workspace, agent, yes, as_json)
+    call(name, parse_object(input_json), as_json, workspace, attachments=attachments or [], agent=agent, yes=yes)
 
 
 @app.command("list")
 async def list_tools(runtime: Runtime, agent: Agent = None, as_json: AsJson = False) -> None:
     """List the tools and their arguments."""
-    scope = runtime.conversation(agent=agent).scope
+    scope = runtime.settings.scope_of(agent)
     for fault in await runtime.seams.prepare_tools(scope):
         print_warning(fault)
     tools = runtime.seams.freeze_tools(scope)
@@ -61,15 +61,8 @@ def parse_object(text: str) -> dict[str, Any]:
     return dict(value)
 
 
-def call(
-    name: str,
-    args: dict[str, Any],
-    files: list[Path],
-    workspace: Path | None,
-    agent: str | None,
-    yes: bool,
-    as_json: bool,
-) -> None:
+def call(name: str, args: dict[str, Any], as_json: bool, workspace: Path | None, **options: Any) -> None:
+    """`options` are those of `Runtime.run_tool`."""
     from skillseam.protocol.permission import Ask
     from skillseam.protocol.result import ToolResult
 
@@ -88,17 +81,8 @@ def call(
         print_json(ToolResult(ok=False, summary=error.message, error=error).to_json())
 
     async def job(runtime: Runtime) -> int:
-        watched = at_terminal()
-        result = await runtime.run_tool(
-            name,
-            args,
-            attachments=files,
-            workspace=workspace,
-            agent=agent,
-            yes=yes,
-            ask=ask if watched else None,
-            on_status=show_status if watched else None,
-        )
+        watching: dict[str, Any] = {"ask": ask, "on_status": show_status} if at_terminal() else {}
+        result = await runtime.run_tool(name, args, workspace=workspace, **options, **watching)
         if as_json:
             print_json(result.to_json())
         else:

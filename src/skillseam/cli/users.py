@@ -15,7 +15,7 @@ from skillseam.protocol.text import counted
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
 
-app = common.Commands(help="Add, list and remove a team's users.", no_args_is_help=True)
+app = common.Commands(name="users", help="Add, list and remove a team's users.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
@@ -52,15 +52,7 @@ async def list_users(
             {name: getattr(one, name) for name in facts} | {"createdAt": one.created_at.isoformat()} for one in found
         ]
         return print_json(rows)
-    table = [
-        [
-            one.name,
-            "removed" if one.removed else "admin" if one.admin else "user",
-            f"{one.created_at.astimezone():%Y-%m-%d}",
-            one.id,
-        ]
-        for one in found
-    ]
+    table = [[one.name, one.role, f"{one.created_at.astimezone():%Y-%m-%d}", one.id] for one in found]
     nobody = "No users yet. `skillseam users add NAME --admin` adds the first."
     return print_table(["Name", "Role", "Added", "ID"], table, if_empty=nobody)
 

@@ -10,7 +10,7 @@ from skillseam.llm.probe import Outcome
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, server_failure
 from skillseam.protocol.events import Progress
 from skillseam.protocol.messages import msg
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import well_formed
 from skillseam.system.tasks import stop
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 class JobReport(Shape):
     state: Literal["idle", "running", "done", "failed", "cancelled"] = "idle"
-    lines: tuple[str, ...] = ()
+    lines: tuple[Prose, ...] = ()
     """The latest output."""
     progress: Progress | None = None
     checks: tuple[Outcome, ...] = ()
@@ -44,7 +44,9 @@ class Job:
         self.task = asyncio.create_task(self._run(work))
 
     def say(self, text: str) -> None:
-        self._lines.extend(well_formed(line[:LONGEST_LINE]) for line in text.splitlines())
+        """A message of one line stays a message."""
+        lines = [line[:LONGEST_LINE] for line in text.splitlines()]
+        self._lines.extend(map(well_formed, [text.strip()] if lines == [text.strip()] else lines))
 
     def report(self) -> JobReport:
         report = JobReport(lines=tuple(self._lines), checks=tuple(self.checks), error=self._error)

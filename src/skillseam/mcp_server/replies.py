@@ -5,6 +5,7 @@ import json
 import os
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import mcp_types as types
@@ -53,13 +54,10 @@ class Replies:
         if artifact is None or data is None:
             message = f"No result has offered that file, or it is gone or over {MAX_RESOURCE_BYTES:,} bytes."
             raise MCPError(types.INVALID_PARAMS, message)
-        try:
+        with suppress(UnicodeDecodeError):
             if b"\0" not in data:
-                return types.TextResourceContents(
-                    uri=uri, mime_type=artifact.media_type, text=self._mask(data.decode())
-                )
-        except UnicodeDecodeError:
-            pass
+                text = self._mask(data.decode())
+                return types.TextResourceContents(uri=uri, mime_type=artifact.media_type, text=text)
         return types.BlobResourceContents(uri=uri, mime_type=artifact.media_type, blob=base64.b64encode(data).decode())
 
 

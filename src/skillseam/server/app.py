@@ -13,7 +13,6 @@ from skillseam.conversations.dispatch import Dispatcher
 from skillseam.observing.health import Readiness
 from skillseam.observing.turns import telemetry
 from skillseam.runtime import Runtime
-from skillseam.server import probe
 from skillseam.server.api import conversations, files, installs, models, openai, skills, status
 from skillseam.server.chores import server_chores
 from skillseam.server.errors import OpenaiRefused, Refused, handle_errors
@@ -31,20 +30,8 @@ from skillseam.server.tokens import Tokens
 MAX_BODY_BYTES = 8 * 2**20
 """For every route but those that take files."""
 
-_ROUTERS = (
-    conversations.router,
-    files.router,
-    installs.router,
-    skills.router,
-    models.router,
-    openai.router,
-    status.router,
-    chat_page.router,
-    installs_page.router,
-    skills_page.router,
-    settings_page.router,
-    sign_in_page.router,
-)
+_API = (conversations, files, installs, skills, models, openai, status)
+_PAGES = (chat_page, installs_page, skills_page, settings_page, sign_in_page)
 
 
 def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None = None) -> FastAPI:
@@ -70,13 +57,13 @@ def create_app(runtime: Runtime, tokens: Tokens, dispatcher: Dispatcher | None =
     app.state.runtime, app.state.host, app.state.tokens = runtime, host, tokens
     app.state.sessions = Sessions(stores, tokens)
     app.state.readiness, app.state.requests = Readiness(stores, host.dispatcher.check), OpenRequests()
-    app.include_router(probe.router)
+    app.include_router(status.probe_router)
     # The guard checks the token; this only tells the OpenAPI document of it.
     bearer = Depends(HTTPBearer(auto_error=False))
-    for router in _ROUTERS:
-        shape = OpenaiRefused if router is openai.router else Refused
+    for routes in (*_API, *_PAGES):
+        shape = OpenaiRefused if routes is openai else Refused
         refused = {"model": shape, "description": "Refused, with a fix."}
-        app.include_router(router, dependencies=[bearer], responses={"default": refused, 422: refused})
+        app.include_router(routes.router, dependencies=[bearer], responses={"default": refused, 422: refused})
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)
     app.add_middleware(Guard, tokens=tokens, sessions=app.state.sessions, settings=runtime.settings, stores=stores)

@@ -1,6 +1,6 @@
 """What routes ask for by type. Each dependency is async, so that the store is only ever used from the event loop."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 from fastapi import Depends, Path, Request
 from pydantic import ConfigDict, Field
@@ -25,18 +25,15 @@ class Body(Shape):
 
 
 async def _runtime(request: Request) -> Runtime:
-    runtime: Runtime = request.app.state.runtime
-    return runtime
+    return cast(Runtime, request.app.state.runtime)
 
 
 async def _host(request: Request) -> Host:
-    host: Host = request.app.state.host
-    return host
+    return cast(Host, request.app.state.host)
 
 
 async def _user(request: Request) -> str:
-    user: str = request.state.user
-    return user
+    return cast(str, request.state.user)
 
 
 async def _admin(request: Request) -> str:

@@ -12,14 +12,15 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from types import FrameType
 
 import uvicorn
+from fastapi import FastAPI
 
 from skillseam.conversations.dispatch import Dispatcher
 from skillseam.observing.health import Readiness
 from skillseam.protocol.errors import SkillseamError
 from skillseam.runtime import Runtime
+from skillseam.server.api.status import probe_router
 from skillseam.server.app import create_app
 from skillseam.server.chores import as_only_server
-from skillseam.server.probe import probe_app
 from skillseam.server.tokens import Tokens
 
 USUAL_PORT = 8765
@@ -106,9 +107,10 @@ class _ProbeServer(uvicorn.Server):
 @asynccontextmanager
 async def serving_probes(readiness: Readiness, host: str, port: int) -> AsyncIterator[int]:
     """`/healthz` alone, for a worker. Gives the port."""
-    config = uvicorn.Config(
-        probe_app(readiness), log_config=None, access_log=False, server_header=False, ws="none", lifespan="off"
-    )
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    app.state.readiness = readiness
+    app.include_router(probe_router)
+    config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none", lifespan="off")
     with _listen(host, port) as listener:
         server = _ProbeServer(config)
         serving = asyncio.create_task(server.serve([listener]))

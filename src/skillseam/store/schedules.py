@@ -36,17 +36,11 @@ class ScheduleStore:
             connection.execute(insert(schedules), dict(schedule) | {"key": schedule.key})
 
     def get(self, key: str) -> Schedule | None:
-        return next(iter(self._where(key=key)), None)
-
-    def of(self, owner: str) -> list[Schedule]:
-        return self._where(owner=owner)
-
-    def everyones(self) -> list[Schedule]:
-        return self._where()
+        return next(iter(self.where(key=key)), None)
 
     def delete(self, key: str) -> None:
         self._database.change(delete(schedules).filter_by(key=key))
 
-    def _where(self, **values: str) -> list[Schedule]:
+    def where(self, **values: str) -> list[Schedule]:
         rows = self._database.rows(select(schedules).filter_by(**values).order_by(schedules.c.name))
         return [Schedule.model_validate(row._asdict()) for row in rows]

@@ -36,6 +36,10 @@ class Account:
     removed: bool
     token_hash: str | None = field(repr=False)
 
+    @property
+    def role(self) -> str:
+        return "removed" if self.removed else "admin" if self.admin else "user"
+
 
 class UserStore:
     def __init__(self, database: Database) -> None:

@@ -6,7 +6,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from support.scripted import call
 
-from skillseam.manage.skills.setup import SkillSetup
+from skillseam.manage.skills.admin import SkillSetup
 
 PRIVATE = "quince"
 

@@ -121,7 +121,7 @@ async def test_set_ups_of_one_user_leave_room_for_others_and_those_of_all_for_an
     async def set_up(member, key):
         return (await member.client.post(f"/api/skills/{key}/setup", json={"packages": ["alpha"]})).status_code
 
-    monkeypatch.setattr("skillseam.manage.skills.setup.SkillSetup.install", endless)
+    monkeypatch.setattr("skillseam.manage.skills.admin.SkillSetup.install", endless)
     monkeypatch.setattr("skillseam.manage.jobs.MOST_RUNNING", 3)
     for key in "abc":
         bench.skill(key)

@@ -1,4 +1,4 @@
-"""The `skillseam skills` commands that find, install, update and remove skills."""
+"""The `skillseam skills` commands that find, install, set up, update and remove skills."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.common import AsJson
-from skillseam.cli.terminal import print_json, print_warning
+from skillseam.cli.common import AsJson, Yes
+from skillseam.cli.terminal import print_aside, print_json, print_warning
 from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
@@ -115,6 +115,34 @@ async def remove(
     print_json(outcome.to_json()) if as_json else print_outcome(outcome)
     for key in sorted({*keys, *outcome.removed} & set(runtime.settings.grants)):
         print_warning(f"config.toml still has grants for {key}; remove them there.")
+
+
+async def setup(
+    runtime: Runtime,
+    key: Annotated[str | None, typer.Argument(help="A skill's key. Without it, the general environment.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every enabled skill, behind one approval.")] = False,
+    yes: Yes = False,
+    packages: Annotated[
+        list[str] | None,
+        typer.Option("--package", metavar="SPEC", help="Also this: `rich>=13`, `npm:sharp`; repeatable."),
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option("--run", metavar="COMMAND", help="Then run this in the sandbox, such as a login.")
+    ] = None,
+) -> int:
+    """Install a skill's packages ahead of time, or run its login."""
+    if every and (key or packages or command):
+        print_aside("Error: --all takes no KEY, --package or --run. Fix: set up that one skill by its key.")
+        return common.EXIT_USAGE
+    from skillseam.cli.skills.setup import Login, Packages
+
+    admin = runtime.skill_admin()
+    skill = await admin.holder(key) if key else None
+    skills = [status.capability for status in await admin.statuses() if status.enabled] if every else [skill]
+    complete = await Packages(runtime.skill_setup(), yes).install(skills, packages or (), command)
+    if command is not None:
+        return await Login(runtime, skill, yes).run(command)
+    return 0 if complete else common.EXIT_FAILED
 
 
 async def _names(runtime: Runtime, keys: list[str]) -> list[str]:

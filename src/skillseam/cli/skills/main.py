@@ -10,14 +10,14 @@ import typer
 
 from skillseam.cli import common, tool
 from skillseam.cli.common import Agent, AsJson, Attachments, SkillKey, WorkspaceFolder, Yes, print_table
-from skillseam.cli.skills import choices, install, setup, testing
+from skillseam.cli.skills import choices, install, testing
 from skillseam.cli.terminal import input_lines, print_aside, print_json
 from skillseam.protocol.text import well_formed
 
 if TYPE_CHECKING:
     from skillseam.runtime import Runtime
 
-app = common.Commands(help="Find, install, inspect, allow and run skills.", no_args_is_help=True)
+app = common.Commands(name="skills", help="Find, install, inspect, allow and run skills.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -65,7 +65,8 @@ def run_skill(
     """Run a skill with no model, as a scheduler would. Exits 0 only if something ran, and succeeded."""
     skill_input = tool.parse_object(input_json) | {"run": True}
     skill_input |= {name: value for name, value in (("entrypoint", entrypoint), ("arguments", arguments)) if value}
-    tool.call("skill_use", {"skill": key, "input": skill_input}, attachments or [], workspace, agent, yes, as_json)
+    args = {"skill": key, "input": skill_input}
+    tool.call("skill_use", args, as_json, workspace, attachments=attachments or [], agent=agent, yes=yes)
 
 
 @app.command()
@@ -106,20 +107,9 @@ def _request(number: int, line: str) -> tuple[str, list[str]]:
     raise SkillseamError("config", "invalid_input", f"Line {number} of the input is not a request.", fix)
 
 
-app.command()(install.search)
-app.command()(install.install)
-app.command()(install.update)
-app.command()(install.sync)
-app.command()(install.remove)
-app.command()(setup.setup)
-app.command()(choices.enable)
-app.command()(choices.disable)
-app.command("set")(choices.set_variable)
-app.command("unset")(choices.unset_variable)
-app.command()(choices.waive)
-app.command()(choices.grant)
-app.command()(choices.revoke)
-app.command()(choices.grants)
-app.command()(testing.test)
-app.command()(testing.new)
-app.command()(testing.vet)
+for command in (
+    *(install.search, install.install, install.update, install.sync, install.remove, install.setup),
+    *(choices.enable, choices.disable, choices.set_variable, choices.unset_variable),
+    *(choices.waive, choices.grant, choices.revoke, choices.grants, testing.test, testing.new, testing.vet),
+):
+    app.command(command.__name__.removesuffix("_variable"))(command)

@@ -18,6 +18,7 @@ from skillseam.seams.registry import GLOBAL
 from skillseam.settings import Settings
 from skillseam.settings.loading import load_settings
 from skillseam.settings.models import address_of, is_address, offers_in
+from skillseam.store.audit import Action
 from skillseam.store.stores import Stores
 
 
@@ -47,8 +48,7 @@ class SavedModels:
             address = choose(config, choice)
             return address, _check_works(choice, load_settings(config, model=choice.model, base_url=choice.base_url))
 
-        address, missing = await self._save(change)
-        self.stores.audit.note("model_chosen", detail=choice.model)
+        address, missing = await self._save(change, "model_chosen", choice.model)
         if choice.api_key:
             self.stores.audit.note("model_key_saved", detail=address or choice.model)
         return missing
@@ -59,8 +59,7 @@ class SavedModels:
             fix = msg("Give the server's whole address, such as http://localhost:8000/v1.")
             raise SkillseamError("config", "invalid_input", msg("A key needs an http or https address."), fix)
         _check_key(key)
-        await self._save(lambda config: put_key(config, address, key))
-        self.stores.audit.note("model_key_saved", detail=address)
+        await self._save(lambda config: put_key(config, address, key), "model_key_saved", address)
         endpoints = (find_endpoint(offer.model, self.settings) for offer in offers_in(self.settings))
         if hiding := next((one.key_source for one in endpoints if one.address == address and one.key != key), None):
             message = msg("The key is saved, but {hiding} comes before it.", hiding)
@@ -77,8 +76,7 @@ class SavedModels:
                 raise SkillseamError("config", "invalid_input", msg("No key is saved for that address."), fix)
             drop_key(config, address)
 
-        await self._save(change)
-        self.stores.audit.note("model_key_removed", detail=address)
+        await self._save(change, "model_key_removed", address)
 
     async def offer_model(self, model: str) -> None:
         self.seams.get_llm_service(GLOBAL, model)
@@ -87,8 +85,7 @@ class SavedModels:
             _check_works(Choice(model), self.settings)
             _set_offered(config, model, True)
 
-        await self._save(change)
-        self.stores.audit.note("model_offered", detail=model)
+        await self._save(change, "model_offered", model)
 
     async def remove_model(self, model: str) -> None:
         def change(config: Config) -> None:
@@ -107,12 +104,12 @@ class SavedModels:
                 message = msg("{model} is in use, and cannot be removed.", model)
                 raise SkillseamError("config", "invalid_input", message, fix)
 
-        await self._save(change)
-        self.stores.audit.note("model_removed", detail=model)
+        await self._save(change, "model_removed", model)
 
-    async def _save(self, change: Callable[[Config], T]) -> T:
+    async def _save(self, change: Callable[[Config], T], action: Action, detail: str) -> T:
         outcome = await asyncio.to_thread(edit_config, self.settings, change)
         self.reload()
+        self.stores.audit.note(action, detail=detail)
         return outcome
 
 

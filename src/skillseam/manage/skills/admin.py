@@ -1,8 +1,8 @@
-"""Lists skills with their readiness, and changes what one user has decided about them."""
+"""Lists skills with their readiness, changes what one user has decided about them, and sets up their packages."""
 
 import re
 import sys
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,8 @@ from skillseam.chat.naming import named_skills
 from skillseam.chat.shortlist import SHORTLIST_LENGTH
 from skillseam.conversations.calls import Calls
 from skillseam.net.hosts import PRIVATE, Target
+from skillseam.packages.manager import SkillEnvironments, install_of
+from skillseam.packages.system_packages import program_fix
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg, on_page
@@ -23,6 +25,7 @@ from skillseam.seams.context import CallContext, ListedSkill
 from skillseam.seams.ports import Ranker
 from skillseam.seams.skill_calls import preflight_skill
 from skillseam.store.audit import Action
+from skillseam.store.choices import SkillChoices
 
 NO_SKILL = "-"
 MAX_VALUE_CHARACTERS = 65_536
@@ -189,3 +192,35 @@ def _check_host(grant: str) -> None:
 
 async def _status(context: CallContext, entry: ListedSkill) -> SkillStatus:
     return SkillStatus(entry.capability, entry.enabled, await preflight_skill(context, entry.capability.skill_key))
+
+
+class SkillSetup:
+    """Installs packages ahead of time. A skill of None stands for the general environment."""
+
+    def __init__(self, environments: SkillEnvironments, grants: SkillChoices) -> None:
+        self._environments, self._grants = environments, grants
+
+    def lacking(
+        self, skill: Capability | None, specs: Sequence[str] = (), command: str | None = None
+    ) -> list[Permission]:
+        for_command = self._environments.missing(skill, command) if command else []
+        return list(dict.fromkeys([*map(install_of, specs), *for_command, *self._environments.missing(skill)]))
+
+    def unapproved(self, skill: Capability | None, installs: Sequence[Permission]) -> list[Permission]:
+        return [install for install in installs if not self._grants.allows(skill, install)]
+
+    async def install(
+        self, skill: Capability | None, approved: Sequence[Permission], emit: Callable[[str], None]
+    ) -> list[str]:
+        """Remembers the approval, and gives the packages that could not be installed."""
+        self._grants.grant(skill, self.unapproved(skill, approved))
+        await self._environments.prepare(skill, approved, emit)
+        return [one.target for one in self._environments.missing(skill) if one in approved]
+
+    def absent_programs(self, skill: Capability | None) -> dict[str, str]:
+        """By name, how the user would install each. We never do."""
+        return {
+            need.name: program_fix(need.name, need.spec)
+            for need in (skill.needs_of("program") if skill else ())
+            if not need.optional and not any(self._environments.which(skill, name) for name in need.names)
+        }

@@ -106,7 +106,7 @@ def _report(
         warnings = [message, *warnings]
     count = counted(len(rows), "row")
     summary = msg("The query gave more than {rows}", count) if more else msg("The query gave {rows}", count)
-    summary += msg("; {made}.", joined(msg(" and "), made)) if made else "."
+    summary += msg("; {made}.", joined(msg(" and "), made)) if made else msg(".")
     return Report(summary, {"columns": columns, "rows": rows, "truncated": more, "warnings": _capped(warnings)}, digest)
 
 

@@ -8,7 +8,7 @@ from skillseam.protocol.capability import Capability, RiskLevel, SkillType
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.preflight import BlockedStatus, Preflight
-from skillseam.protocol.shape import Shape
+from skillseam.protocol.shape import Prose, Shape
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.runtime import Runtime
 from skillseam.skills.discovery import LoadFailure
@@ -67,7 +67,7 @@ class SkillDetail(Capability):
     grants: list[Held]
     lacking: list[str]
     """The packages that a set-up would install."""
-    absent_programs: dict[str, str]
+    absent_programs: dict[str, Prose]
     """By name, how to install each."""
     instructions: str
 

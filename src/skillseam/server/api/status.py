@@ -1,4 +1,4 @@
-"""What the server offers to the viewer, and the audit trail."""
+"""Whether the server is up, what it offers to the viewer, and the audit trail."""
 
 import os
 from collections.abc import AsyncIterator
@@ -6,10 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from skillseam.conversations.following import watch_user
+from skillseam.observing.health import Readiness
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import Prose, Shape
@@ -21,6 +22,8 @@ from skillseam.store.audit import AuditEntry
 MOST_FOLDER_ENTRIES = 5_000
 
 router = APIRouter(prefix="/api", tags=["status"])
+probe_router = APIRouter(tags=["status"])
+"""For a load balancer or an orchestrator. It is open, so it tells only yes or no."""
 
 
 class AgentInfo(Shape):
@@ -96,3 +99,16 @@ async def list_audit(
     """Grants, revocations, installs, key changes and user changes, latest first."""
     owner = None if user is None else runtime.stores.users.id_of(user)
     return runtime.stores.audit.latest_first(limit, before=before, user=owner)
+
+
+class Health(Shape):
+    ok: bool
+
+
+@probe_router.get("/healthz", responses={503: {"model": Health, "description": "Not ready; the log says why."}})
+async def health(request: Request, response: Response, ready: str | None = None) -> Health:
+    """Whether the process is alive. With `?ready`, whether its stores answer and it is not draining."""
+    readiness: Readiness = request.app.state.readiness
+    ok = ready is None or await readiness.ready()
+    response.status_code = 200 if ok else 503
+    return Health(ok=ok)

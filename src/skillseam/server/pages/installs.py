@@ -15,10 +15,7 @@ router = APIRouter(prefix="/installs", include_in_schema=False)
 
 @router.get("/hits")
 async def hits_part(
-    request: Request,
-    runtime: TheRuntime,
-    user: Viewer,
-    q: Annotated[str, Query(max_length=1000)],
+    request: Request, runtime: TheRuntime, user: Viewer, q: Annotated[str, Query(max_length=1000)]
 ) -> Response:
     found, searched = json_with_messages(await runtime.installer.search(q, [])), runtime.settings.search_registries
     return page(request, "installs/found.html", found=found, searched=searched, admin=runtime.stores.is_admin(user))

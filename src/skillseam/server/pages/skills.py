@@ -53,12 +53,7 @@ async def skills_page(
 
 @router.get("/skills/{key}")
 async def skill_page(
-    request: Request,
-    *,
-    runtime: TheRuntime,
-    user: Viewer,
-    key: Key,
-    part: Literal["skill"] | None = None,
+    request: Request, *, runtime: TheRuntime, user: Viewer, key: Key, part: Literal["skill"] | None = None
 ) -> Response:
     template, admin = "skills/skill.html" if part else "skills/detail.html", runtime.stores.is_admin(user)
     try:

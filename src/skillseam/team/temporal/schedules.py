@@ -59,7 +59,7 @@ class Schedules:
     async def of(self, owner: str) -> list[tuple[Schedule, datetime | None]]:
         """Each with its next run."""
         with explained(self._settings):
-            return [(schedule, await self._next_run(schedule.key)) for schedule in self._store.of(owner)]
+            return [(schedule, await self._next_run(schedule.key)) for schedule in self._store.where(owner=owner)]
 
     async def trigger(self, owner: str, name: str) -> None:
         key = self._known(owner, name)
