@@ -2,6 +2,7 @@
 
 import sys
 
+import typer
 from prompt_toolkit import PromptSession
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
@@ -10,6 +11,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from skillseam.chat.executor import approval_in
+from skillseam.cli.common import EXIT_INTERRUPTED
 from skillseam.cli.terminal import drop_typing, printable
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.permission import Ask
@@ -42,3 +44,10 @@ async def put_question(ask: Ask) -> str:
             return ask.options[int(reply) - 1]
         if reply:
             return reply
+
+
+async def answer_or_exit(ask: Ask) -> str:
+    try:
+        return await put_question(ask)
+    except (EOFError, KeyboardInterrupt):
+        raise typer.Exit(EXIT_INTERRUPTED) from None

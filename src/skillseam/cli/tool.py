@@ -63,26 +63,17 @@ def parse_object(text: str) -> dict[str, Any]:
 
 def call(name: str, args: dict[str, Any], as_json: bool, workspace: Path | None, **options: Any) -> None:
     """`options` are those of `Runtime.run_tool`."""
-    from skillseam.protocol.permission import Ask
     from skillseam.protocol.result import ToolResult
-
-    async def ask(question: Ask) -> str:
-        from skillseam.cli.questions import put_question
-
-        try:
-            return await put_question(question)
-        except (EOFError, KeyboardInterrupt):
-            raise typer.Exit(common.EXIT_INTERRUPTED) from None
-
-    def show_status(text: str) -> None:
-        print_aside(text.rstrip())
 
     def print_failed_result(error: ErrorInfo) -> None:
         print_json(ToolResult(ok=False, summary=error.message, error=error).to_json())
 
     async def job(runtime: Runtime) -> int:
-        watching: dict[str, Any] = {"ask": ask, "on_status": show_status} if at_terminal() else {}
-        result = await runtime.run_tool(name, args, workspace=workspace, **options, **watching)
+        if at_terminal():
+            from skillseam.cli.questions import answer_or_exit
+
+            options.update(ask=answer_or_exit, on_status=lambda text: print_aside(text.rstrip()))
+        result = await runtime.run_tool(name, args, workspace=workspace, **options)
         if as_json:
             print_json(result.to_json())
         else:

@@ -23,12 +23,10 @@ def _blocks(events: Sequence[kinds.StoredEvent]) -> Iterator[str]:
             yield event.text
         elif isinstance(event, kinds.ToolFinished):
             result = event.result
-            lines = [
-                json.dumps(inputs.get(event.tool_call_id), ensure_ascii=False),
-                str(result.error or result.summary),
-            ]
+            given = json.dumps(inputs.get(event.tool_call_id), ensure_ascii=False)
+            made = (f"-> {file.url or file.name}" for file in result.artifacts)
             yield f"**{event.tool_name}**: {event.status}"
-            yield _fenced("\n".join([*lines, *(f"-> {made.url or made.name}" for made in result.artifacts)]))
+            yield _fenced("\n".join([given, str(result.error or result.summary), *made]))
         elif isinstance(event, kinds.Question | kinds.Answer):
             yield _fenced(f"{'Asked' if isinstance(event, kinds.Question) else 'Answered'}: {event.text}")
         elif isinstance(event, kinds.Failed):

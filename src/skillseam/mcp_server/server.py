@@ -53,16 +53,11 @@ class SkillServer:
         skills = [skill.skill_key for skill in (await self._workbench.context()).skills if skill.model_invocable]
         # A host has no shortlist, so this is how its model learns that a search is worth making.
         installed = f" Installed: {one_line(', '.join(skills), SKILL_NAME_CHARACTERS) or 'none'}."
-        tools = [
-            types.Tool(
-                name=tool.name,
-                description=tool.schema["function"]["description"]
-                + (installed if tool.name == "skills_search" else ""),
-                input_schema=tool.parameters,
-                annotations=types.ToolAnnotations(read_only_hint=tool.name in _READ_ONLY),
-            )
-            for tool in self._workbench.tools
-        ]
+        tools = []
+        for tool in self._workbench.tools:
+            about = tool.schema["function"]["description"] + (installed if tool.name == "skills_search" else "")
+            hints = types.ToolAnnotations(read_only_hint=tool.name in _READ_ONLY)
+            tools.append(types.Tool(name=tool.name, description=about, input_schema=tool.parameters, annotations=hints))
         return types.ListToolsResult(tools=tools)
 
     async def _list_resources(self, request: Request, params: object) -> types.ListResourcesResult:

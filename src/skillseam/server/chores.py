@@ -25,7 +25,7 @@ async def server_chores(runtime: Runtime, host: Host) -> AsyncIterator[None]:
     chores = [
         *_of_every_machine(runtime, listening=True, has_copies=bool(settings.temporal_address)),
         watch_other_processes(stores, runtime.live, runtime.turns.running),
-        watch_skills(runtime.skill_index, runtime.library, runtime.saved_models),
+        *watch_skills(runtime.skill_index, runtime.library, runtime.saved_models),
         every(TIDY_SECONDS, tidy, stores, runtime.turns, settings.retention_days),
     ]
     if settings.temporal_address:  # A server may die between storing a message and telling Temporal.

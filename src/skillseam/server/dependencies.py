@@ -48,10 +48,8 @@ async def _conversation(request: Request, conversation_id: Annotated[str, Path(a
     return (await _host(request)).open(await _user(request), conversation_id)
 
 
-async def _files(
-    host: Annotated[Host, Depends(_host)], chat: Annotated[Conversation, Depends(_conversation)]
-) -> ConversationFiles:
-    return host.files_of(chat)
+async def _files(request: Request, chat: Annotated[Conversation, Depends(_conversation)]) -> ConversationFiles:
+    return (await _host(request)).files_of(chat)
 
 
 TheRuntime = Annotated[Runtime, Depends(_runtime)]

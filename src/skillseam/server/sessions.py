@@ -39,8 +39,10 @@ class Sessions:
         self._store.add(Session(hashed(cookie), hashed(key), visitor.user, seal, time.time() + SESSION_SECONDS))
         return cookie, key
 
-    def end(self, session: Session) -> None:
-        self._store.end([session.cookie_hash])
+    def end(self, request: Request, response: Response) -> None:
+        if session := request.state.visitor.session:
+            self._store.end([session.cookie_hash])
+        response.delete_cookie(_cookie_name(request), httponly=True)
 
     def holder_of(self, request: Request, proof: str) -> Visitor | None:
         """`proof` is what the address began with: the key, or this path's signature."""
@@ -84,10 +86,6 @@ def signed(session: Session | None, address: str) -> str:
 def set_cookie(request: Request, response: Response, cookie: str) -> None:
     secure = request.scope["scheme"] == "https"
     response.set_cookie(_cookie_name(request), cookie, SESSION_SECONDS, httponly=True, samesite="lax", secure=secure)
-
-
-def delete_cookie(request: Request, response: Response) -> None:
-    response.delete_cookie(_cookie_name(request), httponly=True)
 
 
 def token_cookie_deletions(request: Request) -> list[str]:

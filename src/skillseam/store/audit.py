@@ -51,12 +51,9 @@ class AuditEntry(Shape):
     detail: Prose
 
 
-def note(connection: Connection, action: Action, *, owner: str = "", skill: str = "", detail: str = "") -> None:
-    """In the transaction of the change itself, where there is one."""
-    _add(connection, detail, created_at=time.time(), actor=actor.get(), action=action, owner=owner, skill=skill)
-
-
-def _add(connection: Connection, detail: str, **row: object) -> None:
+def note(connection: Connection, action: Action, *, detail: str = "", **facts: object) -> None:
+    """In the transaction of the change itself, where there is one. `facts` are the entry's other columns."""
+    row = {"created_at": time.time(), "actor": actor.get(), "action": action, "owner": "", "skill": "", **facts}
     connection.execute(insert(audit), row | {"detail": well_formed(detail).replace("\0", " ")})
 
 
@@ -64,17 +61,12 @@ class AuditTrail:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def note(self, action: Action, skill: str = "", detail: str = "", *, owner: str = "") -> None:
+    def note(self, action: Action, skill: str = "", detail: str = "", **facts: object) -> None:
         with self._database.transaction() as connection:
-            note(connection, action, owner=owner, skill=skill, detail=detail)
+            note(connection, action, skill=skill, detail=detail, **facts)
 
     def has(self, action: Action, skill: str, at: float) -> bool:
         return bool(self._database.rows(select(audit.c.id).filter_by(action=action, skill=skill, created_at=at)))
-
-    def note_late(self, action: Action, skill: str, detail: str, *, by: str, at: float) -> None:
-        """For a change that was decided earlier, perhaps in another process."""
-        with self._database.transaction() as connection:
-            _add(connection, detail, created_at=at, actor=by, action=action, owner="", skill=skill)
 
     def details(self, action: Action, skill: str) -> list[str]:
         return self._database.column(select(audit.c.detail).filter_by(action=action, skill=skill))

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -27,24 +28,16 @@ _ALL_GRANTS = select(func.count(), func.max(grants.c.created_at))
 _ALL_DISABLED = select(func.aggregate_strings(disabled_skills.c.owner + disabled_skills.c.origin, "\n"))
 
 
+@dataclass(eq=False)
 class SkillChoices:
     """Implements `Grants`. Reads once, so make a new one for each turn."""
 
-    def __init__(
-        self,
-        database: Database,
-        owner: str,
-        configured: Mapping[str, Sequence[Permission]],
-        own_folders: Sequence[Path],
-        *,
-        admin: bool = False,
-    ) -> None:
-        self._database = database
-        self._owner = owner
-        self._configured = configured
-        self._own_folders = own_folders
-        self._admin = admin
-        self._kinds: tuple[PermissionKind, ...] = ()
+    _database: Database
+    _owner: str
+    _configured: Mapping[str, Sequence[Permission]]
+    _own_folders: Sequence[Path]
+    admin: bool = False
+    _kinds: tuple[PermissionKind, ...] = ()
 
     def only(self, *kinds: PermissionKind) -> Self:
         """From now on, no grant of another kind holds."""
@@ -116,16 +109,14 @@ class SkillChoices:
             note(connection, "granted_once", owner=self._owner, skill=_key(skill), detail=detail)
 
     def withheld(self, skill: Capability | None, permission: Permission) -> bool:
-        return not self._admin and _is_the_servers(permission) and permission not in self.configured(skill)
+        return not self.admin and _is_the_servers(permission) and permission not in self.configured(skill)
 
     def revoke(self, skill: Capability | None, permissions: Sequence[Permission]) -> int:
         """With no permissions given, revoke all. Gives the number removed."""
         rows = [self._row(skill, p) for p in permissions] or [{"owner": self._owner, "origin": _origin(skill)}]
         with self._database.transaction() as connection:
             deletes = (delete(grants).filter_by(**row).returning(grants.c.kind, grants.c.target) for row in rows)
-            removed = [
-                Permission(kind=kind, target=target) for one in deletes for kind, target in connection.execute(one)
-            ]
+            removed = [Permission(**row._asdict()) for one in deletes for row in connection.execute(one)]
             for permission in removed:
                 note(connection, "revoked", owner=self._owner, skill=_key(skill), detail=permission.written)
         self.__dict__.pop("_stored", None)
@@ -136,7 +127,7 @@ class SkillChoices:
         stored: dict[str, dict[Permission, str]] = {}
         for row in self._database.rows(_GRANTS, {"owner": self._owner}):
             permission = Permission(kind=row.kind, target=row.target)
-            if self._admin or not _is_the_servers(permission):  # Its owner may have been an admin once.
+            if self.admin or not _is_the_servers(permission):  # Its owner may have been an admin once.
                 stored.setdefault(row.origin, {})[permission] = row.fingerprint
         return stored
 

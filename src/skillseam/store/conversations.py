@@ -131,8 +131,7 @@ class ConversationStore:
         match = (_rows.c.owner == owner) & (_rows.c.history == digest)
         latest = select(_rows.c.key).where(match).order_by(_rows.c.updated_at.desc()).limit(1).scalar_subquery()
         claim = update(_rows).where(match, _rows.c.key == latest).values(history=None).returning(_rows.c.id)
-        claimed: str | None = self._database.value(claim)
-        return claimed
+        return next(iter(self._database.column(claim)), None)
 
     def delete(self, spec: ConversationSpec) -> None:
         whole = partial(self._database.change, delete(_rows).where(_rows.c.key == spec.key))

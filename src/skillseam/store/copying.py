@@ -63,9 +63,8 @@ def changed_at(database: Database) -> dict[str, float]:
     return {row.key: row.updated_at for row in database.rows(select(_KEY, tables.conversations.c.updated_at))}
 
 
-def last_seq(database: Database, key: str) -> int | None:
-    seq: int | None = database.value(select(tables.conversations.c.last_seq).filter_by(key=key))
-    return seq
+def last_seq(database: Database, key: str) -> object:
+    return database.value(select(tables.conversations.c.last_seq).filter_by(key=key))
 
 
 def has_rows(database: Database, table: Table) -> bool:

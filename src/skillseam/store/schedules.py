@@ -19,11 +19,7 @@ class Schedule(Shape):
 
     @property
     def key(self) -> str:
-        return schedule_key(self.owner, self.name)
-
-
-def schedule_key(owner: str, name: str) -> str:
-    return hashlib.sha256(f"{owner}\0{name}".encode()).hexdigest()[:20]
+        return hashlib.sha256(f"{self.owner}\0{self.name}".encode()).hexdigest()[:20]
 
 
 class ScheduleStore:

@@ -22,7 +22,7 @@ def conclude(stores: Stores, records: Sequence[Record]) -> None:
         if not stores.audit.has(record.action, record.name, record.at):
             if record.action == "skill_removed":
                 forget(stores, record.name)
-            stores.audit.note_late(record.action, record.name, record.detail, by=record.actor, at=record.at)
+            stores.audit.note(record.action, record.name, record.detail, actor=record.actor, created_at=record.at)
 
 
 def forget(stores: Stores, name: str) -> None:

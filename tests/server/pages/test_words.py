@@ -3,7 +3,10 @@ import ast
 import pytest
 import translations
 from starlette.requests import Request
+from support.waiting import until
 
+from skillseam import SkillseamError
+from skillseam.manage.models.admin import DOWNLOAD_JOB
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import joined, msg, on_page
 from skillseam.protocol.text import counted
@@ -90,3 +93,35 @@ async def test_a_refusal_is_in_the_readers_language(site):
 async def test_only_a_command_is_told_to_pipe_a_key_in(site, headers, piped):
     response = await site.client.put("/api/skills/web-search/keys/SOME_KEY", json={"value": " "}, headers=headers)
     assert ("pipe it in" in response.json()["error"]["fix"]) is piped
+
+
+IN_CHINESE = {"Accept-Language": "zh-CN", "X-Skillseam-Page": "1"}
+
+
+async def test_a_warning_that_a_script_prints_is_in_the_pages_own_words(serve):
+    site = await serve(model=None)
+    saved = await site.client.put("/api/settings/model", json={"model": "openai:a"}, headers=IN_CHINESE)
+    warning = saved.json()["warning"]
+    assert (warning["message"], warning["fix"]) == ("OpenAI 需要密钥。", "请在设置中输入该模型的密钥。")
+
+
+async def test_a_failed_download_is_told_in_the_readers_language(site):
+    async def fail(job):
+        job.say(msg("Try again."))
+        raise SkillseamError("provider", "download_failed", msg("The disk is full."), msg("Try again."))
+
+    site.runtime.jobs.start(DOWNLOAD_JOB, fail)
+    await until(lambda: site.runtime.jobs.report(DOWNLOAD_JOB).state == "failed")
+    download = (await site.client.get("/api/models", headers=IN_CHINESE)).json()["embedded"]["download"]
+    assert download["error"]["fix"] == "请重试。"
+    assert translate(site.runtime.jobs.report(DOWNLOAD_JOB).lines[0], "zh") == "请重试。"
+
+
+async def test_a_page_is_not_sent_to_the_api_document_for_what_was_typed(site):
+    refused = await site.client.put("/api/settings/keys", json={"address": "a", "apiKey": "\x01"}, headers=IN_CHINESE)
+    assert refused.json()["error"]["fix"] == "请修改后重试。"
+
+
+async def test_a_skills_page_says_in_chinese_how_to_install_a_program(bench, site):
+    bench.skill("cutter", metadata={"openclaw": {"requires": {"bins": ["no-such-program"]}}})
+    assert "请在本机安装 no-such-program" in (await site.client.get("/skills/cutter", headers=IN_CHINESE)).text

@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from skillseam.cli import common
-from skillseam.cli.questions import put_question
+from skillseam.cli.questions import answer_or_exit
 from skillseam.cli.terminal import at_terminal, print_aside, print_error, printable
 from skillseam.manage.skills.admin import SkillSetup
 from skillseam.net.hosts import private_warning
@@ -96,10 +96,7 @@ class Login:
         assert refusal.ask and refusal.error
         answer = "once" if self._yes and listed else "no"
         if answer == "no" and at_terminal():
-            try:
-                answer = await put_question(refusal.ask)
-            except EOFError:
-                raise typer.Exit(common.EXIT_INTERRUPTED) from None
+            answer = await answer_or_exit(refusal.ask)
         if answer == "no":
             raise SkillseamError("skill", "permission_denied", refusal.error.message, refusal.error.fix)
         if answer == "always":

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,11 +26,7 @@ if TYPE_CHECKING:
 _TARGET = typer.Argument(metavar="KEY|FOLDER", help="A skill's key, or its folder.", show_default=False)
 
 
-class StageName(StrEnum):
-    lint = "lint"
-    preflight = "preflight"
-    entrypoints = "entrypoints"
-    cases = "cases"
+StageName = StrEnum("StageName", "lint preflight entrypoints cases")
 
 
 def test(
@@ -150,18 +147,13 @@ async def _statuses_in(admin: SkillAdmin, folder: Path | None) -> list[SkillStat
     return [status for status in await admin.statuses() if folder is None or status.capability.path in inside]
 
 
-def _not_loaded(runtime: Runtime, folder: Path | None) -> list[SkillReport]:
+def _not_loaded(runtime: Runtime, folder: Path | None) -> Iterator[SkillReport]:
     from skillseam.skills.testing.report import Check, SkillReport
 
-    return [
-        SkillReport(
-            skill_key=failure.path.name,
-            path=str(failure.path),
-            checks=(Check(stage="lint", status="failed", message=failure.error.message, fix=failure.error.fix),),
-        )
-        for failure in runtime.library.scan().failures
-        if _is_in(failure.path, folder) and (folder is None or folder.is_dir())
-    ]
+    failures = runtime.library.scan().failures if folder is None or folder.is_dir() else ()
+    for path, error in ((failure.path, failure.error) for failure in failures if _is_in(failure.path, folder)):
+        check = Check(stage="lint", status="failed", message=error.message, fix=error.fix)
+        yield SkillReport(skill_key=path.name, path=str(path), checks=(check,))
 
 
 def _is_in(path: Path, folder: Path | None) -> bool:

@@ -54,11 +54,8 @@ class _Outlook:
         self._suffixed = distinct_key(self._name, self._origin, self._taken)
         self._current = next((skill for skill in skills if skill.origin == self._origin), None)
         # The one that has the name here, and the one that has it outside this project.
-        self._namesakes = [
-            skill
-            for skill in skills
-            if skill is not self._current and self._name in (skill.skill_key, skill.lasting_key, *skill.grant_keys)
-        ]
+        others = (skill for skill in skills if skill is not self._current)
+        self._namesakes = [one for one in others if self._name in (one.skill_key, one.lasting_key, *one.grant_keys)]
 
     def proposal(self) -> Proposal:
         proposal, choices, name, suffixed = self._proposal, self._choices, self._name, self._suffixed

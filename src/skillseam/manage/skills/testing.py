@@ -53,9 +53,7 @@ class SkillTester:
             add(*self._preflight(status))
         if "entrypoints" in self.stages:
             choices, environments = self.calls.stores.choices(self.user), self.environments.of(self.user)
-            trial = ScriptTrial(
-                self.settings, choices, self.sandbox, environments, self.user, skill, self.yes, self.on_status
-            )
+            trial = ScriptTrial(self.settings, choices, self.sandbox, environments, skill, self.yes, self.on_status)
             async for check in trial.checks():
                 add(check)
         if "cases" in self.stages:

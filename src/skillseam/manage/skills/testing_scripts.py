@@ -48,7 +48,6 @@ class ScriptTrial:
     choices: SkillChoices
     sandbox: Sandbox
     environments: SkillEnvironments
-    user: str
     skill: Capability
     yes: bool
     on_status: Callable[[str], None]

@@ -20,7 +20,7 @@ from skillseam.protocol.text import well_formed
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import stamp
 from skillseam.skills.library import SkillLibrary
-from skillseam.system.tasks import stop
+from skillseam.system.tasks import Chore
 
 POLL_SECONDS = 1.0
 MOST_WATCHES = 8_000
@@ -33,14 +33,9 @@ _WATCHES_EACH_FOLDER = sys.platform == "linux"
 log = logging.getLogger(__name__)
 
 
-async def watch_skills(index: SkillIndex, library: SkillLibrary, models: SavedModels) -> None:
-    """Until cancelled."""
+def watch_skills(index: SkillIndex, library: SkillLibrary, models: SavedModels) -> list[Chore]:
     disk = _Disk(index, library)
-    tasks = [asyncio.create_task(work) for work in (disk.follow(), _poll(models, index, disk))]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        await stop(tasks)
+    return [disk.follow(), _poll(models, index, disk)]
 
 
 async def _poll(models: SavedModels, index: SkillIndex, disk: "_Disk") -> None:

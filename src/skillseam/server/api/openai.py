@@ -11,6 +11,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 from functools import partial
+from io import BytesIO
 from typing import Annotated, Any
 
 import anyio
@@ -195,7 +196,7 @@ class _Completion:
     async def _upload(self, file: FilePart) -> str:
         if file.file_id is None:
             name, content = decoded(file)
-            return (await self._files.upload(name, _once(content), len(content))).id
+            return (await self._files.upload(name, _chunks_of(UploadFile(BytesIO(content))), len(content))).id
         holder = _holder_of(self._host, self._user, file.file_id)
         saved = await self._host.files_of(holder).uploaded(file.file_id.rpartition("-")[2])
         with saved.open("rb") as source:
@@ -245,10 +246,6 @@ async def _with_pauses(pieces: AsyncGenerator[Piece]) -> AsyncGenerator[Piece]:
 async def _chunks_of(file: UploadFile) -> AsyncIterator[bytes]:
     while chunk := await file.read(CHUNK_BYTES):
         yield chunk
-
-
-async def _once(content: bytes) -> AsyncIterator[bytes]:
-    yield content
 
 
 def _line(data: JsonObject) -> str:

@@ -80,12 +80,9 @@ def list_folders(runtime: TheRuntime, _: Admin, path: str = "") -> Folder:
         refusal = None
     except SkillseamError as fault:
         refusal = fault.error.message
-    return Folder(
-        path=str(folder),
-        parent=None if folder.parent == folder else str(folder.parent),
-        folders=sorted((name for name in names if well_formed(name) == name), key=str.casefold),
-        refusal=refusal,
-    )
+    parent = None if folder.parent == folder else str(folder.parent)
+    folders = sorted((name for name in names if well_formed(name) == name), key=str.casefold)
+    return Folder(path=str(folder), parent=parent, folders=folders, refusal=refusal)
 
 
 @router.get("/audit")

@@ -37,9 +37,7 @@ async def sign_in(request: Request, token: Annotated[str, Form()] = "") -> Respo
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
     """The token itself stays valid, and so do other browsers' sessions."""
-    if session := request.state.visitor.session:
-        request.app.state.sessions.end(session)
-    sessions.delete_cookie(request, response := Response(status_code=204))
+    request.app.state.sessions.end(request, response := Response(status_code=204))
     return response
 
 

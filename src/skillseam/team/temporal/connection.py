@@ -48,8 +48,7 @@ def explained(settings: Settings) -> Iterator[None]:
     try:
         yield
     except (RPCError, RuntimeError) as fault:
-        message = msg(
-            "Temporal at {address} cannot be used: {fault}.", settings.temporal_address, one_line(str(fault), 200)
-        )
+        why = one_line(str(fault), 200)
+        message = msg("Temporal at {address} cannot be used: {fault}.", settings.temporal_address, why)
         fix = msg("Check temporal_address, the TEMPORAL_ variables, and that the server is running.")
         raise SkillseamError("config", "store_failed", message, fix, True) from None

@@ -14,7 +14,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.settings import Settings
 from skillseam.store.conversations import ConversationSpec
-from skillseam.store.schedules import Schedule, ScheduleStore, schedule_key
+from skillseam.store.schedules import Schedule, ScheduleStore
 from skillseam.store.stores import Stores
 from skillseam.team.temporal.connection import explained
 from skillseam.team.temporal.workflows import ScheduledWorkflow
@@ -93,8 +93,8 @@ class Schedules:
             await self._handle(key).delete()
 
     def _known(self, owner: str, name: str) -> str:
-        if schedule := self._store.get(schedule_key(owner, name)):
-            return schedule.key
+        if found := self._store.where(owner=owner, name=name):
+            return found[0].key
         message = msg("There is no schedule named {name!r}.", name[:100])
         raise SkillseamError("config", "invalid_input", message, msg("`skillseam schedules list` shows them."))
 
