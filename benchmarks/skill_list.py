@@ -69,8 +69,8 @@ async def measure(root: Path, idle_seconds: float) -> None:
                     file.write("\nEdited.\n")
                 await changes.get()
 
-        await timed("first page", lambda: list_skills(index, DEFAULT_USER, Search()))
-        await timed("a search", lambda: list_skills(index, DEFAULT_USER, Search("tides 12")), 20)
+        await timed("first page", lambda: list_skills(runtime, DEFAULT_USER, Search()))
+        await timed("a search", lambda: list_skills(runtime, DEFAULT_USER, Search("tides 12")), 20)
         await timed("one skill", lambda: detail_of(runtime, DEFAULT_USER, "tides-1"), 20)
         await timed("readiness of all, first", lambda: index.counts(DEFAULT_USER, Search()))
         await timed("readiness of all, again", lambda: index.counts(DEFAULT_USER, Search()), 20)
