@@ -65,24 +65,28 @@ def retry(
     conversation_id: Id,
     call: Annotated[str, typer.Option(metavar="ID", help="Run this call again first.", show_default=False)] = "turn",
     yes: Yes = False,
+    user: User = None,
 ) -> None:
     """Send its last message again."""
     from skillseam.cli.driving import drive
 
     async def job(runtime: Runtime) -> int:
-        chat = _stored(runtime, conversation_id, None)
+        chat = _stored(runtime, conversation_id, user)
         return await drive(chat, chat.retry(call, can_ask=at_terminal(), yes=yes), yes=yes)
 
     common.run(job, conversation=conversation_id)
 
 
 @app.command()
-async def withdraw(runtime: Runtime, conversation_id: Id, user: User = None) -> None:
+async def withdraw(runtime: Runtime, conversation_id: Id, user: User = None) -> int:
     """Take back its latest message that still waits for its turn."""
     chat = _stored(runtime, conversation_id, user)
-    latest = chat.waiting()[-1:]
-    chat.withdraw(latest[0].id if latest else "")
-    print(printable(f"Withdrew: {latest[0].text}"))
+    for latest in chat.waiting()[-1:]:
+        chat.withdraw(latest.id)
+        print(printable(f"Withdrew: {latest.text}"))
+        return 0
+    print("No message is waiting.")
+    return common.EXIT_FAILED
 
 
 @app.command()

@@ -11,6 +11,7 @@ from skillseam.chat.executor import Asking, approval_in
 from skillseam.chat.turn import Timeline, Turn
 from skillseam.conversations.dispatch import Dispatcher
 from skillseam.conversations.following import watch
+from skillseam.conversations.intake import no_question
 from skillseam.conversations.live import LiveEvents
 from skillseam.conversations.rules import Rules
 from skillseam.conversations.senders import Sender
@@ -95,9 +96,9 @@ class Conversation:
         """Answer the waiting question, and go on with its turn. An approval takes `once`, `always` or `no`."""
         checked_text(text)
         if await self.question() is None:
-            raise SkillseamError(
-                "conversation", "invalid_input", msg("No question is waiting."), msg("Send a message.")
-            )
+            async with self._turns.locks.alone(self.spec):  # A running turn may be on its way to one.
+                if await self.question() is None:
+                    raise no_question()
         async for event in self.follow(await self.post_answer(text, sender=Sender(Asking(can_ask, yes)))):
             yield event
 
@@ -121,7 +122,7 @@ class Conversation:
         instructions: str = "",
         sender: Sender | None = None,
     ) -> str:
-        """Accept a message, and give its id at once. Its turn begins when those before it have ended.
+        """Accept a message, and give its id at once. It is taken up when the turn before it has ended, or asks.
 
         A server takes a `message_id` that it knows only once, and then does not look for its `uploads`.
         """
@@ -184,15 +185,15 @@ class Conversation:
     async def cancel(self, turn: int | None = None, message_id: str | None = None) -> None:
         """Stop a turn, be it running or waiting for an answer, and its commands with it.
 
-        `turn` is the `seq` of its `user` event; by default, the one that is open now. A later turn is left alone, and
-        so is one that another program is running. A server also knows a turn that has not begun by its `message_id`.
+        `turn` is the `seq` of its `user` event. By default it is the open one, and a program's own waiting messages go
+        too. Another program's turn is left alone. A server also knows a turn that has not begun by its `message_id`.
         """
         if turn is not None:
             await self._check_turn(turn)
         elif self._served:
             turn = await self._stop_message(self._served.dispatcher, message_id)
         else:
-            running, found = self._turns.tasks_to_stop(self.spec.key), await self.open_turn()
+            running, found = self._turns.tasks_of(self.spec.key), await self.open_turn()
             turn = found.user.seq if found else None
             await stop(running)
         if turn is not None:
@@ -285,7 +286,9 @@ class Conversation:
         for turn in reversed(Timeline(*await self._stores.transcript(self.spec).read()).turns):
             if retry == RETRY_TURN or any(c.use.tool_call_id == retry and c.finished for c in turn.calls):
                 return turn.user.text
-        message = msg("There is no such call to run again.")
+        message = (
+            msg("No message has been sent yet.") if retry == RETRY_TURN else msg("There is no such call to run again.")
+        )
         raise SkillseamError("conversation", "invalid_input", message, msg("Ask for it anew."))
 
 

@@ -57,7 +57,8 @@ class LocalDispatcher:
             self._start(key)
 
     async def revive(self, key: str) -> None:
-        await self.wake(key)
+        if key not in self._tasks:
+            self._start(key)
 
     async def cancel(self, spec: ConversationSpec, turn: int) -> None:
         if (found := await self._turns.open_turn(spec)) is None or (user := found.user).seq != turn:

@@ -129,7 +129,8 @@ class Intake:
                 )
             else:
                 self._inbox.withdraw(message.id)
-                self.acted = not self._sender
+                if self._sender:
+                    raise no_question()
 
     async def _take_up(self, journal: Journal, turn: Turn) -> None:
         """A turn that a program left is closed too: its options, such as `--yes`, went with that process."""
@@ -147,9 +148,7 @@ class Intake:
         try:
             await self._record_message(journal, message)
         except SkillseamError as fault:
-            if (
-                self._sender or fault.error.code != "conversation_conflict"
-            ):  # Or it was withdrawn meanwhile, and the next is due.
+            if fault.error.code != "conversation_conflict":  # Or it was withdrawn meanwhile, and the next is due.
                 raise
         self._show_queue()
 
@@ -175,6 +174,10 @@ class Intake:
     def _show_queue(self) -> None:
         if not self._sender:
             self._live.publish(self._spec.key, Queued(messages=self._inbox.messages()))
+
+
+def no_question() -> SkillseamError:
+    return SkillseamError("conversation", "invalid_input", msg("No question is waiting."), msg("Send a message."))
 
 
 def _user_of(message: Waiting) -> User:

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from skillseam.chat.executor import Asking
-from skillseam.protocol.events import Event
+from skillseam.protocol.events import Event, Stored
 from skillseam.store.choices import SkillChoices
 from skillseam.system.tasks import stop
 
@@ -33,7 +33,10 @@ class Sender:
     task: asyncio.Task[bool] | None = None
     unread: asyncio.Queue[Event | None] = field(default_factory=asyncio.Queue)
 
+    was_taken: bool = False
+
     def show(self, event: Event) -> None:
+        self.was_taken |= isinstance(event, Stored)
         self.see(event)
         self.unread.put_nowait(event)
 
@@ -63,14 +66,14 @@ class Senders:
         return f"sent.{self._process}.{secrets.token_hex(6)}"
 
     def is_orphan(self, message_id: str) -> bool:
-        if not (own := _OWN_ID.fullmatch(message_id)):
+        """Only a process that was killed leaves its file unlocked. With no file, it may be another machine's."""
+        if not ((own := _OWN_ID.fullmatch(message_id)) and (self._folder / own[1]).exists()):
             return False
         try:
             with FileLock(self._folder / own[1], blocking=False, thread_local=False):
-                (self._folder / own[1]).unlink(missing_ok=True)
+                return True
         except Timeout:
             return False
-        return True
 
     def close(self) -> None:
         self._alive.release()

@@ -26,7 +26,7 @@ from skillseam.conversations.senders import Sender, Senders
 from skillseam.observing.turns import ObservedExecutor, observed_model, observed_turn
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, full_disk
-from skillseam.protocol.events import Ending, Event, Failed, Notice, StoredEvent, User
+from skillseam.protocol.events import Cancelled, Ending, Event, Failed, Notice, StoredEvent, User
 from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.text import well_formed
@@ -41,6 +41,9 @@ from skillseam.store.reserve import lacks_room
 from skillseam.store.stores import make_folders
 from skillseam.store.transcript import SqlTranscript
 from skillseam.system.tasks import stop
+
+WITHDRAWAL_SEEN_SECONDS = 0.5
+_TAKEN_BACK = Cancelled(reason=msg("The message was taken back before its turn began."))
 
 log = logging.getLogger(__name__)
 
@@ -106,17 +109,31 @@ class Turns:
 
     def start(self, spec: ConversationSpec, sender: Sender) -> None:
         """Run a program's own message, as a task."""
+        inbox, later = self._stores.conversations.inbox(spec), asyncio.get_running_loop().call_later
 
-        def ended(task: asyncio.Task[bool]) -> None:
+        def end_if_withdrawn() -> None:
+            if task.done() or ((holder := self.holders.get(spec.key)) and holder.task is task):
+                return
+            later(WITHDRAWAL_SEEN_SECONDS, end_if_withdrawn)
+            with suppress(SkillseamError):
+                if not (task.cancelling() or any(one.message.id == sender.message_id for one in inbox.waiting())):
+                    task.cancel()
+
+        def ended(_: object) -> None:
             del self.running[task]
+            has_failed = not task.cancelled() and task.exception()
+            if sender.message_id and not sender.was_taken:
+                with suppress(SkillseamError):
+                    inbox.withdraw(sender.message_id)
+                if not has_failed:
+                    sender.show(_TAKEN_BACK)
             sender.unread.put_nowait(None)
-            if sender.message_id and (task.cancelled() or task.exception()):
-                with suppress(SkillseamError):  # It then goes as an orphan.
-                    self._stores.conversations.inbox(spec).withdraw(sender.message_id)
 
-        sender.task = asyncio.create_task(self.run(spec, Handover(), sender))
-        self.running[sender.task] = spec.key
-        sender.task.add_done_callback(ended)
+        task = sender.task = asyncio.create_task(self.run(spec, Handover(), sender))
+        self.running[task] = spec.key
+        task.add_done_callback(ended)
+        if sender.message_id:
+            later(WITHDRAWAL_SEEN_SECONDS, end_if_withdrawn)
 
     async def run_next(self, key: str, handover: Handover) -> bool:
         """For a server. Its choices are read each time, since the model or the agent may be changed between turns."""
@@ -153,10 +170,6 @@ class Turns:
 
     def tasks_of(self, key: str) -> list[asyncio.Task[Any]]:
         return [task for task, its_key in self.running.items() if its_key == key]
-
-    def tasks_to_stop(self, key: str) -> list[asyncio.Task[Any]]:
-        """With no holder here, a message of ours may be waiting for another process's turn to end."""
-        return [self.holders[key].task] if key in self.holders else self.tasks_of(key)
 
     async def cancel(self, spec: ConversationSpec, turn: int) -> None:
         """End this turn, if it is still the open one."""

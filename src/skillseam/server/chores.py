@@ -14,6 +14,7 @@ from skillseam.system.tasks import Chore, doing, every
 from skillseam.team.skills import pull_skills
 
 WAKE_SECONDS = 10
+LOCAL_WAKE_SECONDS = 2
 PULL_SKILLS_SECONDS = 2
 SWEEP_SECONDS = 600
 TIDY_SECONDS = 3_600
@@ -27,9 +28,9 @@ async def server_chores(runtime: Runtime, host: Host) -> AsyncIterator[None]:
         watch_other_processes(stores, runtime.live, runtime.turns.running),
         *watch_skills(runtime.skill_index, runtime.library, runtime.saved_models),
         every(TIDY_SECONDS, tidy, stores, runtime.turns, settings.retention_days),
+        # A command may have ended the turn that a message waits behind, or a server died before it told Temporal.
+        every(WAKE_SECONDS if settings.temporal_address else LOCAL_WAKE_SECONDS, host.wake_waiting),
     ]
-    if settings.temporal_address:  # A server may die between storing a message and telling Temporal.
-        chores.append(every(WAKE_SECONDS, host.wake_waiting))
     async with doing(chores):
         await host.take_up_open_turns()
         try:
