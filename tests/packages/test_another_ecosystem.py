@@ -5,6 +5,8 @@ from skillseam.packages.ecosystems import ECOSYSTEMS
 from skillseam.packages.inside.dialect import Package
 from skillseam.packages.manager import install_of
 from skillseam.packages.registries import Registry
+from skillseam.seams.registry import GLOBAL
+from skillseam.skills.service import SkillRegistryAsService
 
 
 class Greetings(Ecosystem):
@@ -12,6 +14,9 @@ class Greetings(Ecosystem):
 
     name = "greeting"
     install_command = "greet install"
+    need_kind = "greeting_package"
+    labels = "Greeting", "Greetings"
+    needed = "{skill_key} needs the greeting {spec}"
 
     def read_spec(self, spec):
         return Package(self.name, spec, spec, "") if re.fullmatch("[a-z]+", spec) else None
@@ -37,3 +42,13 @@ async def test_an_ecosystem_needs_only_its_class_and_its_entry(bench, monkeypatc
 
     assert await bench.output(skill, "howdy; ahoy") == "howdy, world\nahoy, world"
     assert bench.environments.which(bench.skill(name="other"), "howdy") is None
+
+
+async def test_a_skill_lists_its_packages_in_its_manifest(bench, monkeypatch, tmp_path):
+    monkeypatch.setitem(ECOSYSTEMS, Greetings.name, Greetings())
+    (folder := tmp_path / "listing" / "greeter").mkdir(parents=True)
+    manifest = "metadata:\n  skillseam:\n    needs:\n      greetingPackages: [howdy]\n"
+    (folder / "SKILL.md").write_text(f"---\nname: greeter\ndescription: Greets.\n{manifest}---\nSay hello.\n")
+    (skill,) = await SkillRegistryAsService([folder.parent]).catalog(GLOBAL)
+    assert bench.missing(skill) == ["greeting:howdy"]
+    assert await bench.output(skill, "howdy") == "howdy, world"

@@ -216,7 +216,7 @@ async def test_source_is_built_apart_from_credentials_and_the_shared_cache(bench
     seen = await bench.output(skill, "python -c 'import alpha, built; print(built.SEEN)'")
     assert (shared / "CACHEDIR.TAG").exists()
     assert "UV_DEFAULT_INDEX" in seen and "hunter2" not in seen
-    assert seen.startswith("[False") or (await bench.sandbox.report()).weaknesses
+    assert seen.startswith("[False")
 
 
 async def test_a_mirror_may_keep_its_files_on_another_host(bench, registry, monkeypatch):

@@ -30,8 +30,10 @@ class Invocation:
 
 
 class Ecosystem(Dialect):
-    need_kind: NeedKind | None = None
-    """The kind of need by which a skill lists one of its packages."""
+    need_kind: NeedKind
+    """Such as `python_package`, whose packages a skill's manifest then lists under `pythonPackages`."""
+    labels: tuple[str, str]
+    """What a reader calls one of its packages, and several."""
     needed: str
     """The message that `{skill_key}` needs the package `{spec}`."""
     trusting: str

@@ -161,7 +161,8 @@ def packages_in(install_line: str) -> list[Package]:
 def _launchers(skill: Capability) -> Iterator[Need]:
     """An entrypoint such as `npx tsx run.ts` lists the package that starts it."""
     for entrypoint in skill.entrypoints:
-        if (step := parse_step(entrypoint.command)) and step.tool and (kind := ECOSYSTEMS[step.ecosystem].need_kind):
+        if (step := parse_step(entrypoint.command)) and step.tool:
+            kind = ECOSYSTEMS[step.ecosystem].need_kind
             yield Need(kind=kind, name=step.tool, used_by=(entrypoint.name,))
 
 

@@ -1,6 +1,6 @@
 """What a skill can do and what it needs: all that the planner knows of it."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ OutputKind = Literal["text", "table", "file", "image", "sources", "page", "recor
 RiskLevel = Literal["low", "medium", "high"]
 CallPattern = Literal["instructions", "script", "template", "adapter"]
 Card = Literal["table", "document", "search", "browser", "command", "generic"]
-NeedKind = Literal["env", "program", "python_package", "npm_package", "script", "host", "folder", "browser", "os"]
+NeedKind = Annotated[str, Field(pattern="^(env|program|script|host|folder|browser|os|[a-z]+_package)$")]
 
 
 class Evidence(Shape):
@@ -32,6 +32,7 @@ class Evidence(Shape):
 
 class Need(Shape):
     kind: NeedKind
+    """Each ecosystem has one of its own, such as `python_package`."""
     name: str
     """A variable, program, distribution, script path, host, folder or `sys.platform` value."""
     alternatives: tuple[str, ...] = ()

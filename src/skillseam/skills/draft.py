@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from skillseam.packages.inside.pypi import canonical_name
+from skillseam.packages.ecosystems import by_need_kind
 from skillseam.protocol.capability import Capability, Entrypoint, Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import LIST_FIELDS, Clue, Finding
@@ -17,14 +17,14 @@ MAX_NEEDS_OF_A_KIND = 100
 MAX_ITEMS = 50
 MAX_EVIDENCE = 4
 _RISKS = ("low", "medium", "high")
-_REACHING_OUT = ("env", "host", "browser", "python_package", "npm_package")
+_REACHING_OUT = ("env", "host", "browser", "_package")
 _INPUT_OF_TYPE = {"document": "file", "search": "query", "browser": "url", "api": "arguments"}
 _OUTPUT_OF_TYPE = {"search": "sources", "browser": "page", "api": "record"}
 _claim = attrgetter("declared", "optional", "spec", "alternatives", "used_by")
 
 
 def need_id(kind: NeedKind, name: str) -> tuple[NeedKind, str]:
-    return kind, canonical_name(name) if kind == "python_package" else name
+    return kind, ecosystem.canonical(name) if (ecosystem := by_need_kind().get(kind)) else name
 
 
 @dataclass
@@ -110,7 +110,7 @@ class Draft:
         if "requires_files" not in self.stated and (skill_type != "document" or not file_types):
             self.fields.pop("requires_files", None)
             self.evidence.pop("requires_files", None)
-        reach = next((need for need in needs if need.kind in _REACHING_OUT and not need.optional), None)
+        reach = next((need for need in needs if need.kind.endswith(_REACHING_OUT) and not need.optional), None)
         reach = reach or next((need for need in needs if need.kind in ("host", "browser")), None)
         if "risk_level" not in self.stated and self.fields.get("risk_level", "low") == "low":
             if reach:

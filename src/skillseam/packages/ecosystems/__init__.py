@@ -7,7 +7,7 @@ from skillseam.packages.ecosystems.npm import Npm
 from skillseam.packages.ecosystems.pypi import Pypi
 from skillseam.packages.inside.dialect import Package, SetupStep
 from skillseam.packages.inside.manifests import Read
-from skillseam.protocol.capability import Need
+from skillseam.protocol.capability import Need, NeedKind
 
 ECOSYSTEMS: dict[str, Ecosystem] = {ecosystem.name: ecosystem for ecosystem in (Pypi(), Npm())}
 
@@ -18,10 +18,14 @@ def parse_target(target: str) -> Package | None:
     return ECOSYSTEMS[name].parse(spec) if name in ECOSYSTEMS else None
 
 
+def by_need_kind() -> dict[NeedKind, Ecosystem]:
+    return {ecosystem.need_kind: ecosystem for ecosystem in ECOSYSTEMS.values()}
+
+
 def target_of(need: Need) -> str:
     """Empty for a need that is no package."""
-    names = (name for name, ecosystem in ECOSYSTEMS.items() if ecosystem.need_kind == need.kind)
-    return next((f"{name}:{(need.spec or need.name).strip()}" for name in names), "")
+    ecosystem = by_need_kind().get(need.kind)
+    return f"{ecosystem.name}:{(need.spec or need.name).strip()}" if ecosystem else ""
 
 
 def parse_step(

@@ -62,6 +62,7 @@ else if (modules.register && require("node:worker_threads").isMainThread) {
 
 class Npm(NpmDialect, Ecosystem):
     need_kind = "npm_package"
+    labels = msg("npm package"), msg("npm packages")
     needed = msg("{skill_key} needs the npm package {spec}")
     trusting = msg("If you trust it, add it to your own ~/.npmrc, as `registry` or `@SCOPE:registry`, and retry.")
     install_hint = "npm (?:install|i)"

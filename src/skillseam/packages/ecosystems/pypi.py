@@ -57,6 +57,7 @@ def main(args=None):
 
 class Pypi(PypiDialect, Ecosystem):
     need_kind = "python_package"
+    labels = msg("Python package"), msg("Python packages")
     needed = msg("{skill_key} needs the Python package {spec}")
     trusting = msg(
         "If you trust it, add it to your own ~/.config/uv/uv.toml, as an `index` or in `find-links`, and retry."

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from skillseam.packages.ecosystems import by_need_kind
 from skillseam.protocol.text import one_line, well_formed
 from skillseam.server.rendering import formats
 from skillseam.server.rendering.language import LANGUAGES, counted_word, language_of, script_words, translate, word
@@ -46,6 +47,7 @@ def environment(language: str) -> Environment:
         "_": partial(word, language),
         "_n": partial(counted_word, language),
         "icon": icon,
+        "ecosystems": by_need_kind,
         "escaped": partial(quote, safe=""),
         "language": language,
         "languages": LANGUAGES,

@@ -13,7 +13,7 @@ _REQUIREMENT = re.compile(
     re.ASCII,
 )
 _NPM_SPEC = re.compile(r"((?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*)(?:@[\w.^~<>=*| +-]+)?", re.ASCII)
-_FILE_SUFFIXES = (".txt", ".whl", ".gz", ".tgz", ".zip", ".git", ".toml", ".json", ".sh", ".md")
+FILE_SUFFIXES = (".txt", ".whl", ".gz", ".tgz", ".zip", ".git", ".toml", ".json", ".sh", ".md")
 _PLATFORMS = {
     **dict.fromkeys(("darwin", "macos", "mac", "osx", "macosx"), "darwin"),
     **dict.fromkeys(("win32", "windows", "win", "win64"), "win32"),
@@ -25,13 +25,13 @@ _PLATFORMS = {
 def python_name(requirement: str) -> str:
     """The distribution of a requirement such as `pandas>=2`. Empty for a URL, a path or anything else."""
     match = _REQUIREMENT.fullmatch(requirement)
-    return canonical_name(match[1]) if match and not match[1].endswith(_FILE_SUFFIXES) else ""
+    return canonical_name(match[1]) if match and not match[1].endswith(FILE_SUFFIXES) else ""
 
 
 def npm_name(spec: str) -> str:
     """The package of a spec such as `sharp@^0.33`. Empty for a URL, a path, an alias or a repository."""
     match = _NPM_SPEC.fullmatch(spec)
-    return match[1] if match and not match[1].endswith(_FILE_SUFFIXES) else ""
+    return match[1] if match and not match[1].endswith(FILE_SUFFIXES) else ""
 
 
 def platform_name(written: str) -> str:

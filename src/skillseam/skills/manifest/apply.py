@@ -27,7 +27,7 @@ from skillseam.skills.folder import read_text
 from skillseam.skills.infer.known_programs import EVERYWHERE
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.manifest.entrypoints import read_entrypoint
-from skillseam.skills.manifest.needs import NEED_KINDS, read_need
+from skillseam.skills.manifest.needs import need_kinds, read_need
 from skillseam.skills.manifest.values import ManifestError, boolean, choice, items, mapping, named, plain_key, text
 from skillseam.skills.plain_yaml import YamlError, load_yaml
 
@@ -58,7 +58,6 @@ _KEYS = ("remove", *_FIELDS, "needs", "entrypoints", "defaultEntrypoint")
 # The names that `skills list --json` prints work too.
 _SPELLINGS = {plain_key(key): key for key in _KEYS} | {plain_key(name): key for key, (name, _) in _FIELDS.items()}
 _SPELLINGS |= {"renderhints": "render", "requires": "needs"}
-_OTHER_DIALECTS: dict[str, NeedKind] = {"bins": "program", "python": "python_package", "npm": "npm_package"}
 
 
 def _card(value: Any) -> Any:
@@ -218,14 +217,14 @@ class _Manifest:
 
 
 def _need_kind(written: str) -> NeedKind:
-    for key, kind in (NEED_KINDS | _OTHER_DIALECTS).items():
-        if plain_key(written) in (plain_key(key), plain_key(kind)):
+    for key, kind in (need_kinds() | {"bins": "program"}).items():
+        if plain_key(written) in (plain_key(key), plain_key(kind), kind.removesuffix("_package")):
             return kind
-    raise ManifestError(msg("it is not one of {allowed}", ", ".join(NEED_KINDS)))
+    raise ManifestError(msg("it is not one of {allowed}", ", ".join(need_kinds())))
 
 
 def _unknown(key: str) -> str:
-    if any(plain_key(key) == plain_key(kind) for kind in NEED_KINDS):
+    if any(plain_key(key) == plain_key(kind) for kind in need_kinds()):
         return msg("it belongs under `needs`")
     if close := difflib.get_close_matches(key, _KEYS, n=1):
         return msg("there is no such key; write `{close}`", close[0])

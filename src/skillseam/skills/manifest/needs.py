@@ -4,22 +4,12 @@ import re
 from typing import Any
 
 from skillseam.net.hosts import is_special_grant
+from skillseam.packages.ecosystems import by_need_kind
 from skillseam.protocol.capability import Need, NeedKind
 from skillseam.protocol.messages import msg
-from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
+from skillseam.skills.infer.names import FILE_SUFFIXES, PROGRAM, VARIABLE, platform_name
 from skillseam.skills.manifest.values import ManifestError, boolean, items, mapping, text
 
-NEED_KINDS: dict[str, NeedKind] = {
-    "env": "env",
-    "programs": "program",
-    "pythonPackages": "python_package",
-    "npmPackages": "npm_package",
-    "scripts": "script",
-    "hosts": "host",
-    "folders": "folder",
-    "browser": "browser",
-    "os": "os",
-}
 _FORMS: dict[NeedKind, tuple[re.Pattern[str], str]] = {
     "env": (VARIABLE, msg("a variable's name")),
     "program": (PROGRAM, msg("a program's name")),
@@ -28,6 +18,13 @@ _FORMS: dict[NeedKind, tuple[re.Pattern[str], str]] = {
     "folder": (re.compile(r"~?/.+"), msg("a folder that starts with / or ~/")),
     "browser": (re.compile("browser"), "the browser"),
 }
+
+
+def need_kinds() -> dict[str, NeedKind]:
+    """By their keys under `needs`."""
+    packages = {kind.replace("_package", "Packages"): kind for kind in by_need_kind()}
+    others = {"scripts": "script", "hosts": "host", "folders": "folder", "browser": "browser", "os": "os"}
+    return {"env": "env", "programs": "program"} | packages | others
 
 
 def read_need(kind: NeedKind, item: Any) -> Need:
@@ -51,12 +48,11 @@ def read_need(kind: NeedKind, item: Any) -> Need:
 
 
 def _name(kind: NeedKind, written: str) -> str:
-    if kind.endswith("_package"):
-        name = python_name(written) if kind == "python_package" else npm_name(written)
-        if not name:
+    if ecosystem := by_need_kind().get(kind):
+        if written.endswith(FILE_SUFFIXES) or not (package := ecosystem.parse(written)):
             message = msg("{written!r} is not a package from the registry, with or without a version", written)
             raise ManifestError(message)
-        return name
+        return package.name
     pattern, form = _FORMS[kind]
     if not pattern.fullmatch(written):
         raise ManifestError(msg("{written!r} is not {form}", written, form))

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, get_args
 
-from skillseam.protocol.capability import Need, NeedKind, RiskLevel
+from skillseam.packages.ecosystems import by_need_kind
+from skillseam.protocol.capability import Need, RiskLevel
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.shape import Prose, Shape
@@ -15,13 +16,6 @@ Severity = Literal["high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 _COUNTS = {"high": msg("{n} high"), "medium": msg("{n} medium"), "low": msg("{n} low")}
-_NEEDS: dict[NeedKind, str] = {
-    "env": "Variables",
-    "program": "Programs",
-    "python_package": msg("Python packages"),
-    "npm_package": msg("npm packages"),
-    "os": "Systems",
-}
 
 
 class Finding(Shape):
@@ -74,7 +68,9 @@ class Vetting(Shape):
         return joined("\n", map(visible, self._lines(limit)))
 
     def _lines(self, limit: int | None) -> Iterator[str]:
-        needs = {title: [_named(need) for need in self.needs if need.kind == kind] for kind, title in _NEEDS.items()}
+        packages = {kind: ecosystem.labels[1] for kind, ecosystem in by_need_kind().items()}
+        titles = {"env": "Variables", "program": "Programs", **packages, "os": "Systems"}
+        needs = {title: [_named(need) for need in self.needs if need.kind == kind] for kind, title in titles.items()}
         yield "Needs:" if any(needs.values()) else msg("Needs: nothing.")
         yield from (f"  {title}: {', '.join(names)}" for title, names in needs.items() if names)
         asking = msg("Would be allowed, if you approve when it runs, to:")

@@ -117,7 +117,7 @@ class SkillCommand:
         return missing
 
     def _listed(self, kind: str) -> set[str]:
-        return {name for need in self._skill.needs if need.kind == kind for name in need.names}
+        return {name for need in self._skill.needs if need.kind.endswith(kind) for name in need.names}
 
     def _is_own(self, step: ExactCommand) -> bool:
         target = target_of(step)
@@ -132,7 +132,7 @@ class SkillCommand:
             return own or name.replace("_", "-") in self._listed("python_package") - {"pip"}
         if target.kind == "package":
             name = re.sub(r"(?<=.)@(latest|\d[\w.-]*)$", "", name)
-            return name in self._listed("npm_package") | self._listed("python_package") | self._programs
+            return name in self._listed("_package") | self._programs
         return name in self._programs and not (_GENERAL.fullmatch(name) or _GLUE.fullmatch(name))
 
     def _is_bundled(self, path: Path | None) -> bool:
