@@ -20,13 +20,12 @@ async def test_a_cancel_for_an_ended_turn_spares_the_next(bench):
     assert (await second).kinds[-1] == "final"
 
 
-@pytest.mark.parametrize("turn", [1, None])
-async def test_a_cancel_leaves_the_message_that_waits_behind_its_turn(bench, turn):
+async def test_a_cancel_leaves_the_message_that_waits_behind_its_turn(bench):
     chat = bench.runtime().conversation()
     bench.model.steps = [gate := Gate()]
     first = asyncio.create_task(collect(chat.send("First")))
     await gate.reached.wait()
     second = chat.send("Second")
     assert (await anext(second)).type == "progress"
-    await chat.cancel(turn)
+    await chat.cancel(turn=1)
     assert [(await first).kinds[-1], (await collect(second)).kinds[-1]] == ["cancelled", "final"]

@@ -47,7 +47,7 @@ def test_ask_json_and_the_stored_conversation_agree_until_it_is_deleted(bench, s
     assert bench.command("conversations", "retry", "../my chat").returncode == 0
     assert bench.command("conversations", "rename", "../my chat", "Tides").returncode == 0
     assert [info["title"] for info in lines(bench.command("conversations", "list", "--json"))[0]] == ["Tides"]
-    assert "no longer waiting" in bench.command("conversations", "withdraw", "../my chat").stderr
+    assert "No message is waiting" in bench.command("conversations", "withdraw", "../my chat").stdout
     assert bench.command("conversations", "delete", "../my chat").returncode == 0
     assert lines(bench.command("conversations", "list", "--json")) == [[]]
 

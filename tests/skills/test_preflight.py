@@ -4,7 +4,6 @@ import pytest
 from support.bench import collect
 from support.scripted import call
 
-from skillseam.cli.common import skill_admin
 from skillseam.protocol.permission import parse_permission
 
 OTHER_SYSTEM = "darwin" if sys.platform == "linux" else "linux"
@@ -16,7 +15,7 @@ def requires(**needs):
 
 
 async def preflight(bench, key="s"):
-    return (await skill_admin(bench.runtime()).status(key)).preflight
+    return (await bench.runtime().skill_admin().status(key)).preflight
 
 
 async def test_every_problem_is_listed_at_once_with_its_fix(bench):
@@ -74,7 +73,7 @@ async def test_an_inferred_key_blocks_shows_its_line_and_offers_to_run_anyway(be
 
 async def test_a_saved_key_belongs_to_its_skill_and_not_to_the_name(bench):
     bench.skill("s", metadata=requires(env=["S_TOKEN"]))
-    await skill_admin(bench.runtime()).set_variable("s", "S_TOKEN", "t-123456")
+    await bench.runtime().skill_admin().set_variable("s", "S_TOKEN", "t-123456")
     assert (await preflight(bench)).status == "ready"
     nearer = bench.file("nearer/s/SKILL.md", (bench.skills / "s/SKILL.md").read_text()).parents[1]
     runtime = bench.runtime(skills=[nearer, bench.skills])
@@ -87,7 +86,7 @@ async def test_the_users_own_variable_must_be_allowed_and_ours_never_is(bench, m
     bench.skill("s", metadata=requires(env=["S_TOKEN"]))
     bench.skill("greedy", metadata=requires(env=["SKILLSEAM_API_KEY"]))
     assert (await bench.ask("/s", can_ask=False, yes=True)).statuses == ["blocked_missing_permission"]
-    await skill_admin(bench.runtime()).grant("s", [parse_permission("env:S_TOKEN")])
+    await bench.runtime().skill_admin().grant("s", [parse_permission("env:S_TOKEN")])
     assert (await preflight(bench)).status == "ready"
     assert (await preflight(bench, "greedy")).status == "blocked_missing_env"
 
@@ -103,7 +102,7 @@ async def test_the_users_own_variable_must_be_allowed_and_ours_never_is(bench, m
 async def test_a_declared_permission_blocks_until_it_is_granted(bench, needs, permission):
     bench.skill("s", metadata={"skillseam": {"requires": needs}})
     assert (await preflight(bench)).status == "blocked_missing_permission"
-    admin = skill_admin(bench.runtime())
+    admin = bench.runtime().skill_admin()
     await admin.grant("s", [parse_permission(permission)])
     assert (await preflight(bench)).status == "ready"
     assert await admin.revoke("s", []) == 1
