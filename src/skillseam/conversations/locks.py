@@ -18,6 +18,11 @@ POLL_SECONDS = 0.05
 _WAITING = Progress(text=msg("Waiting for this conversation's current turn to end."))
 
 
+def turn_lock(private: Path) -> FileLock:
+    """It dies with its process, so whoever holds it knows that an open turn is nobody's."""
+    return FileLock(private / "turn.lock", thread_local=False)
+
+
 class Locks:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
@@ -43,9 +48,8 @@ class Locks:
                 lock.release()
 
     def file_lock(self, spec: ConversationSpec) -> FileLock:
-        """It dies with its process, so whoever holds it knows that an open turn is nobody's."""
         (private := self._stores.workspace_of(spec).private).mkdir(parents=True, exist_ok=True)
-        return FileLock(private / "turn.lock", thread_local=False)
+        return turn_lock(private)
 
     def _tried(self, spec: ConversationSpec) -> FileLock | None:
         with suppress(Timeout):

@@ -115,8 +115,9 @@ def pieces(template: str) -> tuple[tuple[str, str, str, str | None], ...]:
     return tuple((literal, name or "", spec or "", how) for literal, name, spec, how in _FORMATTER.parse(template))
 
 
-def placeholders(template: str) -> list[str]:
-    return list(dict.fromkeys(name for _, name, _, _ in pieces(template) if name))
+@lru_cache(maxsize=4096)
+def placeholders(template: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for _, name, _, _ in pieces(template) if name))
 
 
 def has_words(template: str) -> bool:

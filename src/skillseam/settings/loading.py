@@ -10,6 +10,7 @@ from pydantic_settings import EnvSettingsSource
 
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
+from skillseam.protocol.model import provider_of
 from skillseam.settings import SERVER_SETTINGS, TRAIT_SETTINGS, AgentSettings, ModelSettings, ProviderSettings, Settings
 from skillseam.settings.models import address_of
 from skillseam.system.encoding import decode_text
@@ -94,4 +95,4 @@ def _for_model(layer: dict[str, Any], model: object, tables: object) -> dict[str
 
 
 def _provider(model: object) -> str | None:
-    return model.partition(":")[0] if isinstance(model, str) else None
+    return provider_of(model) if isinstance(model, str) else None

@@ -8,8 +8,9 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from skillseam.conversations.locks import turn_lock
 from skillseam.conversations.turns import Turns
 from skillseam.packages.manager import folders_of_user
 from skillseam.packages.toolkit import digest
@@ -140,5 +141,5 @@ async def sweep_copies(stores: Stores) -> None:
             used = max(folder.stat().st_mtime for folder in (private, *private.glob("uploads")))
             idle = time.time() - used > COPIES_KEPT_SECONDS
             if stores.files and (deleted or (idle and stores.files.listing_of(private))):
-                with FileLock(private / "turn.lock", blocking=False, thread_local=False):
+                with turn_lock(private).acquire(blocking=False):
                     await asyncio.to_thread(remove_folder, private)

@@ -15,6 +15,7 @@ import socket
 import struct
 
 from skillseam.sandbox.supervisor import kernel
+from skillseam.sandbox.supervisor.files import room_of
 from skillseam.sandbox.supervisor.job import Job, Shortage
 from skillseam.sandbox.supervisor.room import Room
 
@@ -58,7 +59,7 @@ def _shortage_from(process: int, arguments: list[int], room: Room) -> Shortage |
     except OSError:
         return None
     # A program that grows a file often asks for all of it again.
-    held = max(status.st_blocks * 512 - offset, 0)
+    held = max(room_of(status) - offset, 0)
     return room.check_allocation(path, status.st_dev, max(length - held, 0))
 
 
