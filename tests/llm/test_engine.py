@@ -123,6 +123,12 @@ async def test_a_known_prefix_is_not_read_again(service, monkeypatch):
     assert 0 < await metric(service, "prompt_tokens_total") - before < 20
 
 
+async def test_a_reply_keeps_the_start_that_it_was_given(service):
+    messages = [*CAPITAL.messages, Message("assistant", "It is")]
+    chunks = await collect(service.stream(ModelRequest(MODEL, messages, grammar='root ::= " Paris."')))
+    assert text_of(chunks) == "It is Paris."
+
+
 async def test_warming_starts_the_engine_and_reads_the_opening(service, monkeypatch):
     monkeypatch.setattr(embedded, "SMALL_REPLY_TOKENS", 1)
     fresh, opening = EmbeddedService(Settings()), [Message("system", "Be brief. " * 10)]

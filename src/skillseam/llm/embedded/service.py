@@ -214,6 +214,8 @@ def _generate(client: ModelClient, request: ModelRequest, traits: ModelTraits, n
     extra: JsonObject = _GENERATION | {"max_tokens": SMALL_REPLY_TOKENS} if traits.small else {"cache_prompt": True}
     if request.grammar:
         extra = extra | {"grammar": request.grammar, "max_tokens": GRAMMAR_TOKENS}
+    if request.messages[-1].role == "assistant":
+        extra = extra | {"echo": True}  # Else the reply lacks the start that it was given.
     if not constrained.may_call(request):
         return stop_loops(client.stream(sent, extra))
     if native:
