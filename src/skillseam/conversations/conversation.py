@@ -14,10 +14,9 @@ from skillseam.conversations.branches import Branching
 from skillseam.conversations.checks import checked_text, message_of, missing, no_message, text_to_retry
 from skillseam.conversations.dispatch import Dispatcher
 from skillseam.conversations.file_list import files_of, zip_of
-from skillseam.conversations.following import watch
 from skillseam.conversations.given import given_file
 from skillseam.conversations.intake import RETRY_TURN, no_question
-from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.live import LiveEvents, watch
 from skillseam.conversations.rules import Rules
 from skillseam.conversations.senders import Sender
 from skillseam.conversations.turns import Turns

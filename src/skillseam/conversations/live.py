@@ -1,9 +1,9 @@
-"""Passes events to whoever is watching, and keeps what a latecomer needs of a reply in progress."""
+"""Brings each reader a conversation's events: the stored ones, then the live ones, with none lost or repeated."""
 
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,18 +17,23 @@ from skillseam.protocol.events import (
     Ending,
     Event,
     LiveEvent,
+    ModelsChanged,
     ModelUsage,
     Notice,
     ProcessesChanged,
+    ProcessInfo,
     Progress,
     Queued,
     SkillsChanged,
     Stored,
     StoredEvent,
+    Synced,
     ToolStatus,
 )
 from skillseam.protocol.shape import Shape
+from skillseam.store.conversations import ConversationSpec
 from skillseam.store.inbox import Inbox
+from skillseam.store.stores import Stores
 from skillseam.system.tasks import running_loop
 
 EVERYONE = "everyone"
@@ -243,3 +248,57 @@ class LiveEvents:
                 del self._in_progress[next(iter(self._in_progress))]
             state = self._in_progress[topic] = _InProgress()
         return state
+
+
+async def watch(
+    stores: Stores,
+    live: LiveEvents,
+    spec: ConversationSpec,
+    after: int = 0,
+    processes: Callable[[], tuple[ProcessInfo, ...]] = tuple,
+) -> AsyncGenerator[Event]:
+    """Ends only with the server. It also carries what `watch_user` gives the owner."""
+    transcript, inbox = stores.transcript(spec), stores.conversations.inbox(spec)
+    with live.subscribe(spec.key, topic_of(spec.owner), EVERYONE) as subscription:
+        while not subscription.closed:
+            # No await between these two, so that what was live so far and what is then delivered fit together.
+            subscription.reset()
+            last_heard, so_far = live.heard(spec.key), live.in_progress(spec.key)
+            stored, after = await stores.run(transcript.after, after)
+            heard = last_heard or after
+            opening: list[Event] = [Synced(last_seq=after), Queued(messages=await stores.run(inbox.messages))]
+            opening += so_far if heard >= after else []
+            opening += [ProcessesChanged(processes=running)] if (running := await stores.run(processes)) else []
+            for known in (*stored, *opening):
+                yield known
+            while (event := await subscription.get()) is not None:
+                if isinstance(event, Stored) or (isinstance(event, Appended) and event.in_order):
+                    heard = event.seq
+                if isinstance(event, Delta | ToolStatus | Progress) and heard < after:
+                    continue  # Still on its way from another process when we read what replaced it.
+                if not isinstance(event, Stored | Appended):
+                    yield event
+                elif isinstance(event, Stored) and event.seq == after + 1:
+                    after = event.seq
+                    yield event
+                elif event.seq > after:
+                    since, _ = await stores.run(transcript.after, after)
+                    missed = [known for known in since if known.seq <= event.seq]
+                    after = event.seq
+                    for known in missed:
+                        yield known
+
+
+async def watch_user(live: LiveEvents, user: str) -> AsyncGenerator[Event]:
+    """For a screen with no conversation open."""
+    with live.subscribe(topic_of(user), EVERYONE) as subscription:
+        yield Synced(last_seq=0)
+        while not subscription.closed:
+            event = await subscription.get()
+            if event is None:
+                subscription.reset()
+                yield SkillsChanged()
+                yield ConversationsChanged()
+                yield ModelsChanged()
+            elif not isinstance(event, Appended):
+                yield event

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 
-from skillseam.conversations.following import watch_other_processes
+from skillseam.conversations.elsewhere import watch_other_processes
 from skillseam.conversations.host import Host
 from skillseam.conversations.schedules.runs import start_due
 from skillseam.manage.home.retention import follow_erasures, sweep_copies, tidy

@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from skillseam.conversations.following import watch_user
+from skillseam.conversations.live import watch_user
 from skillseam.observing.health import Readiness
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from skillseam.conversations.file_list import MOST_FILES
-from skillseam.conversations.following import watch_user
+from skillseam.conversations.live import watch_user
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import ProcessEnded, ToolFinished, unwrapped
 from skillseam.protocol.messages import msg

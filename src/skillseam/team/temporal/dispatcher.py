@@ -9,8 +9,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 
 from skillseam.chat.turn import Turn
-from skillseam.conversations.following import watch
-from skillseam.conversations.live import LiveEvents
+from skillseam.conversations.live import LiveEvents, watch
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.events import Ending
 from skillseam.settings import Settings
