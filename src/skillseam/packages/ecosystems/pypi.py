@@ -16,6 +16,7 @@ from skillseam.packages.ecosystems.pypi_imports import imports_in
 from skillseam.packages.ecosystems.pypi_install import install_python, make_virtual_environment, plan_python, uv_program
 from skillseam.packages.ecosystems.pypi_names import PROGRAM_BY_DISTRIBUTION, distribution_of
 from skillseam.packages.ecosystems.pypi_registry import python_registry
+from skillseam.packages.inside import chart_fonts
 from skillseam.packages.inside.dialect import Installed, Package
 from skillseam.packages.inside.manifests import Read, read_text, sources_in
 from skillseam.packages.inside.pypi import UV_NOTE, PypiDialect, canonical_name, site_packages
@@ -39,7 +40,8 @@ _CHANGED_INTERFACE = re.compile(
 # A virtual environment that a command makes for itself sees the skill's packages too, since it can install none.
 # The general packages lie beneath those. The skill's own folders come last, so that its scripts can be imported.
 _STARTUP = f"""\
-import os, site, sys
+import os, site, sys, skill_chart_fonts
+skill_chart_fonts.install()
 own = os.path.join("lib", "python%d.%d" % sys.version_info[:2], "site-packages")
 packages = os.environ.get({_SITE_VARIABLE!r}, "")
 if packages.endswith(own) or os.name == "nt":
@@ -111,6 +113,7 @@ class Pypi(PypiDialect, Ecosystem):
         return {
             UV_NOTE: str(uv_program()),
             "startup/skill_startup.py": _STARTUP,
+            "startup/skill_chart_fonts.py": Path(chart_fonts.__file__).read_text(encoding="utf-8"),
             "startup/sitecustomize.py": "import skill_startup\n",
             "startup/stand-ins/pip/__init__.py": _PIP_MODULE,
             "startup/stand-ins/pip/__main__.py": "from pip import main\nraise SystemExit(main())\n",
