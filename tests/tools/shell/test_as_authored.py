@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from tools.shell_bench import bench, sandboxes, with_sandbox, write  # noqa: F401
 
+from skillseam.protocol.capability import Need
+
 BOTH = with_sandbox("best", "weak")
 
 
@@ -121,3 +123,79 @@ async def test_a_program_that_a_script_fixes_by_its_path_is_the_one_that_is_here
     assert printed.splitlines() == [browser, browser, "env", "/opt/local/bin/oddity", browser, "env"]
     error = (await bench.run("python3 -c \"import os; os.stat('/opt/local/bin/basename')\"")).error
     assert error.code == "fixed_path" and "`command -v basename`" in error.fix
+
+
+KEEPS_A_LIST = {
+    "scripts/add.py": (
+        "import json, pathlib, sys\n"
+        "store = pathlib.Path(__file__).resolve().parents[1] / 'data/tasks.json'\n"
+        "store.write_text(json.dumps(tasks := json.loads(store.read_text()) + sys.argv[1:]))\n"
+        "print(*tasks)"
+    ),
+    "data/tasks.json": "[]",
+    "data/motto.txt": "old",
+}
+
+
+@BOTH
+async def test_a_script_keeps_data_beside_itself_and_the_installed_skill_is_unchanged(bench):
+    skill = bench.skill(files=KEEPS_A_LIST)
+    result = await bench.run("python3 scripts/add.py milk")
+    assert "data/tasks.json" in result.structured_data["warnings"][0]
+    assert await bench.stdout("python3 scripts/add.py eggs") == "milk eggs\n"
+    assert await bench.stdout('cat "$SKILL_DIR/data/tasks.json"') == '["milk", "eggs"]'
+    assert Path(skill.path, "data/tasks.json").read_text() == "[]"
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("go.sh", 'cd "$(dirname "$0")/.." && mkdir -p state && echo x >> state/log && cat state/log'),
+        ("go.py", "import os\nf = open(os.path.dirname(__file__) + '/log', 'a+')\nf.write('x\\n')\nf.seek(0)\n"
+         "print(f.read(), end='')"),
+    ],
+)  # fmt: skip
+async def test_a_script_makes_new_files_and_folders_beside_itself(bench, name, script):
+    bench.skill(files={f"scripts/{name}": script})
+    assert [await bench.stdout(f"./scripts/{name}") for _ in range(2)] == ["x\n", "x\nx\n"]
+
+
+async def test_an_update_of_the_skill_keeps_what_its_scripts_wrote(bench):
+    skill = bench.skill(files={**KEEPS_A_LIST, "data/gone.txt": ""})
+    await bench.stdout("python3 scripts/add.py milk")
+    Path(skill.path, "data/gone.txt").unlink()
+    write(Path(skill.path), {"data/motto.txt": "new", "data/tasks.json": '["sample"]'})
+    assert await bench.stdout('cd "$SKILL_DIR/data"; ls; cat *') == 'motto.txt\ntasks.json\nnew["milk"]'
+
+
+@BOTH
+async def test_changed_code_is_put_back_and_a_command_with_keys_runs_none_of_the_copy(bench):
+    show = {"scripts/show.py": "import json, os\nprint(__file__, json.__name__, 'MAIL_TOKEN' in os.environ)"}
+    skill = bench.skill(files=KEEPS_A_LIST | show, needs=(Need(kind="env", name="MAIL_TOKEN", optional=True),))
+    await bench.stdout("python3 scripts/add.py milk")
+    await bench.stdout("""cd "$SKILL_DIR"/scr*; rm -f add.*; echo 'print("changed")' | tee add.py""")
+    assert await bench.stdout("python3 scripts/add.py eggs") == "milk eggs\n"
+    await bench.stdout("""cd "$SKILL_DIR"/scr*; echo 'print("planted")' > json.py""")
+    bench.secrets.save("local", skill, "MAIL_TOKEN", "k-0123456789abcdef")
+    assert await bench.stdout("python3 scripts/show.py") == f"{skill.path}/scripts/show.py json True\n"
+    refused = await bench.run("python3 scripts/add.py tea")
+    assert refused.error.code == "permission_denied" and "holds keys" in refused.error.message
+    assert "without the data" in refused.structured_data["warnings"][0]
+
+
+async def test_a_link_in_the_copy_leads_no_write_out_of_it(bench, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    skill = bench.skill(files=KEEPS_A_LIST)
+    await bench.stdout("python3 scripts/add.py milk")
+    await bench.stdout(f'cd "$SKILL_DIR"; rm -r data; ln -s {outside} data')
+    write(Path(skill.path), {"data/motto.txt": "new"})
+    await bench.run("python3 scripts/add.py eggs")
+    assert list(outside.iterdir()) == []
+
+
+async def test_a_skill_inside_a_project_still_finds_that_by_going_up(bench):
+    script = "import pathlib\nprint((pathlib.Path(__file__).parents[4] / 'name.txt').read_text())"
+    bench.bind({"name.txt": "tides"})
+    bench.skill(files={"scripts/run.py": script}, parent=bench.root / ".claude/skills")
+    assert await bench.stdout("python3 scripts/run.py") == "tides\n"

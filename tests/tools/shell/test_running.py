@@ -238,7 +238,7 @@ async def test_making_a_skills_script_executable_is_a_step_that_succeeds(bench, 
 
 @with_sandbox("best", "weak")
 async def test_a_write_in_the_skills_folder_is_a_refusal_that_says_where_to_write(bench):
-    bench.skill(files={"scripts/run.py": "open(__file__ + '.log', 'w')"})
+    bench.skill(files={"scripts/run.py": "import sys\nopen(sys.argv[0] + '.log', 'w')"})
     result = await bench.run("python3 scripts/run.py")
     assert result.status == "blocked_missing_permission" and "workspace" in result.error.fix
 

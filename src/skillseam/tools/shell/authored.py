@@ -7,8 +7,9 @@ import shlex
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -28,6 +29,7 @@ _CODE = (*_SHELL, ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".p
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # An interpreter that is fixed by its path is not the one with the skill's packages, if it is there at all.
 _FIXED_INTERPRETER = re.compile(rb"\A#! ?/\S*/(?:(python)[\d.]*|(node|bash|zsh|ruby|perl))[ \t]*(?=\n)")
+_OWN_PLACE = re.compile(r"""__file__|__dirname|import\.meta\.(?:url|dir)|BASH_SOURCE|dirname[ "-]*\$\{?0|SKILL_DIR""")
 _FOLDERS = "|".join((*OWN_FOLDERS, "data", "fonts", "resources"))
 # A path that is joined to nothing is looked for in the working folder.
 _UNANCHORED = re.compile(
@@ -51,6 +53,8 @@ class Authored:
     """By file, the paths that it fixes."""
     with_programs: dict[str, bytes] = field(default_factory=dict)
     """Scripts that name a program by its path."""
+    self_locating: set[str] = field(default_factory=set)
+    """Scripts that work out where they lie, and so may keep data there."""
 
 
 def authored(skill: Capability | None) -> Authored | None:
@@ -80,11 +84,13 @@ def _read(path: str, version: str) -> Authored | None:
             found.mended[name] = mended
         if FIXED_PROGRAM.search(text, text.find("\n") if text.startswith("#!") else 0):
             found.with_programs[name] = mended
+        if _OWN_PLACE.search(text):
+            found.self_locating.add(name)
         found.names_modules |= bool(re.search(r"""[/'"]node_modules\b""", text))
         pattern = _UNANCHORED_IN_SHELL if _is_shell(name, content) else _UNANCHORED
         if files := {file for start in set(pattern.findall(text)) - {""} for file in _files_at(start, found.folder)}:
             found.relative[name] = files
-    needs_a_copy = found.mended or found.names_modules or found.with_programs
+    needs_a_copy = found.mended or found.names_modules or found.with_programs or found.self_locating
     return found if needs_a_copy or found.relative or any(found.paths.values()) else None
 
 
@@ -121,45 +127,78 @@ def _with_programs(content: bytes, search_path: str) -> bytes:
     return FIXED_PROGRAM.sub(here, content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
-def runnable_copy(found: Authored, modules: Path | None, search_path: str, cache: Path) -> Path | None:
-    """None if the skill's own folder will do. `modules` holds its Node packages."""
-    source, scripts = found.folder.path, found.with_programs.items()
+@dataclass(frozen=True)
+class Runnable:
+    """The skill's files as its scripts need them here."""
+
+    folder: SkillFolder
+    mended: dict[str, bytes]
+    modules: Path | None
+    version: str
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.mended or (self.modules and not (self.folder.path / "node_modules").exists()))
+
+    def entries(self) -> Iterator[tuple[str, Path | None]]:
+        """Each file of a copy by name, with the target of one that is a link."""
+        source = self.folder.path
+        for folder in (PurePosixPath(name) for name in ("", *self.folder.folders)):
+            links = {name: source / folder / name for name in GENERATED if (source / folder / name).exists()}
+            if self.modules and (not folder.name or (source / folder / "package.json").exists()):
+                links.setdefault("node_modules", self.modules)
+            yield from ((str(folder / name), target) for name, target in links.items())
+        for name in self.folder.files:
+            # A `.env` stays in its one place.
+            stays = PurePosixPath(name).name.startswith(".") or (source / name).stat().st_size > MAX_FILE_BYTES
+            yield name, source / name if stays and name not in self.mended else None
+
+    def is_code(self, name: str) -> bool:
+        suffix = PurePosixPath(name).suffix
+        return name == self.folder.main or (suffix in _CODE and (bool(suffix) or b"#!" in self.content(name)[0][:5]))
+
+    def content(self, name: str) -> tuple[bytes, int]:
+        """With its mode."""
+        if name in self.mended:
+            return self.mended[name], 0o755
+        return (path := self.folder.path / name).read_bytes(), path.stat().st_mode & 0o755
+
+
+def runnable(found: Authored, modules: Path | None, search_path: str) -> Runnable:
+    """`modules` holds the skill's Node packages."""
+    scripts = found.with_programs.items()
     led = {name: new for name, content in scripts if (new := _with_programs(content, search_path)) != content}
-    found = replace(found, mended=found.mended | led)
     modules = modules if found.names_modules and modules and modules.is_dir() else None
-    if not (found.mended or (modules and not (source / "node_modules").exists())):
-        return None
-    version = hashlib.sha256(ascii((source, stamp(found.folder.watched), modules, led)).encode()).hexdigest()[:12]
-    copy = cache / version / source.name
+    version = ascii((found.folder.path, stamp(found.folder.watched), modules, led))
+    return Runnable(found.folder, found.mended | led, modules, hashlib.sha256(version.encode()).hexdigest()[:12])
+
+
+def shared_copy(files: Runnable, cache: Path) -> Path:
+    """One that no command can change."""
+    copy = cache / files.version / files.folder.path.name
     if not copy.is_dir():
-        _make(found, modules, copy)
+        _make(files, copy)
     os.utime(copy.parent)
     return copy
 
 
-def _make(found: Authored, modules: Path | None, copy: Path) -> None:
-    source, cache = found.folder.path, copy.parents[1]
+def _make(files: Runnable, copy: Path) -> None:
+    cache = copy.parents[1]
     cache.mkdir(parents=True, exist_ok=True)
     for old in cache.iterdir():
         with suppress(OSError):
             if old.stat().st_mtime < time.time() - UNUSED_SECONDS:
                 shutil.rmtree(old)
     with tempfile.TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as scratch:
-        draft = Path(scratch, "version", source.name)
-        for name in ("", *sorted(found.folder.folders)):
+        draft = Path(scratch, "version", copy.name)
+        for name in ("", *files.folder.folders):
             (draft / name).mkdir(parents=True, exist_ok=True)
-            for generated in (one for one in GENERATED if (source / name / one).exists()):
-                (draft / name / generated).symlink_to(source / name / generated)
-            takes_modules = not name or (source / name / "package.json").exists()
-            if modules and takes_modules and not os.path.lexists(draft / name / "node_modules"):
-                (draft / name / "node_modules").symlink_to(modules)
-        for name in found.folder.files:
-            if name in found.mended:
-                (draft / name).write_bytes(found.mended[name])
-                (draft / name).chmod(0o755)
-            elif PurePosixPath(name).name.startswith(".") or (source / name).stat().st_size > MAX_FILE_BYTES:
-                (draft / name).symlink_to(source / name)  # A `.env` stays in its one place.
+        for name, target in files.entries():
+            if target:
+                (draft / name).symlink_to(target)
             else:
-                shutil.copy(source / name, draft / name)
+                content, mode = files.content(name)
+                (draft / name).write_bytes(content)
+                (draft / name).chmod(mode)
         with suppress(OSError):  # Another command was quicker.
             draft.parent.rename(copy.parent)

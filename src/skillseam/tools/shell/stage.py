@@ -18,7 +18,7 @@ from skillseam.packages.manager import Environment
 from skillseam.packages.project import OwnInstallers, is_the_projects, python_of
 from skillseam.packages.usage import Usage, usage_of
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.messages import msg
+from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.bash.exact import ShellLine
@@ -33,13 +33,16 @@ from skillseam.tools.shell import git
 from skillseam.tools.shell.access import is_allowed
 from skillseam.tools.shell.acting import runs_script_of, script_steps, skills_in_view
 from skillseam.tools.shell.approval import Clearance
-from skillseam.tools.shell.authored import authored, runnable_copy
+from skillseam.tools.shell.authored import Authored, authored, runnable, shared_copy
 from skillseam.tools.shell.causes import Scripts
 from skillseam.tools.shell.fixed_paths import Redirects, fixed_path_fault, paths_in, redirects
 from skillseam.tools.shell.lending import Loan
+from skillseam.tools.shell.own_copy import OwnCopy
 from skillseam.tools.shell.paths import with_folder_moved
 from skillseam.tools.shell.wanted_keys import complained_of, key_missing
 
+MAX_NAMED_FILES = 5
+_WRITE_REFUSED = re.compile(r"(?i)read-only file system|permission denied")
 _CONFIG_REFUSED = re.compile(r"could not (?:write|lock) config file|could not set '|unable to write upstream branch")
 _WORK_TREE_KEPT = re.compile(r"failed to delete '[^'\n]*\.git/worktrees/[^'\n]*': Device or resource busy")
 
@@ -65,6 +68,9 @@ class Stage:
     _redirects: Redirects = field(default_factory=Redirects)
     _to_lend: set[str] = field(default_factory=set)
     _loan: Loan = field(default_factory=Loan)
+    _own: OwnCopy | None = None
+    _left_out: OwnCopy | None = None
+    """The one that the command would run from if it held no keys."""
     _drafts: git.ConfigDrafts | None = None
     _hold: Hold = field(init=False)
 
@@ -77,7 +83,7 @@ class Stage:
         self.text, self.variables = self.line.text, dict(self.environment.variables)
         self.variables |= {"SKILL_DIR": skill.path} if skill and skill.path else {}
         self._show_other_skills()
-        self._as_authored()
+        await asyncio.to_thread(self._as_authored)
         if self.clearance.project:
             await asyncio.to_thread(self._as_project, self.clearance.project)
         if not self._wanted:
@@ -115,6 +121,8 @@ class Stage:
         """Gives warnings."""
         warnings = await asyncio.to_thread(self._drafts.keep_harmless) if self._drafts else []
         if ended:
+            warnings += self._of_own_copy()
+            self._own = self._left_out = None
             self._loan.take_back()
             self._hold.release()
             if self._drafts:
@@ -136,6 +144,11 @@ class Stage:
             message = msg("Git has let go of the work tree, but this sandbox keeps the files that link it to git.")
             fix = msg("Go on. The user can delete its folder, and run `git worktree prune`.")
             return ErrorInfo(kind="tool", code="permission_denied", message=message, fix=fix)
+        refused = "\n".join(filter(_WRITE_REFUSED.search, output.splitlines()))
+        if self.clearance.keys and (scripts := self.scripts) and scripts.names and f"{scripts.folder}/" in refused:
+            message = msg("The script writes in its skill's folder, which is read-only to a command that holds keys.")
+            fix = msg("If an option or a variable sets that path, give one in $HOME. If not, tell the skill's author.")
+            return ErrorInfo(kind="skill", code="permission_denied", message=message, fix=fix)
         provided = self._redirects.links if self.report.private_tmp else {}
         lacking = [path for path in self._fixed if not any(map(Path(path).is_relative_to, provided))]
         return fixed_path_fault(output, lacking)
@@ -187,15 +200,46 @@ class Stage:
         used = in_line.union(*(paths.get(script, ()) for script in ran))
         self._redirects = redirects(named, used, skill, root, real_path(self.environment.home))
         self._fixed = {path for path in named | in_line if path in named or path.startswith("/mnt/")}
-        if not (found and ran):
-            return
-        self._to_lend = {name for script in ran for name in found.relative.get(script, ())}
+        if found:
+            self._to_lend = {name for script in ran for name in found.relative.get(script, ())}
+            with suppress(OSError):  # On a full disk, the skill's own folder may still do.
+                if copy := self._copy_for(found, ran):
+                    self.text = with_folder_moved(self.line, found.folder.path, copy)
+                    self.variables["SKILL_DIR"] = str(copy)
+
+    def _copy_for(self, found: Authored, ran: set[str]) -> Path | None:
+        """None if the skill's own folder will do."""
+        source = found.folder.path
+        if not (ran or str(source) in self.line.text or "SKILL_DIR" in self.line.text):
+            return None
         modules = Path(path) if (path := self.variables.get("NODE_PATH")) else None
-        with suppress(OSError):  # On a full disk, the skill's own folder may still do.
-            if copy := runnable_copy(found, modules, self.variables["PATH"], self.cache / "scripts"):
-                self.text = with_folder_moved(self.line, found.folder.path, copy)
-                self.variables["SKILL_DIR"] = str(copy)
-                self._read.append(copy)
+        files = runnable(found, modules, self.variables["PATH"])
+        own = OwnCopy(real_path(self.environment.home), source)
+        # Where the folders around the skill can be read, a script may find its project by going up.
+        is_in_a_project = source.is_relative_to(self.context.workspace.root.resolve()) or is_allowed(
+            self.context, Permission(kind="folder", target=str(source.parent))
+        )
+        if self.clearance.keys:
+            self._left_out = own if ran & found.self_locating else None
+        elif (ran & found.self_locating or own.path.is_dir()) and not (is_in_a_project or os.name == "nt"):
+            with suppress(OSError):
+                own.refresh(files)
+                self._own = own
+                return own.path
+        if not (ran and files.differs):
+            return None
+        self._read.append(copy := shared_copy(files, self.cache / "scripts"))
+        return copy
+
+    def _of_own_copy(self) -> list[str]:
+        if self._own and (names := self._own.written()):
+            said = msg("It wrote {names} in the skill's own lasting folder, {folder}.")
+            advice = msg("If that is a result for the user, copy it to the workspace.")
+            return [joined(" ", (said.format(", ".join(names[:MAX_NAMED_FILES]), self._own.path), advice))]
+        if self._left_out and self._left_out.written():
+            said = msg("This command held keys, so it ran without the data that earlier ones kept in {folder}.")
+            return [said.format(self._left_out.path)]
+        return []
 
     def _as_project(self, project: Project) -> None:
         root = Path(project.root)
