@@ -273,3 +273,13 @@ async def test_another_models_failed_query_is_not_built_on(bench):
     bench.model.model_traits = ModelTraits(small=True, context_tokens=8000)
     events = await bench.turn(bench.runtime().conversation(chat.id), "Rows?", *["SELECT COUNT(*) FROM t;"] * 2)
     assert events[-1].text.startswith("**6**")
+
+
+async def test_an_attached_table_is_read_ahead_as_its_question_will_begin(bench):
+    bench.model.model_traits, read = ModelTraits(small=True, context_tokens=8000), []
+    bench.model.warm = lambda model, openings: read.extend(openings)
+    runtime, file = bench.runtime(), bench.file("a.csv", TICKETS)
+    await runtime.turns.warm((chat := runtime.conversation()).spec, file)
+    await bench.turn(chat, "How many are Bo's?", *["SELECT COUNT(*) FROM t;"] * 2, attachments=[file])
+    *opening, asked = bench.model.requests[0].messages
+    assert read[-1][:-1] == opening and asked.text.startswith(read[-1][-1].text + "How many")

@@ -74,8 +74,8 @@ class Guide:
         """None leaves this step to the model."""
         return None
 
-    def openings(self) -> list[list[Message]]:
-        """How its asides begin, for a service that can read them ahead."""
+    async def openings(self, context: CallContext) -> list[list[Message]]:
+        """How its asides will begin, for a service that can read ahead. The context has the coming message's files."""
         return []
 
     async def cue(self, context: CallContext, turn: Turn, stop: ErrorInfo | None) -> Cue:

@@ -93,7 +93,7 @@ class ChatShell:
 
     async def _read(self, reader: PromptSession[str] | None) -> str:
         if reader:
-            await self._runtime.turns.steps.warm(self._chat.scope, self._chat.model)
+            await self._runtime.turns.warm(self._chat.spec, self._files[-1] if self._files else None)
             self._completer.skills = await self._runtime.seams.get_skill_catalog(self._chat.scope)
             return await reader.prompt_async("read-only> " if self._chat.spec.read_only else "> ")
         if line := await self._next_piped_line():

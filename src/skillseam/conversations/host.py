@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from skillseam.chat.journal import Journal
 from skillseam.conversations.checks import missing
@@ -62,8 +63,11 @@ class Host:
     async def warm(self, user: str, agent: str | None, model: str | None) -> None:
         """Only a model that the user may choose, and only where the turns run."""
         spec = await self.stores.run(self._checked, ConversationSpec(user, "new", agent, model=model))
+        await self.warm_for(spec)
+
+    async def warm_for(self, spec: ConversationSpec, file: Path | None = None) -> None:
         if not self.rules.settings.temporal_address:
-            await self.turns.steps.warm(self.turns.scope_of(spec), self.turns.model_of(spec))
+            await self.turns.warm(spec, file)
 
     def open(self, user: str, conversation_id: str) -> Conversation:
         """Another user's is as unknown as one that never was."""

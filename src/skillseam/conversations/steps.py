@@ -38,12 +38,12 @@ class Steps:
     guide_for: Callable[[ModelTraits], Guide]
     learned_traits: dict[str, ModelTraits] = field(default_factory=dict)
 
-    async def warm(self, scope: str, model: str) -> None:
-        """A message is being typed, so a model that runs here may as well get ready. It returns at once."""
+    async def warm(self, scope: str, model: str, context: CallContext | None = None) -> None:
+        """A message is being typed, so a model that runs here may as well get ready. It does not wait for that."""
         with suppress(SkillseamError):  # The message itself is told what is wrong.
             llm = self.seams.get_llm_service(scope, model)
             if warm := getattr(llm, "warm", None):
-                warm(model, self.guide_for(await llm.traits(model)).openings())
+                warm(model, await self.guide_for(await llm.traits(model)).openings(context or CallContext()))
 
     async def take(
         self,

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from filelock import Timeout
@@ -25,13 +26,16 @@ from skillseam.conversations.steps import Approving, Steps
 from skillseam.conversations.subagents import Family, Subagents
 from skillseam.conversations.upkeep import after_deletion, before_turn
 from skillseam.observing.turns import observed_turn
+from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import ErrorInfo, SkillseamError, full_disk
 from skillseam.protocol.events import Cancelled, Delta, Ending, Event, Failed, Notice, User
 from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.text import well_formed
 from skillseam.readers.tables.cache import sweep
+from skillseam.seams.context import CallContext
 from skillseam.seams.ports import PassingGrants, Ranker
+from skillseam.seams.workspace import real_path
 from skillseam.settings import Settings
 from skillseam.settings.models import check_on_offer
 from skillseam.store.audit import actor
@@ -104,6 +108,16 @@ class Turns:
         self.check_model(spec)
         if spec.workspace:
             self._stores.checked_folder(spec.workspace)
+
+    async def warm(self, spec: ConversationSpec, file: Path | None = None) -> None:
+        """For a message that is being typed. Its `file` is read where it lies."""
+        scope, context = self.scope_of(spec), None
+        if file and (path := real_path(file)).is_file():
+            workspace = replace(self._stores.workspace_of(spec), root=path.parent, read_only=True)
+            coming = Attachment(id="coming", name=path.name, media_type="", size=path.stat().st_size, path=str(path))
+            tools = self._seams.freeze_tools(scope, spec.owner)
+            context = CallContext(scope, spec.owner, workspace=workspace, attachments=[coming], tools=tools)
+        await self.steps.warm(scope, self.model_of(spec), context)
 
     async def open_turn(self, spec: ConversationSpec) -> Turn | None:
         return Turn.open_in((await self._stores.transcript(spec).read())[0])

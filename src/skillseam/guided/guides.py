@@ -15,7 +15,6 @@ from skillseam.guided import documents, own_steps
 from skillseam.guided.offers import browser, http, skills
 from skillseam.guided.offers.choosing import tools_for
 from skillseam.guided.offers.situation import SKILL_DESCRIPTION, shortlisted
-from skillseam.guided.tables import asking
 from skillseam.guided.wording import checked, figures_in, how_to_answer
 from skillseam.protocol.attachment import Attachment
 from skillseam.protocol.errors import ErrorInfo
@@ -81,8 +80,8 @@ class SmallGuide(ReadingGuide):
     async def step(self, context: CallContext, turn: Turn, ask: Aside) -> Step | None:
         return await own_steps.next_step(context, turn, ask)
 
-    def openings(self) -> list[list[Message]]:
-        return [asking.OPENING, documents.SORTING]
+    async def openings(self, context: CallContext) -> list[list[Message]]:
+        return await own_steps.openings(context)
 
     async def cue(self, context: CallContext, turn: Turn, stop: ErrorInfo | None) -> Cue:
         tools, must_call = await tools_for(context, turn) if self.traits.tools else ([], False)

@@ -4,15 +4,27 @@ from skillseam.chat.guide import Aside, Step
 from skillseam.chat.turn import Call, Turn
 from skillseam.guided import documents
 from skillseam.guided.offers.workspace import is_document, names_pages
+from skillseam.guided.tables import asking
 from skillseam.guided.tables import steps as tables
+from skillseam.guided.tables.schema import created, tables_in
 from skillseam.guided.wording import saying
 from skillseam.protocol.messages import msg
+from skillseam.protocol.model import Message
 from skillseam.readers.tables.model import PACKED_SUFFIXES, TABLE_SUFFIXES
 from skillseam.seams.context import CallContext
 
 FILES_ASKED = 3
+AHEAD_BYTES = 2_000_000
+"""A larger file takes too long to open before it is asked about."""
 _TABLE_SUFFIXES = (*TABLE_SUFFIXES, *PACKED_SUFFIXES, ".json")
 _READERS = ("table_query", "table_profile", "document_read")
+
+
+async def openings(context: CallContext) -> list[list[Message]]:
+    """Reading a table's columns takes such a model longer than writing a query, and it can be done first."""
+    sheets = [file for file in context.attachments if file.suffix in _TABLE_SUFFIXES and file.size < AHEAD_BYTES]
+    found = await tables_in(context, sheets[-1].name, "") if sheets else []
+    return [asking.OPENING, documents.SORTING, *(asking.request(created(one, ""), None, "") for one in found[:1])]
 
 
 async def next_step(context: CallContext, turn: Turn, ask: Aside) -> Step | None:

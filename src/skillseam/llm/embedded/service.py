@@ -68,12 +68,15 @@ class _Engine:
     has_read: list[Sequence[Message]] = field(default_factory=list)
 
     async def read_ahead(self, model: str, openings: Sequence[Sequence[Message]]) -> None:
+        """One that ends with the user's words is a single message's, which the next may push out of the cache."""
         with suppress(SkillseamError):
             for opening in (one for one in openings if one not in self.has_read):
-                request = ModelRequest(model, [*opening, Message("user", "?")])
+                is_lasting = opening[-1].role != "user"
+                request = ModelRequest(model, _as_text([*opening, Message("user", "?")] if is_lasting else opening))
                 async for _ in self.client.stream(request, _GENERATION | {"max_tokens": 1}):
                     pass
-                self.has_read.append(opening)
+                if is_lasting:
+                    self.has_read.append(opening)
 
     async def stop(self) -> None:
         await self.child.stop()
@@ -90,6 +93,7 @@ class EmbeddedService:
         self._settings = settings
         self._engines: dict[str, _Engine] = {}
         self._starting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._openings: dict[str, Sequence[Sequence[Message]]] = {}
         self._loading: list[asyncio.Task[None]] = []
         self._reading_ahead: list[asyncio.Task[None]] = []
 
@@ -111,14 +115,20 @@ class EmbeddedService:
 
     def warm(self, model: str, openings: Sequence[Sequence[Message]]) -> None:
         """Have the engine start, and read how requests will begin, until one comes. It never downloads."""
-        if all(task.done() for task in (*self._loading, *self._reading_ahead)) and is_downloaded(model):
-            self._loading = [asyncio.create_task(self._load(model, openings))]
+        self._openings[model] = openings
+        if all(task.done() for task in self._loading) and is_downloaded(model):
+            self._loading = [asyncio.create_task(self._load(model))]
 
-    async def _load(self, model: str, openings: Sequence[Sequence[Message]]) -> None:
+    async def _load(self, model: str) -> None:
         with suppress(SkillseamError):  # The first request says what is wrong.
             async for _ in self._started(model):
                 pass
-            self._reading_ahead = [asyncio.create_task(self._engines[model].read_ahead(model, openings))]
+            if all(task.done() for task in self._reading_ahead):
+                self._reading_ahead = [asyncio.create_task(self._read_ahead(model))]
+
+    async def _read_ahead(self, model: str) -> None:
+        while openings := self._openings.pop(model, ()):  # A file may be attached meanwhile.
+            await self._engines[model].read_ahead(model, openings)
 
     async def _started(self, model: str) -> Chunks:
         async with self._starting[model]:
@@ -134,6 +144,7 @@ class EmbeddedService:
             async for step in steps:
                 yield step
         engine = self._engines[request.model]
+        self._openings.pop(request.model, None)
         await stop(self._reading_ahead)  # What it has read so far stays read.
         traits, native = await self.traits(request.model), await self.calls_tools(request.model)
         try:
@@ -205,11 +216,14 @@ def _own_window(header: Header) -> int:
     return min(header.window or CONTEXT_TOKENS, max(fitting, CONTEXT_TOKENS))
 
 
+def _as_text(messages: Sequence[Message]) -> list[Message]:
+    """The engine reads `<|im_end|>` in a file's text as the end of a message, unless something splits it."""
+    return [replace(one, text=_CONTROL_TOKEN.sub("<\u200b", one.text), pictures=()) for one in messages]
+
+
 def _generate(client: ModelClient, request: ModelRequest, traits: ModelTraits, native: bool) -> Chunks:
     sent = request if native and request.tools else constrained.plain_request(request)
-    # The engine reads `<|im_end|>` in a file's text as the end of a message, unless something splits it.
-    messages = [replace(one, text=_CONTROL_TOKEN.sub("<\u200b", one.text), pictures=()) for one in sent.messages]
-    sent = replace(sent, messages=messages)
+    sent = replace(sent, messages=_as_text(sent.messages))
     # A larger model thinks and samples as its file says.
     extra: JsonObject = _GENERATION | {"max_tokens": SMALL_REPLY_TOKENS} if traits.small else {"cache_prompt": True}
     if request.grammar:

@@ -5,7 +5,7 @@ from pathlib import Path as FilePath
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Path, Query, Request
+from fastapi import APIRouter, BackgroundTasks, Header, Path, Query, Request
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from skillseam.protocol.attachment import Artifact, Attachment, ConversationFile, media_type_of
 from skillseam.protocol.errors import SkillseamError, reason_of
 from skillseam.protocol.messages import msg
-from skillseam.server.dependencies import MAX_SEQ, OwnConversation, OwnFiles
+from skillseam.server.dependencies import MAX_SEQ, OwnConversation, OwnFiles, TheHost
 from skillseam.store.attachments import MAX_BYTES
 from skillseam.store.folders import open_real
 
@@ -37,7 +37,9 @@ router = APIRouter(prefix="/api/conversations/{id}", tags=["files"])
 )
 async def upload_attachment(
     request: Request,
-    files: OwnFiles,
+    host: TheHost,
+    conversation: OwnConversation,
+    afterwards: BackgroundTasks,
     name: Annotated[str, Query(min_length=1, max_length=1024)],
     content_length: Annotated[int | None, Header(include_in_schema=False)] = None,
 ) -> Attachment:
@@ -46,10 +48,12 @@ async def upload_attachment(
         fix = msg("Send the file's own bytes, as `curl --data-binary @FILE` does.")
         raise SkillseamError("attachment", "invalid_input", msg("The upload is a form, and not a file."), fix)
     try:
-        return await files.upload(name, request.stream(), content_length)
+        upload = await host.files_of(conversation).upload(name, request.stream(), content_length)
     except ClientDisconnect:
         message = msg("The upload broke off.")
         raise SkillseamError("attachment", "invalid_input", message, msg("Attach the file again.")) from None
+    afterwards.add_task(host.warm_for, conversation.spec, FilePath(upload.path))
+    return upload
 
 
 @router.delete("/attachments/{uploadId}", status_code=204)
