@@ -82,6 +82,7 @@ async def test_the_environment_follows_the_skills_needs_and_keeps_additions(benc
     assert bench.missing(after) == ["pypi:alpha>=2"]
     assert await bench.output(after, VERSION) == "2.0"
     assert await bench.output(after, "pip freeze 2>/dev/null") == "alpha==2.0\nextra==1.0"
+    assert await bench.output(after, "uv venv -q; pip freeze 2>/dev/null") == "alpha==2.0\nextra==1.0"
     assert len(list(bench.state.glob("cache/environments/*/*/pypi-*/"))) == 2
 
     shutil.rmtree(bench.state / "cache")

@@ -19,12 +19,11 @@ from skillseam.packages.ecosystems.pypi_registry import python_registry
 from skillseam.packages.inside import chart_fonts
 from skillseam.packages.inside.dialect import Installed, Package
 from skillseam.packages.inside.manifests import Read, read_text, sources_in
-from skillseam.packages.inside.pypi import UV_NOTE, PypiDialect, canonical_name, site_packages
+from skillseam.packages.inside.pypi import SITE_VARIABLE, UV_NOTE, PypiDialect, canonical_name, site_packages
 from skillseam.packages.registries import Registry
 from skillseam.protocol.capability import Need
 from skillseam.protocol.messages import msg
 
-_SITE_VARIABLE = "SKILL_SITE_PACKAGES"
 BENEATH_VARIABLE = "SKILL_GENERAL_PACKAGES"
 _MISSING = re.compile(
     r"No module named '?([\w.]+)(?![\w.]|'?; '[\w.]+' is not a package|; '[\w.]+' is a package)"
@@ -43,7 +42,7 @@ _STARTUP = f"""\
 import os, site, sys, skill_chart_fonts
 skill_chart_fonts.install()
 own = os.path.join("lib", "python%d.%d" % sys.version_info[:2], "site-packages")
-packages = os.environ.get({_SITE_VARIABLE!r}, "")
+packages = os.environ.get({SITE_VARIABLE!r}, "")
 if packages.endswith(own) or os.name == "nt":
     sys.path.insert(0, os.path.join(os.path.dirname(__file__), "stand-ins"))
     if packages not in sys.path:
@@ -127,7 +126,7 @@ class Pypi(PypiDialect, Ecosystem):
         make_virtual_environment(folder)
 
     def variables(self, build: Path, toolkit: Path) -> dict[str, str]:
-        return {"PYTHONPATH": str(toolkit / "startup"), _SITE_VARIABLE: str(site_packages(build))}
+        return {"PYTHONPATH": str(toolkit / "startup"), SITE_VARIABLE: str(site_packages(build))}
 
     def invocation(self, program: str, arguments: list[str]) -> Invocation | None:
         if not re.fullmatch(r"python[\d.]*", program):

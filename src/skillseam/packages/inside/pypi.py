@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 UV_NOTE = "uv-path"
 """The toolkit's file that says where the real uv is."""
+SITE_VARIABLE = "SKILL_SITE_PACKAGES"
 _OPTIONS = """
 -r|--requirement|--with-requirements|--requirements -e|--with-editable|--editable -w|--with --spec|--from -c
 --constraint --constraints -t --target --prefix --root --src -i --index-url --extra-index-url --index --default-index -f
@@ -98,6 +99,9 @@ class PypiDialect(Dialect):
         if program in ("uv", "uvx"):
             become(uv, *(["tool", "run"] if program == "uvx" else []), *arguments)
         if arguments and arguments[0] in _INSPECTIONS:
+            # uv would look at a `.venv` in the working folder, which holds none of the skill's packages.
+            if site := os.environ.get(SITE_VARIABLE):
+                os.environ["UV_PYTHON"] = str(Path(site).parents[2])
             become(uv, "pip", *arguments)
         if arguments in (["--version"], ["-V"]):
             print(f"{program} (skillseam's stand-in, python {sys.version_info.major}.{sys.version_info.minor})")
