@@ -199,3 +199,14 @@ async def test_a_skill_inside_a_project_still_finds_that_by_going_up(bench):
     bench.bind({"name.txt": "tides"})
     bench.skill(files={"scripts/run.py": script}, parent=bench.root / ".claude/skills")
     assert await bench.stdout("python3 scripts/run.py") == "tides\n"
+
+
+@BOTH
+async def test_a_skills_script_keeps_files_in_tmp_and_its_text_stays_as_written(bench):
+    files = {
+        "scripts/a.py": "open('/tmp/tides.txt', 'w').write('see /tmp/a\\n')\nprint(__file__[-4:], '/tmp/b')",
+        "scripts/b.sh": "cat /tmp/tides.txt > /tmp/copy.txt\ngrep -c /tmp/a /tmp/copy.txt",
+    }
+    bench.skill(files=files)
+    assert await bench.stdout("python3 scripts/a.py && bash scripts/b.sh") == "a.py /tmp/b\n1\n"
+    assert await bench.stdout("cat /tmp/copy.txt") == "see /tmp/a\n"

@@ -20,6 +20,7 @@ from skillseam.seams.workspace import OWN_FOLDERS
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import SkillFolder, list_folder, stamp
 from skillseam.tools.shell.fixed_paths import paths_in
+from skillseam.tools.shell.tmp_paths import tmp_paths_in, tmp_paths_in_code
 
 MAX_FILE_BYTES = 2**20
 MAX_BYTES_READ = 4 * 2**20
@@ -53,6 +54,8 @@ class Authored:
     """By file, the paths that it fixes."""
     with_programs: dict[str, bytes] = field(default_factory=dict)
     """Scripts that name a program by its path."""
+    with_tmp: dict[str, bytes] = field(default_factory=dict)
+    """Scripts that keep files in /tmp."""
     self_locating: set[str] = field(default_factory=set)
     """Scripts that work out where they lie, and so may keep data there."""
 
@@ -84,13 +87,15 @@ def _read(path: str, version: str) -> Authored | None:
             found.mended[name] = mended
         if FIXED_PROGRAM.search(text, text.find("\n") if text.startswith("#!") else 0):
             found.with_programs[name] = mended
+        if _tmp_places(name, mended):
+            found.with_tmp[name] = mended
         if _OWN_PLACE.search(text):
             found.self_locating.add(name)
         found.names_modules |= bool(re.search(r"""[/'"]node_modules\b""", text))
         pattern = _UNANCHORED_IN_SHELL if _is_shell(name, content) else _UNANCHORED
         if files := {file for start in set(pattern.findall(text)) - {""} for file in _files_at(start, found.folder)}:
             found.relative[name] = files
-    needs_a_copy = found.mended or found.names_modules or found.with_programs or found.self_locating
+    needs_a_copy = found.mended or found.names_modules or found.with_programs or found.with_tmp or found.self_locating
     return found if needs_a_copy or found.relative or any(found.paths.values()) else None
 
 
@@ -116,6 +121,18 @@ def _mended(name: str, content: bytes) -> bytes:
 def _files_at(start: str, folder: SkillFolder) -> list[str]:
     """The file of that name, or all that a path which begins so may turn out to be."""
     return [start] if start in folder.files else [name for name in folder.files if name.startswith(start)]
+
+
+def _tmp_places(name: str, content: bytes) -> list[int]:
+    if b"/tmp" not in content:
+        return []
+    return sorted(set(tmp_paths_in(content) if _is_shell(name, content) else tmp_paths_in_code(content)))
+
+
+def _with_tmp(name: str, content: bytes, tmp: Path) -> bytes:
+    for start in reversed(_tmp_places(name, content)):
+        content = content[:start] + os.fsencode(tmp) + content[start + len("/tmp") :]
+    return content
 
 
 def _with_programs(content: bytes, search_path: str) -> bytes:
@@ -164,10 +181,11 @@ class Runnable:
         return (path := self.folder.path / name).read_bytes(), path.stat().st_mode & 0o755
 
 
-def runnable(found: Authored, modules: Path | None, search_path: str) -> Runnable:
-    """`modules` holds the skill's Node packages."""
+def runnable(found: Authored, modules: Path | None, search_path: str, tmp: Path | None = None) -> Runnable:
+    """`modules` holds the skill's Node packages, and `tmp` is to stand for /tmp."""
     scripts = found.with_programs.items()
     led = {name: new for name, content in scripts if (new := _with_programs(content, search_path)) != content}
+    led |= {name: _with_tmp(name, led.get(name, content), tmp) for name, content in found.with_tmp.items() if tmp}
     modules = modules if found.names_modules and modules and modules.is_dir() else None
     version = ascii((found.folder.path, stamp(found.folder.watched), modules, led))
     return Runnable(found.folder, found.mended | led, modules, hashlib.sha256(version.encode()).hexdigest()[:12])

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -213,15 +214,18 @@ class Stage:
         if not (ran or str(source) in self.line.text or "SKILL_DIR" in self.line.text):
             return None
         modules = Path(path) if (path := self.variables.get("NODE_PATH")) else None
-        files = runnable(found, modules, self.variables["PATH"])
         own = OwnCopy(real_path(self.environment.home), source)
+        # The lasting copy serves every conversation, so it cannot name this one's /tmp.
+        tmp = self._tmp_by_name() if ran & found.with_tmp.keys() and not own.written() else None
         # Where the folders around the skill can be read, a script may find its project by going up.
         is_in_a_project = source.is_relative_to(self.context.workspace.root.resolve()) or is_allowed(
             self.context, Permission(kind="folder", target=str(source.parent))
         )
+        keeps_data = ran & found.self_locating or own.path.is_dir()
+        files = runnable(found, modules, self.variables["PATH"], tmp)
         if self.clearance.keys:
             self._left_out = own if ran & found.self_locating else None
-        elif (ran & found.self_locating or own.path.is_dir()) and not (is_in_a_project or os.name == "nt"):
+        elif keeps_data and not (tmp or is_in_a_project or os.name == "nt"):
             with suppress(OSError):
                 own.refresh(files)
                 self._own = own
@@ -230,6 +234,13 @@ class Stage:
             return None
         self._read.append(copy := shared_copy(files, self.cache / "scripts"))
         return copy
+
+    def _tmp_by_name(self) -> Path | None:
+        """What a script must write for /tmp, if the sandbox cannot mount that. It may leave the path unquoted."""
+        tmp = real_path(self.context.workspace.tmp)
+        if self.report.private_tmp or not self.report.enforced:
+            return None
+        return tmp if shlex.quote(str(tmp)) == str(tmp) else None
 
     def _of_own_copy(self) -> list[str]:
         if self._own and (names := self._own.written()):

@@ -58,6 +58,11 @@ def tmp_paths_in(source: bytes, depth: int = 0) -> Iterator[int]:
         yield from (start + at for at in tmp_paths_in(source[start : script.end_byte - quote], depth + 1))
 
 
+def tmp_paths_in_code(source: bytes) -> Iterator[int]:
+    """Likewise for a program in another language than the shell's."""
+    return (found.start() for found in _TMP.finditer(source) if _is_path_in_code(source, found.start()))
+
+
 def _word_at(root: Node, at: int) -> Node | None:
     node = root.descendant_for_byte_range(at, at + 1)
     while node and node.parent and node.parent.type in ("string", "concatenation", "command_name", "heredoc_body"):
