@@ -280,3 +280,8 @@ async def test_an_approved_chain_of_commands_approves_none_of_its_parts(bench):
 
 def test_a_word_that_bash_takes_for_a_command_is_no_assignment():
     assert [parse_line(f"{name}=a show", Path("/"), {}).plain for name in ("A_1", "8")] == [True, False]
+
+
+def test_a_word_that_bash_takes_for_an_assignment_is_no_command():
+    lines = [parse_line(f"A=1{gap}B=2 show", Path("/"), {}) for gap in (" ", " \\\n", "\\\n ")]
+    assert [line.steps[0].words[0].value for line in lines if line.plain] == ["show", "show"]

@@ -23,6 +23,7 @@ MAX_PLAIN_STEPS = 50
 _JOINERS = frozenset({"program", "list", "pipeline", "redirected_statement", "command", "file_redirect", "comment"})
 # Between two words the parser passes over more than bash does, such as a carriage return.
 _GAP = re.compile(rb"|(?:\\\n)*+[ \t\n](?:[ \t\n]|\\\n)*+")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[.*\])?\+?=")
 _QUOTING = ("string", "heredoc_body")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 
@@ -94,6 +95,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
             line.steps.append(step := _command(node, here, known))
             line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
             line.plain &= all(name.isascii() and name.isidentifier() for name in step.assigned)  # `8=a` is a command.
+            line.plain &= not (step.words and _ASSIGNMENT.match(step.words[0].text))  # Missed after a joined line.
             # The parser splits a few words that bash does not, such as `$A\b`, and joins a few lines.
             gaps = (source[one.span[1] : other.span[0]] for one, other in pairwise(step.words))
             line.plain &= all(gap and b"\n" not in gap.replace(b"\\\n", b"") for gap in gaps)
