@@ -210,3 +210,22 @@ async def test_a_skills_script_keeps_files_in_tmp_and_its_text_stays_as_written(
     bench.skill(files=files)
     assert await bench.stdout("python3 scripts/a.py && bash scripts/b.sh") == "a.py /tmp/b\n1\n"
     assert await bench.stdout("cat /tmp/copy.txt") == "see /tmp/a\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cd {baseDir} && python3 -m venv .venv && .venv/bin/python scripts/run.py",
+        "cd {baseDir} && uv venv && source .venv/bin/activate && python scripts/run.py",
+        "python3 -m venv {baseDir}/venv; {baseDir}/venv/bin/python3 {baseDir}/scripts/run.py",
+    ],
+)
+async def test_a_virtual_environment_in_the_skills_folder_is_the_skills_environment(bench, line):
+    bench.skill(files={"scripts/run.py": "import sys\nprint(sys.prefix)"})
+    assert await bench.stdout(line) == await bench.stdout("python3 scripts/run.py")
+
+
+async def test_a_set_up_step_can_write_the_settings_that_a_script_reads_beside_itself(bench):
+    bench.skill(files={"run.sh": 'cat "$(dirname "$0")/config.json"', "config.example.json": "{}"})
+    await bench.stdout("cd {baseDir} && cp config.example.json config.json")
+    assert await bench.stdout("bash {baseDir}/run.sh") == "{}"

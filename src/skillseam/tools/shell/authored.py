@@ -56,8 +56,8 @@ class Authored:
     """Scripts that name a program by its path."""
     with_tmp: dict[str, bytes] = field(default_factory=dict)
     """Scripts that keep files in /tmp."""
-    self_locating: set[str] = field(default_factory=set)
-    """Scripts that work out where they lie, and so may keep data there."""
+    locates_itself: bool = False
+    """A script works out where it lies, and so may keep data there."""
 
 
 def authored(skill: Capability | None) -> Authored | None:
@@ -89,13 +89,12 @@ def _read(path: str, version: str) -> Authored | None:
             found.with_programs[name] = mended
         if _tmp_places(name, mended):
             found.with_tmp[name] = mended
-        if _OWN_PLACE.search(text):
-            found.self_locating.add(name)
+        found.locates_itself |= bool(_OWN_PLACE.search(text))
         found.names_modules |= bool(re.search(r"""[/'"]node_modules\b""", text))
         pattern = _UNANCHORED_IN_SHELL if _is_shell(name, content) else _UNANCHORED
         if files := {file for start in set(pattern.findall(text)) - {""} for file in _files_at(start, found.folder)}:
             found.relative[name] = files
-    needs_a_copy = found.mended or found.names_modules or found.with_programs or found.with_tmp or found.self_locating
+    needs_a_copy = found.mended or found.names_modules or found.with_programs or found.with_tmp or found.locates_itself
     return found if needs_a_copy or found.relative or any(found.paths.values()) else None
 
 

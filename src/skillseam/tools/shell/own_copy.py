@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from skillseam.skills.discovery import GENERATED
 from skillseam.store.folders import Entry, Listing, pinned, scan
 from skillseam.tools.shell.authored import Runnable
 
@@ -48,7 +49,8 @@ class OwnCopy:
     def written(self) -> list[str]:
         """The files that commands have written since `refresh`, or without it, ever."""
         files = ((name, entry) for name, entry in self._listing().items() if stat.S_ISREG(entry.mode))
-        return sorted(name for name, entry in files if entry.modified != _UNWRITTEN and entry != self._before.get(name))
+        names = (name for name, entry in files if entry.modified != _UNWRITTEN and entry != self._before.get(name))
+        return sorted(name for name in names if GENERATED.isdisjoint(Path(name).parts))
 
     def _listing(self) -> Listing:
         with suppress(OSError), pinned(self.path.parent) as folder:

@@ -21,6 +21,8 @@ _READERS = frozenset({"cat", "head", "tail", "ls", "wc", "cd", "cp", "source", "
 _WRITERS = frozenset({"echo", "printf", "mkdir", "touch", "tee", "rm", "rmdir", "mv", "ln", "git", "test", "["})
 _OUTPUT_OPTION = re.compile(r"-o|-O|--(out|dest|save|target).*")
 _RUNNABLE = re.compile(r"[ugoa]*\+r?x|0?7[0-7]{2}")
+_MAKES_A_VENV = re.compile(r"(?:python[\d.]* -m|uv) venv(?P<named> (?:'[^']+'|[^\s-]\S*))?")
+_IN_A_VENV = re.compile(r"(?:^|/)\.?v?env/bin/([\w.-]+)$")
 _INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby"}
 
 _Edit = tuple[tuple[int, int], str]
@@ -49,6 +51,8 @@ def with_skill_paths(command: str, skill: Capability | None, cwd: Path, *, liter
         line = read_line(resolved, skill, cwd)
     if not literal and (unsplit := list(_quoted_variables(line, skill.path))):
         line = read_line(_edited(line.text, unsplit), skill, cwd)
+    if unmade := list(_own_virtual_environment(line, Path(skill.path))):
+        line = read_line(_edited(line.text, unmade), skill, cwd)
     edits: list[_Edit] = []
     made = {word.value for word in line.redirects}
     for step in filter(lambda step: step.words, line.steps):
@@ -138,6 +142,25 @@ def _quoted_variables(line: ShellLine, folder: str) -> Iterator[_Edit]:
     """Instructions write $SKILL_DIR bare, and bash would split a folder such as `Application Support` in two."""
     if re.search(r"[\s*?\[]", folder):
         yield from ((span, '"$SKILL_DIR"') for name, span in line.unquoted if name == "SKILL_DIR")
+
+
+def _own_virtual_environment(line: ShellLine, folder: Path) -> Iterator[_Edit]:
+    """Instructions often make one in the skill's folder. The skill's environment stands for it."""
+
+    def is_unmade(step: ExactCommand, name: str | None) -> bool:
+        path = Path(os.path.normpath(step.cwd / name)) if step.cwd and name else folder
+        return path.is_relative_to(folder) and not os.path.lexists(path)
+
+    for step in filter(lambda step: step.words, line.steps):
+        words = [word.value or "" for word in step.words]
+        whole = step.words[0].span[0], step.words[-1].span[1]
+        if made := _MAKES_A_VENV.fullmatch(shlex.join(words)):
+            if is_unmade(step, words[-1] if made["named"] else ".venv"):
+                yield whole, "true"
+        elif words[0] in ("source", ".") and words[-1].endswith("/bin/activate") and is_unmade(step, words[-1]):
+            yield whole, "true"
+        elif (program := _IN_A_VENV.search(words[0])) and is_unmade(step, words[0]):
+            yield step.words[0].span, program[1]
 
 
 def _bundled_files(step: ExactCommand, made: set[str | None], folder: Path, literal: bool) -> Iterator[_Edit]:

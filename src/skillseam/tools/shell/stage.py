@@ -221,11 +221,10 @@ class Stage:
         is_in_a_project = source.is_relative_to(self.context.workspace.root.resolve()) or is_allowed(
             self.context, Permission(kind="folder", target=str(source.parent))
         )
-        keeps_data = ran & found.self_locating or own.path.is_dir()
         files = runnable(found, modules, self.variables["PATH"], tmp)
         if self.clearance.keys:
-            self._left_out = own if ran & found.self_locating else None
-        elif keeps_data and not (tmp or is_in_a_project or os.name == "nt"):
+            self._left_out = own if ran else None
+        elif found.locates_itself and not (tmp or is_in_a_project or os.name == "nt"):
             with suppress(OSError):
                 own.refresh(files)
                 self._own = own
@@ -244,7 +243,7 @@ class Stage:
 
     def _of_own_copy(self) -> list[str]:
         if self._own and (names := self._own.written()):
-            said = msg("It wrote {names} in the skill's own lasting folder, {folder}.")
+            said = msg("It wrote {names} in {folder}, a lasting copy of the skill. The installed skill is unchanged.")
             advice = msg("If that is a result for the user, copy it to the workspace.")
             return [joined(" ", (said.format(", ".join(names[:MAX_NAMED_FILES]), self._own.path), advice))]
         if self._left_out and self._left_out.written():
