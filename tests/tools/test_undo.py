@@ -432,3 +432,13 @@ async def test_a_journal_of_the_first_release_still_undoes(bench):
         journal.executemany("insert into changes values (?, ?, ?, ?, ?, ?, 0)", rows)
     assert [undo(bench).turn for _ in range(2)] == [5, 1] and not path.exists()
     assert tree(bench.root) == dict.fromkeys(("edited", "gone"), (33188, b"old"))
+
+
+async def test_a_repository_is_reported_as_removed_only_when_it_is_gone(bench):
+    bench.bind({"a": "1"})
+    await bench.stdout(f"git init -q . && {COMMIT} first")
+    bench.vary(turn=2)
+    await bench.stdout(f"echo 2 > b; {COMMIT} second")
+    commit, start = undo(bench), undo(bench)
+    assert (commit.restored, commit.removed) == ((".git/",), ("b",))
+    assert (start.restored, start.removed) == ((), (".git/",)) and not (bench.root / ".git").exists()

@@ -95,11 +95,14 @@ class _Undo:
                 late |= {change.name} if change.before and self._recorded[change.name].late else set()
             skipped |= {_shown(name): why for name, why in self._skipped.items()}
         done = [change for change in net.values() if not same(change.before, change.after)]
+        gone = {change.name for change in done if not change.after}
+        # A repository that only loses a commit's objects is put back as it was, and is not removed.
+        removed = {name for name in gone if (git := repository_of(name)) is None or f"{git}/HEAD" in gone}
         return UndoReport(
             turn=self._step.turn,
             redo=self._step.undone,
-            restored=_names(change for change in done if change.after),
-            removed=_names(change for change in done if not change.after),
+            restored=_names(change for change in done if change.name not in removed),
+            removed=_names(change for change in done if change.name in removed),
             skipped=dict(sorted(skipped.items())),
             changed_since=tuple(sorted(name for name, why in skipped.items() if why in (_CHANGED_SINCE, _MAY_BE_ALL))),
             between_calls=_names(change for change in net.values() if change.name in late),
