@@ -28,6 +28,7 @@ from skillseam.tools.changes.report import artifact_at
 from skillseam.tools.changes.scan import content_at
 from skillseam.tools.changes.tracking import run_to_end, track_changes
 from skillseam.tools.files import reading
+from skillseam.tools.files.outside import NamedFolders
 from skillseam.tools.files.text import decode_file, edited
 from skillseam.tools.masking import masker_for
 
@@ -168,5 +169,6 @@ def _check_size(name: str, size: int) -> None:
 
 
 def plugin(resources: Resources) -> None:
-    service = FileToolService(resources.use(secrets_token), resources.use(settings_token).home)
-    resources.use(seam_integration_token).register_tool_service(GLOBAL, service)
+    seams, state = resources.use(seam_integration_token), resources.use(settings_token).home
+    seams.register_tool_service(GLOBAL, FileToolService(resources.use(secrets_token), state))
+    seams.wrappers.register(GLOBAL, NamedFolders(state))
