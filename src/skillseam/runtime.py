@@ -160,7 +160,11 @@ class Runtime:
 
     def schedules(self, *, user: str = DEFAULT_USER) -> Schedules:
         """The user's messages that are sent at set times."""
-        return Schedules(self.book_of(user), self.host, self._own_conversation)
+
+        async def skills_of(agent: str | None) -> SkillCatalog:
+            return await self.catalog_of(user, self.settings.scope_of(agent))
+
+        return Schedules(self.book_of(user), self.host, self._own_conversation, skills_of)
 
     def sign_ins(self, *, user: str = DEFAULT_USER) -> SignIns:
         """The user's sign-ins to MCP servers."""

@@ -75,4 +75,4 @@ def test_only_words_that_ask_for_a_skill_name_it(text, names):
     ],
 )
 def test_a_slash_command_carries_its_arguments(text, name, arguments):
-    assert named_skills(text, SKILLS) == [Naming(name, arguments, by_slash=True)]
+    assert named_skills(text, SKILLS) == [Naming(name, arguments)]

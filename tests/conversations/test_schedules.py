@@ -186,3 +186,17 @@ def test_the_command_adds_runs_lists_and_removes_with_no_server(bench, server):
     assert [run["state"] for run in listed["runs"]] == ["waiting", "done"]
     bench.command("schedules", "remove", "weekly")
     assert "no schedule named" in bench.command("schedules", "run", "weekly").stderr
+
+
+async def test_a_message_that_could_never_start_its_skill_is_refused_when_it_is_scheduled(bench):
+    bench.skill("report")
+    bench.config('[agents.clerk]\nskills = ["spreadsheet"]')
+    schedules = bench.runtime().schedules()
+    with pytest.raises(SkillseamError, match="no skill named 'reprot'"):
+        await schedules.add("weekly", "/reprot for last week", cron="@weekly")
+    with pytest.raises(SkillseamError, match="no skill named 'report'"):
+        await schedules.add("weekly", "/report", cron="@weekly", agent="clerk")
+    events = await bench.ask("Weekly.", call("schedule", action="add", name="weekly", text="/reprot", cron="@weekly"))
+    assert events.codes == ["skill_not_visible"] and await schedules.list() == []
+    for text in ("/report for last week", "/tmp is full: say why"):
+        assert (await schedules.add("weekly", text, cron="@weekly")).text == text

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from skillseam.protocol.errors import SkillseamError
+from skillseam.protocol.messages import msg
 from skillseam.seams.context import SkillCatalog
 
 MAX_NAMED = 3
@@ -45,7 +47,6 @@ class Naming:
     name: str
     """A skill's key; or the user's own word, when it plainly asks for a skill that is not here."""
     arguments: str = ""
-    by_slash: bool = False
 
 
 def named_skills(text: str, skills: SkillCatalog) -> list[Naming]:
@@ -57,13 +58,20 @@ def named_skills(text: str, skills: SkillCatalog) -> list[Naming]:
     return [Naming(name) for name in dict.fromkeys(names)][:MAX_NAMED]
 
 
+def check_slash_command(text: str, skills: SkillCatalog) -> None:
+    """Raises if the message starts with a command that cannot be given here."""
+    if (slash := _slash_command(text, skills)) and not skills.require(slash.name).capability.user_invocable:
+        message = msg("The skill {name} has no slash command: its author leaves it to the model.", slash.name)
+        raise SkillseamError("skill", "skill_not_visible", message, msg("Say what you want done, in words."))
+
+
 def _slash_command(text: str, skills: SkillCatalog) -> Naming | None:
     matches = [match for pattern in (_SLASH, _SLASH_BEFORE_CJK) if (match := pattern.fullmatch(text))]
     for match in matches:
         if entry := skills.entry(match[1]):
-            return Naming(entry.capability.skill_key, (match[2] or "").strip(), by_slash=True)
+            return Naming(entry.capability.skill_key, (match[2] or "").strip())
     if matches and "." not in matches[-1][1] and not _SYSTEM_FOLDERS.fullmatch(matches[-1][1]):
-        return Naming(matches[-1][1], by_slash=True)
+        return Naming(matches[-1][1])
     return None
 
 

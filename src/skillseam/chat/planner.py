@@ -11,7 +11,7 @@ from skillseam.chat.executor import acting_skill_key
 from skillseam.chat.guide import SkillStart
 from skillseam.chat.journal import Journal
 from skillseam.chat.model_requests import ModelRequests, PlanAgain
-from skillseam.chat.naming import Naming, named_skills
+from skillseam.chat.naming import Naming, check_slash_command, named_skills
 from skillseam.chat.shortlist import shortlist
 from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import SKILL_TOOL, Turn, origins_in_use, told_in
@@ -73,12 +73,9 @@ class Planner:
         skills = self._frozen.skills
         named = named_skills(turn.user.text, skills)
         arguments = {naming.name: naming.arguments for naming in named}
-        named = [Naming(name, arguments.get(name, "")) for name in turn.user.skills] or named
-        for naming in named:
-            if naming.by_slash and not skills.require(naming.name).capability.user_invocable:
-                message = msg("The skill {name} has no slash command: its author leaves it to the model.", naming.name)
-                raise SkillseamError("skill", "skill_not_visible", message, msg("Say what you want done, in words."))
-        return named
+        if not turn.user.skills:
+            check_slash_command(turn.user.text, skills)
+        return [Naming(name, arguments.get(name, "")) for name in turn.user.skills] or named
 
     def _retry(self, turn: Turn) -> PlannerDecision | None:
         """The user asked to run a call again. A file that comes with the request takes the place of the call's."""

@@ -2,12 +2,13 @@
 
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Protocol
 
 from pydantic import Field
 
+from skillseam.chat.naming import check_slash_command
 from skillseam.conversations.checks import checked_text
 from skillseam.conversations.conversation import Conversation
 from skillseam.conversations.dispatch import Dispatcher
@@ -18,6 +19,7 @@ from skillseam.conversations.schedules.runs import ScheduleRun, is_held, runs_of
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg, on_page
 from skillseam.protocol.shape import Prose
+from skillseam.seams.context import SkillCatalog
 from skillseam.store.attachments import FileName
 from skillseam.store.conversations import ConversationSpec
 from skillseam.store.schedules import Schedule, ScheduleStore
@@ -162,9 +164,14 @@ class Schedules:
     """Get it from `Runtime.schedules()`. They run while a server does, or a team's workers."""
 
     def __init__(
-        self, book: Book, host: Callable[[Dispatcher], Host], conversation: Callable[[ConversationSpec], Conversation]
+        self,
+        book: Book,
+        host: Callable[[Dispatcher], Host],
+        conversation: Callable[[ConversationSpec], Conversation],
+        skills_of: Callable[[str | None], Awaitable[SkillCatalog]],
     ) -> None:
-        self._book, self._host, self._own = book, host, conversation
+        """`skills_of` gives those that an agent has for this user."""
+        self._book, self._host, self._own, self._skills_of = book, host, conversation, skills_of
 
     async def add(
         self,
@@ -182,9 +189,9 @@ class Schedules:
         """Give `cron` to repeat it, or `at` to run it once. One of the same name is replaced."""
         folder = None if workspace is None else str(workspace)
         choices = ConversationSpec(self._book.owner, "", agent, folder, model, read_only)
-        return await self._book.save(
-            await self._book.stores.run(self._book.checked, name, text, cron, at, time_zone, choices)
-        )
+        schedule = await self._book.stores.run(self._book.checked, name, text, cron, at, time_zone, choices)
+        check_slash_command(schedule.text, await self._skills_of(agent))
+        return await self._book.save(schedule)
 
     async def list(self) -> Sequence[ScheduleInfo]:
         """By name, each with its next run and its last ones."""

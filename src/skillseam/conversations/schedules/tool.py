@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from skillseam.chat.naming import check_slash_command
 from skillseam.conversations.schedules import timing
 from skillseam.conversations.schedules.book import Book
 from skillseam.net.untrusted import disarm
@@ -80,6 +81,7 @@ class ScheduleToolService:
         schedule = await book.stores.run(
             book.checked, name, text, args.get("cron"), args.get("at"), zone, choices, may_be_late=was_asked
         )
+        check_slash_command(schedule.text, context.skills)
         when = timing.in_words(schedule)
         details = {"name": name, "when": when, "nextRun": _next(schedule), "text": schedule.text}
         details |= {"workspace": schedule.workspace}
