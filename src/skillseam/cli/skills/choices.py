@@ -86,7 +86,7 @@ async def grant(
 
     parsed = [parse_permission(text) for text in permissions]
     await common.skill_admin(runtime, user).grant(key, parsed)
-    print(f"{key} may now {'; '.join(map(str, parsed))}.")
+    print(f"{'Commands that act as no skill' if key == '-' else key} may now {'; '.join(map(str, parsed))}.")
 
 
 async def revoke(
