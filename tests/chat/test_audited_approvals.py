@@ -7,6 +7,7 @@ from support.bench import collect
 from support.scripted import call
 
 from skillseam import CallContext, Permission, ToolResult, tool
+from skillseam.protocol.permission import parse_permission
 
 WANTED = [Permission(kind="network", target="tides.example"), Permission(kind="folder", target="/charts")]
 ONCE = ("granted_once", "network:tides.example, folder:/charts")
@@ -57,3 +58,36 @@ async def test_a_call_outside_chat_is_audited_without_its_command(bench):
     assert (await runtime.run_tool("fetch", {}, yes=True)).ok
     assert (await runtime.run_tool("fetch", {"wanted": held}, ask=once)).ok
     assert audited(bench) == [ONCE, ("granted_once", "env:KEY in this command, unsandboxed")]
+
+
+@pytest.mark.parametrize(
+    ("answer", "entries"), [("once", [ONCE]), ("always", [("granted", one.written) for one in WANTED])]
+)
+async def test_one_answer_lets_through_every_waiting_call_that_asks_no_more(bench, answer, entries):
+    chat = bench.runtime(tools=[fetch]).conversation()
+    await bench.turn(chat, "Go", [call("fetch"), call("fetch"), call("fetch", wanted=[WANTED[0].to_json()])])
+    events = await collect(bench.runtime(tools=[fetch]).conversation(chat.id).answer(answer))
+    assert (events.statuses, events[-1].type, audited(bench)) == (["ok"] * 3, "final", entries)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "answer"),
+    [
+        ("network:a.example", "network:b.example", "always"),
+        ("network:a.example", "network:a.example", "no"),
+        ("tool:shop/buy", "tool:shop/buy", "once"),
+    ],
+)
+async def test_a_call_is_still_asked_for_what_an_answer_did_not_allow_it(bench, first, second, answer):
+    chat = bench.runtime(tools=[fetch]).conversation()
+    await bench.turn(chat, "Go", [call("fetch", wanted=[parse_permission(one).to_json()]) for one in (first, second)])
+    assert len((await collect(chat.answer(answer))).results) == 1
+    assert [one.written for one in (await chat.question()).permissions] == [second]
+
+
+async def test_one_answer_serves_subagents_that_ask_alike(bench):
+    chat = bench.runtime(tools=[fetch]).conversation()
+    await bench.turn(chat, "Go", [call("agent_run", task="Fetch.")] * 2, call("fetch"), call("fetch"))
+    assert len((await chat.open_turn()).questions) == 2
+    events = await collect(chat.answer("once"))
+    assert (events.statuses, events[-1].type) == (["ok", "ok"], "final")

@@ -93,6 +93,15 @@ async def test_an_approval_is_asked_and_given_in_words(bench, serve, stream):
     assert (await reply(site, messages, stream), door.opened) == ("It is open.", 1)
 
 
+async def test_calls_that_need_the_same_approval_are_asked_once(bench, serve):
+    site = await serve(tools=[door := Door()])
+    bench.model.steps = [[call("open"), call("open")], "Both are open."]
+    messages = [user("Open them")]
+    assert "connect to door.example" in await reply(site, messages, False)
+    messages.append(user("once"))
+    assert (await reply(site, messages, False), door.opened) == ("Both are open.", 2)
+
+
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_failed_turn_is_an_error_with_its_fix_and_is_not_resent(bench, site, stream):
     bench.model.steps = [SkillseamError("provider", "provider_unreachable", "It is down.", "Start it.")]

@@ -45,6 +45,7 @@ class Executor:
         self._passing = passing or PassingGrants(context.grants)
         self._context = replace(context, grants=self._passing)
         self._asking = asking
+        self._taken: list[Exchange] = []
         self._watch: Watch = watch or (lambda tool, call: nullcontext(lambda result: None))
 
     @property
@@ -68,6 +69,9 @@ class Executor:
         skill = self._asker(ask)
         if ask.relayed:  # The call that asked takes it in full.
             lasting, call = False, None
+        if lasting:  # One answer may have settled the questions of several calls.
+            lasting = not any(text == answer and taken.settles(ask, answer) for taken, text in self._taken)
+            self._taken.append((ask, answer))
         if answer not in ("once", "always") or (ask.skill_key and not skill) or self._refusal(ask):
             return
         permissions = self._context.masker.restored(ask.permissions)

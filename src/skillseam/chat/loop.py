@@ -46,6 +46,8 @@ async def advance(
     while turn := journal.turn:
         if interrupted := [call for call in turn.calls if call.state == "started"]:
             await journal.record(*(_finished(call, _INTERRUPTED) for call in interrupted))
+        elif answers := turn.implied_answers:
+            await journal.record(*answers)
         elif batch := _next_batch(turn, executor):
             async with asyncio.TaskGroup() as group:
                 for call in batch:

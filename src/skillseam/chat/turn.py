@@ -34,6 +34,8 @@ class Call:
     use: ToolUse
     state: Literal["ready", "started", "waiting", "done"] = "ready"
     question: Question | None = None
+    settled_by: str | None = None
+    """The answer to another call's question, if that allowed all that this one waits for."""
     exchanges: list[tuple[Question, str]] = field(default_factory=list)
     finished: ToolFinished | None = None
     so_far: ToolResult | None = None
@@ -107,6 +109,12 @@ class Turn:
         return next(iter(self.questions), None)
 
     @property
+    def implied_answers(self) -> list[Answer]:
+        """To the waiting questions that the user has answered in answering another."""
+        waiting = (call for call in self.calls if call.state == "waiting")
+        return [Answer(tool_call_id=one.use.tool_call_id, text=one.settled_by) for one in waiting if one.settled_by]
+
+    @property
     def can_go_on(self) -> bool:
         """It ended with its work half done."""
         has_worked = self.user.goes_on or any(call.finished for call in self.calls)
@@ -166,7 +174,9 @@ class Timeline:
             self._calls[event.tool_call_id] = Call(event)
             turn.groups[-1].calls.append(self._calls[event.tool_call_id])
         elif isinstance(event, ToolStarted | Question | Answer | ToolFinished):
-            _advance(self._calls[event.tool_call_id], event)
+            _advance(call := self._calls[event.tool_call_id], event)
+            if isinstance(event, Answer) and call.question:
+                _settle(turn.groups[-1], call.question, event.text)
         elif isinstance(event, Thinking) and event.source == "planner":
             turn.shortlist = turn.shortlist or event
         elif isinstance(event, Steer):
@@ -183,12 +193,18 @@ def _advance(call: Call, event: ToolStarted | Question | Answer | ToolFinished) 
     if isinstance(event, ToolStarted):
         call.state = "started"
     elif isinstance(event, Question):
-        call.state, call.question, call.so_far = "waiting", event, event.so_far
+        call.state, call.question, call.so_far, call.settled_by = "waiting", event, event.so_far, None
     elif isinstance(event, ToolFinished):
         call.state, call.finished = "done", event
     elif call.question:
         call.state = "ready"
         call.exchanges.append((call.question, event.text))
+
+
+def _settle(group: CallGroup, answered: Question, answer: str) -> None:
+    for call in group.calls:
+        if call.state == "waiting" and call.question and answered.settles(call.question, answer):
+            call.settled_by = answer
 
 
 def skills_in_use(events: Sequence[StoredEvent]) -> list[str]:

@@ -93,6 +93,14 @@ class Ask(Shape):
     carried: JsonObject | None = None
     """What a call that has `begun` keeps for when it runs again."""
 
+    def settles(self, other: "Ask", answer: str) -> bool:
+        """Whether this answer allows all that the other asks. A decline is for one call, as is a tool's `once`."""
+        if answer not in ("once", "always") or self.once_only or other.once_only or not other.permissions:
+            return False
+        allowed = [one for one in self.permissions if one.kind != "tool" or answer == "always"]
+        same_asker = (self.skill_key, self.skill_version) == (other.skill_key, other.skill_version)
+        return same_asker and all(one in allowed for one in other.permissions)
+
 
 def parse_permission(text: str) -> Permission:
     """Read `kind:target`, as the config and the command write a permission."""

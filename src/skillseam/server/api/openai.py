@@ -18,6 +18,7 @@ import anyio
 from fastapi import APIRouter, Path, Request, Response, UploadFile
 from fastapi.responses import JSONResponse, StreamingResponse
 
+from skillseam.chat.executor import approval_in
 from skillseam.chat.turn import last_compaction
 from skillseam.conversations.checks import checked_text
 from skillseam.conversations.conversation import Conversation
@@ -111,8 +112,9 @@ class _Completion:
         answering = message_id is not None
         if turn and message_id:
             self._turn = turn.user.seq
-            if questions[1:]:
-                return self._reply.ask(questions[1])
+            answer = approval_in(dialogue.latest.said) if questions[0].permissions else ""
+            if others := [one for one in questions[1:] if not questions[0].settles(one, answer)]:
+                return self._reply.ask(others[0])
         else:
             instructions = "" if dialogue.instructions == await self._last_instructions() else dialogue.instructions
             message_id = await conversation.post(
