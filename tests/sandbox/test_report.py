@@ -40,6 +40,11 @@ async def test_a_mode_holds_wherever_the_machine_offers_it(new_bench, wanted):
     assert report.enforced, report.weaknesses
 
 
+async def test_the_mode_does_not_depend_on_how_our_python_was_spelled(new_bench, mode, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", f"{tmp_path}/{os.path.relpath(sys.executable, tmp_path)}")
+    assert (await new_bench(modes=[mode]).sandbox.report()).backend == mode
+
+
 async def test_the_next_mode_is_used_when_one_cannot_be_set_up(new_bench, mode):
     impossible = "landlock" if sys.platform == "darwin" else "seatbelt"
     assert (await new_bench(modes=[impossible, mode]).sandbox.report()).backend == mode

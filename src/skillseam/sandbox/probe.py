@@ -1,5 +1,6 @@
 """Finds out by trying whether a mode holds on this machine, and words what it leaves open."""
 
+import os
 import socket
 import sys
 import tempfile
@@ -48,7 +49,8 @@ async def why_not(run: Run) -> str | None:
             workspace, outside = Path(name, "workspace"), Path(name, "outside")
             workspace.mkdir()
             outside.touch()
-            argv = [sys.executable, "-I", "-S", "-c", _ATTEMPTS, str(outside), str(server.getsockname()[1])]
+            python = os.path.realpath(sys.executable)  # As it was typed, it may pass through a hidden folder.
+            argv = [python, "-I", "-S", "-c", _ATTEMPTS, str(outside), str(server.getsockname()[1])]
             await run(Command(argv, workspace, {}, Access(write=[workspace]), timeout=60), collect)
     except (SkillseamError, OSError) as fault:
         return _last_line(said["stderr"]) or str(fault.__cause__ or fault)

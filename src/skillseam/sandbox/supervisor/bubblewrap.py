@@ -16,7 +16,7 @@ def become_init(job: Job, report: socket.socket, network: socket.socket) -> NoRe
     descriptors = [handed, report.fileno(), network.fileno()]
     for descriptor in descriptors:
         os.set_inheritable(descriptor, True)
-    inside = [*python_running(sys.executable, sys.path, "init"), *map(str, descriptors)]
+    inside = [*python_running(os.path.realpath(sys.executable), sys.path, "init"), *map(str, descriptors)]
     os.execve(job["bubblewrap"], ["bwrap", *_options(job), "--", *inside], {})
 
 
