@@ -36,6 +36,19 @@ async def test_a_fault_of_the_skill_is_told_from_one_of_the_command(bench, scrip
     assert (cause or "exited with code") in error.message and ("correct the command" in error.fix) == (not cause)
 
 
+async def test_an_option_that_the_installed_program_has_dropped_is_named(bench):
+    bench.skill(files={"SKILL.md": "```sh\nsort a.txt --by-tide\n```"})
+    assert "show `--by-tide`, and the installed sort" in (await bench.run("sort --by-tide")).error.message
+    assert "exited with code" in (await bench.run("sort --invented")).error.message
+
+
+async def test_a_refused_folder_is_asked_for_though_a_pipe_hides_the_failure(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "ada"))
+    write(home, {"photos/a.jpg": ""})
+    assert [one.target for one in (await bench.run("ls ~/photos | head")).ask.permissions] == [str(home / "photos")]
+    assert (await bench.run("ls ~/pho''tos | head")).ok
+
+
 async def test_a_folder_of_the_users_home_is_named_until_it_is_granted(bench, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "ada"))
     skill = bench.skill(files={"scripts/a.py": LISTS})

@@ -20,6 +20,7 @@ _UNKNOWN_WORD = re.compile(
     r"(?i)(?:unrecognized arguments|no such option|unknown (?:option|argument|flag)):? .*?(--[\w-]+)"
     r"|(?:invalid choice|no such command|unknown command):? ['\"]?(\w[\w-]+)"
 )
+_UNKNOWN_OPTION = re.compile(r"""(?i)(?:unrecogni[sz]ed|unknown|no such) (?:option|flag):? [`'"‘]?-*(\w[\w-]+)""")
 _NOT_THERE = re.compile(r"(?i)no such file|not found|ENOENT|n[o']t exist|cannot find module|不存在")
 _FRAME = re.compile(r'(?m)^ *File "(/[^"\n]+)", line (\d+)')
 _RAISED = re.compile(r"(?m)^((Syntax|Indentation|Name|UnboundLocal)|Attribute|Type|Key|Index)Error: .*")
@@ -49,7 +50,7 @@ class Scripts:
     home: Path
 
     def own_fault(self, output: str) -> ErrorInfo | None:
-        causes = self._unknown_word, self._unknown_name, self._crash, self._lacking_file
+        causes = self._unknown_word, self._dropped_option, self._unknown_name, self._crash, self._lacking_file
         found = next(filter(None, (cause(output) for cause in causes)), None)
         return ErrorInfo(kind="skill", code="runtime_failed", message=found[0], fix=found[1]) if found else None
 
@@ -92,6 +93,17 @@ class Scripts:
             return None
         message = msg("The skill's instructions show `{word}`, and its script does not take that.", word)
         return message, joined(" ", (_ITS_FAULT, msg("Run the script with `--help` to see what it takes.")))
+
+    def _dropped_option(self, output: str) -> tuple[str, str] | None:
+        """A program comes in its newest release, and the instructions may be for an older one."""
+        if self.names or not (refused := _UNKNOWN_OPTION.search(output)):
+            return None
+        shown = re.compile(rf"^\s*([a-z][\w.+-]*) (?:.* )?(--?{re.escape(refused[1])})(?![\w-])")
+        if not (found := next(filter(None, map(shown.search, self._instructions())), None)):
+            return None
+        message = msg("The skill's instructions show `{option}`, and the installed {program} does not take that.")
+        fix = msg("They may be for another version. Find the option that does the same in `{program} --help`.")
+        return message.format(found[2], found[1]), fix.format(found[1])
 
     def _unknown_name(self, output: str) -> tuple[str, str] | None:
         if not (found := _UNKNOWN_NAME.search(output)):

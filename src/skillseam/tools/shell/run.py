@@ -25,6 +25,7 @@ from skillseam.tools.shell.wanted_keys import complained_of, own_variable
 
 MAX_TMP_ARTIFACTS = 5
 MAX_EXAMINED_CHARS = 20_000
+_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})/")
 _REFUSED_IN_TMP = re.compile(r"""(?im)^(?=.*(?:denied|no such file|not permitted)).*[\s'"‘]/tmp/""")
 
 
@@ -108,6 +109,11 @@ class Run:
             lacked += filter(None, [own_variable(self.context, need)])
         if process.exit_code and not (diagnosis or (process.outcome and process.outcome.stopped_by)):
             lacked += refused_folders(self.context, look.text, self.stage.environment.home, self.state)
+        elif not process.exit_code:
+            # A pipe or a later step hides the failure. A program's idle warning about another folder asks nothing.
+            named = _HOME.sub(lambda _: f"{Path.home()}/", self.line.replace('"', ""))
+            refused = refused_folders(self.context, look.printed.stderr, self.stage.environment.home, self.state)
+            lacked += [folder for folder in refused if folder.target in named]
         return lacked
 
     def _lacked_installs(self, process: Process) -> list[Permission]:
