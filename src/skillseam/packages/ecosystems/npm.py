@@ -39,6 +39,8 @@ _SURE_IMPORT = re.compile(
 )
 _NOT_CODE = re.compile(r"(?s)`(?:\\.|[^`\\])*`|/\*.*?\*/|\btry *\{[^}]*\}")
 _DRIVES_A_BROWSER = re.compile("playwright|puppeteer|mermaid-cli")
+# It would fetch a missing package by itself, and the user would be asked for a host in place of that package.
+_FOR_BUN = {"BUN_OPTIONS": "--no-install"}
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".jsx", ".tsx")
 
 # NODE_PATH serves `require` alone. This gives `import` the same second place to look.
@@ -131,7 +133,7 @@ class Npm(NpmDialect, Ecosystem):
 
     def variables(self, build: Path, toolkit: Path) -> dict[str, str]:
         startup = json.dumps(str(toolkit / "node" / "startup.cjs"), ensure_ascii=False)
-        return {"NODE_PATH": str(build / "node_modules"), "NODE_OPTIONS": f"--require {startup}"}
+        return {"NODE_PATH": str(build / "node_modules"), "NODE_OPTIONS": f"--require {startup}"} | _FOR_BUN
 
     def invocation(self, program: str, arguments: list[str]) -> Invocation | None:
         if program not in ("node", "nodejs", "tsx", "ts-node", "bun"):
