@@ -143,6 +143,26 @@ async def test_a_debian_program_runs_from_where_it_was_unpacked(bench, archive, 
 
 
 @on_debian
+async def test_tex_gets_the_lists_and_formats_that_its_install_scripts_would_make(bench, archive):
+    dist, config = "usr/share/texlive/texmf-dist", "${TEXMFCNF%%:*}/texmf.cnf"
+    files = {
+        f"{dist}/web2c/texmf.cnf": "",
+        f"{dist}/web2c/fmtutil.cnf": Path("/var/lib/texmf/fmtutil.cnf-TEXLIVEDIST"),
+        f"{dist}/tex/generic/config/language.us": "english hyphen.tex",
+        "etc/texmf/web2c/mktex.cnf": "",
+        "var/lib/tex-common/fmtutil-cnf/texlive/base.cnf": "tidetex pdftex\n",
+        "usr/bin/mktexlsr": script("true"),
+        "usr/bin/updmap-sys": script("true"),
+        "usr/bin/fmtutil-sys": script('cd "${TEXMFCNF#*:}" && cp fmtutil.cnf made.fmt'),
+        "usr/bin/tidetex": script(f'cat "${{TEXMFCNF#*:}}/made.fmt"; grep -c "/root/" "{config}"'),
+    }
+    archive.add("texlive-tides", files)
+    archive.publish()
+    ran = await bench.run(bench.skill(), "apt-get install -y texlive-tides && tidetex")
+    assert ran.output.splitlines()[1:] == ["tidetex pdftex", "4"]
+
+
+@on_debian
 async def test_libreoffice_comes_with_those_of_its_fonts_that_the_archive_has(bench, archive):
     archive.add("libreoffice", {"usr/bin/fonts": script('ls "${FONTCONFIG_FILE%/*}/root/usr/share/fonts"')})
     archive.add("fonts-liberation2", {"usr/share/fonts/Sans.ttf": "Sans"})

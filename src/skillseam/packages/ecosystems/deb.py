@@ -53,6 +53,8 @@ _SEARCHED = {
     "GI_TYPELIB_PATH": (("usr/lib/*-linux-*/girepository-1.0",), ()),
     "QT_PLUGIN_PATH": (("usr/lib/*-linux-*/qt?/plugins",), ()),
     "XDG_DATA_DIRS": (("usr/share",), ("/usr/local/share", "/usr/share")),
+    "TEXMFCNF": (("etc/texmf/web2c", "usr/share/texlive/texmf-dist/web2c"), ()),
+    "TEXMFHOME": (("../texmf",), ()),
     "FONTCONFIG_FILE": (("../fonts.conf",), ()),
 }
 

@@ -14,20 +14,22 @@ from .reports import report
 _LISTS_SECONDS = 86_400
 # The machine's loader works only with the machine's own C library.
 _NEVER_UNPACKED = ("libc6", "libc-bin")
-# Without letters as wide as Arial's, Times's, Calibri's and Cambria's, LibreOffice breaks lines in other places, and
-# the last font is for Chinese. As patterns, they are passed over where an archive lacks them.
-_OFFICE_FONTS = tuple(
-    f"?exact-name(fonts-{name})" for name in ("liberation2", "crosextra-carlito", "crosextra-caladea", "wqy-microhei")
-)
+# By the start of a name, what such a package only recommends, and fails without. Without letters as wide as Arial's,
+# Times's, Calibri's and Cambria's, LibreOffice breaks lines in other places, and its last font is for Chinese.
+_COMPANIONS = {
+    "libreoffice": ("fonts-liberation2", "fonts-crosextra-carlito", "fonts-crosextra-caladea", "fonts-wqy-microhei"),
+    "texlive": ("lmodern", "texlive-fonts-recommended"),
+    "xvfb": ("xauth",),
+}
 
 
 def plan(cache: str, *names: str) -> None:
     with _alone(Path(cache)):
-        _plan(Path(cache), _with_fonts(names))
+        _plan(Path(cache), _with_companions(names))
 
 
 def fetch(cache: str, *names: str) -> None:
-    names = _with_fonts(names)
+    names = _with_companions(names)
     with _alone(Path(cache)):
         try:
             versions = _download(Path(cache), names)
@@ -41,8 +43,10 @@ def fetch(cache: str, *names: str) -> None:
             _run("dpkg-deb", "--control", str(archive), f"control/{name}")
 
 
-def _with_fonts(names: tuple[str, ...]) -> tuple[str, ...]:
-    return names + _OFFICE_FONTS * any(name.startswith("libreoffice") for name in names)
+def _with_companions(names: tuple[str, ...]) -> tuple[str, ...]:
+    """As patterns, they are passed over where an archive lacks them."""
+    groups = (group for start, group in _COMPANIONS.items() if any(name.startswith(start) for name in names))
+    return (*names, *(f"?exact-name({name})" for group in groups for name in group))
 
 
 @contextmanager

@@ -15,6 +15,8 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
+from . import tex
+
 _PROGRAM_FOLDERS = ("usr/bin", "bin", "usr/games", "usr/sbin", "sbin")
 _NEVER_READ = ("usr/share/doc", "usr/share/man", "usr/share/info", "usr/share/lintian")
 _ALTERNATIVE = re.compile(r"--(?:install|slave)\s+(/\S+)\s+\S+\s+(/\S+)")
@@ -42,7 +44,8 @@ _FONTS = """<?xml version="1.0"?>
 """
 
 
-def finish(*_: str) -> None:
+def finish(scripts: str, *_: str) -> None:
+    """`scripts` is empty where no package's code may run."""
     root = str(Path("root").absolute())
     Path(root).mkdir(exist_ok=True)
     for name in _NEVER_READ:
@@ -59,6 +62,8 @@ def finish(*_: str) -> None:
     if os.path.isdir(f"{root}/usr/share/fonts"):
         Path("fonts.conf").write_text(_FONTS.format(root=escape(root)), encoding="utf-8")
     _write_launchers(root, sorted(libraries, key=lambda folder: ("-linux-" in Path(folder).name, folder)))
+    if scripts:
+        tex.set_up(Path(root), Path("programs").absolute())
 
 
 def _write_launchers(root: str, libraries: list[str]) -> None:
@@ -119,6 +124,9 @@ def _mend_paths(root: str, path: Path) -> set[str]:
     if start == b"\x7fELF":
         content = path.read_bytes()
         mended = _DATA_FOLDER.sub(lambda one: _DATA_BY_DESCRIPTOR if is_ours(one[0] + one[1]) else one[0], content)
+        # An X server starts its keyboard compiler from this folder, or with none, from PATH.
+        if b"xkbcomp" in mended and is_ours(b"/usr/bin/xkbcomp"):
+            mended = mended.replace(b"\0/usr/bin\0", bytes(10))
         named = [Path(root + name.decode()) for name in set(_LIBRARY_FOLDER.findall(content)) if is_ours(name)]
     elif (start.startswith(b"#!") or is_settings) and path.stat().st_size < _LARGEST_SETTINGS:
         content = path.read_bytes()

@@ -21,8 +21,8 @@ go gofmt | = | golang golang-go | golang | =
 python3 | - | python3 python3-pip python3-venv | python3 python3-pip | python
 dot neato circo fdp sfdp twopi | graphviz | graphviz | graphviz | graphviz
 gs ps2pdf | ghostscript | ghostscript | ghostscript | ghostscript
-pdflatex latex bibtex | - | !texlive-latex-extra | texlive-latex | mactex-no-gui
-xelatex | - | !texlive-xetex | texlive-xetex | mactex-no-gui
+pdflatex latex bibtex | - | texlive-latex-extra | texlive-latex | mactex-no-gui
+xelatex | - | texlive-xetex | texlive-xetex | mactex-no-gui
 docker | - | !docker.io | moby-engine | =
 chromium chrome google-chrome | - | chromium chromium-browser | = | chromium google-chrome
 rg | ripgrep | ripgrep | ripgrep | ripgrep
@@ -42,6 +42,7 @@ cwebp dwebp | libwebp | webp | libwebp-tools | webp
 ssh scp | openssh | openssh-client | openssh-clients | openssh
 7z | p7zip | p7zip-full | p7zip | p7zip
 octave | = | = | = | =
+xvfb-run Xvfb | - | xvfb | xorg-x11-server-Xvfb | -
 openscad | - | = | = | =
 inkscape | - | = | = | =
 wkhtmltopdf | = | = | = | -
@@ -82,7 +83,7 @@ ogr2ogr ogrinfo gdalinfo gdalwarp gdal_translate | gdal | gdal-bin | gdal | gdal
 obabel | openbabel | openbabel | openbabel | open-babel
 glpsol | glpk | glpk-utils | glpk-utils | glpk
 blastn blastp makeblastdb | - | ncbi-blast+ | - | blast
-lualatex | - | !texlive-luatex | texlive-luatex | mactex-no-gui
+lualatex | - | texlive-luatex | texlive-luatex | mactex-no-gui
 ebook-convert | - | !calibre | calibre | calibre
 """
 _SAME_EVERYWHERE = """
