@@ -44,10 +44,10 @@ def find_asides(
     signs = [test for k, test in tests.items() if k not in cheaply_tried or stage.holds(grid, k, test, inside)]
     for n in header.rows:
         signs += [f"contains(c{k}, {literal(grid.head[n][k])})" for k in filled(grid.head[n])[:1]]
-    if typed:
-        signs.append(blank_sql(used[1:]))
-    if typed and (texts := [k for k in used if k not in typed]):
-        signs.append(blank_sql(sorted({used[0], *texts})))
+    texts = [k for k in used if k not in typed]
+    for columns in filter(None, (used[1:], texts and sorted({used[0], *texts}))) if typed else ():
+        if all(stage.holds(grid, k, blank_sql([k]), inside) for k in cheaply_tried.intersection(columns)):
+            signs.append(blank_sql(columns))
     # Row numbers first, because fetching whole rows reads every column.
     sql = f"SELECT min(n, {MAX_SUSPECTS}) FROM raw WHERE {inside} AND ({' OR '.join(signs) or 'false'})"
     numbers = one_row(stage.connection, sql)[0]

@@ -32,7 +32,7 @@ from skillseam.readers.tables.values.numbers import parse_number
 _NO_FIGURE = re.compile("tb[acd]|pending|unknown|free|waived|absent|待定|免费", re.I)
 TAIL_ROWS = 200
 SHORT_ROWS, SHORT_CHARACTERS = 60, 4000
-MIN_VALUES = 20
+MIN_VALUES, GUESSED_FROM = 20, 500
 
 
 def read_sheet(stage: Stage, grid: Grid, source: Source, header_row: int | None, target: Path) -> Sheet:
@@ -274,7 +274,7 @@ def guess_columns(source: Source, grid: Grid) -> dict[int, Guess]:
         return {}
     guesses, habits = {}, habits_of(source, grid, header.unit)
     for k, name in enumerate(header.names):
-        counts = Counter(row[k] for row in grid.head[header.body :] if row[k])
+        counts = Counter([row[k] for row in grid.head[header.body :] if row[k]][:GUESSED_FROM])
         reading = read_column(name, counts, habits)
         if reading.type == "boolean":
             guesses[k] = Guess(reading.sql_type, CELL)

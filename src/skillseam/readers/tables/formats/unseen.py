@@ -29,6 +29,7 @@ _VALUE = re.compile(rb"<(?:\w+:)?v\b[^>]*(?<!/)>([^<]+)")
 _PLACE = rb"""\br=["']([A-Z]+)(\d+)"""
 _ROW_END = re.compile(rb".*</(?:\w+:)?row>", re.S)
 _HIDDEN = rb"""\b[^>]*\bhidden=["'](?:1|true)[^>]*"""
+_MERGE = re.compile(rb"""mergeCell [^>]*?\bref=["']\$?([A-Z]+)\$?(\d+):\$?([A-Z]+)\$?(\d+)""")
 _PERCENT = {"9": "0%", "10": "0%"}
 
 
@@ -38,6 +39,7 @@ class Unseen:
     hidden_rows: int = 0
     hidden_columns: int = 0
     merges: list[Merge] = field(default_factory=list)
+    """Not of a binary workbook. For these, calamine would parse an xlsx sheet twice, and fails on ods."""
     forms: list[tuple[int, int, str]] = field(default_factory=list)
     """The row, column and form of each cell whose format shows a unit or leading zeros."""
     comments: dict[str, str] = field(default_factory=dict)
@@ -122,7 +124,8 @@ def _in_worksheet(stream: IO[bytes], forms: dict[int, str], placeholders: bool) 
     styled = rb"""<(?:\w+:)?c (?=[^>]*?\bs=["'](%b)["'])[^>]*?""" % "|".join(map(str, forms)).encode() + _PLACE
     for xml in _whole_rows(stream):
         for style, letters, row in re.findall(styled, xml) if forms else ():
-            unseen.forms.append((int(row) - 1, _column_number(letters), forms[int(style)]))
+            unseen.forms.append((*_place(letters, row), forms[int(style)]))
+        unseen.merges += [(_place(*corners[:2]), _place(*corners[2:])) for corners in _MERGE.findall(xml)]
         if b"hidden=" in xml:
             unseen.hidden_rows += len(re.findall(rb"<(?:\w+:)?row" + _HIDDEN, xml))
             unseen.hidden_columns += len(re.findall(rb"<(?:\w+:)?col" + _HIDDEN, xml))
@@ -133,9 +136,13 @@ def _in_worksheet(stream: IO[bytes], forms: dict[int, str], placeholders: bool) 
             if (value[1] != b"0" if value else is_text) or not place:
                 computed = True
             else:
-                (zeros if value else unseen.uncomputed).append((int(place[2]) - 1, _column_number(place[1])))
+                (zeros if value else unseen.uncomputed).append(_place(*place.groups()))
     unseen.uncomputed += zeros if placeholders and not computed else []
     return unseen
+
+
+def _place(letters: bytes, row: bytes) -> tuple[int, int]:
+    return int(row) - 1, _column_number(letters)
 
 
 @cache

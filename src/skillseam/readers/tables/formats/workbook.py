@@ -23,6 +23,7 @@ from skillseam.readers.tables.model import Source
 from skillseam.readers.tables.phrases import cell_name, column_letters, listed
 from skillseam.readers.tables.values.cells import NO_VALUE, kind_of
 
+_BINARY = ("xls", "xlsb")
 _COMMA_OR_GROUPS = re.compile(r"\d[,，]\d|\d\.\d{3}\.")
 _DECIMAL_COMMA = re.compile(r"\D{0,4}[\d.\s]*\d,\d\d?\s?[%€]?\s*")
 _DIGITS = re.compile(r"^\s*-?\d+(\.\d+)?\s*$", re.M)
@@ -42,7 +43,7 @@ def read_workbook(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid
             own = unseen.get(about.name, Unseen())
             grid.warnings += _warnings(own, computed=bool(copy))
             own.uncomputed = [] if copy else own.uncomputed
-            grid.merges = own.merges if kind == "ods" or sheet is None else sheet.merged_cell_ranges
+            grid.merges = sheet.merged_cell_ranges if kind in _BINARY and sheet else own.merges
             if sheet is not None:
                 _put(sheet, grid, own, stage)
             yield grid
@@ -64,7 +65,7 @@ def _sheets(path: Path, kind: FileKind) -> Iterator[tuple[calamine.SheetMetadata
     with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
         for about in book.sheets_metadata:
             has_cells = about.typ == calamine.SheetTypeEnum.WorkSheet
-            yield about, book.get_sheet_by_name(about.name, load_merged_cells=kind != "ods") if has_cells else None
+            yield about, book.get_sheet_by_name(about.name, load_merged_cells=kind in _BINARY) if has_cells else None
 
 
 @contextmanager
