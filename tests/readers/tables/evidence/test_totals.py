@@ -48,8 +48,6 @@ def test_what_is_given_in_place_of_a_total(files, text, fact):
 @pytest.mark.parametrize(
     ("header", "labels", "across"),
     [
-        ("Category,Amount", ("Stall", "Hall", "Raffle"), "Category"),
-        ("Category,Sum", ("Stall", "Hall", "Raffle"), "Category"),
         ("Lipp,Revenue", ("kehtiv", "tühistatud", "kehtiv"), "Lipp"),
         ("Remark,Revenue", ("", "never came", ""), "Remark"),
         ("Category,Revenue", ("Stall", "Hall", "Raffle"), None),
@@ -58,14 +56,61 @@ def test_what_is_given_in_place_of_a_total(files, text, fact):
     ],
 )
 def test_a_sum_across_groups_that_may_be_unlike_says_so_and_gives_each(files, header, labels, across):
-    amounts = (410, 295, 231, 388, 267, 190)
-    rows = (f"2024-03-{n * n + 1:02},{labels[n % 3]},{amount}\n" for n, amount in enumerate(amounts))
-    report = files.profile(f"Date,{header}\n{''.join(rows)}")
+    report = files.profile(book(header, labels))
     column = report.data["sheets"][0]["columns"][2]
     assert (column["sum"], column.get("across")) == (1781, across and [across])
     assert (f"Total {column['name']}: 1,781." in report.digest) == (not across)
     assert (f"all rows added together, whatever their {across}: 1,781." in report.digest) == bool(across)
     assert re.search(rf'"{labels[1]}"( with)? 562', report.digest)
+
+
+def book(header, labels):
+    """Six dated rows. Each label is the cells between a date and an amount."""
+    amounts = (410, 295, 231, 388, 267, 190)
+    rows = (f"2024-03-{n * n + 1:02},{labels[n % 3]},{amount}\n" for n, amount in enumerate(amounts))
+    return f"Date,{header}\n{''.join(rows)}"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "labels"),
+    [
+        ("club", "Category,Amount", ("Stall", "Hall", "Raffle")),
+        ("club", "Category,Sum", ("Stall", "Hall", "Raffle")),
+        ("scouts", "Type,Amount", ("Subs", "Camp", "Badges")),
+        ("payments", "Type,Amount", ("Received", "Paid", "Paid")),
+        ("invoices", "Customer,Doc type,Total", ("a,INV", "b,PMT", "b,CN")),
+        ("statement", "Supplier,Type,Amount", ("a,Bill", "b,Bill payment", "b,Bill payment")),
+        ("taxi", "Entry type,Gross", ("Fare", "Fuel", "Toll")),
+        ("home", "Heading,Amount", ("Groceries", "Wages", "Fuel")),
+        ("小店", "类型,金额", ("卖货", "进货", "杂费")),
+        ("发票", "发票类型,价税合计", ("销项", "进项", "进项")),
+        ("资金明细", "交易类型,交易金额", ("转入", "转出", "手续费")),
+        ("仓库", "类型,数量", ("采购入库", "生产领用", "生产领用")),
+    ],
+)
+def test_what_may_go_both_ways_with_no_sign_is_given_by_group(files, name, header, labels):
+    report = files.profile(files.write(book(header, labels), f"{name}.csv"))
+    sheet = report.data["sheets"][0]
+    assert (summed(report), sheet["columns"][-1]["onlyBy"]) == (set(), header.split(",")[-2:-1])
+    assert dict(sheet["byCategory"][0]["values"])[labels[0].split(",")[-1]] == 798
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "labels"),
+    [
+        ("Costs in March", "Category,Amount", ("Seeds", "Grants", "Wages")),
+        ("rent_received", "Type,Amount", ("Flat", "Garage", "Shop")),
+        ("home", "Category,Amount", ("Groceries", "Gym", "Fuel")),
+        ("list", "Donor,Type,Amount", ("a,Once", "b,Monthly", "b,Once")),
+        ("list", "Job no,Type,Amount", ("a,Install", "b,Survey", "c,Install")),
+        ("clinic", "Visit type,Amount", ("New", "Review", "Review")),
+        ("记账", "分类,金额", ("餐饮", "交通", "宠物")),
+    ],
+)
+def test_what_is_shown_to_go_one_way_keeps_its_total(files, name, header, labels):
+    assert (
+        files.profile(files.write(book(header, labels), f"{name}.csv")).data["sheets"][0]["columns"][-1]["sum"] == 1781
+    )
 
 
 def test_the_files_own_totals_are_quoted_and_nothing_is_added_across_them(files):

@@ -15,7 +15,6 @@ from skillseam.readers.tables.values.numbers import CURRENCY, UNITS
 
 MAX_RIVALS = 8
 MAX_STATES = 8
-MAX_KINDS = 20
 _SENSES = {
     "result": ending(
         "(?<!non )(?<!for )profit|loss|margin|surplus|deficit|ebit|ebitda|net income|net pay|résultat",
@@ -61,8 +60,16 @@ _MEASURES = ending(
     "(?:scenario|measure|metric|indicator|variable|parameter|analyte|kpi|element|level)(?: name)?", "指标|层级"
 )
 _SCALE = ending("band|bracket|tier|stage|step", "档|阶段")
-_LINES = re.compile("^name$|categor|account|item|line|类别|科目|项目")
-_TYPE = re.compile("^(?:(?:transaction |entry )?t[yi]p[eo]?|kind|direction|类型|区分)$")
+LINES = re.compile("^name$|[ck]ategor|account|item|line|类别|分类|科目|项目")
+ENTRY_TYPE = re.compile(
+    "^(?:transaction|txn|trans|entry|record|doc|document|account|voucher|movement) (?:type|kind)$"
+    "|^(?:direction|side|flow|entry|transaction|movement|(?:交易|业务|单据|账[务目])类型|区分|方向)$"
+)
+TYPE = re.compile(
+    f"{ENTRY_TYPE.pattern}"
+    "|^(?:(?:invoice )?t[yi]p[eo]?|kind|nature|activity|action|operation|(?:发票)?类型|[性属][质性]|业务)$"
+)
+_SORT = re.compile(" type$| by$|..类型$|[人组]$")
 _STATUS = any_of(
     "state|statut|estado|stato|état|situa[cç]\\w+|stan|stav|durumu?|tila|outcome",
     "status|статус|состояние|[状狀][态態况況]|ステータス|상태",
@@ -77,7 +84,6 @@ _STANDING = re.compile(
     "|[已未待](?:支?付款?|收[款货]?|发[货放]|完成|结[算清]|签收|报销|开票|审[核批]|缴[费纳]?)|(?:交易|支付)?成功|完成|正常|运输中"
 )
 """The states in which a row is known to count. Any other may be a word for cancelled, in some language."""
-_YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "是", "否"}
 _WAY_TO_PAY = re.compile("method|tender|card|paid|payment|方式")
 _PARTS = (names.SUBJECT, names.PERSON, names.BUYER, names.SELLER, names.CODE, names.DOCUMENT, _WAY_TO_PAY)
 _CURRENCIES = ending("currency(?: code)?|curr|ccy|währung|whg|devise|moneda|valuta", "[币幣][种别別種]|货币|通貨")
@@ -90,32 +96,32 @@ def about_kinds(survey: Survey, k: int, *, confirmed: bool) -> Iterator[Doubt]:
     """The file's own total settles all but units, which not even the file may add up."""
     for by in (by for by, groups in survey.groups.items() if len(groups) > 1 or _is_void_mark(survey, by)):
         if _tells_units(survey, k, by) or (not confirmed and (_tells_views(survey, k, by) or _opposes(survey, k, by))):
-            why = msg("{name} tells unlike figures apart ({items})")
-        elif not confirmed and _may_go_both_ways(survey, k, by):
-            why = msg("nothing shows that it all goes one way, and {name} may tell in from out ({items})")
+            yield doubt_by(survey, by, msg("{name} tells unlike figures apart ({items})"))
         elif not confirmed and _may_not_count(survey, k, by):
-            why = msg("some rows may not count, going by their {name} ({items})")
-        else:
-            continue
-        items = listed([one_line(label, 20) for label in survey.groups[by]], 4)
-        yield Doubt(why.format(survey.names[by], items), f"c{by}")
+            yield doubt_by(survey, by, msg("some rows may not count, going by their {name} ({items})"))
 
 
-def added_across(survey: Survey, k: int) -> list[str]:
-    """The columns whose groups a sum takes together, though nothing shows that they are parts of one whole.
+def doubt_by(survey: Survey, by: int, why: str) -> Doubt:
+    items = listed([one_line(label, 20) for label in survey.groups[by]], 4)
+    return Doubt(why.format(survey.names[by], items), f"c{by}")
 
-    Who, where and which product are such parts. So are categories, once the figures are known to go one way.
-    """
-    either_way = _is_bare(survey, k) and (survey.values(k) < 0).mean() < 0.1 and not _goes_one_way(survey, k)
-    few: list[str] = []
-    many: list[str] = []
-    for by in sorted((by for by in survey.labels if survey.distinct(by) > 1), key=survey.distinct):
-        heading = survey.names[by]
-        is_part = any(says(form, heading) for form in (*_PARTS, _CURRENCIES, _UNITS)) and not says(_STATUS, heading)
-        is_open = either_way if says(_LINES, heading) and not says(_STATUS, heading) else not is_part
-        if is_open and not all(_STANDING.fullmatch(names.words(label)) for label in survey.groups.get(by, " ")):
-            (few if survey.distinct(by) <= min(MAX_KINDS, 0.75 * survey.size) else many).append(heading)
-    return few[:2] or (many[:1] if either_way else [])
+
+def is_part(heading: str) -> bool:
+    """Who, where, which product and which sort of it divide a whole into parts. A category or a type may not."""
+    is_open = says(LINES, heading) or says(TYPE, heading)
+    return not is_open and any(says(form, heading) for form in (*_PARTS, _SORT, _STATUS))
+
+
+def added_across(survey: Survey) -> list[str]:
+    """The columns whose groups a sum takes together, though nothing shows that they are parts of one whole."""
+    known = (*_PARTS, _CURRENCIES, _UNITS, LINES)
+    return [
+        survey.names[by]
+        for by in sorted(survey.labels, key=survey.distinct)
+        if survey.is_grouped_by(by)
+        and (says(_STATUS, survey.names[by]) or not any(says(form, survey.names[by]) for form in known))
+        and not all(_STANDING.fullmatch(names.words(label)) for label in survey.groups[by])
+    ][:2]
 
 
 def about_rivals(survey: Survey) -> Iterator[Doubt]:
@@ -128,7 +134,7 @@ def about_rivals(survey: Survey) -> Iterator[Doubt]:
         return
     for by in survey.labels:
         heading = survey.names[by]
-        parts = any(says(form, heading) for form in (names.SUBJECT, names.PERSON, names.CODE, _LINES))
+        parts = any(says(form, heading) for form in (names.SUBJECT, names.PERSON, names.CODE, LINES))
         rivals = not parts or says(names.SELLER, heading) or (heading.lower() == "name" and len(survey.figures) == 1)
         if rivals and any(_lie_close(survey, k, by, job) for job in (None, *survey.labels)):
             why = msg("the figures of each {name} lie close together, as rival quotes or drafts do", heading)
@@ -167,43 +173,6 @@ def _may_not_count(survey: Survey, k: int, by: int) -> bool:
     return 0 < unknown <= 0.4 * survey.size and not are_places
 
 
-def _told(survey: Survey, k: int) -> list[str]:
-    """The words of the title and of the column's name. Chinese has no spaces, so a word may end anywhere."""
-    openings = [word[:n] for word in survey.title_words if not word.isascii() for n in range(2, len(word))]
-    return [*openings, *survey.title_words, *names.words(survey.names[k]).split()]
-
-
-def _goes_one_way(survey: Survey, k: int) -> bool:
-    told = [word for word in _told(survey, k) if sense_of(word) != "plan" and not _is_unnamed(word)]
-    titled = any(names.names_money(word) or says(names.DOCUMENT, word) for word in told)
-    return titled or survey.labelled_by(names.BUYER) != survey.labelled_by(names.SELLER)
-
-
-def _may_go_both_ways(survey: Survey, k: int, by: int) -> bool:
-    """A bare Amount with no sign does not say whether it came in or went out. This needs no word in the labels."""
-    heading, sums = survey.names[by], {label: each.get(k, 0) for label, each in survey.groups[by].items()}
-    if not _is_bare(survey, k) or by not in survey.labels or len(sums) < 2 or min(sums.values()) <= 0:
-        return False
-    if "out" in (senses := set(map(sense_of, _told(survey, k)))) and senses & {"in", "income"}:
-        return len(sums) == min(map(len, survey.groups.values())) and survey.values(k).min() >= 0
-    is_part = says(_WAY_TO_PAY, heading) or (says(names.SUBJECT, heading) and not says(_LINES, heading))
-    if is_part or _goes_one_way(survey, k):
-        return False
-    # Each thing that recurs keeps to its side, as rent is always paid and never received.
-    recurring = [other for other in survey.labels if len(sums) < survey.distinct(other) <= survey.size / 2]
-    sided = not says(_LINES, heading) and any(survey.distinct(by, each) == survey.distinct(each) for each in recurring)
-    is_asked = _YES_OR_NO.issuperset(map(str.lower, sums)) or heading.lower().endswith(" by")
-    two_sides = len(sums) == 2 < survey.size / 3 and not is_asked and heading in added_across(survey, k)
-    if two_sides or says(_TYPE, heading) + sided >= len(sums) - 1:
-        return True
-    # Books roughly balance: a few wages pay for many small costs, or many small sales for a few bills.
-    top = max(sums, key=sums.__getitem__)
-    balance = sums[top] / sum(sums[label] for label in sums if label != top)
-    rows = sum(str(label) == top for label in survey.sample[by])
-    size = balance * (survey.size - rows) / max(1, rows)
-    return survey.size > 4 and len(sums) > 2 and 0.7 < balance < 3 and not 1 / 3 < size < 3
-
-
 def _tells_units(survey: Survey, k: int, by: int) -> bool:
     nature, heading, labels = nature_of(survey.names[k]), survey.names[by], survey.groups[by]
     if len({label.lower().rstrip("s.") for label in labels}) < 2:
@@ -226,7 +195,7 @@ def _tells_views(survey: Survey, k: int, by: int) -> bool:
         return True
     if len(labels) == 2 and set(re.split(r"\W+", heading.lower())) >= {label.lower() for label in labels}:
         return not _is_netted(labels, k)  # As Dr/Cr does, it names two opposites.
-    few = len(labels) <= min(12 if _is_unnamed(survey.names[k]) else 2, survey.size / 2)
+    few = len(labels) <= min(12 if is_unnamed(survey.names[k]) else 2, survey.size / 2)
     return few and by in survey.labels and not says(names.SUBJECT, heading) and survey.crosses(by, density=0.6)
 
 
@@ -235,19 +204,14 @@ def _is_netted(groups: Mapping[str, Mapping[int, float]], k: int) -> bool:
     return len({sums[k] > 0 for sums in groups.values() if sums.get(k)}) > 1
 
 
-def _is_unnamed(name: str) -> bool:
+def is_unnamed(name: str) -> bool:
     return says(names.ANY_FIGURE, head_of(name)) or nature_of(name) == "period"
-
-
-def _is_bare(survey: Survey, k: int) -> bool:
-    """Nothing that is known of its name says which way it goes."""
-    return _is_unnamed(survey.names[k]) or (survey.figures == [k] and not nature_of(survey.names[k]))
 
 
 def _opposes(survey: Survey, k: int, by: int) -> bool:
     """Whether the labels speak of opposites, such as income and costs, or of figures of several sorts."""
     heading, groups = survey.names[by], survey.groups[by]
-    if says(names.SUBJECT, heading) and not says(_LINES, heading):
+    if says(names.SUBJECT, heading) and not says(LINES, heading):
         return False
     own = [label for label, sums in groups.items() if sums.get(k) or not any(sums.values())]
     senses = {sense_of(label) for label in own if len(label) > 1 or len(groups) == 2}
@@ -264,7 +228,7 @@ def _opposes(survey: Survey, k: int, by: int) -> bool:
     if subject == {"out"} and not any("income" in label.lower() or "收入" in label for label in own):
         senses -= {"income", "in"}  # A salary is a cost there.
     units = {found[1] for label in groups if (found := _BRACKETED_UNIT.search(label))}
-    if _is_unnamed(survey.names[k]) and not survey.dated and (len(units) > 1 or senses > {"rate"}):
+    if is_unnamed(survey.names[k]) and not survey.dated and (len(units) > 1 or senses > {"rate"}):
         return True
     netted = _is_netted(groups, k) and (grouping or survey.dated)
     return any(pair <= senses for pair in (*_UNLIKE, *(() if netted else _IN_AND_OUT)))

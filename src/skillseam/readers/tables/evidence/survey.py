@@ -14,6 +14,7 @@ from skillseam.readers.tables.values.cells import Row
 from skillseam.readers.tables.values.names import OBSERVED, says
 
 MAX_GROUPS = 500
+MAX_KINDS = 20
 MAX_LABELS = 30
 NEIGHBOURS = 8
 
@@ -66,6 +67,9 @@ class Survey:
 
     def labelled_by(self, pattern: re.Pattern[str]) -> bool:
         return any(says(pattern, self.names[k]) for k in self.labels)
+
+    def is_grouped_by(self, k: int) -> bool:
+        return 1 < self.distinct(k) <= min(MAX_KINDS, 0.75 * self.size)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(f"SELECT {sql}").fetchall()

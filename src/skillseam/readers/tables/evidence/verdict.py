@@ -7,6 +7,7 @@ from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.engine import to_json
 from skillseam.readers.tables.evidence.columns import about_column
+from skillseam.readers.tables.evidence.direction import about_direction
 from skillseam.readers.tables.evidence.kinds import about_kinds, about_rivals, added_across
 from skillseam.readers.tables.evidence.roles import give_roles
 from skillseam.readers.tables.evidence.rows import about_marked_rows, about_sections, about_wholes, quoted_row
@@ -37,10 +38,12 @@ def weigh(survey: Survey) -> None:
             doubts += about_column(survey, k) if columns[k].role == "amount" else ()
             doubts += [*shared, *about_marked_rows(survey, k)]
         doubts += about_kinds(survey, k, confirmed=k in confirmed)
+        if k not in confirmed and not any(doubt.split for doubt in doubts):
+            doubts += about_direction(survey, k)
         if doubts:
             _withhold(survey, k, doubts)
         elif columns[k].role == "amount" and k not in confirmed:
-            columns[k].across = added_across(survey, k)
+            columns[k].across = added_across(survey)
 
 
 def _is_confirmed(survey: Survey, k: int) -> bool:

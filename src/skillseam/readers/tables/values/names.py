@@ -48,7 +48,7 @@ SUBJECT = any_of(
     "名称|名稱|姓名|产品|商品|类别|地区|区域|城市|店|部门|部門|客户|供应商|渠道|仓库|性别|班次|销售员",
 )
 SELLER = any_of("supplier|vendor|lieferant|fournisseur|proveedor|fornecedor|fornitore", "供应商")
-BUYER = any_of("^[ck]liente?|^customer|^kunde", "^客户")
+BUYER = any_of("(?:^|(?<=/)|(?<=/ )|(?<= or ))(?:[ck]liente?|customer|kunde)", "(?:^|/)客户")
 OBSERVED = any_of(
     "patient|subject|sample|specimen|animal|student|pupil|exam|test|score|mark|bmi|height|birth|age|respondent"
     "|plot|mouse|replicate|treatment|dose|assay",
