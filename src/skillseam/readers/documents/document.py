@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -97,10 +98,7 @@ def paragraphs(blocks: Iterable[str]) -> str:
 def paged(pages: Sequence[str], unit: Unit) -> tuple[str, list[int]]:
     """The pages as one text, each under its number, and where each begins."""
     marked = [f"[{unit.title()} {number}]\n{page}".rstrip() + "\n\n" for number, page in enumerate(pages, 1)]
-    starts = [0]
-    for page in marked[:-1]:
-        starts.append(starts[-1] + len(page))
-    return "".join(marked).rstrip(), starts
+    return "".join(marked).rstrip(), list(accumulate(map(len, marked[:-1]), initial=0))
 
 
 def break_before(text: str, start: int, end: int) -> int:

@@ -7,9 +7,8 @@ import os
 import shutil
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
@@ -20,7 +19,6 @@ MAX_CACHE_BYTES = 4 * 1024**3
 MAX_IDLE_SECONDS = 7 * 24 * 3600
 IN_USE_SECONDS = 3600
 REHASH_BELOW_BYTES = 4 * 1024**2
-_PIECE_BYTES = 1024**2
 
 
 def open_book(source: Source, cache_folder: Path) -> Book:
@@ -84,18 +82,11 @@ def content_hash(path: Path, cache_folder: Path) -> str:
     with contextlib.suppress(OSError):
         if known := seen.read_text(encoding="ascii"):
             return known
-    with ThreadPoolExecutor(4) as threads:
-        pieces = threads.map(partial(_piece_hash, path), range(0, status.st_size, _PIECE_BYTES))
-        content = hashlib.sha256(b"".join(pieces)).hexdigest()
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
     if status.st_size >= REHASH_BELOW_BYTES:
         seen.write_text(content, encoding="ascii")
     return content
-
-
-def _piece_hash(path: Path, start: int) -> bytes:
-    with path.open("rb") as file:
-        file.seek(start)
-        return hashlib.sha256(file.read(_PIECE_BYTES)).digest()
 
 
 @cache

@@ -67,7 +67,7 @@ def stretches(first: int, last: int) -> list[str]:
 
 def write_parquet(connection: Connection, query: str, path: Path) -> int:
     """Set for speed: nothing here pays for a smaller file."""
-    options = "COMPRESSION uncompressed, ROW_GROUP_SIZE 61440, DICTIONARY_SIZE_LIMIT 800, WRITE_BLOOM_FILTER false"
+    options = "COMPRESSION uncompressed, ROW_GROUP_SIZE 61440, DICTIONARY_SIZE_LIMIT 2000, WRITE_BLOOM_FILTER false"
     count: int = one_row(connection, f"COPY ({query}) TO {literal(path)} (FORMAT parquet, {options})")[0]
     return count
 

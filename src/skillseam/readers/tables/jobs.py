@@ -18,8 +18,6 @@ from skillseam.protocol.text import counted
 from skillseam.readers.tables.answers.digest import profile_digest, query_digest, warning_lines
 from skillseam.readers.tables.cache import content_hash, open_book
 from skillseam.readers.tables.model import Book, Sheet, Source
-from skillseam.readers.tables.phrases import listed
-from skillseam.readers.tables.values.names import importance
 
 if TYPE_CHECKING:
     from skillseam.readers.tables.answers.chart import ChartKind
@@ -51,7 +49,7 @@ class Query:
 def profile(source: Source, cache: Path) -> Report:
     with ThreadPoolExecutor(1) as beside:
         beside.submit(content_hash, source.path, cache)  # While the libraries load. A large file's is remembered.
-        from skillseam.readers.tables.answers.profile import in_depth, outline
+        from skillseam.readers.tables.answers.profile import doubts_about, in_depth, outline
         from skillseam.readers.tables.engine import connect
 
     book = open_book(source, cache)
@@ -65,23 +63,14 @@ def profile(source: Source, cache: Path) -> Report:
             one, other = alike[:2]
             warning = msg("Column {name} has both {one!r} and {other!r}, counted apart.", split["column"], one, other)
             chosen.warnings.append(warning)
-    doubts, warnings = _doubts(chosen), book.warnings_about(chosen)
+    doubts, warnings = doubts_about(chosen), book.warnings_about(chosen)
     for sheet in book.sheets:
-        sheet.warnings[:0] = _doubts(sheet)
+        sheet.warnings[:0] = doubts_about(sheet)
     data = {"sheets": sheets, "sheet": chosen.name, "warnings": _capped(book.warnings_about(chosen, *others))}
     subject = msg("{name} has {n} sheets; {name2}", source.name, len(sheets), chosen.name) if others else source.name
     rows, columns = counted(chosen.rows, "row"), counted(len(chosen.columns), "column")
     summary = msg("{subject} has {rows} and {columns}.", subject, rows, columns)
     return Report(summary, data, profile_digest(source.name, sheets, facts, doubts, warnings))
-
-
-def _doubts(sheet: Sheet) -> list[str]:
-    """The main columns' reasons for having no total, each told once."""
-    reasons: dict[str, list[str]] = {}
-    for column in sorted(sheet.columns, key=lambda column: (column.role != "amount", importance(column.name))):
-        if column.doubt:
-            reasons.setdefault(column.doubt, []).append(column.name)
-    return [msg("No single total of {names}: {why}.", listed(names, 3), why) for why, names in reasons.items()][:3]
 
 
 def query(request: Query, cache: Path) -> Report:

@@ -143,6 +143,14 @@ def test_a_large_file_reads_as_a_small_one_does(files, monkeypatch, encoding, od
     assert sum(small["金额"]) == 30
 
 
+def test_a_large_file_whose_only_foreign_bytes_come_late_is_decoded(files, monkeypatch):
+    monkeypatch.setattr(delimited, "DIRECT_BYTES", 0)
+    monkeypatch.setattr(delimited, "_OPENING", 100)
+    rows = [["Shop", "Sales"], *([f"S{n}", n] for n in range(3000)), ["北京市朝阳区第一分店", 5]]
+    table = files.read(files.write(rows, encoding="gbk"))
+    assert table.rows == rows[1:]
+
+
 def test_html_spans_are_laid_out(files):
     head = "<tr><th rowspan=2>Team<th colspan=2>H1<tr><th>In<th>Out"
     table = files.read(f"<h1>Plan</h1><table>{head}<tr><td rowspan=2>A<td>1<td>2<tr><td>3<td>4&nbsp;</table>")

@@ -4,10 +4,11 @@ import datetime
 import math
 import re
 import textwrap
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from typing import Any, Literal
+
+from rich.cells import cell_len
 
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
@@ -25,11 +26,6 @@ Series = dict[str, list[float | None]]
 Scale = Callable[[float], float]
 
 
-def text_width(text: str) -> int:
-    """In Latin letters."""
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
 def draw(kind: ChartKind, title: str, columns: Sequence[str], rows: Sequence[Sequence[Any]], caution: str) -> str:
     """The first column is x. Each other numeric column is a series; so is each label of a (x, label, number) result."""
     xs, series = _series(kind, columns, rows)
@@ -44,7 +40,7 @@ def draw(kind: ChartKind, title: str, columns: Sequence[str], rows: Sequence[Seq
     for tick in ticks:
         parts.append(f'<path d="M{left} {y(tick):.1f}H{RIGHT}" stroke="{"#888" if tick == 0 else "#e4e4e4"}"/>')
         parts.append(_text(left - 8, y(tick) + 4, figure(tick), 'text-anchor="end"'))
-    widest = LETTER * max(text_width(label) for _, label in labels)
+    widest = LETTER * max(cell_len(label) for _, label in labels)
     slanted = widest + 8 > (RIGHT - left) / len(labels)
     for x, label in labels:
         slant = f'text-anchor="end" transform="rotate(-60 {x:.1f} {BOTTOM + 18})"'
@@ -160,11 +156,11 @@ def _marks(
 def _legend(names: list[str], x: float) -> Iterator[str]:
     for name, colour in zip(names, COLOURS, strict=False):
         shown = one_line(name, 40)
-        while len(shown) > 2 and LETTER * text_width(shown) + 28 > (RIGHT - 60) / len(names):
+        while len(shown) > 2 and LETTER * cell_len(shown) + 28 > (RIGHT - 60) / len(names):
             shown = f"{shown[:-2]}…"
         yield f'<rect x="{x}" y="48" width="10" height="10" fill="{colour}"/>'
         yield _text(x + 14, 57, shown, 'text-anchor="start"')
-        x += LETTER * text_width(shown) + 28
+        x += LETTER * cell_len(shown) + 28
 
 
 def _text(x: float, y: float, text: str, attributes: str = "") -> str:

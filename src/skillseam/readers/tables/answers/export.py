@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from rich.cells import cell_len
+
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
-from skillseam.readers.tables.answers.chart import text_width
 from skillseam.readers.tables.engine import to_json
 
 MAX_XLSX_ROWS = 1_048_575
@@ -41,7 +42,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Rows, warnings: list[str
             size += writer.writerow(map(inert, columns, row))
             if size > MAX_SAVED_BYTES:
                 message = msg("The saved result would be larger than 2 GB.")
-                raise _too_much(message, msg("Select fewer rows or columns."))
+                raise SkillseamError("tool", "invalid_input", message, msg("Select fewer rows or columns."))
     if changed:
         warning = msg(
             "{name} has an apostrophe before {n:,} value(s) that a spreadsheet would take for formulas, in: "
@@ -60,17 +61,17 @@ def write_xlsx(path: Path, columns: Sequence[str], rows: Rows) -> int:
         forms = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.time: "hh:mm:ss"}
         styles = {kind: book.add_format({"num_format": form}) for kind, form in forms.items()}
         bold = book.add_format({"bold": True})
-        widths = [text_width(name) for name in columns]
+        widths = [cell_len(name) for name in columns]
         for n, name in enumerate(columns):
             sheet.write_string(0, n, name, bold)
         for count, row in enumerate(rows, 1):
             if count > MAX_XLSX_ROWS:
                 message = msg("A sheet holds at most {n:,} rows.", MAX_XLSX_ROWS)
-                raise _too_much(message, msg("Save the result as .csv."))
+                raise SkillseamError("tool", "invalid_input", message, msg("Save the result as .csv."))
             for n, value in enumerate(row):
                 _write_cell(sheet, count, n, value, styles)
                 if count <= 200:
-                    widths[n] = max(widths[n], text_width(str(to_json(value))))
+                    widths[n] = max(widths[n], cell_len(str(to_json(value))))
         for n, width in enumerate(widths):
             sheet.set_column(n, n, min(width + 2, 60))
         sheet.freeze_panes(1, 0)
@@ -89,12 +90,8 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[type
         text = str(plain)
         if len(text) > MAX_XLSX_TEXT:
             message = msg("A cell holds at most {n:,} characters.", MAX_XLSX_TEXT)
-            raise _too_much(message, msg("Save the result as .csv."))
+            raise SkillseamError("tool", "invalid_input", message, msg("Save the result as .csv."))
         if text.startswith("<r>") and text.endswith("</r>"):
             sheet.write_rich_string(row, column, text[0], text[1], text[2:])  # Else it would be written as markup.
         else:
             sheet.write_string(row, column, text)
-
-
-def _too_much(message: str, fix: str) -> SkillseamError:
-    return SkillseamError("tool", "invalid_input", message, fix)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from skillseam.protocol.messages import msg
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.answers.quantities import is_quantity
 from skillseam.readers.tables.engine import Connection, literal, one_row, sheet_data, to_json
 from skillseam.readers.tables.model import Book, Sheet
+from skillseam.readers.tables.phrases import listed
 from skillseam.readers.tables.values.names import CODE, importance, says
 from skillseam.readers.tables.values.numbers import plain
 
@@ -104,6 +106,15 @@ def in_depth(connection: Connection, book: Book, sheet: Sheet) -> JsonObject:
             facts["overTime"] = {"column": columns[n]["name"]} | periods
             break
     return facts
+
+
+def doubts_about(sheet: Sheet) -> list[str]:
+    """The main columns' reasons for having no total, each told once."""
+    reasons: dict[str, list[str]] = {}
+    for column in sorted(sheet.columns, key=lambda column: (column.role != "amount", importance(column.name))):
+        if column.doubt:
+            reasons.setdefault(column.doubt, []).append(column.name)
+    return [msg("No single total of {names}: {why}.", listed(names, 3), why) for why, names in reasons.items()][:3]
 
 
 def _short(value: Any) -> Any:

@@ -42,13 +42,24 @@ _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 def read_delimited(source: Source, stage: Stage) -> Iterator[Grid]:
     csv.field_size_limit(MAX_ROW_BYTES // 4)
     large = source.path.stat().st_size >= DIRECT_BYTES
+    opening = _opening(source.path, "utf-8")
+    # DuckDB refuses bytes that are not UTF-8, so a file that it reads needs no other pass to check them.
+    as_it_is = large and not source.encoding and not re.search("[\0\ufffd]", opening)
+    if as_it_is and (grid := _read_directly(source, "utf-8", opening, stage)):
+        yield grid
+        return
     encoding = detect_encoding(source.path, source.encoding)
-    with _opened(source.path, encoding.name) as file:
-        opening = file.read(_OPENING)
-    grid = _read_directly(source, encoding.name, opening, stage) if large else None
+    opening = _opening(source.path, encoding.name)
+    tried = as_it_is and encoding.name.startswith("utf-8")
+    grid = _read_directly(source, encoding.name, opening, stage) if large and not tried else None
     grid = grid or _read_by_line(source, encoding.name, opening, stage)
     grid.warnings[:0] = encoding.warnings
     yield grid
+
+
+def _opening(path: Path, encoding: str) -> str:
+    with _opened(path, encoding) as file:
+        return file.read(_OPENING)
 
 
 def _read_by_line(source: Source, encoding: str, opening: str, stage: Stage, *, strict: bool = True) -> Grid:
