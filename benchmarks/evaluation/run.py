@@ -1,6 +1,6 @@
 """Scores a model on tasks whose answers code can check.
 
-    python benchmarks/evaluation/run.py [TASKS.py] [--model PROVIDER:NAME] [--only TEXT]... [--verbose]
+    python benchmarks/evaluation/run.py [TASKS.py] [--model PROVIDER:NAME] [--only TEXT]... [--ahead] [--verbose]
 
 A task file is Python, and may lie anywhere. The default is tuning_tasks.py. It has `TASKS`, and `write_more(folder)`
 for files and skills of its own:
@@ -13,8 +13,8 @@ for files and skills of its own:
 
     TASKS = [Task("en oldest", ["Which pet is oldest?"], ["Tib", 9], ["pets.csv"], unwanted=["Rex"])]
 
-The model's address and key come from the usual variables. A task's time is that of all its turns; a first question,
-which warms the engine, is left out.
+The model's address and key come from the usual variables. Each turn is timed. A first question, which warms the
+engine, is left out.
 """
 
 import argparse
@@ -46,11 +46,22 @@ def cpu_seconds() -> float:
     return spent
 
 
-async def attempt(runtime: Runtime, task: Task, folder: Path, verbose: bool) -> tuple[str, float]:
-    chat, started, spent = runtime.conversation(), time.monotonic(), cpu_seconds()
+async def until_idle() -> None:
+    before = 0.0
+    while (now := cpu_seconds()) - before > 0.1:
+        before = now
+        await asyncio.sleep(2)
+
+
+async def attempt(runtime: Runtime, task: Task, folder: Path, options: argparse.Namespace) -> tuple[str, float]:
+    chat, times = runtime.conversation(), []
     trace, answer, calls, unsure = [], "", 0, False
+    if options.ahead and task.files:
+        await runtime.turns.warm(chat.spec, folder / task.files[-1])
+        await until_idle()
     for number, text in enumerate(task.turns):
         files, unsure = [] if number else [folder / name for name in task.files], False
+        started, spent = time.monotonic(), cpu_seconds()
         async for event in chat.send(text, files, can_ask=False):
             if event.type == "tool_use":
                 calls += 1
@@ -65,14 +76,11 @@ async def attempt(runtime: Runtime, task: Task, folder: Path, verbose: bool) -> 
             elif event.type in ("final", "error"):
                 answer = event.text if event.type == "final" else ""
                 trace.append(f"ANSWER {answer or event.to_json()}")
-    seconds, faults = time.monotonic() - started, task.faults(answer, calls)
-    spent = cpu_seconds() - spent
+        times.append(f"{(seconds := time.monotonic() - started):3.0f} s {cpu_seconds() - spent:5.1f} CPU-s")
+    faults = task.faults(answer, calls)
     verdict = ("wrong" if faults else "right") + " but unsure" * unsure
-    print(
-        f"{verdict:16} {seconds:4.0f} s {spent:6.1f} CPU-s  {task.name}  {'; '.join(faults)}",
-        flush=True,
-    )
-    if verbose or verdict != "right":
+    print(f"{verdict:16} {', '.join(times)}  {task.name}  {'; '.join(faults)}", flush=True)
+    if options.verbose or verdict != "right":
         print("\n".join(f"      {line}" for line in "\n".join(trace).splitlines() if line), flush=True)
     return verdict, seconds
 
@@ -90,10 +98,10 @@ async def main(options: argparse.Namespace) -> None:
             async for event in runtime.conversation().send("What is the total of n?", [folder / "warm.csv"]):
                 if event.type == "error":
                     raise SystemExit(f"Error: {event.error}")
-            outcomes = [await attempt(runtime, task, folder, options.verbose) for task in tasks]
+            outcomes = [await attempt(runtime, task, folder, options) for task in tasks]
     counts, times = Counter(verdict for verdict, _ in outcomes), [seconds for _, seconds in outcomes]
     print(f"Of {len(tasks)}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}")
-    print(f"Median {statistics.median(times):.0f} s, longest {max(times):.0f} s")
+    print(f"Last turns: median {statistics.median(times):.0f} s, longest {max(times):.0f} s")
 
 
 if __name__ == "__main__":
@@ -101,5 +109,6 @@ if __name__ == "__main__":
     parser.add_argument("tasks", nargs="?", default=str(Path(__file__).with_name("tuning_tasks.py")))
     parser.add_argument("--model")
     parser.add_argument("--only", action="append", help="tasks whose name holds this text")
+    parser.add_argument("--ahead", action="store_true", help="attach each file some time before asking, as on the page")
     parser.add_argument("--verbose", action="store_true", help="show the calls and the answer of right tasks too")
     asyncio.run(main(parser.parse_args()))

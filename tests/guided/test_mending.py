@@ -161,6 +161,26 @@ BY_CITY = "city, SUM(qty) FROM t GROUP BY city ORDER BY SUM(qty)"
         ("Average hours by team", "SUM(hours) FROM t", "team, AVG(hours) FROM t GROUP BY team"),
         ("平均每月卖多少", "AVG(qty) FROM t", "SUM(qty) / COUNT(DISTINCT date_trunc('month', sold)) FROM t"),
         ("How many cities?", "COUNT(*) FROM t", "COUNT(DISTINCT city) FROM t"),
+        ("How many Reds were sold?", "COUNT(*) FROM t", "SUM(qty) FROM t WHERE team = 'Red'"),
+        ("How many Red orders?", "SUM(qty) FROM t", "COUNT(*) FROM t WHERE team = 'Red'"),
+        ("卖了多少台", "COUNT(qty) FROM t", "SUM(qty) FROM t"),
+        (
+            "Which city is busier, York or Bath, and by how much?",
+            f"{BY_CITY} DESC LIMIT 1",
+            "SUM(qty) FILTER (city = 'York'), SUM(qty) FILTER (city = 'Bath'), "
+            "SUM(qty) FILTER (city = 'York') - SUM(qty) FILTER (city = 'Bath') FROM t",
+        ),
+        ("Which city sold most?", "SUM(qty), city FROM t GROUP BY 2 ORDER BY 2 DESC", f"{BY_CITY} DESC LIMIT 1"),
+        (
+            "The payment rate",
+            "COUNT(*) FILTER (paid = 'yes') / COUNT(*) FROM t",
+            "100 * COUNT(*) FILTER (paid = 'yes') / COUNT(*) FROM t",
+        ),
+        (
+            "The total of the 5 largest",
+            "SUM(qty) FROM t ORDER BY qty DESC LIMIT 5",
+            "SUM(qty) FROM (SELECT * FROM t ORDER BY qty DESC LIMIT 5)",
+        ),
         ("The revenue", "SUM(qty) * SUM(price) FROM t", "SUM(amount) FROM t"),
         ("Red ones", "COUNT(team = 'Red') FROM t", "COUNT(*) FILTER (team = 'Red') FROM t"),
         (
@@ -198,6 +218,8 @@ async def test_the_query_computes_what_is_asked_for(text, written, wanted):
     ("text", "query"),
     [
         ("The highest qty of each team", "team, MAX(qty) FROM t GROUP BY 1"),
+        ("How many units were in the orders?", "SUM(qty) FROM t"),
+        ("York to Bath", "SUM(qty) FILTER (city = 'York') / SUM(qty) FILTER (city = 'Bath') FROM t"),
         ("What is the highest qty?", "MAX(qty) FROM t"),
         ("Which city has the highest price?", "city, price FROM t ORDER BY price DESC LIMIT 1"),
         ("How many are above average?", "COUNT(*) FROM t WHERE qty > (SELECT AVG(qty) FROM t)"),

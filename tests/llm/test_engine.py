@@ -16,6 +16,8 @@ from huggingface_hub import hf_hub_download
 from llm.loopback import ask, closed_address, collect, of, text_of
 from tokenizers import Tokenizer
 
+from skillseam.guided.tables.grammar import grammar
+from skillseam.guided.tables.sql import names_in
 from skillseam.llm import constrained
 from skillseam.llm.embedded import service as embedded
 from skillseam.llm.embedded.location import locate
@@ -127,6 +129,13 @@ async def test_a_reply_keeps_the_start_that_it_was_given(service):
     messages = [*CAPITAL.messages, Message("assistant", "It is")]
     chunks = await collect(service.stream(ModelRequest(MODEL, messages, grammar='root ::= " Paris."')))
     assert text_of(chunks) == "It is Paris."
+
+
+async def test_a_query_is_held_to_the_tables_own_columns(service):
+    held = grammar('" " rest ";"', ["t"], ["城市", "price"], filters=False)
+    messages = [Message("user", "Write SQL for the mean salary in the table staff."), Message("assistant", "SELECT")]
+    query = text_of(await collect(service.stream(ModelRequest(MODEL, messages, grammar=held))))
+    assert query.startswith("SELECT ") and not {"salary", "staff"} & set(names_in(query))
 
 
 async def test_warming_starts_the_engine_and_reads_the_opening(service, monkeypatch):

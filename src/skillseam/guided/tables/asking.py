@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from skillseam.guided.tables.grammar import any_of, grammar
+from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.sql import clauses, statement
 from skillseam.protocol.model import Message
 
@@ -15,7 +17,7 @@ _RULES = (
 )
 _LOANS = (
     "CREATE TABLE t (loan TEXT, lent DATE /* 2023 */, branch IN ('Kew','Ely','Rye'), genre IN ('Crime','Poetry'), "
-    "reader TEXT, returned IN ('no','yes'), copies INT, fee REAL);\n"
+    "reader TEXT, returned IN ('no','yes'), copies INT, fee REAL, waived REAL);\n"
 )
 _VISITS = "CREATE TABLE t (日期 DATE /* 2024 */, 科室 IN ('内科','外科','儿科'), 医生 TEXT, 人次 INT, 药费 REAL);\n"
 _CHECK = "\nDoes Q ask only for rows where {}?"
@@ -25,38 +27,28 @@ _EXAMPLES = (
     (f"{_LOANS}Q: Crime loans in Ely", "SELECT COUNT(*) FROM t WHERE genre = 'Crime' AND branch = 'Ely';"),
     ("Q: Take a look at this sheet", OVERVIEW),
     (
-        "Q: Which branch took the most money?",
-        "FROM t SELECT branch, SUM(fee) GROUP BY branch ORDER BY 2 DESC LIMIT 1;",
-    ),
-    ("Q: How much did Rye take?" + check_of("returned = 'yes'"), NO),
-    (
         "Q: How many more copies did Kew lend than Rye?",
         "SELECT SUM(copies) FILTER (branch = 'Kew') - SUM(copies) FILTER (branch = 'Rye') FROM t;",
     ),
+    ("Q: What share of the loans is still out?", "FROM t SELECT 100 * COUNT(*) FILTER (returned = 'no') / COUNT(*);"),
+    ("Q: How much did Rye take?" + check_of("returned = 'yes'"), NO),
+    ("Q: Which branch took the most money?", "FROM t SELECT branch, SUM(fee) GROUP BY branch ORDER BY 2 DESC LIMIT 1;"),
     ("Q: Thanks! How far away is the moon?", OTHER),
     ("Q: 五月诗集收了多少钱？", "FROM t WHERE month(lent) = 5 AND genre = 'Poetry' SELECT SUM(fee);"),
     ("Q: How many are still out?" + check_of("returned = 'no'"), YES),
+    ("Q: What is left for Ann to pay?", "SELECT SUM(fee - waived) FROM t WHERE reader = 'Ann';"),
+    ("Q: Which loan cost most, and whose was it?", "SELECT loan, reader, fee FROM t ORDER BY fee DESC LIMIT 1;"),
     (
-        "Q: What share of the loans is still out?",
-        "FROM t SELECT 100 * COUNT(*) FILTER (returned = 'no') / COUNT(*);",
-    ),
-    (
-        f"{_VISITS}Q: 第三季度哪位医生接诊的人最少？",
-        "SELECT 医生, SUM(人次) FROM t WHERE quarter(日期) = 3 GROUP BY 医生 ORDER BY 2 LIMIT 1;",
+        f"{_VISITS}Q: 第三季度哪位医生接诊的人最多？有多少？",
+        "SELECT 医生, SUM(人次) FROM t WHERE quarter(日期) = 3 GROUP BY 医生 ORDER BY 2 DESC LIMIT 1;",
     ),
     ("Q: 帮我总结一下这份数据", OVERVIEW),
     ("Q: What did children's medicine cost?" + check_of("科室 = '儿科'"), YES),
     ("Q: 儿科一共看了多少人？", "FROM t WHERE 科室 = '儿科' SELECT SUM(人次);"),
+    ("Q: 其中六月的有多少？", "FROM t WHERE 科室 = '儿科' AND month(日期) = 6 SELECT SUM(人次);"),
     ("Q: 三月的药费是多少？" + check_of("科室 = '内科'"), NO),
     ("Q: 各科室的平均药费", "SELECT 科室, AVG(药费) FROM t GROUP BY 科室;"),
 )
-# Left free, it groups before it selects, and then forgets to. Short names are in lower case, and keywords are not.
-_WORDS = "AND|OR |NOT|IN|IS|NULL|LIKE|ILIKE|BETWEEN|TRUE|FALSE|DATE|YEAR|QUARTER|MONTH|EXTRACT|FROM|CAST|AS"
-_IN_A_CONDITION = " | ".join(f'"{word}"' for word in _WORDS.split("|"))
-_PARTS = rf"""
-rest ::= [^;\n]+ ";"
-condition ::= ([^;\n'A-Z] | "'" [^'\n]* "'" | "(SELECT " [^;\n]+ ")" | {_IN_A_CONDITION})+
-"""
 OPENING = [
     Message("system", _RULES),
     *(message for asked, said in _EXAMPLES for message in (Message("user", asked), Message("assistant", said))),
@@ -68,7 +60,7 @@ class Way(NamedTuple):
     begun: str = ""
 
 
-VERDICT = Way(f'root ::= "{YES}" | "{NO}"')
+VERDICT = Way(f"root ::= {any_of((YES, NO))}")
 
 
 def request(schema: str, earlier: tuple[str, str] | None, question: str, notes: Sequence[str] = ()) -> list[Message]:
@@ -80,25 +72,26 @@ def request(schema: str, earlier: tuple[str, str] | None, question: str, notes: 
     return [*OPENING, *before, Message("user", asked)]
 
 
-def plainly(others: Sequence[str] = ()) -> Way:
+def plainly(question: Question, others: Sequence[str] = ()) -> Way:
     """One statement in the usual order, or one of the other words."""
     if not others:
-        return Way(f'root ::= " " rest{_PARTS}', "SELECT")
-    return Way(" | ".join(['root ::= "SELECT " rest', *(f'"{word}"' for word in others)]) + _PARTS)
+        return Way(_held_to('" " rest ";"', question, filters=True), "SELECT")
+    return Way(_held_to(f'"SELECT " rest ";" | {any_of(others)}', question, filters=True))
 
 
-def rows_first(table: str, certain: Sequence[str], *, may_filter: bool) -> Way:
+def rows_first(question: Question, source: str, certain: Sequence[str], *, may_narrow: bool, compares: bool) -> Way:
     """The rows, and then what to compute. Code begins it with the conditions of which it is certain.
 
-    With a WHERE, such a model cannot set two groups of rows side by side. `table` is empty if it must choose one.
+    With a WHERE, such a model cannot set two groups of rows side by side, and with FILTER it makes up conditions.
     """
-    more = f'(" {"AND" if certain else "WHERE"} " condition)? ' * may_filter
-    if not table:
-        return Way(
-            f'root ::= " " [^ ;\\n]+ (" JOIN " condition " ON " condition)? {more}" SELECT " rest{_PARTS}', "FROM"
-        )
-    begun = f"FROM {table} WHERE {' AND '.join(certain)}" if certain else f"FROM {table}"
-    return Way(f'root ::= {more}" SELECT " rest{_PARTS}', begun)
+    more = f'(" {"AND" if certain else "WHERE"} " text)? ' * may_narrow
+    begun = f"FROM {source} WHERE {' AND '.join(certain)}" if certain else f"FROM {source}"
+    return Way(_held_to(f'{more}" SELECT " rest ";"', question, filters=compares), begun)
+
+
+def _held_to(root: str, question: Question, *, filters: bool) -> str:
+    columns = [column.short for table in question.tables for column in table.shown(question.text)]
+    return grammar(root, ["t", *(table.short for table in question.tables)], columns, filters=filters)
 
 
 def query_in(reply: str) -> str:

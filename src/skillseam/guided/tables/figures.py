@@ -3,10 +3,10 @@
 import re
 
 from skillseam.guided.tables import sql
-from skillseam.guided.tables.conditions import columns_of, stated_in
+from skillseam.guided.tables.conditions import columns_of, mend_conditions, stated_in
 from skillseam.guided.tables.draft import Draft, aggregates_in, parts_of
 from skillseam.guided.tables.question import ROW, Question
-from skillseam.guided.tables.schema import PRICE, Column, is_named, name_pattern
+from skillseam.guided.tables.schema import PIECES, PRICE, Column, is_named, name_pattern
 
 _OF_A_PERIOD = {
     "month": r"monthly|(?:per|a) month|each month,? on average|平均每个?月|月平?均|每个?月平均",
@@ -15,11 +15,23 @@ _OF_A_PERIOD = {
 _IS_ALREADY_OF_ONE = re.compile("salary|pay|rent|rate|month|daily|[薪月日租]|工资", re.I)
 _COUNTED = r"(?:how many|number of) (?:different |distinct |unique )?{0}(?<=s)|(?:多少|几)[个位名家种]?(?:不同的?)?{0}"
 _GOODS = re.compile("product|item|[商产货物][品料]", re.I)
+_COUNTS_PIECES = re.compile(
+    r"(?:how many|number of|most|fewest) (?:units|pieces|copies|VALUE(?:e?s)? (?:were|was|did|do|has|have|that|sold))\b"
+    r"|(?:多少|几)[件台本箱瓶双套只把支盒杯袋]|(?:[卖买售购货]|卖出)了?(?:多少|几)个|销量|件数",
+    re.I,
+)
+_COUNTS_ROWS = re.compile(
+    r"(?:how many|number of|most|fewest) (?:(?!units|of|in|on|per)\w+ ){0,2}"
+    r"(?:orders|rows|times|invoices|records|entries|transactions|deliveries)\b"
+    r"|(?:多少|几)(?:[笔单条次行]|[个张]\w{0,2}单)|订单数|[笔次]数",
+    re.I,
+)
 _FEWER = re.compile(r"how (?:much|many) (?:\w+ )?(?:less|fewer|lower)|比.+[少低].*(?:多少|几)", re.I)
 
 
 def mend_figures(draft: Draft, question: Question) -> None:
     _money(draft, question)
+    _pieces(draft, question)
     _counts(draft, question)
     if question.asks("average"):
         _average(draft, question)
@@ -27,6 +39,20 @@ def mend_figures(draft: Draft, question: Question) -> None:
         _difference(draft, question)
     elif question.asks("share"):
         _share(draft, question)
+    _in_per_cent(draft, question)
+
+
+def across_tables(draft: Draft, question: Question) -> str | None:
+    """For a figure such as a budget less what was spent, whose parts the model takes from two tables as if from one."""
+    figure = re.sub(r"\w+\.(?=[^\W\d])| FILTER \((?:[^()]|\([^()]*\))*\)", "", " ".join(draft.figures))
+    owners = {one: question.table_of(one) for one in aggregates_in(figure)}
+    if len(draft.figures) != 1 or draft.limit or question.split or len({one.short for one in owners.values()}) < 2:
+        return None
+    for aggregate, table in owners.items():
+        conditions = [one for one in dict.fromkeys([*draft.conditions, *draft.filters]) if table.has(one)]
+        mend_conditions(part := Draft([aggregate], table.short, conditions), question.about(table))
+        figure = figure.replace(aggregate, f"({part})")
+    return f"SELECT {figure}"
 
 
 def _money(draft: Draft, question: Question) -> None:
@@ -41,6 +67,23 @@ def _money(draft: Draft, question: Question) -> None:
             draft.replace(f"SUM({price.short})", f"SUM({money.short})")
             if re.search(rf"\b(?:{ROW}) (?:value|size)|客单价|订单金额", question.text, re.I):
                 draft.replace(price.short, money.short)
+
+
+def _pieces(draft: Draft, question: Question) -> None:
+    """Where a row stands for several things, to count the rows is not to count the things."""
+    pieces = next((one for name, one in question.columns.items() if one.is_number and PIECES.search(name)), None)
+    if pieces is None:
+        return
+    text, total = question.text, f"SUM({pieces.short})"
+    for value in (value for column in question.columns.values() for value in column.named):
+        text = re.sub(re.escape(value), "VALUE", text, flags=re.I)
+    counts = [one for one in aggregates_in(str(draft)) if re.fullmatch(r"COUNT\([\w*]+\)", one)]
+    if _COUNTS_ROWS.search(text):
+        if draft.figures == [total]:
+            draft.replace(total, "COUNT(*)")
+    elif _COUNTS_PIECES.search(text) and pieces not in columns_of(" ".join(draft.conditions), question):
+        for count in counts:
+            draft.replace(count, total)
 
 
 def _counts(draft: Draft, question: Question) -> None:
@@ -101,7 +144,7 @@ def _difference(draft: Draft, question: Question) -> None:
     """Between two values of a column, or two periods."""
     stated, measure = stated_in(question, draft), _measure(draft)
     sides = [one for one in stated if sum(other.column is one.column for other in stated) == 2]
-    if len(sides) != 2 or not measure or question.split or question.ranked:
+    if len(sides) != 2 or not measure or question.split or question.ranked not in (None, sides[0].column):
         return
     if sides[0].column.is_date and re.search(r"\b(?:from|between) $|从$", question.text[: sides[0].place], re.I):
         sides.reverse()
@@ -110,6 +153,8 @@ def _difference(draft: Draft, question: Question) -> None:
     is_relative = question.asks("share") or re.search(r"\brate\b|增长率|[增涨降]幅", question.words)
     kept = [one for one in (*draft.conditions, *draft.filters) if sides[0].column not in columns_of(one, question)]
     draft.become(f"100 * ({figure}) / {second}" if is_relative else figure, kept)
+    if question.asks("which"):
+        draft.listed[:0] = first, second
 
 
 def _share(draft: Draft, question: Question) -> None:
@@ -127,9 +172,15 @@ def _share(draft: Draft, question: Question) -> None:
                 draft.become(f"100 * {measure} FILTER ({part}) / {measure}", every)
         elif len(draft.figures) == 1 and not (draft.filters or draft.conditions):
             draft.replace(draft.figures[0], f"100 * {measure} / (SELECT {measure} FROM {draft.table})")
+
+
+def _in_per_cent(draft: Draft, question: Question) -> None:
+    """A part over its whole is a share, whatever the question calls it."""
     for figure in draft.figures:
-        if len(sql.split(figure, "/")) == 2 and len(sql.split(figure, "[-+]")) == 1 and "100" not in figure:
-            draft.replace(figure, f"100 * {figure}")
+        if len(sides := sql.split(figure, "/")) == 2 and len(sql.split(figure, "[-+]")) == 1 and "100" not in figure:
+            part, whole = (set(Draft([side], "").filters) for side in sides)
+            if question.asks("share") or (part > whole and _measure(Draft([figure], ""))):
+                draft.replace(figure, f"100 * {figure}")
 
 
 def _part(conditions: list[str], draft: Draft, question: Question) -> str | None:

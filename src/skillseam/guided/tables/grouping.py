@@ -1,6 +1,7 @@
 """Makes a query group and rank its rows as its question asks."""
 
 import re
+from dataclasses import replace
 
 from skillseam.guided.tables.conditions import columns_of, stated_in
 from skillseam.guided.tables.draft import Draft, aggregates_in, parts_of
@@ -13,6 +14,12 @@ _RUNNER_UP = re.compile(r"\b(?:(second|2nd)|third|3rd)[ -](?:\w+est|most|best|wo
 
 
 def mend_grouping(draft: Draft, question: Question) -> None:
+    is_one_figure = len(draft.figures) == 1 and not (draft.labels or draft.groups or question.ranked)
+    if question.top and is_one_figure and draft.order and not aggregates_in(draft.order):
+        rows = replace(draft, listed=["*"], limit=str(question.top))  # For the total of the five largest.
+        draft.become(draft.figures[0], [])
+        draft.table = f"({rows})"
+        return
     _split(draft, question)
     if question.asks("low", "high", "best") and not (question.split or draft.having or len(draft.groups) > 1):
         _rank(draft, question)
@@ -52,7 +59,8 @@ def _split(draft: Draft, question: Question) -> None:
 
 def _rank(draft: Draft, question: Question) -> None:
     """The best month is the one with the best total, and not the one that has the largest row."""
-    by = draft.order or (draft.figures[0] if len(draft.figures) == 1 else "")
+    is_by_name = any(one.facts["type"] == "text" for one in question.columns.values() if one.short == draft.order)
+    by = draft.figures[0] if len(draft.figures) == 1 and (is_by_name or not draft.order) else draft.order
     function, taken = parts_of(by) if aggregates_in(by) == [by] else ("", by)
     measures = columns_of(taken, question)
     if not (aggregates_in(by) or (measures and all(column.is_number for column in measures))):

@@ -22,7 +22,6 @@ class Querying:
     earlier: tuple[str, str] | None
     """The last question and its query."""
     ask: Aside
-    replies: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     verdicts: dict[str, bool] = field(default_factory=dict)
 
@@ -33,23 +32,32 @@ class Querying:
         return await self.ask(asking.request(schema, self.earlier, text + check, notes), *way)
 
     async def readings(self, reply: str) -> list[Reading]:
-        """Of the model's first reply and of a second, the likelier first. One that cannot be run is left out."""
+        """Of the model's first reply and of a second, the likelier first. One that cannot be run is left out.
+
+        A condition that it writes twice and then disowns makes two readings: one with it, and one without.
+        """
         way = self._second_way(asking.query_in(reply))
-        self.replies = [reply, await self.reply_to(way)]
-        first, second = await self._reading(reply, asking.plainly()), await self._reading(self.replies[1], way)
-        readings = [one for one in (first, second) if one.rows is not None]
-        if set(first.dropped) & set(second.dropped):  # It wrote the condition twice, and then disowned it.
-            kept = await tried(self.context, self.question, reply, _always)
-            readings = [*readings[:1], kept] if kept.rows is not None else readings
-        return sorted(readings, key=lambda one: (len(one.slips), -len(one.confirmed)))
+        other = await self.reply_to(way)
+        first, second = await self._reading(reply, asking.plainly(self.question)), await self._reading(other, way)
+        readings = sorted((one for one in (first, second) if one.rows is not None), key=_weakness)
+        # Across languages it disowns true conditions more often than it makes them up.
+        is_foreign = any(map(self._is_foreign, first.dropped + second.dropped))
+        is_repeated = bool(set(first.dropped) & set(second.dropped))
+        if readings and (is_repeated or is_foreign):
+            kept = await tried(self.context, self.question, reply if first.dropped else other, _always)
+            if kept.rows is not None:
+                return [kept, readings[0]] if is_repeated and is_foreign else [readings[0], kept]
+        return readings
 
     def _second_way(self, first: str) -> Way:
-        tree, tables = sql.tree_of(first) or {}, self.question.tables
-        subtracts = any(len(sql.calls(sql.arguments(call), *sql.AGGREGATES)) > 1 for call in sql.calls(tree, "-"))
-        compares = subtracts or self.question.asks("share", "difference")
-        certain = [] if compares or " OR " in first else certain_in(self.question)
-        may_filter = not compares or bool(tree.get("where_clause"))
-        return asking.rows_first(tables[0].short if len(tables) == 1 else "", certain, may_filter=may_filter)
+        question, tree = self.question, sql.tree_of(first) or {}
+        table, source = question.table_of(first), sql.clauses(first).get("FROM", "")
+        has_sides = any(len(sql.calls(call, *sql.AGGREGATES)) > 1 for call in sql.calls(tree, "-", "/"))
+        compares, joins = has_sides or question.asks("share", "difference"), " JOIN " in source
+        certain = [] if compares or joins or " OR " in first else certain_in(question.about(table))
+        may_narrow = not compares or bool(tree.get("where_clause"))
+        source = source if joins else table.short
+        return asking.rows_first(question, source, certain, may_narrow=may_narrow, compares=compares)
 
     async def _reading(self, reply: str, way: Way) -> Reading:
         reading = await tried(self.context, self.question, reply, self._is_meant)
@@ -59,14 +67,17 @@ class Querying:
             return min(reading, again, key=lambda one: (one.rows is None, len(one.slips)))
         return reading
 
+    def _is_foreign(self, condition: str) -> bool:
+        return condition.isascii() == bool(language_of(self.question.text))
+
     async def _is_meant(self, condition: str) -> bool:
-        # Across languages code can match nothing, and the model disowns true conditions too often.
-        is_foreign = condition.isascii() == (language_of(self.question.text) != "")
-        if is_foreign and all(condition in reply for reply in self.replies):
-            return True
         if condition not in self.verdicts:
             self.verdicts[condition] = asking.NO not in await self.reply_to(asking.VERDICT, asking.check_of(condition))
         return self.verdicts[condition]
+
+
+def _weakness(reading: Reading) -> tuple[int, bool, int]:
+    return len(reading.slips), not any(map(any, reading.rows or ())), -len(reading.confirmed)
 
 
 async def _always(condition: str) -> bool:

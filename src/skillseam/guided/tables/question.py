@@ -8,6 +8,7 @@ from functools import cached_property
 from skillseam.guided.tables.amounts import COUNT, Conversion, conversions_in, limits_in, value_of
 from skillseam.guided.tables.periods import Period, periods_in
 from skillseam.guided.tables.schema import SHEET_BY_PLACE, VALUES_SHOWN, Column, Table, name_pattern
+from skillseam.guided.tables.sql import clauses
 from skillseam.readers.tables.engine import literal
 
 ROW = "order|sale|invoice|transaction|purchase|payment|deal|expense|record|row|entry|delivery|booking|shipment"
@@ -20,12 +21,13 @@ _ASKS = {
     "share": r"(?<!\d )\bper ?cent|\b(?:share|proportion|fraction)\b|what ?%|百分(?:比|之[几多])|占比|比[例重]"
     r"|占.*(?:多少|几成)",
     "difference": r"\b(?:difference|gap)\b|how (?:much|many) (?:\w+ )?(?:more|less|fewer|higher|lower)\b(?! than \d)"
+    r"|by how (?:much|many)\W*$|(?<![最有是])[多少高低贵]出?了?多少"
     r"|相差|差[额距多了]|比(?![例重率]).+[多少高低贵][^的有]{0,3}(?:多少|几)",
     "change": r"\b(?:change|grow|grew|growth|increase|decrease|rise|drop)|by how|增[长加幅]|减少|下降|变化",
     "against the average": r"(?:above|below|than)(?: the)? average|[于过]平均",
     "sorted": r"\b(?:rank|sort|order(?:ed)? (?:by|them))|排[序列个一]",
-    "low": r"\b(?:lowest|(?<!at )least|fewest|smallest|cheapest|shortest|minimum|bottom)\b|最[低少小短便]|倒数",
-    "high": r"\b(?:highest|(?<!at )most(?! recent)|largest|biggest|longest|maximum|busiest)\b|最[高多大长贵]",
+    "low": r"\b(?:lowest|(?<!at )least|fewest|smallest|cheapest|shortest|min(?:imum)?|bottom)\b|最[低少小短便]|倒数",
+    "high": r"\b(?:highest|(?<!at )most(?! recent)|largest|biggest|longest|max(?:imum)?|peak|busiest)\b|最[高多大长贵]",
     "best": r"\b(?:best|worst|top|strongest|weakest|slowest|quietest)\b|最[好差佳忙畅]|前 ?[\d三五十两]|第一(?!季)",
     "which": r"\b(?:which|who|whose|whom)\b|[哪谁]",
     "each": r"\b(?:each|every|per|by)\b|[各每按]|分别",
@@ -91,6 +93,10 @@ class Question:
         """Whether it has a word for any of these."""
         return any(re.search(_ASKS[kind], self.words, re.I) for kind in kinds)
 
+    def table_of(self, query: str) -> Table:
+        """Shown several tables, the model may take its columns from one and name another."""
+        return max(self.tables, key=lambda one: (len(one.has(query)), one.short == clauses(query).get("FROM")))
+
     def about(self, table: Table) -> "Question":
         return self if len(self.tables) == 1 else replace(self, tables=[table])
 
@@ -105,7 +111,7 @@ class Question:
         names = [name for table in self.tables for name in (table.file, table.sheet)]
         rows = "|".join([ROW, *(row for name in names for row in re.findall(r"([a-z]{3,})s\b", name.lower()))])
         largest = rf"\b(?:{_BIG}) (?!total|average)(?:\w+ )?(?:{rows})\b(?! (?:{_OF_ROWS}))"
-        one = r"\b(?:single|individual|in one)\b|单[笔次条]|[一那哪][笔次单条张]"
+        one = r"\b(?:single|individual|in one)\b|单[笔次条]|[一那哪][笔次单条张]|最\w的\w{1,3}(?:在|属于|来自)哪"
         return bool(re.search(largest, self.text, re.I) or re.search(one, self.words, re.I))
 
     @property

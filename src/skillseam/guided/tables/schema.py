@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from skillseam.guided.tables.sql import names_in
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers import terms
@@ -24,6 +25,7 @@ _RESERVED = """all and as asc between by case cast check column default desc dis
     when where with"""
 _KEYWORDS = frozenset(_RESERVED.split())
 PRICE = re.compile(r"price|\brate\b|unit.?cost|cost.?(?:per|each)|[单單售]价|價|价格|时薪", re.I)
+PIECES = re.compile("quantity|qty|units|pieces|copies|数量|件数|销量|台数")
 _QUANTITY = re.compile(r"quantity|qty|units|hours|nights|stock|on.?hand|数量|件数|销量|库存|工时", re.I)
 _AMOUNT = re.compile(r"amount|total|revenue|sales|value|金额|[售业]额|总价|合计|收入", re.I)
 _ORDINALS = {
@@ -87,6 +89,14 @@ class Table:
     def repeats(self, column: Column) -> bool:
         """Whether its values are groups of rows, and not names of single ones."""
         return 0 < (len(column.values) or column.facts.get("distinct", 0)) <= self.rows / 2 and not column.is_date
+
+    def shown(self, text: str) -> list[Column]:
+        wanted = sorted(self.columns, key=lambda one: not (one.formula or one.named or is_named(one.name, text)))
+        return [column for column in self.columns if column in wanted[:COLUMNS_SHOWN]]
+
+    def has(self, query: str) -> set[str]:
+        """Those of its columns that a part of a query uses."""
+        return {column.short for column in self.columns} & set(names_in(query))
 
     def echoes(self, text: str) -> set[str]:
         """What it mentions, and the words of its names that the text has in any form."""
@@ -216,9 +226,7 @@ def meant(tables: Sequence[Table], text: str, last: tuple[str, str] | None) -> l
 
 def created(table: Table, text: str) -> str:
     """It is the same for every question, unless the table is wide, so the engine reads it only once."""
-    wanted = sorted(table.columns, key=lambda one: not (one.formula or one.named or is_named(one.name, text)))
-    shown = [column for column in table.columns if column in wanted[:COLUMNS_SHOWN]]
-    return f"CREATE TABLE {table.short} ({', '.join(_described(column, table) for column in shown)});"
+    return f"CREATE TABLE {table.short} ({', '.join(_described(column, table) for column in table.shown(text))});"
 
 
 def _described(column: Column, table: Table) -> str:

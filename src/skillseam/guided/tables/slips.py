@@ -1,6 +1,5 @@
-"""Checks a query against its question, for the slips that a small model is known to make."""
+"""Checks a query against its question, for the slips that code can notice and cannot mend."""
 
-import calendar
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -9,34 +8,16 @@ from typing import NamedTuple
 from skillseam.guided.tables import sql
 from skillseam.guided.tables.amounts import COUNT, IN_WORDS
 from skillseam.guided.tables.question import Question
-from skillseam.guided.tables.schema import is_named, without
+from skillseam.guided.tables.schema import PIECES, is_named, without
 from skillseam.guided.tables.sql import Node
 from skillseam.guided.wording import figure_values
 from skillseam.protocol.messages import msg
 from skillseam.readers.tables.engine import literal
 
-_INCLUSIVE = re.compile(
-    r"at (?:least|most)|or (?:more|less|fewer|above|higher|over)|no more than|至少|不[低少高超]|及以[上下]", re.I
-)
-_STRICT = re.compile(
-    r"(?:more|less|fewer|greater|higher|longer) than|\b(?:over|under|above|below)\b|超过|[大小高低多少]于|不[到足]",
-    re.I,
-)
 _A_TOTAL = re.compile("total|sum|合计|总[计和额]")
 _BEFORE_A_GROUP = r"(?:\b(?:each|per|by|which|many|different) |[各每按哪]\w?|(?:多少|几)\w)"
 _PERIOD = re.compile(r"\b(?:quarter|Q[1-4]|(?:first|second) half|week(?:end|day)s?)\b|季度|[上下]半年|周末", re.I)
 _NAMES_A_PERIOD = re.compile("date|day|week|month|quarter|period|[日周月季期]")
-_PIECES = re.compile("quantity|qty|units|pieces|copies|数量|件数|销量|台数")
-_COUNTS_PIECES = re.compile(
-    r"(?:how many|number of) (?:units|pieces|copies|VALUE(?:e?s)? (?:were|was|did|do|has|have|that|sold))\b"
-    r"|(?:多少|几)[件台本箱瓶双套只把支盒杯袋]|(?:[卖买售购货]|卖出)了?(?:多少|几)个",
-    re.I,
-)
-_COUNTS_ROWS = re.compile(
-    r"(?:how many|number of) (?:\w+ ){0,2}(?:orders|rows|times|invoices|records|entries|transactions|deliveries)\b"
-    r"|(?:多少|几)(?:[笔单条次行]|[个张]\w{0,2}单)|订单数|[笔次]数",
-    re.I,
-)
 _TESTS = ("COMPARISON", "BETWEEN", "COMPARE_IN", "COMPARE_NOT_IN")
 
 
@@ -48,8 +29,7 @@ class Slip(NamedTuple):
 
 
 def slips_in(tree: Node, question: Question) -> list[Slip]:
-    of_names = ignored_values, _ignored_columns, _unknown_values, _numbers, _months
-    checks = *of_names, _operations, _counting, _comparisons, _ranking
+    checks = ignored_values, _ignored_columns, _ignored_period, _unknown_values, _numbers, _operations
     return list(dict.fromkeys(slip for check in checks for slip in check(tree, question)))
 
 
@@ -78,29 +58,11 @@ def _ignored_columns(tree: Node, question: Question) -> Iterator[Slip]:
     }
     figures = [name for name, column in named.items() if {"sum", "mean"} & set(column.facts)]
     for name, column in named.items():
-        is_a_word = _A_TOTAL.fullmatch(name) or (_PIECES.search(name) and sql.calls(tree, "count_star"))
+        is_a_word = _A_TOTAL.fullmatch(name) or (PIECES.search(name) and sql.calls(tree, "count_star"))
         is_figure = name in figures and not (is_a_word or set(figures) & set(used))
         is_singled_out = re.search(_BEFORE_A_GROUP + re.escape(name), question.text, re.I)
         if name not in used and (is_figure or (is_singled_out and 1 < len(column.values) <= rows / 2)):
-            told = msg("The question names {value}, which the query does not use.", column.name)
-            yield Slip(told, f"use {column.short}")
-
-
-def _counting(tree: Node, question: Question) -> Iterator[Slip]:
-    """Where a row stands for several things, to count the rows is not to count the things."""
-    pieces = next((one for name, one in question.columns.items() if one.is_number and _PIECES.search(name)), None)
-    if pieces is None:
-        return
-    name, counts = pieces.name.lower(), sql.calls(tree, "count_star")
-    text = question.text
-    for value in (value for column in question.columns.values() for value in column.named):
-        text = re.sub(re.escape(value), "VALUE", text, flags=re.I)
-    if _COUNTS_ROWS.search(text):
-        if not counts and [sql.columns_in(sql.arguments(call)) for call in sql.calls(tree, "sum")] == [[name]]:
-            yield Slip(msg("The question counts rows, and the query adds up {column}.", pieces.name), "use COUNT(*)")
-    elif counts and name not in sql.columns_in(tree) and _COUNTS_PIECES.search(text):
-        told = msg("The query counts rows, though each row has its own {column}.", pieces.name)
-        yield Slip(told, f"use SUM({pieces.short})")
+            yield _unused(column.name, column.short)
 
 
 def ignored_values(tree: Node, question: Question) -> Iterator[Slip]:
@@ -112,8 +74,7 @@ def ignored_values(tree: Node, question: Question) -> Iterator[Slip]:
         if not (name in listed or (name in tested and len(column.values) == 2 and set(used) & _folded(column.values))):
             for value in column.named:
                 if not any(text and text in value.lower() for text in used) and value.lower() not in question.columns:
-                    told = msg("The question names {value}, which the query does not use.", value)
-                    yield Slip(told, f"use {column.short} = {literal(value)}")
+                    yield _unused(value, f"{column.short} = {literal(value)}")
 
 
 def _unknown_values(tree: Node, question: Question) -> Iterator[Slip]:
@@ -124,21 +85,11 @@ def _unknown_values(tree: Node, question: Question) -> Iterator[Slip]:
             for value in (value for value in sql.strings_in(test) if value not in column.values):
                 told = msg("No row has {value} as its {column}.", value, column.name)
                 yield Slip(told, f"{column.short} is one of {', '.join(map(literal, column.values[:20]))}")
-            is_grouped = column.name.lower() in sql.columns_in(tree.get("group_expressions"))
-            is_ranked = is_grouped and sql.modifier(tree, "LIMIT") and len(sql.strings_in(tree)) == 1
-            if is_ranked and test["type"] == "COMPARE_EQUAL" and sql.strings_in(test) and not column.named:
-                told = msg("The query ranks each {column}, but looks at only one.", column.name)
-                yield Slip(told, f"put no condition on {column.short}")
 
 
 def _numbers(tree: Node, question: Question) -> Iterator[Slip]:
     used = sql.numbers_in(tree) + [float(n) for text in sql.strings_in(tree) for n in re.findall(r"\d+", text)]
     converted = {number for _, number, _, _ in question.conversions}
-    for written, number, column, wanted in question.conversions:
-        converts = _among(wanted, used) or (sql.calls(tree, "*", "/") and _among(number, used))
-        if column.name.lower() in sql.columns_in(tree) and not converts:
-            told = msg("The question says {amount}, which is {n:g} in {column}.", written, wanted, column.name)
-            yield Slip(told, f"compare {column.short} with {wanted:g}")
     dates = question.dates
     years = {float(value[:4]) for column in dates for value in column.values}
     words = question.words
@@ -163,22 +114,11 @@ def _numbers(tree: Node, question: Question) -> Iterator[Slip]:
                     yield Slip(told, "add no condition that the question does not state")
 
 
-def _months(tree: Node, question: Question) -> Iterator[Slip]:
-    date = next((column for column in question.columns.values() if column.is_date), None)
-    if date is None:
-        return
-    dated = [name for name, column in question.columns.items() if column.is_date or _NAMES_A_PERIOD.search(name)]
-    if (period := _PERIOD.search(question.words)) and not set(dated) & set(sql.columns_in(tree)):
-        yield Slip(msg("The question names {value}, which the query does not use.", period[0]), f"use {date.short}")
-    tests = list(sql.nodes(tree, *_TESTS)) + sql.calls(tree, "~~")
-    texts = " ".join(sql.strings_in(tests)).lower()
-    used = {*sql.numbers_in(tests), *map(int, re.findall(r"\d+", texts))}
-    for number, name in enumerate(calendar.month_name[1:], 1):
-        in_chinese = next(word for word, n in IN_WORDS.items() if n == number and not word.isascii())
-        named = re.search(rf"(?<=\w ){name}\b|(?<!十){in_chinese}月", question.words, 0 if number == 5 else re.I)
-        if named and name.lower() not in texts and not used & {number - 1, number, number + 1}:
-            told = msg("The question names {value}, which the query does not use.", named[0])
-            yield Slip(told, f"use month({date.short}) = {number}")
+def _ignored_period(tree: Node, question: Question) -> Iterator[Slip]:
+    named = [question.text[one.start : one.end] for one in question.periods] + _PERIOD.findall(question.words)
+    dated = {name for name, column in question.columns.items() if column.is_date or _NAMES_A_PERIOD.search(name)}
+    if named and question.dates and not dated & set(sql.columns_in(tree)):
+        yield _unused(named[0], question.dates[0].short)
 
 
 def _operations(tree: Node, question: Question) -> Iterator[Slip]:
@@ -194,39 +134,18 @@ def _operations(tree: Node, question: Question) -> Iterator[Slip]:
         yield Slip(msg("The question asks for a share, and the query divides nothing."), "divide the part by the whole")
     if question.asks("difference") and not sql.calls(tree, "-", "date_diff", "datediff"):
         yield Slip(msg("The question asks for a difference, and the query subtracts nothing."), "subtract, with FILTER")
-    for count in sql.calls(tree, "count"):
-        if any(one["class"] in ("COMPARISON", "CONJUNCTION", "BETWEEN") for one in sql.arguments(count)):
-            yield Slip(msg("The query counts every row, whether or not it meets the condition."), "use COUNT(*) FILTER")
-
-
-def _comparisons(tree: Node, question: Question) -> Iterator[Slip]:
-    tests = [test for test in sql.nodes(tree, "COMPARISON") if sql.numbers_in(test["right"])]
-    kinds = {test["type"].endswith("OREQUALTO") for test in tests if "THAN" in test["type"]}
-    inclusive = _INCLUSIVE.search(question.words)
-    if inclusive and kinds == {False}:
-        yield Slip(msg("The question includes the limit itself, and the query leaves it out."), "use >= or <=")
-    if not inclusive and _STRICT.search(question.words) and kinds == {True} and len(tests) == 1:
-        yield Slip(msg("The question leaves out the limit itself, and the query includes it."), "use > or <")
-
-
-def _ranking(tree: Node, question: Question) -> Iterator[Slip]:
-    low, high = question.asks("low"), question.asks("high")
-    orders = sql.modifier(tree, "ORDER").get("orders", []) if sql.modifier(tree, "LIMIT") else []
-    takes_high = {order["type"] == "DESCENDING" for order in orders[:1]}
-    takes_high = takes_high or {call["function_name"].lower() == "max" for call in sql.calls(tree, "min", "max")}
-    if low != high and takes_high == {low}:
-        told = msg("The query takes the other end of the ranking than the question asks for.")
-        yield Slip(told, "take the lowest" if low else "take the highest")
+    ends = map(question.columns.get, sql.columns_in(sql.calls(tree, "min", "max")))
+    if any(one and one.is_summed for one in ends) and not question.asks("low", "high", "best", "typical", "difference"):
+        yield Slip(msg("The query takes one end of a ranking, which the question does not ask for."), "use SUM")
     is_list = tree.get("group_expressions") and not (question.asks("each") or tree.get("having"))
-    if (low or high) and not sql.modifier(tree, "ORDER") and (is_list or not takes_high):
+    is_sorted = any(one["orders"] for one in sql.nodes(tree, "ORDER_MODIFIER"))
+    is_ranked = is_sorted or (sql.calls(tree, "min", "max") and not is_list)
+    if question.asks("low", "high") and not is_ranked:
         yield Slip(msg("The question asks for a ranking, and the query ranks nothing."), "use ORDER BY and LIMIT")
-    if orders and not (tree.get("group_expressions") or question.is_about_one_row):
-        rows = min(table.rows for table in question.tables)
-        shown = [question.columns.get(name) for name in sql.columns_in(tree.get("select_list"))]
-        labels = [column for column in shown if column and not column.is_number]
-        if len(labels) == 1 and not labels[0].is_date and 0 < len(labels[0].values) <= rows / 3:
-            told = msg("The query ranks single rows, though each {column} has several.", labels[0].name)
-            yield Slip(told, f"GROUP BY {labels[0].short}")
+
+
+def _unused(named: str, remedy: str) -> Slip:
+    return Slip(msg("The question names {value}, which the query does not use.", named), f"use {remedy}")
 
 
 def _among(number: float, numbers: Sequence[float]) -> bool:

@@ -77,11 +77,11 @@ async def find(context: CallContext, turn: Turn, question: Question, ask: Aside)
         earlier = question.earlier, _as_shown(last.use.input, tables)
     querying, extras = Querying(context, question, earlier, ask), _extras(text, tables)
 
-    # The table itself rules out some replies: a message that names a value, or two columns, wants no overview.
+    # The table itself rules out some replies: a message that names a value, two columns or a split wants no overview.
     named = sum(2 * bool(column.named) + is_named(name, text) for name, column in question.columns.items())
-    others = [] if named > 1 else [OVERVIEW]
+    others = [] if named > 1 or question.split else [OVERVIEW]
     others += [] if turn.user.attachments and any(table.mentions(text) for table in tables) else [OTHER]
-    reply = await querying.reply_to(asking.plainly([] if extras else others)) if text else OVERVIEW
+    reply = await querying.reply_to(asking.plainly(question, [] if extras else others)) if text else OVERVIEW
     if not asking.query_in(reply):
         return _overview(turn, question) if OVERVIEW in reply else None
 
@@ -132,6 +132,8 @@ def of_queries(context: CallContext, turn: Turn, question: Question, calls: Sequ
         parts = [say(msg("First reading:")), parts[0], say(msg("Second reading:")), parts[1]]
     elif not any(thought.text == AGREED for thought in thoughts):
         reasons.append(msg("No second query confirms this result."))
+    if not (reasons or any(map(any, data["rows"]))):
+        reasons.append(msg("Nothing was found, so the question may have been misread."))
     parts += answers.warnings_of(say, usual)
     return unsure(say, reasons, *parts) if reasons else Step(answer="\n\n".join(parts))
 

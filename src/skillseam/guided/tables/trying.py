@@ -7,7 +7,7 @@ from typing import Any
 from skillseam.guided.tables import asking, sql
 from skillseam.guided.tables.conditions import mend_conditions, unasked
 from skillseam.guided.tables.draft import Draft, aggregates_in
-from skillseam.guided.tables.figures import mend_figures
+from skillseam.guided.tables.figures import across_tables, mend_figures
 from skillseam.guided.tables.grouping import mend_grouping
 from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.schema import Table
@@ -63,10 +63,9 @@ async def mended(query: str, question: Question, is_meant: IsMeant) -> str:
         draft = Draft(figures[:1], "") if (figures := aggregates_in(query)) else None
     if not draft:
         return query
-    written, names = str(draft), set(sql.names_in(query))
-    # Shown several tables, the model may take its columns from one and name another.
-    fits = {one.short: len(names & {column.short for column in one.columns}) for one in question.tables}
-    table = max(question.tables, key=lambda one: (fits[one.short], one.short == draft.table))
+    written, table = str(draft), question.table_of(query)
+    if across := across_tables(draft, question):
+        return across
     draft.table, question = table.short, question.about(table)
     is_nested = str(draft).upper().count("SELECT ") > 1
     if not is_nested or question.asks("share", "difference"):

@@ -35,7 +35,7 @@ SMALL_WINDOW = 4096
 SHARE_OF_MEMORY = 0.2
 """The most that a model's own window may take."""
 SMALL_REPLY_TOKENS = 768
-GRAMMAR_TOKENS = 200
+GRAMMAR_TOKENS = 120
 SILENCE_SECONDS = 1800  # A request may wait behind others, and then read a long prompt on a slow CPU.
 
 _ENGINE = Preset(msg("The embedded model"), "", None, "default", keeps_connections=False)

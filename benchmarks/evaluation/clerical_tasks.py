@@ -1,7 +1,4 @@
-"""Forty model-written office tasks, fixed before any run by a writer who had seen neither the code nor other tasks.
-
-Do not tune on these. The kinds and languages are interleaved, so that a run cut short is still a fair sample.
-"""
+"""Forty model-written office tasks that were used in tuning: tables, documents, overviews and small talk."""
 
 import random
 from collections import Counter
