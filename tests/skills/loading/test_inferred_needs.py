@@ -44,6 +44,7 @@ def test_a_key_that_the_text_asks_for_is_required(shelf, body):
         bash("docker run \\", "  -e STORE_PASSWORD=secret store"),
         "## Setup\n" + bash("export JWT_SECRET=your-secret"),
         bash('ORDER_ID="your-order"', "curl https://api.tides.org/$ORDER_ID"),
+        "Only when there is no local table:\n" + bash("export TIDES_API_KEY=your-key"),
         "Optionally set `TIDES_API_KEY` for higher limits.",
         "## Setup\n" + bash("# optional", "export TIDES_API_KEY=your-key"),
         "## Setup\n" + bash("tidectl login", "export TIDES_TOKEN=your-token"),
@@ -65,6 +66,12 @@ def test_a_key_that_the_text_asks_for_is_required(shelf, body):
 )
 def test_other_capitals_block_nobody(shelf, body):
     assert shelf.load(body=body).requires_env == ()
+
+
+def test_a_skill_that_says_it_needs_no_key_is_not_blocked_by_one_scripts(shelf):
+    files = {"scripts/live.py": "import os\nkey = os.environ['TIDES_API_KEY']"}
+    body = "## Setup\n" + bash("export TIDES_API_KEY=your-key")
+    assert shelf.load("description: Tides, with no external API key.", body=body, files=files).requires_env == ()
 
 
 def test_a_services_address_is_required_with_its_key(shelf):

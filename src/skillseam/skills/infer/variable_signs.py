@@ -19,6 +19,7 @@ _ENVIRONMENT = re.compile(
 _REQUIRED = re.compile(r"\b(?:require[sd]?|must|needs?|mandatory|ensure|make sure)\b|必[须需填要]|需要")
 _REQUIREMENTS = re.compile(r"require|prereq|必[须需填]|前置|前提")
 _EXTRAS = re.compile(r"optional|可选|alternativ|overrid")
+_CONDITION = re.compile(r"\W*(?:only (?:when|if)\b|仅[当在])")
 _CALLED_OPTIONAL = re.compile(
     r"(?<!not )(?<!non-)optional|not (?:required|needed)|(?:works|runs) without|auto-?generated|可选|选填|非必"
 )
@@ -181,6 +182,7 @@ def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) 
     comments = [other.lower for other in before if other.lead == line.lead and re.match(r"\s*(#|//)", other.text)]
     remark = " ".join([*comments[-1:], behind.partition(" #")[2].lower()])
     is_optional = bool(OPTIONAL.search(remark) or _OTHER_WAY.search(remark) or _EXTRAS.search(line.lead + line.section))
+    is_optional |= bool(_CONDITION.match(line.lead))
     counts = not is_optional and not is_aside(line.section)
 
     if is_settings and behind[:1] == "=" and re.search(r"(?:^|\bexport |\bset |\$env:|-e |[\"'])\s*$", ahead):

@@ -23,7 +23,7 @@ _MODEL_VENDOR = re.compile(
 )
 # A settings file does not count as another way in: the user's own is outside the sandbox.
 _OWN_LOGIN = re.compile(r"(?:^\s*|`)[\w./-]+ (?:auth|login|signin)\b|keychain")
-_WORKS_WITHOUT = re.compile(r"\b(?:no|without(?: an| any)?) (?:api[ -]?keys?|auth)|无需 ?(?:api|密钥)")
+_WORKS_WITHOUT = re.compile(r"\b(?:no|without(?: an| any)?) (?:(?:\w+ )?api[ -]?keys?|auth)|无需 ?(?:api|密钥)")
 # With more keys than this and no word on any, each serves one feature.
 MAX_UNSTATED_KEYS = 3
 
@@ -90,7 +90,7 @@ def _is_doubtful(name: str, sign: Signs | None, read: Read | None, services: set
     """Such a one blocks nothing, and is asked for when a command turns out to need it."""
     if sign is None:
         return False
-    if sign.called_optional:
+    if sign.called_optional or (not sign.demanded and _WORKS_WITHOUT.search(skill.head)):
         return True
     if read and read.insists:
         return False
@@ -98,8 +98,6 @@ def _is_doubtful(name: str, sign: Signs | None, read: Read | None, services: set
     is_the_subjects = len(prefix) > 2 and prefix.lower() in re.sub(r"[-_ .]", "", skill.head)
     is_read = bool(read and read.used_by)
     if _OF_A_PAGE.match(name) or not (sign.outside_samples or is_the_subjects or is_read):
-        return True
-    if not sign.demanded and _WORKS_WITHOUT.search(skill.head):
         return True
     # A word in capitals that is neither a key nor an account's is a term of the text, unless it is the subject's.
     return not (SECRET.search(name) or ACCOUNT.search(name) or prefix in services or is_the_subjects or is_read)
