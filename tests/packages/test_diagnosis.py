@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from skillseam.packages.ecosystems import ECOSYSTEMS
+from skillseam.packages.inside.dialect import Installed
 from skillseam.protocol.capability import Need
 
 SPAWNED = "in _execute_child\n    raise fault\nFileNotFoundError: [Errno 2] No such file or directory: "
@@ -34,6 +36,7 @@ def diagnose(bench, monkeypatch):
         (f"{SPAWNED}'oddity'", "Install oddity"),
         ("Drawing is not available.\nTry: sudo apt install -y libdraw2.", "`apt install -y libdraw2`"),
         ("ImportError: libGL.so.1: cannot open shared object file", "libGL.so.1"),
+        ("libtide.so.0: cannot open shared object file\nTry `pip install tide-bin`.", "`pip install tide-bin`"),
     ],
 )
 def test_what_is_missing_is_named_with_its_fix(diagnose, output, fix):
@@ -123,3 +126,18 @@ def test_an_unrelated_optional_package_is_not_given_as_the_fix(bench):
     skill = bench.skill(Need(kind="python_package", name="pillow", optional=True))
     error = bench.environments.diagnose(skill, 1, "ModuleNotFoundError: No module named 'oddity'")
     assert "nothing states" in error.message and "pillow" in error.message and "pillow" not in error.fix
+
+
+@pytest.mark.parametrize(
+    ("caller", "fault", "blamed"),
+    [
+        ("/skill/run.py", "has no attribute 'plot'", "run.py"),
+        ("/env/site-packages/surf/base.py", "has no attribute 'plot'", "surf"),
+        ("/skill/run.py", "has no attribute 'Plot'. Did you mean: 'plot'?", None),
+        ("/workspace/mine.py", "has no attribute 'plot'", None),
+    ],
+)
+def test_code_that_was_written_for_another_version_of_a_library_is_named(caller, fault, blamed):
+    output = f"  File \"{caller}\", line 3\nAttributeError: module 'tides.chart' {fault}"
+    said = ECOSYSTEMS["pypi"].other_version(output, Path("/skill"), Installed(versions={"tides": "2.4.1"}))
+    assert (said and said[0].split()[0]) == blamed and (not said or "'tides<2.4'" in said[1])

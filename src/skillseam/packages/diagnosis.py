@@ -88,6 +88,9 @@ class Diagnosis:
                 one for one in self._packages.lacking() if one.ecosystem == "deb" and one.name.startswith(stem)
             ]:
                 return self._absent(stated, msg("{message} ", message))
+            # The library that loads it may name a package which brings it.
+            if hinted := [one for one in self._hinted(text) if stem.removeprefix("lib") in one.name]:
+                return self._absent(hinted[:1], msg("{message} ", message))
             return self._error(message, msg("Install the system package with {library}.", library))
         if _OLD_BUN in text and (newer := [one for one in available(["npm:bun"]) if not self._packages.has(one)]):
             return self._absent(newer, msg("This Bun is too old to run a package's script in this sandbox. "))

@@ -181,16 +181,28 @@ class Pypi(PypiDialect, Ecosystem):
     def other_version(self, output: str, skill: Path, installed: Installed) -> tuple[str, str] | None:
         fault, frames = _CHANGED_INTERFACE.search(output), _FRAME.findall(output)
         callers = [frame for frame in frames if "/site-packages/" not in frame]
-        if not (fault and callers and callers[-1].startswith(str(skill))):
+        if not fault or _is_a_slip(output[fault.start() :]):
             return None
         module = fault[1] or fault[2] or frames[-1].partition("/site-packages/")[2].replace("/", ".")
         name = distribution_of(module) or module.partition(".")[0].replace("_", "-")
         if not (version := installed.versions.get(name)):
             return None
+        library = self.top_level(frames[-1].partition("/site-packages/")[2].replace("/", ".")) if frames else ""
+        if library and library != self.top_level(module):  # One library has not kept up with another.
+            user = library
+        elif callers and callers[-1].startswith(str(skill)):
+            user = Path(callers[-1]).name
+        else:
+            return None
         earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
         said = msg("{script} was written for another version of {name} than {version}: {fault}")
         fix = msg("Run `pip install {spec}` as a command of this skill, and retry.", shlex.quote(earlier))
-        return said.format(Path(callers[-1]).name, name, version, fault[0]), fix
+        return said.format(user, name, version, fault[0]), fix
+
+
+def _is_a_slip(fault: str) -> bool:
+    """Python suggests the same name in other letters, which no release is likely to have had."""
+    return bool(re.match(r"(?i).*?'(\w+)'\. Did you mean: '\1'", fault))
 
 
 def _module_files(base: Path, parts: list[str]) -> list[Path]:
