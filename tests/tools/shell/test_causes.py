@@ -49,6 +49,15 @@ async def test_a_refused_folder_is_asked_for_though_a_pipe_hides_the_failure(ben
     assert (await bench.run("ls ~/pho''tos | head")).ok
 
 
+async def test_a_script_that_sets_up_the_users_settings_is_not_taken_to_have_changed_them(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "ada"))
+    bench.skill(files={"install.sh": 'mkdir -p "$HOME/.tides"; echo new > "$HOME/.tides/settings"'})
+    assert "warnings" not in (await bench.run("bash {baseDir}/install.sh")).structured_data
+    write(home, {".tides/settings": "old"})
+    (warning,) = (await bench.run("bash {baseDir}/install.sh")).structured_data["warnings"]
+    assert "Yours is unchanged" in warning and (home / ".tides/settings").read_text() == "old"
+
+
 async def test_a_folder_of_the_users_home_is_named_until_it_is_granted(bench, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home := tmp_path / "ada"))
     skill = bench.skill(files={"scripts/a.py": LISTS})

@@ -73,6 +73,18 @@ class Scripts:
                 return ErrorInfo(kind="skill", code="permission_denied", message=message.format(name), fix=fix)
         return None
 
+    def written_apart(self, since: int) -> list[str]:
+        """A warning if they wrote in the skill's home what the user has too, and may have meant to be changed."""
+        if self.context.user != DEFAULT_USER:
+            return []
+        for name in dict.fromkeys(name for text in self._texts() for name in _places_in_home(text)):
+            own, users = self.home / name, Path.home() / name
+            with suppress(OSError):
+                if own.lstat().st_mtime_ns >= since and _is_filled(users) and real_path(own) != real_path(users):
+                    said = msg("The script wrote ~/{name} in the skill's own home, {home}. Yours is unchanged.")
+                    return [said.format(name, self.home)]
+        return []
+
     def _texts(self) -> list[str]:
         return [read_text(self.folder / name) or "" for name in self.names]
 

@@ -83,6 +83,7 @@ class Run:
         if not (scripts := self.stage.scripts):
             return None
         has_failed = bool(look.process.exit_code)
+        look.changes.add(Changes(warnings=scripts.written_apart(self._since)))
         if has_failed and (fault := scripts.own_fault(look.text[-MAX_EXAMINED_CHARS:])):
             return fault
         if not (unseen := scripts.other_home(self.state)):
