@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from support.bench import collect
 from support.scripted import call
+from support.talk import linux_only, shell
 
 TABLE = "~/港口/2024/tides.csv"
 
@@ -50,3 +51,40 @@ async def test_any_other_place_and_any_write_is_refused_with_no_question(bench, 
 async def test_yes_does_not_open_it(bench):
     events = await bench.ask("Look at ~/港口.", call("file_read", path=TABLE), yes=True, can_ask=False)
     assert events.codes == ["permission_denied"] and "skills grant" in events.results[0].error.fix
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("ls ~/港口 | head", "folder:港口"),
+        ("for f in ~/港口/2024/*.csv; do wc $f; done", "folder:港口/2024"),
+        ('cat "$HOME/港口/old charts/a.txt"', "folder:港口/old charts"),
+        ("ls ~/港口/old\\ charts", "folder:港口/old charts"),
+        ("ls ~/港口/'old charts'", "folder:港口/old charts"),
+        ("mkdir -p ${HOME}/港口/web/small", "folder_write:港口"),
+    ],
+)
+async def test_a_command_asks_for_it_before_it_runs(bench, folder, line, wanted):
+    (folder.parent / "old charts").mkdir()
+    (folder.parent / "old charts/a.txt").touch()
+    chat = bench.runtime().conversation()
+    question = (await bench.turn(chat, "Tidy ~/港口.", shell(line)))[-1]
+    assert [one.written.replace(f"{Path.home()}/", "") for one in question.permissions] == [wanted]
+    assert not question.begun and (await collect(chat.answer("once"))).statuses == ["ok"]
+
+
+@linux_only
+async def test_a_write_reaches_the_users_folder_and_not_its_namesake_in_the_skills_home(bench, folder):
+    chat = bench.runtime().conversation()
+    await bench.turn(chat, "Look at ~/港口.", shell("ls ~/港口"))
+    await collect(chat.answer("once"))
+    await bench.turn(chat, "Save it there.", shell("mkdir -p ~/港口/web && echo 6.4 > ~/港口/web/high.txt"))
+    await collect(chat.answer("once"))
+    assert (folder.parent / "web/high.txt").read_text() == "6.4\n"
+
+
+@linux_only
+async def test_a_command_keeps_its_own_home_for_what_the_user_did_not_name(bench, folder):
+    events = await bench.ask("Look at ~/other.", shell("mkdir -p ~/港口/web ~/.cache/x"))
+    assert events.statuses == ["ok"] and not (folder.parent / "web").exists()

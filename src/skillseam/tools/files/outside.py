@@ -1,18 +1,24 @@
-"""A tool that is to read a folder of the user's own asks for it, as a command does."""
+"""Asks for a folder that the user has named, where a call would be refused it or take another for it."""
 
 import os
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from skillseam.protocol.events import Steer, User
+from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.seams.context import CallContext
+from skillseam.seams.context import DEFAULT_USER, CallContext
 from skillseam.seams.workspace import real_path
-from skillseam.tools.shell.access import folders_to_ask_for, may_offer
+from skillseam.tools.shell.access import folders_to_ask_for, is_allowed, is_listed, may_offer
 
 _READERS = ("file_read", "document_read", "table_profile", "table_query", "skill_use")
+_IN_HOME = re.compile(
+    r"""(?<![\w/])(?:~|\$HOME|\$\{HOME\})"?/((?:\\.|"[^"\n]*"|'[^'\n]*'|[^\s'"`;|&<>()])+)"""
+    r"""|"(?:\$HOME|\$\{HOME\})/([^"\n]+)\""""
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class NamedFolders:
         args: JsonObject,
         run: Callable[[CallContext], Awaitable[ToolResult]],
     ) -> ToolResult:
+        if tool_name == "shell_run" and not context.resumed and (question := self._before(context, args["command"])):
+            return question
         result = await run(context)
         if result.ask or not (result.error and result.error.code == "permission_denied"):
             return result
@@ -36,6 +44,16 @@ class NamedFolders:
         if path and self._is_named(context, path):
             return folder_question(context, path, self.state) or result
         return result
+
+    def _before(self, context: CallContext, command: str) -> ToolResult | None:
+        """A command's `~` is its skill's home, where a write that is meant for the user's would succeed unseen."""
+        if context.user != DEFAULT_USER:  # On a server, the home is that of its own account.
+            return None
+        paths = [real_path(path) for path in _paths_in_home(command) if self._is_named(context, path)]
+        seen = [path for path in paths if is_allowed(context, Permission(kind="folder", target=str(path)))]
+        wanted = folders_to_ask_for(context, [(path, "") for path in paths if path not in seen], self.state)
+        listed = all(is_listed(context.skill, one, self.state) for one in wanted)
+        return ToolResult.needs_approval(_asker(context), wanted, listed=listed) if wanted else None
 
     def _is_named(self, context: CallContext, path: Path) -> bool:
         said = "\n".join(event.text for event in context.events if isinstance(event, User | Steer))
@@ -55,5 +73,19 @@ def outside_path(tool_name: str, args: JsonObject) -> Path | None:
 
 def folder_question(context: CallContext, path: Path, state: Path) -> ToolResult | None:
     wanted = [one for one in folders_to_ask_for(context, [(real_path(path), "")], state) if one.kind == "folder"]
-    skill_key = context.skill.skill_key if context.skill else None
-    return ToolResult.needs_approval(skill_key, wanted, listed=False) if wanted else None
+    return ToolResult.needs_approval(_asker(context), wanted, listed=False) if wanted else None
+
+
+def _asker(context: CallContext) -> str | None:
+    return context.skill.skill_key if context.skill else None
+
+
+def _paths_in_home(command: str) -> Iterator[Path]:
+    """As the user means them. Each ends before its first part that bash fills in, or with its first that is new."""
+    for word, quoted in _IN_HOME.findall(command):
+        path = Path.home()
+        for part in (quoted or re.sub(r"""[\\'"]""", "", word)).split("/"):
+            if re.search(r"[*?$\[{]", part) or not os.path.exists(path):  # noqa: PTH110
+                break
+            path /= part
+        yield path
