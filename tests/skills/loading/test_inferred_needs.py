@@ -71,7 +71,7 @@ def test_other_capitals_block_nobody(shelf, body):
 def test_a_skill_that_says_it_needs_no_key_is_not_blocked_by_one_scripts(shelf):
     files = {"scripts/live.py": "import os\nkey = os.environ['TIDES_API_KEY']"}
     body = "## Setup\n" + bash("export TIDES_API_KEY=your-key")
-    assert shelf.load("description: Tides, with no external API key.", body=body, files=files).requires_env == ()
+    assert shelf.load(description="Tides, with no external API key.", body=body, files=files).requires_env == ()
 
 
 def test_a_services_address_is_required_with_its_key(shelf):
