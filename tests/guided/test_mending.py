@@ -153,11 +153,6 @@ BY_CITY = "city, SUM(qty) FROM t GROUP BY city ORDER BY SUM(qty)"
             "WHERE (month(sold) = 3 OR month(sold) = 4)",
         ),
         ("All the hours", "SUM(hours)", "SUM(hours) FROM t"),
-        (
-            "The gap between York and Bath",
-            "SUM(qty) WHERE city = 'York' - SUM(qty) WHERE city = 'Bath'",
-            "SUM(qty) FILTER (city = 'York') - SUM(qty) FILTER (city = 'Bath') FROM t",
-        ),
         ("Average hours by team", "SUM(hours) FROM t", "team, AVG(hours) FROM t GROUP BY team"),
         ("平均每月卖多少", "AVG(qty) FROM t", "SUM(qty) / COUNT(DISTINCT date_trunc('month', sold)) FROM t"),
         ("How many cities?", "COUNT(*) FROM t", "COUNT(DISTINCT city) FROM t"),
@@ -181,6 +176,8 @@ BY_CITY = "city, SUM(qty) FROM t GROUP BY city ORDER BY SUM(qty)"
             "SUM(qty) FROM t ORDER BY qty DESC LIMIT 5",
             "SUM(qty) FROM (SELECT * FROM t ORDER BY qty DESC LIMIT 5)",
         ),
+        ("What is left over?", "MAX(qty - hours) FROM t", "SUM(qty - hours) FROM t"),
+        ("York's hours", "hours FROM t", "SUM(hours) FROM t WHERE city = 'York'"),
         ("The revenue", "SUM(qty) * SUM(price) FROM t", "SUM(amount) FROM t"),
         ("Red ones", "COUNT(team = 'Red') FROM t", "COUNT(*) FILTER (team = 'Red') FROM t"),
         (
@@ -220,6 +217,7 @@ async def test_the_query_computes_what_is_asked_for(text, written, wanted):
         ("The highest qty of each team", "team, MAX(qty) FROM t GROUP BY 1"),
         ("How many units were in the orders?", "SUM(qty) FROM t"),
         ("York to Bath", "SUM(qty) FILTER (city = 'York') / SUM(qty) FILTER (city = 'Bath') FROM t"),
+        ("List York's hours", "hours FROM t WHERE city = 'York'"),
         ("What is the highest qty?", "MAX(qty) FROM t"),
         ("Which city has the highest price?", "city, price FROM t ORDER BY price DESC LIMIT 1"),
         ("How many are above average?", "COUNT(*) FROM t WHERE qty > (SELECT AVG(qty) FROM t)"),

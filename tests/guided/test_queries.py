@@ -11,7 +11,7 @@ from skillseam.guided.tables import asking, reading, sql
 from skillseam.guided.tables.querying import agree
 from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.schema import Column, Table, is_named
-from skillseam.guided.tables.slips import slips_in, unmatched
+from skillseam.guided.tables.slips import slips_in
 from skillseam.guided.wording import saying
 
 SALES = "城市,销售额\n北京,120\n上海,345\n北京,50\n"
@@ -41,7 +41,7 @@ async def test_two_queries_that_agree_give_the_figure_and_what_it_is(bench, chat
 
     steps = ["SELECT 城市, SUM(销售额) FROM t GROUP BY 1;"] * 2
     events = await bench.turn(chat, "画个柱状图", *steps)
-    assert steps[0] not in text_of(bench.model.requests[0]) and "WHERE 城市 = '北京';" in text_of(
+    assert steps[0] not in text_of(bench.model.requests[0]) and "'北京' SELECT SUM(销售额);" in text_of(
         bench.model.requests[0]
     )
     assert "| 上海 | 345 |" in events[-1].text and events.results[0].artifacts[0].name == "a-bar.svg"
@@ -72,7 +72,7 @@ async def test_a_condition_that_is_written_twice_and_then_disowned_is_a_second_r
     assert events[-1].text.startswith("**3**") and not doubts(events)
 
 
-async def test_a_slip_is_mended_or_asked_again_and_doubt_is_said(bench, chat):
+async def test_a_slip_is_mended_or_else_doubt_is_said(bench, chat):
     count, file = "SELECT COUNT(*) FROM t WHERE ", bench.file("a.csv", TICKETS)
     steps = count + "owner = 'Bo';", "FROM t WHERE queue = 'Billing' AND hours_to_fix > 8 SELECT COUNT(*);", "NO"
     events = await bench.turn(chat, "Billing tickets for Bo", *steps, attachments=[file])
@@ -86,8 +86,8 @@ async def test_a_slip_is_mended_or_asked_again_and_doubt_is_said(bench, chat):
     assert "two days is 48 in hours_to_fix" in text_of(bench.model.requests[0])
     assert "in rows where Hours to fix is over 48" in events[-1].text
 
-    events = await bench.turn(chat, "How many took 50 hours?", *["SELECT COUNT(*) FROM t;"] * 4)
-    assert "use the number 50" in text_of(bench.model.requests[2]) and doubts(events) == ["answer_unsure"]
+    events = await bench.turn(chat, "How many took 50 hours?", *["SELECT COUNT(*) FROM t;"] * 2)
+    assert doubts(events) == ["answer_unsure"]
     assert events[-1].text.startswith("**I am not sure.** The question has the number 50, which the query does not")
 
     events = await bench.turn(
@@ -96,14 +96,14 @@ async def test_a_slip_is_mended_or_asked_again_and_doubt_is_said(bench, chat):
     first, second = events[-1].text.split("Second reading:")
     assert "**1**" in first and "**2**" in second and doubts(events) == ["answer_unsure"]
 
-    events = await bench.turn(chat, "How busy was Cy?", count + "owner = 'Cy';", "FROM t SELECT x;", "FROM (;")
+    events = await bench.turn(chat, "How busy was Cy?", count + "owner = 'Cy';", "FROM t SELECT x;")
     assert "No second query confirms" in events[-1].text and "**1**" in events[-1].text
 
-    steps = count + "hours_to_fix = 50;", *["FROM t SELECT COUNT(*);"] * 2
+    steps = count + "hours_to_fix = 50;", "FROM t SELECT COUNT(*);"
     events = await bench.turn(chat, "How many took 50 hours?", *steps)
     assert "No second query confirms" in events[-1].text and "**6**" not in events[-1].text
 
-    events = await bench.turn(chat, "How busy was Cy?", *["SELECT nonsense FROM t;"] * 4)
+    events = await bench.turn(chat, "How busy was Cy?", *["SELECT nonsense FROM t;"] * 2)
     assert "No query could be written" in events[-1].text and not events.of("tool_use")
 
 
@@ -170,7 +170,6 @@ def question(text):
         ("The difference in cost", "max(cost), min(cost) FROM t", "max(cost) - min(cost) FROM t"),
         ("The cost in Q2", "sum(cost) FROM t", "sum(cost) FROM t WHERE quarter(sold) = 2"),
         ("Cost by team", "sum(cost) FROM t", "team, sum(cost) FROM t GROUP BY 1"),
-        ("What is the cost?", "max(cost) FROM t", "sum(cost) FROM t"),
         ("All the kg", "sum(cost) FROM t", "sum(kg) FROM t"),
         ("哪队最多", "team, max(kg) FROM t GROUP BY 1", "team, sum(kg) FROM t GROUP BY 1 ORDER BY 2 DESC"),
     ],
@@ -193,17 +192,11 @@ def test_a_word_in_passing_is_no_slip(text, query):
     assert slips_in(sql.tree_of(f"SELECT {query}"), question(text)) == []
 
 
-def test_an_empty_period_is_no_sure_nought():
-    asked = question("上半年有几单")
-    (slip,) = unmatched(sql.tree_of("SELECT count(*) FROM t WHERE year(sold) < 2"), asked)
-    assert "2025-01-01 to 2025-12-01" in slip.told
-
-
-async def test_a_name_that_matches_nothing_is_no_sure_nought(bench, chat):
-    file = bench.file("a.csv", "Client,Due\n" + "".join(f"Shop {n}x Ltd,{n}\n" for n in range(50)))
-    steps = ["SELECT COUNT(*) FROM t WHERE client = 'Shop';"] * 4
-    events = await bench.turn(chat, "Any bills for Shop?", *steps, attachments=[file])
-    assert "ILIKE" in text_of(bench.model.requests[2]) and "may spell otherwise" in events[-1].text
+async def test_a_part_of_a_name_finds_it(bench, chat):
+    file = bench.file("a.csv", "Client,Due\nAlder Ltd,7\n" + "".join(f"Shop {n}x Ltd,{n}\n" for n in range(50)))
+    steps = ["SELECT SUM(due) FROM t WHERE client = 'Alder';"] * 2
+    answer = (await bench.turn(chat, "What is due from Alder?", *steps, attachments=[file]))[-1].text
+    assert answer.startswith("**7**") and "Client matches “%Alder%”" in answer
 
 
 @pytest.mark.parametrize(

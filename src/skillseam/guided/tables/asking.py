@@ -68,11 +68,18 @@ def request(schema: str, earlier: tuple[str, str] | None, question: str, notes: 
     asked = "\n".join([f"Q: {question}", *(f"-- {note}" for note in notes)])
     if earlier is None:
         return [*OPENING, Message("user", f"{schema}\n{asked}")]
-    before = [Message("user", f"{schema}\nQ: {earlier[0]}"), Message("assistant", f"{earlier[1]};")]
+    before = [Message("user", f"{schema}\nQ: {earlier[0]}"), Message("assistant", _rows_first(earlier[1]))]
     return [*OPENING, *before, Message("user", asked)]
 
 
-def plainly(question: Question, others: Sequence[str] = ()) -> Way:
+def _rows_first(query: str) -> str:
+    """As the model last wrote it, so that the engine need not read it again."""
+    parts = clauses(query)
+    rows = {keyword: parts.pop(keyword) for keyword in ("FROM", "WHERE") if keyword in parts}
+    return f"{statement(rows)} {statement(parts)};" if rows else f"{query};"
+
+
+def plainly(question: Question, others: Sequence[str]) -> Way:
     """One statement in the usual order, or one of the other words."""
     if not others:
         return Way(_held_to('" " rest ";"', question, filters=True), "SELECT")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from skillseam.guided.tables import sql
-from skillseam.guided.tables.amounts import COUNT, limits_in, value_of
+from skillseam.guided.tables.amounts import limits_in
 from skillseam.guided.tables.draft import Draft, aggregates_in
 from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.schema import Column, name_pattern
@@ -101,8 +101,11 @@ def _spelled(condition: str, question: Question) -> str:
     """With each value as the table has it, and on the column that has it."""
     test = _EQUALS.fullmatch(condition)
     columns = columns_of(test[1], question) if test else []
-    if not (test and columns and columns[0].facts["type"] == "text" and columns[0].values):
+    if not (test and columns and columns[0].facts["type"] == "text"):
         return condition
+    if not columns[0].values:  # Among many names, the question may give only a part of one.
+        is_a_part = test[2] and not columns[0].named and test[2][1:-1].lower() in question.text.lower()
+        return f"{test[1]} ILIKE '%{test[2][1:-1]}%'" if is_a_part else condition
     for written in {one.replace("''", "'") for one in _STRING.findall(condition)} - set(columns[0].values):
         same = [value for value in columns[0].values if value.lower() == written.lower()]
         near = [value for value in columns[0].values if written.lower() in value.lower()]
@@ -195,8 +198,6 @@ def _earlier(draft: Draft, question: Question) -> None:
 def unasked(draft: Draft, question: Question) -> list[str]:
     """The conditions for which code finds no ground in the question. Another word or language may still be one."""
     said = question.text.lower()
-    numbers = {*figure_values(said), *(one.converted for one in question.conversions)}
-    numbers |= {value_of(word) for word in re.findall(COUNT, re.sub(r"\ban?\b|一[共下]", " ", question.words), re.I)}
     found = []
     for condition in draft.conditions:
         columns = columns_of(condition, question)
@@ -207,7 +208,7 @@ def unasked(draft: Draft, question: Question) -> list[str]:
             is_grounded = any(_is_echoed(value, said) for value in values)
         else:
             own = figure_values(re.sub(rf"\b{columns[0].short}\b", "", condition))
-            is_grounded = any({number, number * 100} & numbers for number in own)
+            is_grounded = any({number, number * 100} & question.numbers for number in own)
         is_a_flag = len(columns[0].values) == 2 or columns[0].facts["type"] == "boolean" or "NULL" in condition.upper()
         is_singled_out = columns[0] in (question.ranked, question.split)
         if not (is_grounded or (is_a_flag and not is_singled_out and _is_echoed(columns[0].name.lower(), said))):

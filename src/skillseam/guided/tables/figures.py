@@ -33,6 +33,7 @@ def mend_figures(draft: Draft, question: Question) -> None:
     _money(draft, question)
     _pieces(draft, question)
     _counts(draft, question)
+    _total(draft, question)
     if question.asks("average"):
         _average(draft, question)
     if question.asks("difference", "change"):
@@ -98,6 +99,19 @@ def _counts(draft: Draft, question: Question) -> None:
         may_be_pieces = _GOODS.search(column.name) and not question.asks("different")
         if re.search(_COUNTED.format(name_pattern(column.name)), text, re.I) and not may_be_pieces:
             draft.listed, draft.distinct = [f"COUNT(DISTINCT {column.short})"], False
+
+
+def _total(draft: Draft, question: Question) -> None:
+    """Where it should add up, the model may take the highest, or list figures with no names."""
+    measures = columns_of(" ".join(draft.listed), question)
+    if len(draft.listed) != 1 or not (measures and all(column.is_summed for column in measures)):
+        return
+    term = draft.listed[0]
+    function, taken = parts_of(term) if aggregates_in(term) == [term] else ("", term)
+    is_of_a_group = all(question.tables[0].repeats(one) for one in question.columns.values() if one.named)
+    is_bare = not (draft.figures or draft.order or draft.distinct) and is_of_a_group
+    if (function == "MAX" or is_bare) and not question.asks("low", "high", "best", "typical", "list"):
+        draft.listed = [f"SUM({taken})"]
 
 
 def _average(draft: Draft, question: Question) -> None:

@@ -22,13 +22,12 @@ class Querying:
     earlier: tuple[str, str] | None
     """The last question and its query."""
     ask: Aside
-    advice: list[str] = field(default_factory=list)
     verdicts: dict[str, bool] = field(default_factory=dict)
 
     async def reply_to(self, way: Way, check: str = "") -> str:
         text = self.question.text
         schema = "\n".join(created(table, text) for table in self.question.tables)
-        notes = [] if check else [*self.question.notes, *self.advice]
+        notes = [] if check else self.question.notes
         return await self.ask(asking.request(schema, self.earlier, text + check, notes), *way)
 
     async def readings(self, reply: str) -> list[Reading]:
@@ -36,17 +35,16 @@ class Querying:
 
         A condition that it writes twice and then disowns makes two readings: one with it, and one without.
         """
-        way = self._second_way(asking.query_in(reply))
-        other = await self.reply_to(way)
-        first, second = await self._reading(reply, asking.plainly(self.question)), await self._reading(other, way)
-        readings = sorted((one for one in (first, second) if one.rows is not None), key=_weakness)
+        replies = [reply, await self.reply_to(self._second_way(asking.query_in(reply)))]
+        found = [(await tried(self.context, self.question, one, self._is_meant), one) for one in replies]
+        readings = sorted((one for one, _ in found if one), key=_weakness)
+        dropped = {condition: reply for one, reply in found if one for condition in one.dropped}
+        is_repeated = len(dropped) < sum(len(one.dropped) for one in readings)
         # Across languages it disowns true conditions more often than it makes them up.
-        is_foreign = any(map(self._is_foreign, first.dropped + second.dropped))
-        is_repeated = bool(set(first.dropped) & set(second.dropped))
-        if readings and (is_repeated or is_foreign):
-            kept = await tried(self.context, self.question, reply if first.dropped else other, _always)
-            if kept.rows is not None:
-                return [kept, readings[0]] if is_repeated and is_foreign else [readings[0], kept]
+        is_foreign = any(one.isascii() == bool(language_of(self.question.text)) for one in dropped)
+        doubted = next(iter(dropped.values())) if is_repeated or is_foreign else ""
+        if doubted and (kept := await tried(self.context, self.question, doubted, _always)):
+            return [kept, readings[0]] if is_repeated and is_foreign else [readings[0], kept]
         return readings
 
     def _second_way(self, first: str) -> Way:
@@ -59,17 +57,6 @@ class Querying:
         source = source if joins else table.short
         return asking.rows_first(question, source, certain, may_narrow=may_narrow, compares=compares)
 
-    async def _reading(self, reply: str, way: Way) -> Reading:
-        reading = await tried(self.context, self.question, reply, self._is_meant)
-        if reading.slips:
-            self.advice += [slip.advice for slip in reading.slips if slip.advice not in self.advice]
-            again = await tried(self.context, self.question, await self.reply_to(way), self._is_meant)
-            return min(reading, again, key=lambda one: (one.rows is None, len(one.slips)))
-        return reading
-
-    def _is_foreign(self, condition: str) -> bool:
-        return condition.isascii() == bool(language_of(self.question.text))
-
     async def _is_meant(self, condition: str) -> bool:
         if condition not in self.verdicts:
             self.verdicts[condition] = asking.NO not in await self.reply_to(asking.VERDICT, asking.check_of(condition))
@@ -77,7 +64,7 @@ class Querying:
 
 
 def _weakness(reading: Reading) -> tuple[int, bool, int]:
-    return len(reading.slips), not any(map(any, reading.rows or ())), -len(reading.confirmed)
+    return len(reading.slips), not any(map(any, reading.rows)), -len(reading.confirmed)
 
 
 async def _always(condition: str) -> bool:

@@ -9,6 +9,7 @@ from skillseam.guided.tables.amounts import COUNT, Conversion, conversions_in, l
 from skillseam.guided.tables.periods import Period, periods_in
 from skillseam.guided.tables.schema import SHEET_BY_PLACE, VALUES_SHOWN, Column, Table, name_pattern
 from skillseam.guided.tables.sql import clauses
+from skillseam.guided.wording import figure_values
 from skillseam.readers.tables.engine import literal
 
 ROW = "order|sale|invoice|transaction|purchase|payment|deal|expense|record|row|entry|delivery|booking|shipment"
@@ -25,6 +26,7 @@ _ASKS = {
     r"|相差|差[额距多了]|比(?![例重率]).+[多少高低贵][^的有]{0,3}(?:多少|几)",
     "change": r"\b(?:change|grow|grew|growth|increase|decrease|rise|drop)|by how|增[长加幅]|减少|下降|变化",
     "against the average": r"(?:above|below|than)(?: the)? average|[于过]平均",
+    "list": r"\b(?:list|what (?:are|were) the)\b|列[出一]|明细|哪些",
     "sorted": r"\b(?:rank|sort|order(?:ed)? (?:by|them))|排[序列个一]",
     "low": r"\b(?:lowest|(?<!at )least|fewest|smallest|cheapest|shortest|min(?:imum)?|bottom)\b|最[低少小短便]|倒数",
     "high": r"\b(?:highest|(?<!at )most(?! recent)|largest|biggest|longest|max(?:imum)?|peak|busiest)\b|最[高多大长贵]",
@@ -152,6 +154,12 @@ class Question:
     @cached_property
     def conversions(self) -> list[Conversion]:
         return list(conversions_in(self.text, self.columns.values()))
+
+    @cached_property
+    def numbers(self) -> set[float]:
+        """Those that it gives in digits, in words, or in another unit."""
+        in_words = re.findall(COUNT, re.sub(r"\ban?\b|一[共下]", " ", self.words), re.I)
+        return {*figure_values(self.text), *map(value_of, in_words), *(one.converted for one in self.conversions)}
 
     @property
     def notes(self) -> list[str]:

@@ -89,7 +89,7 @@ async def find(context: CallContext, turn: Turn, question: Question, ask: Aside)
         names = listed([column.name for table in tables for column in table.columns if not column.formula], 12)
         reason = msg("No query could be written for this. Ask again with the columns' names: {names}.", names)
         return unsure(saying(text), [reason])
-    agreed = len(readings) == 2 and agree(readings[0].rows or [], readings[1].rows or [])
+    agreed = len(readings) == 2 and agree(readings[0].rows, readings[1].rows)
     # One that is known to have slipped is no rival to one that is not.
     best, *rivals = [one.call for one in readings[: 1 if agreed else 2] if readings[0].slips or not one.slips]
     return Step([("table_query", call) for call in (best | extras, *rivals)], AGREED if agreed else "")
@@ -124,7 +124,7 @@ def of_queries(context: CallContext, turn: Turn, question: Question, calls: Sequ
     data, known = _data(calls[0]), [text for table in question.tables for text in table.warnings]
     warnings = data["warnings"][data["truncated"] :]
     usual = [text for text in warnings if any(one in text for one in known)]
-    reasons = [slip.told for slip in slips_of(calls[0].use.input, data, question)]
+    reasons = slips_of(calls[0].use.input, question)
     reasons += dict.fromkeys(_plainly(text, question) for text in warnings if text not in usual)
     thoughts = (event for event in context.events if isinstance(event, Thinking) and event.seq > turn.said[-1].seq)
     if len(parts) > 1:

@@ -1,19 +1,18 @@
 """Turns the model's reply into a query that has been mended, run and checked."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from skillseam.guided.tables import asking, sql
 from skillseam.guided.tables.conditions import mend_conditions, unasked
-from skillseam.guided.tables.draft import Draft, aggregates_in
+from skillseam.guided.tables.draft import Draft
 from skillseam.guided.tables.figures import across_tables, mend_figures
 from skillseam.guided.tables.grouping import mend_grouping
 from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.schema import Table
-from skillseam.guided.tables.slips import Slip, ignored_values, slips_in, unmatched
+from skillseam.guided.tables.slips import slips_in
 from skillseam.protocol.shape import JsonObject
-from skillseam.protocol.text import one_line
 from skillseam.readers.tables.engine import quoted
 from skillseam.seams.context import CallContext
 
@@ -25,18 +24,18 @@ IsMeant = Callable[[str], Awaitable[bool]]
 
 @dataclass
 class Reading:
-    """One query that has been tried."""
+    """One query that has been run."""
 
     call: JsonObject
-    rows: list[list[Any]] | None = None
-    """None if it failed."""
-    slips: list[Slip] = field(default_factory=list)
-    confirmed: list[str] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
+    rows: list[list[Any]]
+    slips: list[str]
+    confirmed: list[str]
+    dropped: list[str]
     """Of its conditions that have no ground in the question's words, those that the model held to, and the rest."""
 
 
-async def tried(context: CallContext, question: Question, reply: str, is_meant: IsMeant) -> Reading:
+async def tried(context: CallContext, question: Question, reply: str, is_meant: IsMeant) -> Reading | None:
+    """None if it cannot be run."""
     confirmed: list[str] = []
     dropped: list[str] = []
 
@@ -46,22 +45,16 @@ async def tried(context: CallContext, question: Question, reply: str, is_meant: 
 
     query = await mended(asking.query_in(reply), question, is_kept)
     if not (tree := sql.tree_of(query)):
-        return Reading({}, slips=[Slip("", "write one simple, valid query")])
+        return None
     call = _call(query, tree, question.tables)
-    result = await context.call_tool("table_query", call)
-    if not result.ok:
-        return Reading(call, slips=[Slip("", f"avoid this fault: {one_line(result.summary, 140)}")])
-    call = await _with_ties(context, call, result.structured_data["rows"])
-    data = result.structured_data
-    return Reading(call, data["rows"], slips_of(call, data, question), confirmed, dropped)
+    if not (result := await context.call_tool("table_query", call)).ok:
+        return None
+    rows = result.structured_data["rows"]
+    return Reading(await _with_ties(context, call, rows), rows, slips_of(call, question), confirmed, dropped)
 
 
 async def mended(query: str, question: Question, is_meant: IsMeant) -> str:
-    draft = Draft.of(query)
-    if not draft and question.asks("difference", "change") and not sql.tree_of(query):
-        # What it adds up is still plain, and code knows between what.
-        draft = Draft(figures[:1], "") if (figures := aggregates_in(query)) else None
-    if not draft:
+    if not (draft := Draft.of(query)):
         return query
     written, table = str(draft), question.table_of(query)
     if across := across_tables(draft, question):
@@ -80,14 +73,13 @@ async def mended(query: str, question: Question, is_meant: IsMeant) -> str:
     return query if str(draft) == written or is_half_mended else str(draft)
 
 
-def slips_of(call: JsonObject, data: JsonObject, question: Question) -> list[Slip]:
-    tree = sql.tree_of(call["sql"]) or {}
-    slips = list(ignored_values(tree, question))
+def slips_of(call: JsonObject, question: Question) -> list[str]:
+    named = {value.lower() for column in question.columns.values() for value in column.named}
     for table in question.tables:
-        if (table.file, table.sheet) == (call["file"], call.get("sheet")) and "tables" not in call:
+        has_all_named = named <= table.mentions(question.text)
+        if (table.file, table.sheet) == (call["file"], call.get("sheet")) and "tables" not in call and has_all_named:
             question = question.about(table)
-    slips += slips_in(tree, question) + ([] if any(map(any, data["rows"])) else list(unmatched(tree, question)))
-    return list(dict.fromkeys(slips))
+    return slips_in(sql.tree_of(call["sql"]) or {}, question)
 
 
 def _call(query: str, tree: sql.Node, tables: Sequence[Table]) -> JsonObject:
