@@ -41,7 +41,7 @@ async def test_two_queries_that_agree_give_the_figure_and_what_it_is(bench, chat
 
     steps = ["SELECT 城市, SUM(销售额) FROM t GROUP BY 1;"] * 2
     events = await bench.turn(chat, "画个柱状图", *steps)
-    assert steps[0] not in text_of(bench.model.requests[0]) and "'北京' SELECT SUM(销售额);" in text_of(
+    assert steps[0] not in text_of(bench.model.requests[0]) and "WHERE 城市 = '北京';" in text_of(
         bench.model.requests[0]
     )
     assert "| 上海 | 345 |" in events[-1].text and events.results[0].artifacts[0].name == "a-bar.svg"
@@ -274,9 +274,12 @@ async def test_a_figure_from_two_tables_takes_each_part_from_its_own(bench, chat
     assert events[-1].text.startswith("**8**") and not doubts(events)
 
 
-async def test_finding_nothing_is_never_sure_and_a_split_is_no_overview(bench, chat):
+async def test_finding_nothing_is_never_sure_and_a_split_or_a_period_is_no_overview(bench, chat):
     steps = *["SELECT owner FROM t WHERE hours_to_fix < 0;"] * 2, "YES"
     events = await bench.turn(chat, "Who missed the target?", *steps, attachments=[bench.file("a.csv", TICKETS)])
     assert "may have been misread" in events[-1].text and doubts(events) == ["answer_unsure"]
     await bench.turn(chat, "Overall by queue", *["SELECT queue, COUNT(*) FROM t GROUP BY 1;"] * 2)
+    assert "OVERVIEW" not in bench.model.requests[0].grammar
+    file = bench.file("b.csv", "Day,Sales\n2025-01-05,30\n2025-03-02,20\n")
+    await bench.turn(chat, "Sales in March", *["SELECT SUM(sales) FROM t;"] * 2, attachments=[file])
     assert "OVERVIEW" not in bench.model.requests[0].grammar

@@ -25,12 +25,12 @@ YES, NO = "YES", "NO"
 check_of = _CHECK.format
 _EXAMPLES = (
     (f"{_LOANS}Q: Crime loans in Ely", "SELECT COUNT(*) FROM t WHERE genre = 'Crime' AND branch = 'Ely';"),
-    ("Q: Take a look at this sheet", OVERVIEW),
     (
         "Q: How many more copies did Kew lend than Rye?",
         "SELECT SUM(copies) FILTER (branch = 'Kew') - SUM(copies) FILTER (branch = 'Rye') FROM t;",
     ),
     ("Q: What share of the loans is still out?", "FROM t SELECT 100 * COUNT(*) FILTER (returned = 'no') / COUNT(*);"),
+    ("Q: Take a look at this sheet", OVERVIEW),
     ("Q: How much did Rye take?" + check_of("returned = 'yes'"), NO),
     ("Q: Which branch took the most money?", "FROM t SELECT branch, SUM(fee) GROUP BY branch ORDER BY 2 DESC LIMIT 1;"),
     ("Q: Thanks! How far away is the moon?", OTHER),
@@ -42,10 +42,10 @@ _EXAMPLES = (
         f"{_VISITS}Q: 第三季度哪位医生接诊的人最多？有多少？",
         "SELECT 医生, SUM(人次) FROM t WHERE quarter(日期) = 3 GROUP BY 医生 ORDER BY 2 DESC LIMIT 1;",
     ),
-    ("Q: 帮我总结一下这份数据", OVERVIEW),
     ("Q: What did children's medicine cost?" + check_of("科室 = '儿科'"), YES),
     ("Q: 儿科一共看了多少人？", "FROM t WHERE 科室 = '儿科' SELECT SUM(人次);"),
     ("Q: 其中六月的有多少？", "FROM t WHERE 科室 = '儿科' AND month(日期) = 6 SELECT SUM(人次);"),
+    ("Q: 帮我总结一下这份数据", OVERVIEW),
     ("Q: 三月的药费是多少？" + check_of("科室 = '内科'"), NO),
     ("Q: 各科室的平均药费", "SELECT 科室, AVG(药费) FROM t GROUP BY 科室;"),
 )
@@ -68,15 +68,8 @@ def request(schema: str, earlier: tuple[str, str] | None, question: str, notes: 
     asked = "\n".join([f"Q: {question}", *(f"-- {note}" for note in notes)])
     if earlier is None:
         return [*OPENING, Message("user", f"{schema}\n{asked}")]
-    before = [Message("user", f"{schema}\nQ: {earlier[0]}"), Message("assistant", _rows_first(earlier[1]))]
+    before = [Message("user", f"{schema}\nQ: {earlier[0]}"), Message("assistant", f"{earlier[1]};")]
     return [*OPENING, *before, Message("user", asked)]
-
-
-def _rows_first(query: str) -> str:
-    """As the model last wrote it, so that the engine need not read it again."""
-    parts = clauses(query)
-    rows = {keyword: parts.pop(keyword) for keyword in ("FROM", "WHERE") if keyword in parts}
-    return f"{statement(rows)} {statement(parts)};" if rows else f"{query};"
 
 
 def plainly(question: Question, others: Sequence[str]) -> Way:
