@@ -283,3 +283,9 @@ async def test_finding_nothing_is_never_sure_and_a_split_or_a_period_is_no_overv
     file = bench.file("b.csv", "Day,Sales\n2025-01-05,30\n2025-03-02,20\n")
     await bench.turn(chat, "Sales in March", *["SELECT SUM(sales) FROM t;"] * 2, attachments=[file])
     assert "OVERVIEW" not in bench.model.requests[0].grammar
+
+
+async def test_a_result_is_saved_when_it_is_asked_for_as_a_file(bench, chat):
+    steps, file = ["SELECT queue, COUNT(*) FROM t GROUP BY 1;"] * 2, bench.file("a.csv", TICKETS)
+    events = await bench.turn(chat, "tickets by queue, as a new workbook", *steps, attachments=[file])
+    assert "Saved as result.xlsx." in events[-1].text

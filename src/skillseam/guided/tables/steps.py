@@ -29,7 +29,11 @@ _CHART = re.compile(
     r"\b(?:chart|plot|graph|visuali[sz]e)\b|[画作绘做成].{0,12}图|[柱条线点]\w?图|图表|可视化", re.I | re.A
 )
 _CHART_KINDS = {"line": r"\bline\b|trend|折线|趋势", "scatter": "scatter|散点", "bar": ""}
-_SAVE = re.compile(r"\b(?:save|export) (?:it|th\w+|all|as|to)\b|保存|导出|另存|存为|存成|匯出", re.I | re.A)
+_SAVE = re.compile(
+    r"\b(?:(?:save|export) (?:it|th\w+|all|as|to)|as (?:an? )?(?:new )?(?:workbook|spreadsheet|excel|xlsx|csv))\b"
+    r"|保存|导出|另存|存为|存成|匯出",
+    re.I | re.A,
+)
 _THAT_ONE = re.compile(r"\b(?:its?|they|their|s?he|his|her|that \w+|there)\b|(?<!其)[他她它]|该|[这那][个家位]", re.I)
 _FILE_NAME = re.compile(r"[\w-]+\.(?:xlsx|csv)", re.I | re.A)
 
