@@ -243,6 +243,10 @@ async def test_a_write_in_the_skills_folder_is_a_refusal_that_says_where_to_writ
     assert result.status == "blocked_missing_permission" and "workspace" in result.error.fix
 
 
+async def test_a_program_that_starts_a_shell_gets_the_one_that_runs_commands(bench):
+    assert (await bench.stdout("printenv SHELL")) == await bench.stdout('echo "$BASH"')
+
+
 async def test_commands_in_one_workspace_take_turns(bench):
     line = "echo in >> log; until [ -e go ]; do sleep 0.02; done; echo out >> log"
     bench.vary(on_status=lambda text: text.startswith("Waiting") and (bench.root / "go").touch())

@@ -75,6 +75,7 @@ class Launcher:
         if question := await stage.prepare():
             return question
         line, variables = stage.text, stage.variables
+        variables |= {"SHELL": bash}  # A service's account has none, and tmux would close each window at once.
         variables |= {"CLAUDE_PROJECT_DIR": str(workspace.root)} if skill else {}
         variables |= {"TERM": "xterm"} if args.get("terminal") else {}
         if clearance.keys:
