@@ -106,6 +106,7 @@ def test_an_optional_package_comes_with_the_script_that_starts_it(bench, skill):
     [
         ("python -c 'import PIL, bs4, csv, oddity; from docx import x'", ["pillow", "beautifulsoup4", "python-docx"]),
         ("node -e \"const a = require('left'); x = \\`\nimport b from 'right'\\`\"", ["left"]),
+        ("node -e \"const a = require('left'), {b, c} = require('right')\"", ["left", "right"]),
         ("python -c 'try: import PIL\nexcept ImportError: pass'", []),
         (".venv/bin/python -c 'import PIL'", []),
         (". .venv/bin/activate; python -c 'import PIL'", []),

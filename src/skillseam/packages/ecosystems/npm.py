@@ -35,7 +35,8 @@ string_decoder timers tls tty url util v8 vm wasi worker_threads zlib bun
 NODE_BUILT_IN = frozenset(_NODE_MODULES.split())
 _MISSING = re.compile(r"""Cannot find (?:module|package) ['"]([\w@][\w@./-]*)['"]""")
 _SURE_IMPORT = re.compile(
-    r"""(?m)(?:^|; ?)(?:(?:(?:const|let|var) [^=;()]+= *)?require\(|import (?!type )(?:[^;'"()]+ from )?)["']([^"']+)"""
+    r"""(?m)(?:(?:^|; ?)(?:(?:const|let|var) [^=;()]+= *)?require\(|(?<=["']\)),\s*[^=;()]+= *require\("""
+    r"""|(?:^|; ?)import (?!type )(?:[^;'"()]+ from )?)["']([^"']+)"""
 )
 _NOT_CODE = re.compile(r"(?s)`(?:\\.|[^`\\])*`|/\*.*?\*/|\btry *\{[^}]*\}")
 _DRIVES_A_BROWSER = re.compile("playwright|puppeteer|mermaid-cli")
