@@ -43,13 +43,15 @@ async def test_an_install_that_a_script_tries_and_swallows_is_asked_for_once(ben
     assert run.asked == [["pypi:alpha"]]
 
 
-async def test_with_every_install_granted_the_command_is_to_be_run_again(bench, run, scratch_home):
+@pytest.mark.parametrize("reworded", ["", " && true"])
+async def test_with_every_install_granted_the_command_is_to_be_run_again(bench, run, scratch_home, reworded):
     demo(bench, SWALLOWS)
     (scratch_home / "skillseam").mkdir()
     (scratch_home / "skillseam/config.toml").write_text('[grants]\ndemo = ["install"]')
     first = await run("shell_run", RUN)
     assert (first.error.code, first.retryable) == ("dependency_missing", True)
-    assert (await run("shell_run", RUN)).structured_data["stdout"] == "alpha x\n"
+    again = await run("shell_run", RUN | {"command": RUN["command"] + reworded})
+    assert again.structured_data["stdout"] == "alpha x\n"
 
 
 async def test_one_yes_is_enough_even_when_a_declared_package_cannot_be_installed(bench, run):

@@ -15,6 +15,8 @@ from skillseam.packages.inside.shim import ATTEMPTS_FILE
 from skillseam.packages.skill_packages import SkillPackages
 
 MAX_ATTEMPTS = 50
+LATEST = "\0"
+"""Stands for the last command that tried any. No command holds this character."""
 
 
 def collect(tmp: Path) -> list[Package]:
@@ -33,6 +35,7 @@ def remember(packages: SkillPackages, command: str, tried: list[Package]) -> lis
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(package.target for package in [*stated, *_read(path)]), encoding="utf-8")
+        _note_of(packages, LATEST).write_bytes(path.read_bytes())
     return recall(packages, command)
 
 

@@ -179,6 +179,10 @@ class SkillEnvironments:
             tried = packages.with_their_programs(diagnosis.installable)
         return permissions_for(attempts.remember(packages, command, tried)) if tried else []
 
+    def last_attempted(self, skill: Capability | None) -> list[Permission]:
+        """What the last such line still lacks. Once approved, it is for the next command, however that is worded."""
+        return permissions_for(attempts.recall(self._packages(skill), attempts.LATEST))
+
     def failure(self, skill: Capability | None, permission: Permission) -> str | None:
         package = next(iter(packages_of([permission])), None)
         return self._packages(skill).installed[package.ecosystem].failed.get(package.spec) if package else None

@@ -58,6 +58,8 @@ class Gate:
         runs_own_code = bool(command and command.runs_own_code)
         project = project_in(workspace.root.resolve(), skill, runs_own_code=runs_own_code) if workspace.bound else None
         installs = await self.environments.needed(skill, line.text, workspace.root, workspace.tmp, waived, project)
+        earlier = self.environments.last_attempted(skill)
+        installs += [one for one in earlier if one not in installs and is_allowed(context, one)]
         clearance = Clearance(installs, project=project)
         wanted = [*installs, *_projects_installs(context, line, clearance)]
         if not report.enforced:
