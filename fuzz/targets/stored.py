@@ -62,7 +62,8 @@ def env_file(data):
 def masking(data):
     """A secret, and after a form feed the text around it."""
     secret, _, around = text_of(data).partition("\f")
-    secret, text = secret.strip()[:80], f"{around} {secret.strip()[:80]} {around}"
+    secret = secret[:80].strip()
+    text = f"{around} {secret} {around}"
     if len(secret) < SHORTEST_MASKED or not secret.isprintable():
         return
     (masker := Masker()).add(secret)
