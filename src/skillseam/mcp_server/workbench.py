@@ -1,7 +1,6 @@
 """Calls from one MCP host: the executor of chat, in one workspace, with the acting skill carried from call to call."""
 
 import asyncio
-import os
 import shlex
 from collections import deque
 from collections.abc import Callable
@@ -14,22 +13,18 @@ from skillseam.conversations.calls import Calls, OpenCall
 from skillseam.protocol.events import ToolFinished, ToolUse
 from skillseam.protocol.model import ModelTraits
 from skillseam.protocol.permission import Ask
-from skillseam.protocol.planning import PlannedCall
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import DEFAULT_USER, CallContext, ListedTool
-from skillseam.seams.workspace import real_path
-from skillseam.store.attachments import user_path
 from skillseam.store.stores import make_folders
 from skillseam.system.folders import remove_folder
 from skillseam.system.tasks import stop
+from skillseam.tools.files.outside import folder_question, outside_path
 from skillseam.tools.processes.process import STOPPED
-from skillseam.tools.shell.access import folders_to_ask_for
 
 RESULTS_KEPT = 50
 HOST_MODEL = ModelTraits(vision=True, context_tokens=128_000)
 _OFFERED = ("skills_search", "skill_use", "shell_run", "process", "result_read", "file_", "document_", "table_")
-_READERS = ("file_read", "file_present", "document_read", "table_profile", "table_query", "skill_use")
 # A missing key is mended by saving it, and a missing sandbox by mending that.
 _OWN_FIX = ("waiver", "unsandboxed")
 
@@ -99,22 +94,12 @@ class Workbench:
 async def _run(call: OpenCall, on_status: Callable[[str], None]) -> ToolResult:
     result = await call.run(on_status)
     refused = result.error and result.error.code == "permission_denied" and not result.ask
-    if refused and not call.exchanges and call.use.tool_name in _READERS:
-        return _ask_for_folder(call.use, call.context) or result
+    use, context = call.use, call.context
+    # A host cannot attach a file, so one outside the workspace is asked for, as a command's would be.
+    if refused and not call.exchanges and context.workspace.state and (path := outside_path(use.tool_name, use.input)):
+        acting = replace(context, skill=context.skills.find(use.skill_key or ""))
+        return folder_question(acting, path, context.workspace.state) or result
     return result
-
-
-def _ask_for_folder(use: PlannedCall, context: CallContext) -> ToolResult | None:
-    """A host cannot attach a file, so one outside the workspace is asked for, as a command's would be."""
-    given = use.input.get("input") if use.tool_name == "skill_use" else use.input
-    name = given.get("file") or given.get("path") if isinstance(given, dict) else None
-    path, state = user_path(name if isinstance(name, str) else ""), context.workspace.state
-    if not (state and path.is_absolute() and os.path.exists(path)):  # noqa: PTH110
-        return None
-    context = replace(context, skill=context.skills.find(use.skill_key or ""))
-    wanted = folders_to_ask_for(context, [(real_path(path), "")], state)
-    reading = [permission for permission in wanted if permission.kind == "folder"]
-    return ToolResult.needs_approval(use.skill_key, reading, listed=False) if reading else None
 
 
 def _unasked(result: ToolResult, ask: Ask) -> ToolResult:

@@ -12,9 +12,10 @@ from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.seams.context import DEFAULT_USER, CallContext
 from skillseam.seams.workspace import real_path
+from skillseam.store.attachments import user_path
 from skillseam.tools.shell.access import folders_to_ask_for, is_allowed, is_listed, may_offer
 
-_READERS = ("file_read", "document_read", "table_profile", "table_query", "skill_use")
+_READERS = ("file_read", "file_present", "document_read", "table_profile", "table_query", "skill_use")
 _IN_HOME = re.compile(
     r"""(?<![\w/])(?:~|\$HOME|\$\{HOME\})"?/((?:\\.|"[^"\n]*"|'[^'\n]*'|[^\s'"`;|&<>()])+)"""
     r"""|"(?:\$HOME|\$\{HOME\})/([^"\n]+)\""""
@@ -67,7 +68,7 @@ def outside_path(tool_name: str, args: JsonObject) -> Path | None:
     name = given.get("file") or given.get("path") if isinstance(given, dict) else None
     if tool_name not in _READERS or not isinstance(name, str):
         return None
-    path = Path.home() / name[2:] if name.startswith("~/") else Path(name)
+    path = user_path(name)
     return path if path.is_absolute() and os.path.exists(path) else None  # noqa: PTH110
 
 
