@@ -17,19 +17,32 @@ _IN = any_of(
     "[收入卖捐]|[进到]账|销[售项]|充值|工资|奖金|[拨回]款|所得|营业|利息|会费",
 )
 _OUT = any_of(
-    "expense|expenditure|cost|spend|spending|spent|paid|bought|purchase|withdrawal|payout|outlay|outgoing|fee|bill|rent|hire"
-    "|repair|maintenance|insurance|utilitie|grocerie|food|meal|dining|dinner|lunch|travel|transport|taxi|train|hotel|fuel"
-    "|parking|shopping|entertainment|office|supplie|software|postage|printing|equipment|consumable|marketing|cleaning"
-    "|deduction|ausgaben?|dépense|gasto",
-    "[支出付购买]|领用|[开报]销|进[货项]|(?<![经班会])费|[房场]租|水电|[餐饮]|交通|差旅|住宿|办公|娱乐|维修|日用|耗材",
+    "expense|expenditure|cost|spend|spending|spent|paid|bought|purchase|withdrawal|payout|outlay|outgoing|fee|bill"
+    "|deduction|disbursement|ausgaben?|dépense|gasto",
+    "[支出付购买]|领用|[开报]销|进[货项]|(?<![经班会])费",
 )
-_MOVEMENT = any_of("payment|refund|transfer|credit|debit|adjustment|withdrawal|dispatched|issued", "[转退提回][账款现]")
-_CATEGORY = re.compile("[ck]ategor|^account|^class$|类别|分类|科目")
+_COST = any_of(
+    "rent|hire|repair|maintenance|insurance|utilitie|grocerie|food|meal|dining|dinner|lunch|travel|transport|taxi|train"
+    "|hotel|fuel|parking|shopping|entertainment|office|supplie|software|postage|printing|equipment|consumable|material"
+    "|marketing|cleaning",
+    "[房场]租|水电|[餐饮材]|交通|差旅|住宿|办公|娱乐|维修|日用|人工",
+)
+"""What money is commonly spent on."""
+_MOVEMENT = any_of(
+    "payment|refund|transfer|credit|debit|adjustment|withdrawal|redeem|redemption|dispatched|issued",
+    "[转退提回][账款现]",
+)
+_BOTH_WAYS = re.compile(
+    r"收入?支|收付|出入|进[出销]|\bin out\b"
+    "|(?:income|revenue|receipt|sale|einnahmen)s? (?:expen|costs|payments|purchases|ausg)"
+)
+_TENDER = any_of("cash|cheque|check|card|online|bank transfer", "现金|微信|支付宝|刷卡")
+_CATEGORY = re.compile("[ck]ategor|^account|类别|分类|科目")
 _PARTY = any_of(
     "donor|recipient|beneficiary|claimant|merchant|tenant|patient|guest|employee|(?:paid|sold) to|received from"
     "|order|receipt|booking|claim|contract",
-    r"^(?!voucher|trans|txn|entry|journal|ref|doc|acc|che|line|item|row|rec|ser|user|cat)[a-z]{3,} (?:no|id|number)\b"
-    "|订单|合同|报销人|捐[赠款]人|业主|患者|姓名",
+    r"^(?!voucher|trans|txn|entry|journal|ref|doc|acc|che|line|item|row|rec|ser|user|ca[tr])"
+    r"[a-z]{3,} (?:no|id|number)\b|订单|合同|报销人|捐[赠款]人|业主|患者|姓名",
 )
 """Besides a buyer or a seller, those who stand on one side only, and papers that do."""
 _YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "是", "否"}
@@ -37,9 +50,15 @@ _YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "是", "否"}
 
 def about_direction(survey: Survey, k: int) -> Iterator[Doubt]:
     """Of the columns that may tell in from out, the plainest divides the figure."""
-    name = survey.names[k]
-    is_bare = is_unnamed(name) or re.fullmatch("gross|net|价税合计|(?:交易|发生|变动)金?额", head_of(name))
-    if not (is_bare or (survey.figures == [k] and not nature_of(name))) or (survey.values(k) < 0).mean() >= 0.1:
+    why = msg("nothing shows that it all goes one way, and {name} may tell in from out ({items})")
+    if (survey.values(k) < 0).mean() >= 0.1:
+        return
+    for by, labels in survey.groups.items():
+        is_either = says(_IN, survey.names[by]) and says(_OUT, survey.names[by]) and len(labels) == 2
+        if is_either and all(sums.get(k) for sums in labels.values()):  # As Revenue or Expense is.
+            yield doubt_by(survey, by, why)
+            return
+    if not _is_bare(survey, k):
         return
     ways = {
         by: Counter(_way_of(label) for label, sums in groups.items() if sums.get(k, 0) > 0)
@@ -47,25 +66,41 @@ def about_direction(survey: Survey, k: int) -> Iterator[Doubt]:
         if by in survey.labels
     }
     ways = {by: found for by, found in ways.items() if found.total() > 1}
-    kinds = {by: found for by, found in ways.items() if not is_part(survey.names[by])}
+    kinds = {by: found for by, found in ways.items() if _may_divide(survey, by)}
     told = _told(survey, k)
-    said = set(map(_way_of, told)) - {""}
-    suspects = [by for by, found in kinds.items() if _names_both_ways(survey, by, found, titled=len(said) == 1)]
-    if _is_titled_both_ways(told):
+    both_ways = _is_titled_both_ways(told)
+    titled = not both_ways and any(says(_IN, word) or says(_OUT, word) for word in told)
+    suspects = [by for by, found in kinds.items() if _names_both_ways(survey, by, found, titled=titled)]
+    if both_ways:
         suspects += [*kinds, *ways]
-    elif not (said or _has_one_side(survey, told)):
+    elif not (titled or _has_one_side(survey, told)):
         suspects += [by for by, found in kinds.items() if found["in"]]
         spent = [by for by, found in kinds.items() if 2 * found["out"] >= max(found.total(), 3)]
-        doubted = (by for by in kinds if not spent or (says(TYPE, survey.names[by]) and by not in spent))
+        of_costs = spent or any(says(_COST, word) for word in told)
+        doubted = (by for by in kinds if not of_costs or (says(TYPE, survey.names[by]) and by not in spent))
         suspects += [by for by in doubted if _may_be_sides(survey, k, by)]
     if suspects:
-        why = msg("nothing shows that it all goes one way, and {name} may tell in from out ({items})")
         yield doubt_by(survey, suspects[0], why)
+
+
+def _is_bare(survey: Survey, k: int) -> bool:
+    """Nothing that is known of its name says which way it goes."""
+    name = survey.names[k]
+    neutral = re.fullmatch("gross|net|价税合计|(?:交易|发生|变动)金?额", head_of(name))
+    return is_unnamed(name) or bool(neutral) or (survey.figures == [k] and not nature_of(name))
+
+
+def _may_divide(survey: Survey, by: int) -> bool:
+    """Kinds of expense do not, and nor do ways to pay."""
+    heading, labels = survey.names[by], survey.groups[by]
+    if says(_IN, heading) != says(_OUT, heading) and says(LINES, heading):
+        return False
+    return not is_part(heading) and not all(_TENDER.fullmatch(names.words(label)) for label in labels)
 
 
 def _way_of(text: str) -> str:
     """`Rent received` comes in, though rent goes out."""
-    return "in" if says(_IN, text) else "out" if says(_OUT, text) else ""
+    return "in" if says(_IN, text) else "out" if says(_OUT, text) or says(_COST, text) else ""
 
 
 def _told(survey: Survey, k: int) -> list[str]:
@@ -75,18 +110,21 @@ def _told(survey: Survey, k: int) -> list[str]:
 
 
 def _is_titled_both_ways(told: list[str]) -> bool:
-    """As Income and expenditure is, and Rent received or Costs in March is not."""
-    senses = {sense_of(word) for word in told if not re.fullmatch(".*ed|in|out", word)}
-    return ("out" in senses and bool(senses & {"in", "income"})) or {"in", "out"} <= set(told)
+    """As Receipts and payments is, and Expense receipts or Rent received is not."""
+    title = " ".join(told).lower()
+    joined = re.findall(r"(\w+) ?(?:\b(?:and|or|vs|und|et|y)\b|[与和及]) ?(\w+)", title)
+    ways = ({_way_of(word) or sense_of(word) for word in pair} for pair in joined)
+    return bool(_BOTH_WAYS.search(title)) or any(pair in ({"in", "out"}, {"income", "out"}) for pair in ways)
 
 
 def _names_both_ways(survey: Survey, by: int, ways: Counter[str], *, titled: bool) -> bool:
     """The labels do, whatever the table's parties are. Under a title such as Expenses, grants and wages are costs."""
-    labels, opposed = survey.groups[by], bool(ways["in"] and ways["out"])
-    if not says(TYPE, survey.names[by]):
+    heading, labels, opposed = survey.names[by], survey.groups[by], bool(ways["in"] and ways["out"])
+    if not says(TYPE, heading):
         return opposed and (len(labels) == 2 or not (titled or survey.labelled_by(names.SELLER)))
-    moves = all(re.fullmatch("[A-Z]{1,6}", label) for label in labels) or any(says(_MOVEMENT, one) for one in labels)
-    return opposed or (moves and not titled) or (says(ENTRY_TYPE, survey.names[by]) and ways[""] > 0)
+    moves = any(says(_MOVEMENT, one) or (len(ways) > 1 and (says(_IN, one) or says(_OUT, one))) for one in labels)
+    coded = all(re.fullmatch("[A-Z]{1,6}", label) for label in labels)
+    return opposed or ((moves or coded) and not titled) or (says(ENTRY_TYPE, heading) and ways[""] > 0)
 
 
 def _has_one_side(survey: Survey, told: list[str]) -> bool:

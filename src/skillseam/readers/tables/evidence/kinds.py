@@ -63,11 +63,11 @@ _SCALE = ending("band|bracket|tier|stage|step", "档|阶段")
 LINES = re.compile("^name$|[ck]ategor|account|item|line|类别|分类|科目|项目")
 ENTRY_TYPE = re.compile(
     "^(?:transaction|txn|trans|entry|record|doc|document|account|voucher|movement) (?:type|kind)$"
-    "|^(?:direction|side|flow|entry|transaction|movement|(?:交易|业务|单据|账[务目])类型|区分|方向)$"
+    "|^(?:direction|side|flow|entry|transaction|movement|(?:交易|单据|账[务目])类型|区分|方向)$"
 )
 TYPE = re.compile(
     f"{ENTRY_TYPE.pattern}"
-    "|^(?:(?:invoice )?t[yi]p[eo]?|kind|nature|activity|action|operation|(?:发票)?类型|[性属][质性]|业务)$"
+    "|^(?:(?:invoice )?t[yi]p[eo]?|kind|nature|activity|action|operation|(?:发票|业务)?类型|[性属][质性]|业务)$"
 )
 _SORT = re.compile(" type$| by$|..类型$|[人组]$")
 _STATUS = any_of(

@@ -57,9 +57,10 @@ def find_unseen(path: Path, kind: FileKind, stage: Stage) -> dict[str, Unseen]:
 
 
 def _in_package(package: Package, *, binary: bool) -> dict[str, Unseen]:
-    book, looks = package.parse("xl/workbook.xml"), package.parse("xl/styles.xml")
+    main = dict(package.links("").values()).get("officeDocument", f"xl/workbook.{'bin' if binary else 'xml'}")
+    book, looks = None if binary else package.parse(main), package.parse("xl/styles.xml")
     if binary:
-        records = xlsb.records(io.BytesIO(package.read("xl/workbook.bin")))
+        records = xlsb.records(io.BytesIO(package.read(main)))
         sheets = [xlsb.text(own[8:]) for what, own in records if what == xlsb.SHEET]
         links = {xlsb.text(rest)[0]: link for link, rest in sheets}
         codes, styles = _xlsb_styles(package.read("xl/styles.bin"))
@@ -70,7 +71,7 @@ def _in_package(package: Package, *, binary: bool) -> dict[str, Unseen]:
     forms = {n: form for n, style in enumerate(styles) if (form := form_of((_PERCENT | codes).get(style, "")))}
     # Libraries that cannot calculate store 0 for every formula, and ask for a calculation on opening.
     zeros = attribute(find(book, "calcPr"), "fullCalcOnLoad") in ("1", "true")
-    found, targets = {}, package.links("xl/workbook.bin" if binary else "xl/workbook.xml")
+    found, targets = {}, package.links(main)
     for name, part in ((name, targets[link][1]) for name, link in links.items() if link in targets):
         notes = dict(package.links(part).values()).get("comments", "")
         with package.open(part) as stream:
@@ -113,7 +114,7 @@ def _whole_rows(stream: IO[bytes]) -> Iterator[bytes]:
     rest = b""
     while chunk := stream.read(4 * limits.MB):
         data = rest + chunk
-        end = found.end() if (found := _ROW_END.match(data)) else max(0, len(data) - limits.MB)
+        end = found.end() if (found := _ROW_END.match(data)) else max(0, data.rfind(b"<", 0, -limits.MB))
         yield data[:end]
         rest = data[end:]
     yield rest
