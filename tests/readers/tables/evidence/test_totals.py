@@ -86,6 +86,7 @@ def book(header, labels):
         ("home", "Heading,Amount", ("Groceries", "Wages", "Fuel")),
         ("food_truck", "Category,Amount", ("Takings", "Gas", "Pitch")),
         ("家庭收支", "分类,金额", ("兼职", "宠物", "人情")),
+        ("trust", "Heading,Amount", ("Support", "Program expense", "Admin expense")),
         ("小店", "类型,金额", ("卖货", "进货", "杂费")),
         ("发票", "发票类型,价税合计", ("销项", "进项", "进项")),
         ("资金明细", "交易类型,交易金额", ("转入", "转出", "手续费")),

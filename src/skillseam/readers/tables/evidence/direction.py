@@ -14,7 +14,7 @@ _IN = any_of(
     "income|revenue|sale|sold|takings|receipt|received|earned|earning|deposit|dividend|interest|donation|grant|funding"
     "|contribution|offering|sponsorship|fundrais(?:er|ing)|top up|repayment|cashback|salary|wages"
     "|einnahmen?|recette|ingreso",
-    "[收入卖捐]|[进到]账|销[售项]|充值|工资|奖金|[拨回]款|所得|营业|利息|会费",
+    "[收入卖捐]|[进到]账|销[售项]|充值|工资|奖金|[拨回]款|所得|营业|利息|[会缴]费|赞助",
 )
 _OUT = any_of(
     "expense|expenditure|cost|spend|spending|spent|paid|bought|purchase|withdrawal|payout|outlay|outgoing|fee|bill"
@@ -36,8 +36,9 @@ _BOTH_WAYS = re.compile(
     r"收入?支|收付|出入|进[出销]|\bin out\b"
     "|(?:income|revenue|receipt|sale|einnahmen)s? (?:expen|costs|payments|purchases|ausg)"
 )
+_EXPENSE = re.compile("(?i)expen[sd]|支出")
 _TENDER = any_of("cash|cheque|check|card|online|bank transfer", "现金|微信|支付宝|刷卡")
-_CATEGORY = re.compile("[ck]ategor|^account|类别|分类|科目")
+_CATEGORY = re.compile("[ck]ategor|^account|classification|类别|分类|科目")
 _PARTY = any_of(
     "donor|recipient|beneficiary|claimant|merchant|tenant|patient|guest|employee|(?:paid|sold) to|received from"
     "|order|receipt|booking|claim|contract",
@@ -74,7 +75,9 @@ def about_direction(survey: Survey, k: int) -> Iterator[Doubt]:
     if both_ways:
         suspects += [*kinds, *ways]
     elif not (titled or _has_one_side(survey, told)):
-        suspects += [by for by, found in kinds.items() if found["in"]]
+        # A label that calls its rows expenses sets them apart from the others.
+        set_apart = (by for by in kinds if kinds[by][""] and any(map(_EXPENSE.search, survey.groups[by])))
+        suspects += [*(by for by in kinds if kinds[by]["in"]), *set_apart]
         spent = [by for by, found in kinds.items() if 2 * found["out"] >= max(found.total(), 3)]
         of_costs = spent or any(says(_COST, word) for word in told)
         doubted = (by for by in kinds if not of_costs or (says(TYPE, survey.names[by]) and by not in spent))

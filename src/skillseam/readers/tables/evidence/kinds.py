@@ -63,7 +63,7 @@ _SCALE = ending("band|bracket|tier|stage|step", "档|阶段")
 LINES = re.compile("^name$|[ck]ategor|account|item|line|类别|分类|科目|项目")
 ENTRY_TYPE = re.compile(
     "^(?:transaction|txn|trans|entry|record|doc|document|account|voucher|movement) (?:type|kind)$"
-    "|^(?:direction|side|flow|entry|transaction|movement|(?:交易|单据|账[务目])类型|区分|方向)$"
+    "|^(?:direction|side|flow|entry|transaction|txn|movement|(?:交易|单据|账[务目])类型|区分|方向)$"
 )
 TYPE = re.compile(
     f"{ENTRY_TYPE.pattern}"
