@@ -289,3 +289,10 @@ async def test_a_result_is_saved_when_it_is_asked_for_as_a_file(bench, chat):
     steps, file = ["SELECT queue, COUNT(*) FROM t GROUP BY 1;"] * 2, bench.file("a.csv", TICKETS)
     events = await bench.turn(chat, "tickets by queue, as a new workbook", *steps, attachments=[file])
     assert "Saved as result.xlsx." in events[-1].text
+
+
+@pytest.mark.parametrize("second", ["FROM t SELECT SUM(hours_to_fix);", "FROM t SELECT nonsense;"])
+async def test_a_query_with_and_without_an_idle_condition_does_not_confirm_itself(bench, chat, second):
+    steps = "SELECT COUNT(*) FROM t WHERE hours_to_fix > 1;", second, "NO"
+    events = await bench.turn(chat, "一共多少？", *steps, attachments=[bench.file("a.csv", TICKETS)])
+    assert "**6**" in events[-1].text and doubts(events) == ["answer_unsure"]

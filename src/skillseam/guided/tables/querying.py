@@ -43,9 +43,11 @@ class Querying:
         # Across languages it disowns true conditions more often than it makes them up.
         is_foreign = any(one.isascii() == bool(language_of(self.question.text)) for one in dropped)
         doubted = next(iter(dropped.values())) if is_repeated or is_foreign else ""
-        if doubted and (kept := await tried(self.context, self.question, doubted, _always)):
-            return [kept, readings[0]] if is_repeated and is_foreign else [readings[0], kept]
-        return readings
+        if not (doubted and (kept := await tried(self.context, self.question, doubted, _always))):
+            return readings
+        if (readings[0], doubted) in found and agree(readings[0].rows, kept.rows):
+            return readings  # The condition changes nothing, and a query cannot confirm itself.
+        return [kept, readings[0]] if is_repeated and is_foreign else [readings[0], kept]
 
     def _second_way(self, first: str) -> Way:
         question, tree = self.question, sql.tree_of(first) or {}
