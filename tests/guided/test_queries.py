@@ -296,3 +296,15 @@ async def test_a_query_with_and_without_an_idle_condition_does_not_confirm_itsel
     steps = "SELECT COUNT(*) FROM t WHERE hours_to_fix > 1;", second, "NO"
     events = await bench.turn(chat, "一共多少？", *steps, attachments=[bench.file("a.csv", TICKETS)])
     assert "**6**" in events[-1].text and doubts(events) == ["answer_unsure"]
+
+
+@pytest.mark.parametrize(
+    ("name", "short"), [("Show", "show_"), ("Full", "full_"), ("Order", "order_"), ('a"b\\c', "a_b_c"), ("😀", "c")]
+)
+async def test_a_column_of_any_name_can_be_asked_about(bench, chat, name, short):
+    header = name.replace('"', '""')
+    file = bench.file("a.csv", f"\"{header}\",Pay\nO'Brien,3\nAl,5\nO'Brien,7\nAl,1\n")
+    steps = [f"SELECT SUM(pay) FROM t WHERE {short} = 'O''Brien';"] * 2
+    events = await bench.turn(chat, "Total pay of O'Brien?", *steps, attachments=[file])
+    assert f'column ::= "{short}" | "pay"' in bench.model.requests[0].grammar
+    assert events[-1].text.startswith("**10**") and not doubts(events)

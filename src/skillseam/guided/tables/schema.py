@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from skillseam.guided.tables.sql import names_in
 from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.readers import terms
-from skillseam.readers.tables.engine import literal, quoted
+from skillseam.readers.tables.engine import connect, literal, quoted
 from skillseam.seams.context import CallContext
 
 SHEETS_READ = 12
@@ -20,10 +21,6 @@ VALUES_SHOWN = 8
 VALUE_CHARACTERS = 30
 
 _TYPES = {"integer": "INT", "number": "REAL", "datetime": "TIMESTAMP", "boolean": "BOOL"}
-_RESERVED = """all and as asc between by case cast check column default desc distinct else end false filter from group
-    having in interval is join left like limit not null offset on or order over right select t table then to true union
-    when where with"""
-_KEYWORDS = frozenset(_RESERVED.split())
 PRICE = re.compile(r"price|\brate\b|unit.?cost|cost.?(?:per|each)|[单單售]价|價|价格|时薪", re.I)
 PIECES = re.compile("quantity|qty|units|pieces|copies|数量|件数|销量|台数")
 _QUANTITY = re.compile(r"quantity|qty|units|hours|nights|stock|on.?hand|数量|件数|销量|库存|工时", re.I)
@@ -188,10 +185,18 @@ def _short_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     for name in names:
         short = re.sub(r"\W+", "_", name.lower().replace("%", " pct")).strip("_")[:40] or "c"
         short = f"c_{short}" if short[0].isdigit() else short
-        while short in _KEYWORDS or short in shorts or short in taken:
+        while short in _taken_words() or short in shorts or short in taken:
             short += "_"
         shorts.append(short)
     return shorts
+
+
+@cache
+def _taken_words() -> frozenset[str]:
+    query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
+    with connect(None) as connection:
+        reserved = [word for (word,) in connection.execute(query).fetchall()]
+    return frozenset((*reserved, "t", "between", "filter", "interval", "over"))
 
 
 def meant(tables: Sequence[Table], text: str, last: tuple[str, str] | None) -> list[Table]:
