@@ -1,5 +1,6 @@
 """Questions about tables. The scripted model stands for a small one, slips and all."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
@@ -7,12 +8,15 @@ from support.scripted import call, text_of
 from support.table_files import zipped
 
 from skillseam import ModelTraits
+from skillseam.guided import own_steps
 from skillseam.guided.tables import asking, reading, sql
 from skillseam.guided.tables.querying import agree
 from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.schema import Column, Table, is_named
 from skillseam.guided.tables.slips import slips_in
 from skillseam.guided.wording import saying
+from skillseam.system.tasks import stop
+from skillseam.tools.tables.service import TableToolService
 
 SALES = "城市,销售额\n北京,120\n上海,345\n北京,50\n"
 TICKETS = "Queue,Owner,Hours to fix\nBilling,Bo,3\nBilling,Al,50\nLogin,Bo,60\nLogin,Al,2\nBilling,Bo,70\nLogin,Cy,2\n"
@@ -262,6 +266,26 @@ async def test_an_attached_table_is_read_ahead_as_its_question_will_begin(bench)
     await bench.turn(chat, "How many are Bo's?", *["SELECT COUNT(*) FROM t;"] * 2, attachments=[file])
     *opening, asked = bench.model.requests[0].messages
     assert read[-1][:-1] == opening and asked.text.startswith(read[-1][-1].text + "How many")
+
+
+async def test_reading_ahead_takes_one_reader_and_gives_up_on_a_slow_file(bench, monkeypatch):
+    bench.model.model_traits, warmed, opened = ModelTraits(small=True, context_tokens=8000), [], asyncio.Queue()
+    bench.model.warm = lambda model, openings: warmed.append(len(openings))
+
+    async def endless(service, source):
+        opened.put_nowait(source.name)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(TableToolService, "profile", endless)
+    runtime, file = bench.runtime(), bench.file("a.csv", TICKETS)
+    first = asyncio.create_task(runtime.turns.warm(spec := runtime.conversation().spec, file))
+    await opened.get()
+    await runtime.turns.warm(spec, file)
+    assert opened.empty() and warmed == [2]
+    await stop([first])
+    monkeypatch.setattr(own_steps, "AHEAD_SECONDS", 0.01)
+    await runtime.turns.warm(spec, file)
+    assert warmed == [2, 2] and not own_steps._opening_ahead.locked()
 
 
 async def test_a_figure_from_two_tables_takes_each_part_from_its_own(bench, chat):

@@ -1,12 +1,16 @@
 """Which steps of a small model's turn code takes: questions about files, and telling of a call that was blocked."""
 
+import asyncio
+import threading
+from contextlib import suppress
+
 from skillseam.chat.guide import Aside, Step
 from skillseam.chat.turn import Call, Turn
 from skillseam.guided import documents
 from skillseam.guided.offers.workspace import is_document, names_pages
 from skillseam.guided.tables import asking
 from skillseam.guided.tables import steps as tables
-from skillseam.guided.tables.schema import created, tables_in
+from skillseam.guided.tables.schema import Table, created, tables_in
 from skillseam.guided.wording import saying
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Message
@@ -16,6 +20,9 @@ from skillseam.seams.context import CallContext
 FILES_ASKED = 3
 AHEAD_BYTES = 2_000_000
 """A larger file takes too long to open before it is asked about."""
+AHEAD_SECONDS = 10
+"""A small file may unpack to a huge one."""
+_opening_ahead = threading.Lock()
 _TABLE_SUFFIXES = (*TABLE_SUFFIXES, *PACKED_SUFFIXES, ".json")
 _READERS = ("table_query", "table_profile", "document_read")
 
@@ -23,8 +30,20 @@ _READERS = ("table_query", "table_profile", "document_read")
 async def openings(context: CallContext) -> list[list[Message]]:
     """Reading a table's columns takes such a model longer than writing a query, and it can be done first."""
     sheets = [file for file in context.attachments if file.suffix in _TABLE_SUFFIXES and file.size < AHEAD_BYTES]
-    found = await tables_in(context, sheets[-1].name, "") if sheets else []
+    found = await _opened_ahead(context, sheets[-1].name) if sheets else []
     return [asking.OPENING, documents.SORTING, *(asking.request(created(one, ""), None, "") for one in found[:1])]
+
+
+async def _opened_ahead(context: CallContext, file: str) -> list[Table]:
+    """One at a time, since every user's turns need the same few readers."""
+    if _opening_ahead.acquire(blocking=False):
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(AHEAD_SECONDS):
+                    return await tables_in(context, file, "")
+        finally:
+            _opening_ahead.release()
+    return []
 
 
 async def next_step(context: CallContext, turn: Turn, ask: Aside) -> Step | None:
