@@ -1,11 +1,15 @@
 """A GGUF model that the user names is judged by its file's header."""
 
+import asyncio
+from types import SimpleNamespace
+
 import gguf
 import numpy as np
 import pytest
 from llm.loopback import ask
 
 from skillseam.llm.embedded import service as embedded
+from skillseam.protocol.model import Message, Working
 from skillseam.seams.definitions import function_schema
 from skillseam.settings import Settings
 
@@ -65,3 +69,23 @@ async def test_a_model_with_a_notation_for_calls_is_sent_the_tools_themselves(tm
     embedded._generate(client, request, await service.traits(model), await service.calls_tools(model))
     assert (client.tools, "response_format" in client.extra) == ([WEATHER] * native, not native)
     assert "temperature" not in client.extra
+
+
+async def test_typing_while_the_engine_loads_keeps_the_attached_table_to_read(monkeypatch):
+    service, read = embedded.EmbeddedService(Settings()), []
+
+    async def read_ahead(model, openings):
+        read.extend(openings)
+
+    async def start(model):
+        yield Working("Loading")
+        service._engines[model] = SimpleNamespace(read_ahead=read_ahead)
+
+    monkeypatch.setattr(service, "_start", start)
+    monkeypatch.setattr(embedded, "is_downloaded", lambda model: True)
+    rules, table = [Message("system", "Write SQL.")], [Message("user", "CREATE TABLE t")]
+    service.warm("local:default", [rules, table])
+    service.warm("local:default", [rules])
+    await asyncio.gather(*service._loading)
+    await asyncio.gather(*service._reading_ahead)
+    assert read == [rules, table]

@@ -115,7 +115,8 @@ class EmbeddedService:
 
     def warm(self, model: str, openings: Sequence[Sequence[Message]]) -> None:
         """Have the engine start, and read how requests will begin, until one comes. It never downloads."""
-        self._openings[model] = openings
+        if any(one not in self._openings.get(model, ()) for one in openings):  # Else a waiting file's would be lost.
+            self._openings[model] = openings
         if all(task.done() for task in self._loading) and is_downloaded(model):
             self._loading = [asyncio.create_task(self._load(model))]
 
