@@ -332,3 +332,12 @@ async def test_a_column_of_any_name_can_be_asked_about(bench, chat, name, short)
     events = await bench.turn(chat, "Total pay of O'Brien?", *steps, attachments=[file])
     assert f'column ::= "{short}" | "pay"' in bench.model.requests[0].grammar
     assert events[-1].text.startswith("**10**") and not doubts(events)
+
+
+@pytest.mark.parametrize("text", ["What is the plot of Hamlet?", "Write a poem and save it as poem.txt"])
+async def test_a_word_for_a_chart_or_a_file_does_not_make_a_message_a_question_about_the_table(bench, chat, text):
+    await bench.turn(
+        chat, "How many are Bo's?", *["SELECT COUNT(*) FROM t;"] * 2, attachments=[bench.file("a.csv", TICKETS)]
+    )
+    events = await bench.turn(chat, text, "OTHER", "Here it is.")
+    assert '"OTHER"' in bench.model.requests[0].grammar and events[-1].text == "Here it is."

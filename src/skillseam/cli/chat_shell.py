@@ -28,6 +28,7 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.protocol.text import one_line
 from skillseam.runtime import Runtime
 from skillseam.store.attachments import check_files, user_path
+from skillseam.system.tasks import doing
 
 RECALLED_CONVERSATIONS = 5
 COMMANDS = {
@@ -93,9 +94,9 @@ class ChatShell:
 
     async def _read(self, reader: PromptSession[str] | None) -> str:
         if reader:
-            await self._runtime.turns.warm(self._chat.spec, self._files[-1] if self._files else None)
             self._completer.skills = await self._runtime.seams.get_skill_catalog(self._chat.scope)
-            return await reader.prompt_async("read-only> " if self._chat.spec.read_only else "> ")
+            async with doing([self._runtime.turns.warm(self._chat.spec, self._files[-1] if self._files else None)]):
+                return await reader.prompt_async("read-only> " if self._chat.spec.read_only else "> ")
         if line := await self._next_piped_line():
             return line
         raise EOFError

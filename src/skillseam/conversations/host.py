@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -62,10 +63,14 @@ class Host:
 
     async def warm(self, user: str, agent: str | None, model: str | None) -> None:
         """Only a model that the user may choose, and only where the turns run."""
-        spec = await self.stores.run(self._checked, ConversationSpec(user, "new", agent, model=model))
-        await self.warm_for(spec)
+        await self._warm(ConversationSpec(user, "new", agent, model=model))
 
-    async def warm_for(self, spec: ConversationSpec, file: Path | None = None) -> None:
+    async def read_ahead(self, spec: ConversationSpec, upload: Path) -> None:
+        with suppress(SkillseamError):  # The message itself is told what is wrong.
+            await self._warm(spec, upload)
+
+    async def _warm(self, spec: ConversationSpec, file: Path | None = None) -> None:
+        spec = await self.stores.run(self._checked, spec)
         if not self.rules.settings.temporal_address:
             await self.turns.warm(spec, file)
 

@@ -83,9 +83,9 @@ async def find(context: CallContext, turn: Turn, question: Question, ask: Aside)
 
     # The table itself rules out some replies: a value, a split, or a column with another or a period is no overview.
     named = sum(2 * bool(column.named) + is_named(name, text) for name, column in question.columns.items())
-    others = [] if named + bool(question.periods) > 1 or question.split else [OVERVIEW]
+    others = [] if named + bool(question.periods) > 1 or question.split or extras else [OVERVIEW]
     others += [] if turn.user.attachments and any(table.mentions(text) for table in tables) else [OTHER]
-    reply = await querying.reply_to(asking.plainly(question, [] if extras else others)) if text else OVERVIEW
+    reply = await querying.reply_to(asking.plainly(question, others)) if text else OVERVIEW
     if not asking.query_in(reply):
         return _overview(turn, question) if OVERVIEW in reply else None
 

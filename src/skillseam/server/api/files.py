@@ -52,7 +52,7 @@ async def upload_attachment(
     except ClientDisconnect:
         message = msg("The upload broke off.")
         raise SkillseamError("attachment", "invalid_input", message, msg("Attach the file again.")) from None
-    afterwards.add_task(host.warm_for, conversation.spec, FilePath(upload.path))
+    afterwards.add_task(host.read_ahead, conversation.spec, FilePath(upload.path))
     return upload
 
 
