@@ -105,4 +105,8 @@ def _repeats_within(survey: Survey, k: int, key: int) -> bool:
         return at_once or not survey.periodic
     if at_once and (says(names.DOCUMENT, heading) or nature_of(survey.names[k]) == "level"):
         return chance < (0.05 if not varying else 1 if names.names_money(survey.names[k]) else 0.2)
+    has_lines = any(survey.distinct(key, other) > count for other in survey.beside(k))
+    is_one_event = at_once and survey.dated and key not in survey.times
+    if chance < 0.001 and has_lines and (is_one_event or _HELD.search(head_of(survey.names[k]))):
+        return True
     return chance < 0.05 and max(varying, default=0) > k and (at_once or not survey.periodic)

@@ -21,6 +21,8 @@ _TAX_BASIS = re.compile("net|gross|vat|gst|netto|brutto|ht|ttc")
 def give_roles(survey: Survey) -> None:
     for column, values in zip(survey.columns, survey.sample, strict=True):
         column.role = _plain_role(column, [value for value in values if value is not None])
+    if _numbers_the_rows(survey):
+        survey.columns[0].role = "label"
     for k in survey.figures:
         if survey.columns[k].role == "measure" and _adds_up(survey, k):
             survey.columns[k].role = "amount"
@@ -44,6 +46,14 @@ def _plain_role(column: Column, values: Sequence[Any]) -> Role:
     if whole and (not names.is_familiar(name) or name.lower().endswith("order")) and _is_serial(values):
         return "label"
     return "rate" if column.unit == "%" or nature_of(name) == "rate" else "measure"
+
+
+def _numbers_the_rows(survey: Survey) -> bool:
+    """Whatever its name, if the first column counts up by one beside the table's figures."""
+    figures = survey.having("amount", "rate", "measure")
+    if len(figures) < 2 or survey.columns[0].role != "measure" or survey.size < 8:
+        return False
+    return bool(np.mean(np.diff(survey.values(0)) == 1) > 0.9)
 
 
 def _is_serial(values: Sequence[int]) -> bool:
