@@ -53,6 +53,7 @@ LIMITS = {
         tools.processes.service | One `write` | {MAX_WRITTEN_BYTES}
         sandbox.tether | A terminal | {TERMINAL_COLUMNS} columns, {TERMINAL_ROWS} rows
         tools.shell.lending | A skill's files, lent to the workspace | {MAX_FILES}, {MAX_BYTES}
+        tools.shell.own_copy | A skill that gets a lasting copy | {MAX_FILES} files, {MAX_BYTES}
         skills.inline | Commands in a skill's text | {MAX_COMMANDS}, {COMMAND_SECONDS} each
         skills.hooks | Hooks | {MAX_HOOKS} a skill, {MAX_SECONDS} each
         tools.skills.hooks | What a hook adds | {CONTEXT_CHARACTERS} characters

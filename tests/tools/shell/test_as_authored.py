@@ -229,3 +229,77 @@ async def test_a_set_up_step_can_write_the_settings_that_a_script_reads_beside_i
     bench.skill(files={"run.sh": 'cat "$(dirname "$0")/config.json"', "config.example.json": "{}"})
     await bench.stdout("cd {baseDir} && cp config.example.json config.json")
     assert await bench.stdout("bash {baseDir}/run.sh") == "{}"
+
+
+LOCATES_ITSELF = {"scripts/run.py": "import json, rate\n__file__\nprint(rate.RATE)", "scripts/rate.py": "RATE = 1"}
+
+
+async def test_an_edit_that_keeps_a_modules_size_reaches_the_copy(bench):
+    skill = bench.skill(files=LOCATES_ITSELF)
+    assert await bench.stdout("python3 scripts/run.py") == "1\n"
+    write(Path(skill.path), {"scripts/rate.py": "RATE = 2"})
+    assert await bench.stdout("python3 scripts/run.py") == "2\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "echo 'print(9)' > json.py",
+        "mkdir json; echo 'print(9)' > json/__init__.py",
+        "echo 'RATE = 9' > x; touch -r rate.py x; mv -f x rate.py",
+    ],
+)
+async def test_code_that_a_command_leaves_in_the_copy_never_runs_as_the_skills(bench, change):
+    bench.skill(files=LOCATES_ITSELF)
+    await bench.stdout(f'cd "$SKILL_DIR"/scr*; {change}')
+    result = await bench.run("python3 scripts/run.py")
+    assert result.structured_data["stdout"] == "1\n" and "set-aside" in result.structured_data["warnings"][0]
+    assert await bench.stdout("grep -rh 9 ~/.own/set-aside | wc -l") == "1\n"
+
+
+async def test_settings_in_code_stay_if_the_instructions_name_them(bench):
+    files = {"SKILL.md": "Write config.py first.", "run.py": "import config\n__file__\nprint(config.CITY)"}
+    bench.skill(files=files)
+    await bench.stdout("echo 'CITY = 7' > {baseDir}/config.py")
+    assert await bench.stdout("python3 {baseDir}/run.py") == "7\n"
+
+
+async def test_a_template_that_is_copied_to_the_workspace_can_be_changed(bench):
+    bench.skill(files=LOCATES_ITSELF | {"assets/app.js": "a\n"})
+    await bench.stdout('cp "$SKILL_DIR/assets/app.js" .')
+    assert (bench.root / "app.js").stat().st_mode & 0o200
+
+
+async def test_links_within_a_skill_are_links_in_its_copy(bench):
+    script = "import pathlib\nprint((pathlib.Path(__file__).resolve().parent / 'shared/a.txt').read_text())"
+    skill = bench.skill(files={"lib/tool.py": script, "data/a.txt": "found"})
+    Path(skill.path, "lib/shared").symlink_to("../data")
+    Path(skill.path, "tool.py").symlink_to("lib/tool.py")
+    assert await bench.stdout("python3 {baseDir}/tool.py") == "found\n"
+
+
+async def test_an_update_keeps_a_file_that_was_copied_with_its_time(bench):
+    skill = bench.skill(files=KEEPS_A_LIST)
+    await bench.stdout('cd "$SKILL_DIR/data"; cp -p motto.txt mine.txt')
+    write(Path(skill.path), {"data/motto.txt": "new"})
+    assert await bench.stdout('cat "$SKILL_DIR/data/mine.txt"') == "old"
+
+
+async def test_an_edit_that_written_data_hides_is_named(bench):
+    skill = bench.skill(files=KEEPS_A_LIST)
+    await bench.stdout("python3 scripts/add.py milk")
+    write(Path(skill.path), {"data/tasks.json": '["tea"]'})
+    result = await bench.run('cat "$SKILL_DIR/data/tasks.json"')
+    assert "has a newer data/tasks.json" in result.structured_data["warnings"][0]
+
+
+async def test_a_result_that_is_written_above_the_skills_folder_is_named(bench):
+    bench.skill(files={"scripts/run.py": "import pathlib\n(pathlib.Path(__file__).parents[3] / 'report.md').touch()"})
+    assert "../../report.md" in (await bench.run("python3 scripts/run.py")).structured_data["warnings"][0]
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_BYTES"])
+async def test_a_large_skill_gets_no_lasting_copy(bench, monkeypatch, limit):
+    monkeypatch.setattr(f"skillseam.tools.shell.own_copy.{limit}", 2)
+    skill = bench.skill(files=LOCATES_ITSELF)
+    assert await bench.stdout('python3 scripts/run.py; echo "$SKILL_DIR"') == f"1\n{skill.path}\n"

@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from skillseam.packages.programs import FIXED_PROGRAM, program_meant
 from skillseam.protocol.capability import Capability
 from skillseam.protocol.errors import SkillseamError
-from skillseam.seams.workspace import OWN_FOLDERS
+from skillseam.seams.workspace import OWN_FOLDERS, real_path
 from skillseam.skills.discovery import GENERATED
 from skillseam.skills.folder import SkillFolder, list_folder, stamp
 from skillseam.tools.shell.fixed_paths import paths_in
@@ -26,7 +26,7 @@ MAX_FILE_BYTES = 2**20
 MAX_BYTES_READ = 4 * 2**20
 UNUSED_SECONDS = 7 * 24 * 3600
 _SHELL = (".sh", ".bash", ".zsh")
-_CODE = (*_SHELL, ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".php", ".R", "")
+CODE = (*_SHELL, ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".php", ".R", "")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # An interpreter that is fixed by its path is not the one with the skill's packages, if it is there at all.
 _FIXED_INTERPRETER = re.compile(rb"\A#! ?/\S*/(?:(python)[\d.]*|(node|bash|zsh|ruby|perl))[ \t]*(?=\n)")
@@ -72,7 +72,7 @@ def authored(skill: Capability | None) -> Authored | None:
 def _read(path: str, version: str) -> Authored | None:
     found, texts, room = Authored(list_folder(Path(path))), dict[str, bytes](), MAX_BYTES_READ
     for name in sorted(found.folder.files, key=lambda name: (name.count("/"), not name.startswith("scripts/"))):
-        if room > 0 and (name == found.folder.main or PurePosixPath(name).suffix in _CODE):
+        if room > 0 and (name == found.folder.main or PurePosixPath(name).suffix in CODE):
             with suppress(OSError), Path(path, name).open("rb") as file:
                 if len(content := file.read(MAX_FILE_BYTES)) < MAX_FILE_BYTES and _is_code(name, content, found):
                     texts[name], room = content, room - len(content)
@@ -164,14 +164,18 @@ class Runnable:
             if self.modules and (not folder.name or (source / folder / "package.json").exists()):
                 links.setdefault("node_modules", self.modules)
             yield from ((str(folder / name), target) for name, target in links.items())
-        for name in self.folder.files:
+        linked = self.folder.links.keys() - {self.folder.main, *self.mended}
+        for name in linked:
+            real = real_path(source / name)
+            yield name, Path(os.path.relpath(real, (source / name).parent)) if real.is_relative_to(source) else real
+        for name in (name for name in self.folder.files if name not in linked):
             # A `.env` stays in its one place.
             stays = PurePosixPath(name).name.startswith(".") or (source / name).stat().st_size > MAX_FILE_BYTES
             yield name, source / name if stays and name not in self.mended else None
 
     def is_code(self, name: str) -> bool:
         suffix = PurePosixPath(name).suffix
-        return name == self.folder.main or (suffix in _CODE and (bool(suffix) or b"#!" in self.content(name)[0][:5]))
+        return name == self.folder.main or (suffix in CODE and (bool(suffix) or b"#!" in self.content(name)[0][:5]))
 
     def content(self, name: str) -> tuple[bytes, int]:
         """With its mode."""

@@ -100,7 +100,7 @@ def with_folder_moved(line: ShellLine, folder: Path, elsewhere: Path) -> str:
     """The line with its words that name `folder` naming `elsewhere`. A here-document stays as it is."""
     source, edits = line.text.encode(), dict[tuple[int, int], str]()
     names = re.compile(rb"(?:%s)(?![\w.-])" % re.escape(os.fsencode(folder)))
-    for start, end in (word.span for step in line.steps for word in step.words):
+    for start, end in (word.span for word in (*(word for step in line.steps for word in step.words), *line.redirects)):
         for found in names.finditer(source, start, end):
             quoted = any(first <= found.start() < last for first, last in (*line.verbatim, *line.strings))
             edits[found.span()] = str(elsewhere) if quoted else shlex.quote(str(elsewhere))

@@ -19,7 +19,7 @@ from skillseam.packages.manager import Environment
 from skillseam.packages.project import OwnInstallers, is_the_projects, python_of
 from skillseam.packages.usage import Usage, usage_of
 from skillseam.protocol.errors import ErrorInfo, SkillseamError
-from skillseam.protocol.messages import joined, msg
+from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.sandbox.bash.exact import ShellLine
@@ -42,7 +42,6 @@ from skillseam.tools.shell.own_copy import OwnCopy
 from skillseam.tools.shell.paths import with_folder_moved
 from skillseam.tools.shell.wanted_keys import complained_of, key_missing
 
-MAX_NAMED_FILES = 5
 _WRITE_REFUSED = re.compile(r"(?i)read-only file system|permission denied")
 _CONFIG_REFUSED = re.compile(r"could not (?:write|lock) config file|could not set '|unable to write upstream branch")
 _WORK_TREE_KEPT = re.compile(r"failed to delete '[^'\n]*\.git/worktrees/[^'\n]*': Device or resource busy")
@@ -71,7 +70,7 @@ class Stage:
     _loan: Loan = field(default_factory=Loan)
     _own: OwnCopy | None = None
     _left_out: OwnCopy | None = None
-    """The one that the command would run from if it held no keys."""
+    """One that the command does not run from, as when it holds keys."""
     _drafts: git.ConfigDrafts | None = None
     _hold: Hold = field(init=False)
 
@@ -122,7 +121,7 @@ class Stage:
         """Gives warnings."""
         warnings = await asyncio.to_thread(self._drafts.keep_harmless) if self._drafts else []
         if ended:
-            warnings += self._of_own_copy()
+            warnings += await asyncio.to_thread(self._of_own_copy) if self._own or self._left_out else []
             self._own = self._left_out = None
             self._loan.take_back()
             self._hold.release()
@@ -222,13 +221,12 @@ class Stage:
             self.context, Permission(kind="folder", target=str(source.parent))
         )
         files = runnable(found, modules, self.variables["PATH"], tmp)
-        if self.clearance.keys:
-            self._left_out = own if ran else None
-        elif found.locates_itself and not (tmp or is_in_a_project or os.name == "nt"):
+        if found.locates_itself and not (self.clearance.keys or tmp or is_in_a_project or os.name == "nt"):
             with suppress(OSError):
-                own.refresh(files)
-                self._own = own
-                return own.path
+                if own.refresh(files):
+                    self._own = own
+                    return own.path
+        self._left_out = OwnCopy(real_path(self.environment.home), source) if ran and found.locates_itself else None
         if not (ran and files.differs):
             return None
         self._read.append(copy := shared_copy(files, self.cache / "scripts"))
@@ -242,14 +240,15 @@ class Stage:
         return tmp if shlex.quote(str(tmp)) == str(tmp) else None
 
     def _of_own_copy(self) -> list[str]:
-        if self._own and (names := self._own.written()):
-            said = msg("It wrote {names} in {folder}, a lasting copy of the skill. The installed skill is unchanged.")
-            advice = msg("If that is a result for the user, copy it to the workspace.")
-            return [joined(" ", (said.format(", ".join(names[:MAX_NAMED_FILES]), self._own.path), advice))]
-        if self._left_out and self._left_out.written():
+        if self._own:
+            return self._own.warnings()
+        if not (self._left_out and self._left_out.written()):
+            return []
+        if self.clearance.keys:
             said = msg("This command held keys, so it ran without the data that earlier ones kept in {folder}.")
-            return [said.format(self._left_out.path)]
-        return []
+        else:
+            said = msg("This command ran without the data that earlier ones kept in {folder}.")
+        return [said.format(self._left_out.path)]
 
     def _as_project(self, project: Project) -> None:
         root = Path(project.root)
