@@ -129,3 +129,9 @@ PIECES = st.sampled_from(
 def test_any_text_keeps_its_line_numbers_and_renders_printably(vetted, text):
     assert len(re.findall(f"[\n{SOFT_BREAK}]", undisguised(text))) == text.count("\n")
     assert all(line.isprintable() for line in vetted({"SKILL.md": text}).render().split("\n"))
+
+
+def test_it_lists_the_install_of_a_program_that_the_machine_lacks(vetted, monkeypatch):
+    monkeypatch.setattr(scan, "program_folders", lambda state: [])
+    installs = vetted({}, needs=(Need(kind="program", name="pandoc"),)).permissions
+    assert [one.written for one in installs] == ["install:conda:pandoc"]

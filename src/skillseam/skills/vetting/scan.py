@@ -1,5 +1,6 @@
 """Reads a skill's files against the rules. Nothing in the skill is run, imported or unpacked."""
 
+import os
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -7,9 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from skillseam.packages.ecosystems import target_of
+from skillseam.packages.skill_packages import SkillPackages
 from skillseam.protocol.capability import Capability, Need
 from skillseam.protocol.messages import msg
 from skillseam.protocol.permission import Permission, PermissionKind
+from skillseam.sandbox.system import program_folders
 from skillseam.skills.discovery import is_main_file
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.inline import MAX_COMMANDS, commands_in
@@ -86,6 +89,10 @@ def _permissions(capability: Capability, needs: list[Need]) -> Iterator[Permissi
     if capability.needs_of("browser"):
         yield Permission(kind="browser")
     yield from (Permission(kind="install", target=target) for need in needs if (target := target_of(need)))
+    nowhere = Path(os.devnull)  # It is judged as before its first run, with nothing installed for it.
+    listed = SkillPackages(nowhere, capability, os.pathsep.join(map(str, program_folders(nowhere)))).listed
+    programs = (package for package, need in listed.items() if need.kind == "program")
+    yield from (Permission(kind="install", target=package.target) for package in programs)
     for need_kind, kind in _PERMISSIONS.items():
         yield from (Permission(kind=kind, target=need.name) for need in needs if need.kind == need_kind)
 
