@@ -38,6 +38,7 @@ async def test_a_folder_that_the_user_names_is_asked_for_and_then_read(bench, fo
     ("message", "step"),
     [
         ("Look at ~/other.", call("file_read", path=TABLE)),
+        ("Look at ~/港口-old.", call("file_read", path=TABLE)),
         ("Look at ~/港口.", call("file_read", path="~/港口/absent.csv")),
         ("Look at ~/港口.", call("file_write", path=TABLE, content="")),
         ("Look at /etc/passwd.", call("file_read", path="/etc/passwd")),
@@ -88,3 +89,17 @@ async def test_a_write_reaches_the_users_folder_and_not_its_namesake_in_the_skil
 async def test_a_command_keeps_its_own_home_for_what_the_user_did_not_name(bench, folder):
     events = await bench.ask("Look at ~/other.", shell("mkdir -p ~/港口/web ~/.cache/x"))
     assert events.statuses == ["ok"] and not (folder.parent / "web").exists()
+
+
+@linux_only
+@pytest.mark.parametrize("line", ["mkdir -p ~/charts && echo 6.4 > ~/charts/a.txt", "echo 6.4 > ~/charts"])
+async def test_a_write_to_a_named_place_that_is_new_says_where_it_landed(bench, line):
+    events = await bench.ask("Save it in ~/charts.", shell(line))
+    (warning,) = events.results[0].structured_data["warnings"]
+    assert warning.startswith("~/charts was ") and "not the user's" in warning
+
+
+async def test_one_who_may_not_grant_a_folder_is_not_told_whether_it_exists(bench, monkeypatch):
+    monkeypatch.setattr("skillseam.seams.ports.PassingGrants.withheld", lambda *_: True)
+    events = await bench.ask("Look at ~/港口.", call("file_read", path=TABLE))
+    assert events.codes == ["permission_denied"] and not events.of("question")

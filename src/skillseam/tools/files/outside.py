@@ -1,25 +1,21 @@
 """Asks for a folder that the user has named, where a call would be refused it or take another for it."""
 
 import os
-import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillseam.protocol.events import Steer, User
 from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
-from skillseam.seams.context import DEFAULT_USER, CallContext
+from skillseam.seams.context import CallContext
+from skillseam.seams.ports import refusal_of
 from skillseam.seams.workspace import real_path
 from skillseam.store.attachments import user_path
-from skillseam.tools.shell.access import folders_to_ask_for, is_allowed, is_listed, may_offer
+from skillseam.tools.shell.access import folders_to_ask_for, is_allowed, is_listed
+from skillseam.tools.shell.named import is_named, named_in_home
 
 _READERS = ("file_read", "file_present", "document_read", "table_profile", "table_query", "skill_use")
-_IN_HOME = re.compile(
-    r"""(?<![\w/])(?:~|\$HOME|\$\{HOME\})"?/((?:\\.|"[^"\n]*"|'[^'\n]*'|[^\s'"`;|&<>()])+)"""
-    r"""|"(?:\$HOME|\$\{HOME\})/([^"\n]+)\""""
-)
 
 
 @dataclass(frozen=True)
@@ -42,24 +38,20 @@ class NamedFolders:
         if result.ask or not (result.error and result.error.code == "permission_denied"):
             return result
         path = outside_path(tool_name, args)
-        if path and self._is_named(context, path):
-            return folder_question(context, path, self.state) or result
+        if path and is_named(context, path, self.state):
+            question = folder_question(context, path, self.state)
+            # One who may not grant it must not learn which of the server's paths exist.
+            if question and question.ask and not refusal_of(context.grants, context.skill, question.ask.permissions):
+                return question
         return result
 
     def _before(self, context: CallContext, command: str) -> ToolResult | None:
         """A command's `~` is its skill's home, where a write that is meant for the user's would succeed unseen."""
-        if context.user != DEFAULT_USER:  # On a server, the home is that of its own account.
-            return None
-        paths = [real_path(path) for path in _paths_in_home(command) if self._is_named(context, path)]
+        paths = [real_path(path) for path in named_in_home(context, command, self.state)]
         seen = [path for path in paths if is_allowed(context, Permission(kind="folder", target=str(path)))]
         wanted = folders_to_ask_for(context, [(path, "") for path in paths if path not in seen], self.state)
         listed = all(is_listed(context.skill, one, self.state) for one in wanted)
         return ToolResult.needs_approval(_asker(context), wanted, listed=listed) if wanted else None
-
-    def _is_named(self, context: CallContext, path: Path) -> bool:
-        said = "\n".join(event.text for event in context.events if isinstance(event, User | Steer))
-        said = said.replace("~/", f"{Path.home()}/")
-        return any(str(place) in said and may_offer(place, self.state) for place in (path, *path.parents))
 
 
 def outside_path(tool_name: str, args: JsonObject) -> Path | None:
@@ -79,14 +71,3 @@ def folder_question(context: CallContext, path: Path, state: Path) -> ToolResult
 
 def _asker(context: CallContext) -> str | None:
     return context.skill.skill_key if context.skill else None
-
-
-def _paths_in_home(command: str) -> Iterator[Path]:
-    """As the user means them. Each ends before its first part that bash fills in, or with its first that is new."""
-    for word, quoted in _IN_HOME.findall(command):
-        path = Path.home()
-        for part in (quoted or re.sub(r"""[\\'"]""", "", word)).split("/"):
-            if re.search(r"[*?$\[{]", part) or not os.path.exists(path):  # noqa: PTH110
-                break
-            path /= part
-        yield path

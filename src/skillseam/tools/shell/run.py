@@ -19,6 +19,7 @@ from skillseam.tools.changes.unkept import Unkept
 from skillseam.tools.processes.process import Process
 from skillseam.tools.shell.access import is_allowed, is_listed, refused_folders
 from skillseam.tools.shell.key_files import KeyFiles
+from skillseam.tools.shell.named import taken_for_the_users
 from skillseam.tools.shell.result import Look, result_of
 from skillseam.tools.shell.stage import Stage
 from skillseam.tools.shell.wanted_keys import complained_of, own_variable
@@ -65,6 +66,9 @@ class Run:
         if process.exit_code and not self.stage.report.private_tmp and _REFUSED_IN_TMP.search(look.printed.stderr):
             warning = msg("In this sandbox a script cannot use /tmp by that name. Have it use $TMPDIR.")
             changes.add(Changes(warnings=[warning]))
+        if process.exit_code is not None:
+            home = self.stage.environment.home
+            changes.add(Changes(warnings=taken_for_the_users(self.context, self.line, home, self.state)))
         diagnosis = None
         if process.exit_code:
             changes.add(Changes(warnings=self.stage.advice()))
