@@ -3,6 +3,7 @@
 # The imported fixtures come back as arguments.
 # ruff: noqa: F811
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -303,3 +304,10 @@ async def test_a_large_skill_gets_no_lasting_copy(bench, monkeypatch, limit):
     monkeypatch.setattr(f"skillseam.tools.shell.own_copy.{limit}", 2)
     skill = bench.skill(files=LOCATES_ITSELF)
     assert await bench.stdout('python3 scripts/run.py; echo "$SKILL_DIR"') == f"1\n{skill.path}\n"
+
+
+async def test_each_user_has_their_own_data_and_a_read_only_conversation_can_use_it(bench):
+    bench.skill(files=KEEPS_A_LIST)
+    await bench.stdout("python3 scripts/add.py milk")
+    bench.vary(user="mei", workspace=replace(bench.context.workspace, read_only=True))
+    assert await bench.stdout("python3 scripts/add.py tea") == "tea\n"
