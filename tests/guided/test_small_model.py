@@ -76,6 +76,8 @@ def test_a_rounded_figure_is_supported_and_a_changed_one_is_not(answer, doubtful
         ("これを分析して", "ja"),
         ("What is the total of 销售额 by region?", ""),
         ("请用英文总结这个文件", ""),
+        ("谁的英语成绩最高？", "zh"),
+        ("把第一段翻译成英文", ""),
     ],
 )
 def test_the_language_to_answer_in_is_the_messages_own(text, expected):

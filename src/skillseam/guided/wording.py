@@ -24,8 +24,9 @@ _SCRIPTS = {
     "ar": re.compile(r"[\u0600-\u06ff]{2,}"),
 }
 _LATIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
-_NAMES_A_LANGUAGE = re.compile(
-    r"\b(?:in|into|to) (?:English|Chinese|Japanese|French|German|Spanish)\b|[英中日法德][文语]"
+_ASKS_FOR_A_LANGUAGE = re.compile(
+    r"\b(?:in|into|to) (?:English|Chinese|Japanese|French|German|Spanish)\b"
+    r"|[译成][英中日法德][文语]|[用以][英中日法德][文语](?:\w{0,4}[答复写说讲总概介解分]|\W*$)"
 )
 
 _MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)")
@@ -53,8 +54,8 @@ _IN_LANGUAGE = {
 
 
 def language_of(text: str) -> str:
-    """The language to answer in, by the text's script. Empty for Latin script, or if the text names a language."""
-    if _NAMES_A_LANGUAGE.search(text):
+    """The language to answer in, by the text's script. Empty for Latin script, or if the text asks for one."""
+    if _ASKS_FOR_A_LANGUAGE.search(text):
         return ""
     latin_words = len(_LATIN_WORD.findall(text))
     for language, script in _SCRIPTS.items():
