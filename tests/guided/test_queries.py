@@ -44,10 +44,9 @@ async def test_two_queries_that_agree_give_the_figure_and_what_it_is(bench, chat
     assert [use.tool_name for use in events.of("tool_use")] == ["skill_use", "table_query"] and not doubts(events)
 
     steps = ["SELECT 城市, SUM(销售额) FROM t GROUP BY 1;"] * 2
-    events = await bench.turn(chat, "画个柱状图", *steps)
-    assert steps[0] not in text_of(bench.model.requests[0]) and "WHERE 城市 = '北京';" in text_of(
-        bench.model.requests[0]
-    )
+    events = await bench.turn(chat, "画个柱状图", "NEW", *steps)
+    asked = text_of(bench.model.requests[1])
+    assert steps[0] not in asked and "WHERE 城市 = '北京';" in asked
     assert "| 上海 | 345 |" in events[-1].text and events.results[0].artifacts[0].name == "a-bar.svg"
 
 
@@ -341,3 +340,13 @@ async def test_a_word_for_a_chart_or_a_file_does_not_make_a_message_a_question_a
     )
     events = await bench.turn(chat, text, "OTHER", "Here it is.")
     assert '"OTHER"' in bench.model.requests[0].grammar and events[-1].text == "Here it is."
+
+
+@pytest.mark.parametrize(("second", "is_sure"), [("SUM(销售额)", True), ("MAX(销售额) + 1", False)])
+async def test_saving_it_saves_the_last_result_and_is_as_sure_as_that_was(bench, chat, second, is_sure):
+    steps = [f"SELECT 城市, {figure} FROM t GROUP BY 1;" for figure in ("SUM(销售额)", second)]
+    first = await bench.turn(chat, "各城市的销售额", *steps, attachments=[bench.file("a.csv", SALES)])
+    events = await bench.turn(chat, "Save it as sums.csv", "SAME")
+    saved = Path(events.results[0].artifacts[0].path).read_text(encoding="utf-8-sig")
+    assert sorted(saved.splitlines()[1:]) == ["上海,345", "北京,170"]
+    assert (not doubts(first), not doubts(events)) == (is_sure, is_sure)

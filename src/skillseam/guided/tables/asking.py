@@ -49,10 +49,33 @@ _EXAMPLES = (
     ("Q: 三月的药费是多少？" + check_of("科室 = '内科'"), NO),
     ("Q: 各科室的平均药费", "SELECT 科室, AVG(药费) FROM t GROUP BY 科室;"),
 )
-OPENING = [
-    Message("system", _RULES),
-    *(message for asked, said in _EXAMPLES for message in (Message("user", asked), Message("assistant", said))),
-]
+SAME, _NEW = "SAME", "NEW"
+_SUBJECT_RULES = (
+    f"The user has a result from a table. Reply {SAME} if the message only asks to draw, save or export that result, "
+    f"{_NEW} if it names which data to draw or save, and {OTHER} if it is not about data."
+)
+_SUBJECTS = (
+    ("Graph this", SAME),
+    ("Who wrote the plot of Jaws?", OTHER),
+    ("按部门画个图", _NEW),
+    ("另存为表格", SAME),
+    ("写封信并保存", OTHER),
+    ("Save that in a new spreadsheet", SAME),
+    ("Export all the rows", _NEW),
+    ("画成折线图", SAME),
+    ("What is a Gantt chart?", OTHER),
+    ("Could you plot that for me?", SAME),
+    ("帮我做个图表看看", SAME),
+    ("And a scatter chart", SAME),
+)
+
+
+def _taught(rules: str, examples: Sequence[tuple[str, str]]) -> list[Message]:
+    pairs = ((Message("user", asked), Message("assistant", said)) for asked, said in examples)
+    return [Message("system", rules), *(message for pair in pairs for message in pair)]
+
+
+OPENING = _taught(_RULES, _EXAMPLES)
 
 
 class Way(NamedTuple):
@@ -70,6 +93,11 @@ def request(schema: str, earlier: tuple[str, str] | None, question: str, notes: 
         return [*OPENING, Message("user", f"{schema}\n{asked}")]
     before = [Message("user", f"{schema}\nQ: {earlier[0]}"), Message("assistant", f"{earlier[1]};")]
     return [*OPENING, *before, Message("user", asked)]
+
+
+def subject_of(text: str) -> tuple[list[Message], str]:
+    """With its grammar. It is asked apart, since among queries such a model takes "Chart that" for another subject."""
+    return [*_taught(_SUBJECT_RULES, _SUBJECTS), Message("user", text)], f"root ::= {any_of((SAME, _NEW, OTHER))}"
 
 
 def plainly(question: Question, others: Sequence[str]) -> Way:

@@ -7,7 +7,7 @@ from typing import Any
 from skillseam.chat.guide import Aside, Step
 from skillseam.chat.turn import Call, Timeline, Turn
 from skillseam.guided.tables import answers, asking, sql
-from skillseam.guided.tables.asking import OTHER, OVERVIEW
+from skillseam.guided.tables.asking import OTHER, OVERVIEW, SAME
 from skillseam.guided.tables.draft import Draft
 from skillseam.guided.tables.querying import Querying, agree
 from skillseam.guided.tables.question import Question
@@ -76,16 +76,20 @@ def _last_query(context: CallContext, turn: Turn) -> tuple[str, Call | None]:
 async def find(context: CallContext, turn: Turn, question: Question, ask: Aside) -> Step | None:
     """The calls that answer the message. None if the model says that it is about something else."""
     text, tables = question.text, question.tables
-    earlier = None
-    if question.earlier and (last := _last_query(context, turn)[1]):
-        earlier = question.earlier, _as_shown(last.use.input, tables)
+    last = _last_query(context, turn)[1] if question.earlier else None
+    earlier = (question.earlier, _as_shown(last.use.input, tables)) if last else None
     querying, extras = Querying(context, question, earlier, ask), _extras(text, tables)
 
     # The table itself rules out some replies: a value, a split, or a column with another or a period is no overview.
     named = sum(2 * bool(column.named) + is_named(name, text) for name, column in question.columns.items())
-    others = [] if named + bool(question.periods) > 1 or question.split or extras else [OVERVIEW]
+    others = [] if named + bool(question.periods) > 1 or question.split else [OVERVIEW]
     others += [] if turn.user.attachments and any(table.mentions(text) for table in tables) else [OTHER]
-    reply = await querying.reply_to(asking.plainly(question, others)) if text else OVERVIEW
+    subject = await ask(*asking.subject_of(text)) if extras and not named else ""
+    if OTHER in subject:
+        return None
+    if SAME in subject and last and not (question.periods or question.split):
+        return _again(context, last, extras)
+    reply = await querying.reply_to(asking.plainly(question, [] if extras else others)) if text else OVERVIEW
     if not asking.query_in(reply):
         return _overview(turn, question) if OVERVIEW in reply else None
 
@@ -97,6 +101,13 @@ async def find(context: CallContext, turn: Turn, question: Question, ask: Aside)
     # One that is known to have slipped is no rival to one that is not.
     best, *rivals = [one.call for one in readings[: 1 if agreed else 2] if readings[0].slips or not one.slips]
     return Step([("table_query", call) for call in (best | extras, *rivals)], AGREED if agreed else "")
+
+
+def _again(context: CallContext, last: Call, extras: JsonObject) -> Step:
+    """The last result, to be drawn or saved. It is as sure as it was."""
+    call = {name: value for name, value in last.use.input.items() if name not in ("chart", "saveAs")}
+    thoughts = [event.text for event in context.events if isinstance(event, Thinking) and event.seq < last.use.seq]
+    return Step([("table_query", call | extras)], AGREED if thoughts[-1:] == [AGREED] else "")
 
 
 def _overview(turn: Turn, question: Question) -> Step:
