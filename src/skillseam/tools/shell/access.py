@@ -17,8 +17,8 @@ from skillseam.sandbox.layout import SHORT_PLACES
 from skillseam.sandbox.protocol import Access, SandboxReport
 from skillseam.seams.context import CallContext
 from skillseam.seams.workspace import git_settings, granted_folders, real_path, skill_folders_within
-from skillseam.tools.shell.keys import PYTHON_STARTUP
 
+PYTHON_STARTUP = Path(__file__).resolve().with_name("startup")
 MAX_OFFERED_FOLDERS = 3
 _REFUSAL = re.compile(r"permission denied|not permitted|read-only file|no such file|EACCES|EPERM|EROFS|ENOENT", re.I)
 _PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<=: )(/[^:'"\n]+)(?=: )|(?<![\w.:/])(/[^\s:'",)]+)""")

@@ -12,10 +12,10 @@ from skillseam.sandbox.bash.exact import ExactCommand, ShellLine, Word
 from skillseam.seams.context import Workspace
 from skillseam.seams.workspace import KEY_FILES, real_path
 from skillseam.skills.infer.known_programs import INSTALLABLE, KNOWN
+from skillseam.tools.shell.access import PYTHON_STARTUP
 from skillseam.tools.shell.programs import Target, is_interpreter, target_of
 
 MAX_MATCHES = 10_000
-PYTHON_STARTUP = Path(__file__).resolve().with_name("startup")
 
 _GLUE = re.compile(r"cd|pwd|echo|true|mkdir|ls|cat|head|tail|wc|cut|tr|sort|uniq|grep|tee|jq|sleep")
 # Options and jq words that run a program, read their orders from a file, or reach the environment.
