@@ -6,7 +6,7 @@ from support.sites import Network
 from support.talk import Talk, in_each_mode, linux_only, process, shell
 from support.waiting import until
 
-from skillseam.net import hosts
+from skillseam.net import hosts, proxy
 from skillseam.protocol.permission import Permission
 
 pytestmark = linux_only
@@ -49,9 +49,11 @@ async def test_a_failure_after_no_says_so_and_keeps_the_output(talk, outside):
     assert "declined" in result.error.message and result.structured_data["stdout"] == "before\n"
 
 
-async def test_a_request_that_gave_up_is_never_sent_or_repeated(talk, outside):
-    await talk.do(paying(outside, "-m 0.5") + "; touch tried; until [ -e go ]; do sleep 0.02; done; exit 1")
-    await until(talk.file("tried").exists)
+async def test_a_request_that_gave_up_is_never_sent_or_repeated(talk, outside, monkeypatch):
+    seen, has_hung_up = [], proxy._has_hung_up
+    monkeypatch.setattr(proxy, "_has_hung_up", lambda client: seen.append(has_hung_up(client)) or seen[-1])
+    await talk.do(paying(outside, "-m 0.5") + "; until [ -e go ]; do sleep 0.02; done; exit 1")
+    await until(lambda: any(seen))
     talk.bench.model.steps = []
     (waiting,) = talk.runtime.processes.open
     taking = waiting.take
