@@ -285,3 +285,7 @@ def test_a_word_that_bash_takes_for_a_command_is_no_assignment():
 def test_a_word_that_bash_takes_for_an_assignment_is_no_command():
     lines = [parse_line(f"A=1{gap}B=2 show", Path("/"), {}) for gap in (" ", " \\\n", "\\\n ")]
     assert [line.steps[0].words[0].value for line in lines if line.plain] == ["show", "show"]
+
+
+def test_the_end_of_an_assignment_is_not_taken_for_the_command():
+    assert [parse_line(f"A=1{rest} other", Path("/"), {}).plain for rest in (" show", "{\\show")] == [True, False]

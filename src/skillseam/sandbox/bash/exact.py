@@ -97,7 +97,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
             line.plain &= all(name.isascii() and name.isidentifier() for name in step.assigned)  # `8=a` is a command.
             line.plain &= not (step.words and _ASSIGNMENT.match(step.words[0].text))  # Missed after a joined line.
             # The parser splits a few words that bash does not, such as `$A\b`, and joins a few lines.
-            gaps = (source[one.span[1] : other.span[0]] for one, other in pairwise(step.words))
+            gaps = (source[one.end_byte : other.start_byte] for one, other in pairwise(_without_redirects(node)))
             line.plain &= all(gap and b"\n" not in gap.replace(b"\\\n", b"") for gap in gaps)
             line.plain &= len(step.words) + len(step.assigned) == len(_without_redirects(node))
             if step.words and step.words[0].value in ("cd", "pushd", "popd"):
