@@ -289,3 +289,7 @@ def test_a_word_that_bash_takes_for_an_assignment_is_no_command():
 
 def test_the_end_of_an_assignment_is_not_taken_for_the_command():
     assert [parse_line(f"A=1{rest} other", Path("/"), {}).plain for rest in (" show", "{\\show")] == [True, False]
+
+
+def test_a_keyword_is_not_taken_for_a_program():
+    assert [parse_line(f"ls | {word} show", Path("/"), {}).plain for word in ("grep", "coproc")] == [True, False]

@@ -96,6 +96,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
             line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
             line.plain &= all(name.isascii() and name.isidentifier() for name in step.assigned)  # `8=a` is a command.
             line.plain &= not (step.words and _ASSIGNMENT.match(step.words[0].text))  # Missed after a joined line.
+            line.plain &= not (step.words and step.words[0].text == "coproc")  # A keyword that it misses after a pipe.
             # The parser splits a few words that bash does not, such as `$A\b`, and joins a few lines.
             gaps = (source[one.end_byte : other.start_byte] for one, other in pairwise(_without_redirects(node)))
             line.plain &= all(gap and b"\n" not in gap.replace(b"\\\n", b"") for gap in gaps)
