@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from skillseam.chat.guide import Aside, Step
 from skillseam.chat.turn import Call
-from skillseam.guided.wording import as_text, figure_values, in_language, saying, unsupported_figures, unsure
+from skillseam.guided.wording import as_text, figure_values, in_language, saying, taught, unsupported_figures, unsure
 from skillseam.protocol.messages import msg
 from skillseam.protocol.model import Message
 from skillseam.protocol.result import ToolResult
@@ -32,10 +32,7 @@ _EXAMPLES = (
     ("notice period", _FIND),
     ("写一首关于秋天的诗", "OTHER"),
 )
-SORTING = [
-    Message("system", _SORTING),
-    *(message for asked, said in _EXAMPLES for message in (Message("user", asked), Message("assistant", said))),
-]
+SORTING = taught(_SORTING, _EXAMPLES)
 ANSWERING = [
     Message(
         "system",

@@ -9,6 +9,7 @@ from skillseam.chat.streaming import Reply
 from skillseam.chat.turn import Turn
 from skillseam.protocol.errors import ErrorInfo
 from skillseam.protocol.messages import msg
+from skillseam.protocol.model import Message
 from skillseam.protocol.text import one_line
 from skillseam.system.translation import translate
 
@@ -51,6 +52,12 @@ _IN_LANGUAGE = {
     "ru": "Ответьте на языке вопроса.",
     "ar": "أجب بلغة السؤال.",
 }
+
+
+def taught(rules: str, examples: Sequence[tuple[str, str]]) -> list[Message]:
+    """A request's opening: the rules, and then each example as an exchange."""
+    pairs = ((Message("user", asked), Message("assistant", said)) for asked, said in examples)
+    return [Message("system", rules), *(message for pair in pairs for message in pair)]
 
 
 def language_of(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from skillseam.guided.tables.grammar import any_of, grammar
 from skillseam.guided.tables.question import Question
 from skillseam.guided.tables.sql import clauses, statement
+from skillseam.guided.wording import taught
 from skillseam.protocol.model import Message
 
 OVERVIEW, OTHER = "OVERVIEW", "OTHER"
@@ -68,14 +69,7 @@ _SUBJECTS = (
     ("帮我做个图表看看", SAME),
     ("And a scatter chart", SAME),
 )
-
-
-def _taught(rules: str, examples: Sequence[tuple[str, str]]) -> list[Message]:
-    pairs = ((Message("user", asked), Message("assistant", said)) for asked, said in examples)
-    return [Message("system", rules), *(message for pair in pairs for message in pair)]
-
-
-OPENING = _taught(_RULES, _EXAMPLES)
+OPENING = taught(_RULES, _EXAMPLES)
 
 
 class Way(NamedTuple):
@@ -97,7 +91,7 @@ def request(schema: str, earlier: tuple[str, str] | None, question: str, notes: 
 
 def subject_of(text: str) -> tuple[list[Message], str]:
     """With its grammar. It is asked apart, since among queries such a model takes "Chart that" for another subject."""
-    return [*_taught(_SUBJECT_RULES, _SUBJECTS), Message("user", text)], f"root ::= {any_of((SAME, _NEW, OTHER))}"
+    return [*taught(_SUBJECT_RULES, _SUBJECTS), Message("user", text)], f"root ::= {any_of((SAME, _NEW, OTHER))}"
 
 
 def plainly(question: Question, others: Sequence[str]) -> Way:

@@ -14,6 +14,7 @@ from pathlib import Path
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.readers import limits
 from skillseam.readers.tables.model import Book, Column, Sheet, Source
+from skillseam.system.atomic import sha256_of
 
 MAX_CACHE_BYTES = 4 * 1024**3
 MAX_IDLE_SECONDS = 7 * 24 * 3600
@@ -82,8 +83,7 @@ def content_hash(path: Path, cache_folder: Path) -> str:
     with contextlib.suppress(OSError):
         if known := seen.read_text(encoding="ascii"):
             return known
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
+    content = sha256_of(path)
     if status.st_size >= REHASH_BELOW_BYTES:
         seen.write_text(content, encoding="ascii")
     return content
