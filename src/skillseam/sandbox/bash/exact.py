@@ -93,14 +93,7 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
                 line.unquoted.append((name[1] or name[2], node.byte_range))
         elif node.type == "command":
             line.steps.append(step := _command(node, here, known))
-            line.plain &= None not in (*(word.value for word in step.words), *step.assigned.values())
-            line.plain &= all(name.isascii() and name.isidentifier() for name in step.assigned)  # `8=a` is a command.
-            line.plain &= not (step.words and _ASSIGNMENT.match(step.words[0].text))  # Missed after a joined line.
-            line.plain &= not (step.words and step.words[0].text == "coproc")  # A keyword that it misses after a pipe.
-            # The parser splits a few words that bash does not, such as `$A\b`, and joins a few lines.
-            gaps = (source[one.end_byte : other.start_byte] for one, other in pairwise(_without_redirects(node)))
-            line.plain &= all(gap and b"\n" not in gap.replace(b"\\\n", b"") for gap in gaps)
-            line.plain &= len(step.words) + len(step.assigned) == len(_without_redirects(node))
+            line.plain &= _is_plain(step, node, source)
             if step.words and step.words[0].value in ("cd", "pushd", "popd"):
                 here = _after_cd(step)
         elif node.type == "file_redirect":
@@ -113,8 +106,20 @@ def parse_line(text: str, cwd: Path, variables: Mapping[str, str]) -> ShellLine:
     return line
 
 
-def _without_redirects(command: Node) -> list[Node]:
-    return [child for child in command.children if child.type != "file_redirect"]
+def _is_plain(step: ExactCommand, command: Node, source: bytes) -> bool:
+    """All its words are known, and none is of a kind that the parser reads otherwise than bash."""
+    parts = [child for child in command.children if child.type != "file_redirect"]
+    gaps = (source[one.end_byte : other.start_byte] for one, other in pairwise(parts))
+    program = step.words[0].text if step.words else ""
+    return (
+        None not in (*(word.value for word in step.words), *step.assigned.values())
+        and len(step.words) + len(step.assigned) == len(parts)
+        and all(name.isascii() and name.isidentifier() for name in step.assigned)  # `8=a` is a command.
+        and not _ASSIGNMENT.match(program)  # It misses one after a joined line.
+        and program != "coproc"  # It misses this keyword after a pipe.
+        # It splits a few words that bash does not, such as `$A\b`, and joins a few lines.
+        and all(gap and b"\n" not in gap.replace(b"\\\n", b"") for gap in gaps)
+    )
 
 
 def _command(command: Node, cwd: Path | None, variables: Mapping[str, str]) -> ExactCommand:
