@@ -7,6 +7,7 @@ import json
 import tarfile
 import threading
 import zipfile
+from datetime import date
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -66,6 +67,8 @@ class PackageServer:
         """The start of the paths that get no answer."""
         self.plain = {}
         """Any other files, by path."""
+        self.uploaded = {}
+        """By file name, the day of each that is not from today."""
         self.on_request = lambda path: None
         self._files, self._projects, self._modules = {}, {}, {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
@@ -107,8 +110,9 @@ class PackageServer:
         if area == "files" and name in self._files:
             return "application/octet-stream", self._files[name]
         if area == "simple" and name in self._projects:
-            base = self.files_address or ""
-            return "text/html", "".join(f'<a href="{base}/files/{f}">{f}</a>' for f in self._projects[name]).encode()
+            link = f'<a href="{self.files_address or ""}/files/{{0}}" data-upload-time="{{1}}T00:00:00Z">{{0}}</a>'
+            links = (link.format(file, self.uploaded.get(file, date.today())) for file in self._projects[name])
+            return "text/html", "".join(links).encode()
         if area == "npm" and (versions := self._modules.get(name)):
             document = {"name": name, "versions": versions, "dist-tags": {"latest": list(versions)[-1]}}
             return "application/json", json.dumps(document).encode()

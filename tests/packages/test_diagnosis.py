@@ -35,8 +35,8 @@ def diagnose(bench, monkeypatch):
         ("Error: spawnSync oddity ENOENT", "Install oddity"),
         (f"{SPAWNED}'oddity'", "Install oddity"),
         ("Drawing is not available.\nTry: sudo apt install -y libdraw2.", "`apt install -y libdraw2`"),
-        ("ImportError: libGL.so.1: cannot open shared object file", "libGL.so.1"),
-        ("libtide.so.0: cannot open shared object file\nTry `pip install tide-bin`.", "`pip install tide-bin`"),
+        ("ImportError: libtide.so: cannot open shared object file", "libtide.so"),
+        ("libtide.so: cannot open shared object file\nTry `pip install tide-bin`.", "`pip install tide-bin`"),
     ],
 )
 def test_what_is_missing_is_named_with_its_fix(diagnose, output, fix):
@@ -141,3 +141,11 @@ def test_code_that_was_written_for_another_version_of_a_library_is_named(caller,
     output = f"  File \"{caller}\", line 3\nAttributeError: module 'tides.chart' {fault}"
     said = ECOSYSTEMS["pypi"].other_version(output, Path("/skill"), Installed(versions={"tides": "2.4.1"}))
     assert (said and said[0].split()[0]) == blamed and (not said or "'tides<2.4'" in said[1])
+
+
+def test_a_library_that_has_not_kept_up_with_another_is_named_through_pythons_own_frames(tmp_path):
+    frames = f"{tmp_path}/run.py", "/e/site-packages/old/a.py", "/usr/lib/python3.11/a.py", "/e/site-packages/new/a.py"
+    output = "".join(f'  File "{frame}", line 1\n' for frame in frames)
+    output += "TypeError: Server() got an unexpected keyword argument 'port'"
+    said, fix = ECOSYSTEMS["pypi"].other_version(output, tmp_path, Installed(versions={"new": "2.1.3"}))
+    assert said.startswith("old was written for another version of new than 2.1.3") and "'new<2.1'" in fix

@@ -292,3 +292,29 @@ async def test_the_browser_answers_to_the_name_that_a_skill_knows(bench, monkeyp
     monkeypatch.setattr(bench.sandbox, "system_path", lambda: [folder])
     ran = await bench.run(bench.skill(program("google-chrome")), "google-chrome; chromium")
     assert (ran.asked, ran.output) == ([], "ours --no-sandbox\n" * 2)
+
+
+async def test_the_browser_opens_a_file_address_with_a_relative_path(bench, channel):
+    channel.add("chromium", {"bin/chromium": script('for word; do echo "$word"; done')})
+    line = "conda install chromium; touch 'a b.html'; chromium 'file://a b.html' file://host/c file:///d | tail -3"
+    opened = (await bench.output(bench.skill(), line)).splitlines()[1:]
+    assert opened == [f"{bench.workspace}/a b.html", "file://host/c", "file:///d"]
+
+
+@pytest.mark.parametrize(("spec", "version"), [("ffmpeg", "8.1"), ("'ffmpeg>=9'", "9.0")])
+async def test_a_series_that_is_held_back_comes_only_when_it_is_named(bench, channel, spec, version):
+    for release in ("8.1", "9.0"):
+        channel.add("ffmpeg", {"bin/ffmpeg": script("true")}, release)
+    assert await bench.output(bench.skill(), f"conda install {spec}") == f"Installed: ffmpeg {version}"
+
+
+@on_debian
+@pytest.mark.parametrize(
+    ("library", "package"),
+    [("libGL.so.1", "libgl1"), ("libX11.so.6", "libx11-6"), ("libgthread-2.0.so.0", "libglib2.0-0")],
+)
+def test_a_missing_shared_library_is_a_package_of_the_skills(bench, library, package):
+    skill, output = bench.skill("pypi:alpha"), f"ImportError: {library}: cannot open shared object file"
+    (asked,) = bench.environments.note_attempts(skill, "./go", bench.tmp, output)
+    assert asked.target == f"deb:{package}" and bench.environments.lists(skill, asked)
+    assert not bench.environments.lists(bench.skill(name="plain"), asked)

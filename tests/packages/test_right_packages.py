@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from packages.package_server import source_project, wheel
+from packages.package_server import PackageServer, source_project, wheel
 from packages.program_servers import serve_repository
 
 from skillseam import Runtime
@@ -64,13 +64,53 @@ async def test_a_git_package_installs_once_its_host_is_granted(bench, registry, 
     assert ran.output.endswith("high\n")
 
 
-async def test_a_newer_release_is_not_worth_compiling_what_it_needs(bench, registry):
+@pytest.mark.parametrize(("asked_for", "version"), [("alpha", "0.2"), ("gamma", "0.1")])
+async def test_only_a_package_that_was_asked_for_is_worth_compiling_what_it_needs(bench, registry, asked_for, version):
+    registry.python("gamma", requires=["alpha"])
     registry.python("alpha", "0.1", requires=["beta"])
     registry.python("alpha", "0.2", requires=["beta>=1"])
     registry._offer("beta", *wheel("beta", "0.1", {"beta.py": ""}, tag="cp3-abi3-compiled"))
     registry.python_source("beta")
-    assert await bench.output(bench.skill("pypi:alpha"), "python -c 'import alpha; print(alpha.VERSION)'") == "0.1"
-    assert not [path for _, path in registry.requests if path.endswith(".tar.gz")]
+    line = "python -c 'import alpha; print(alpha.VERSION)'"
+    assert await bench.output(bench.skill(f"pypi:{asked_for}"), line) == version
+
+
+@pytest.mark.parametrize(
+    ("code", "own_date", "version"),
+    [("beta.old", "", "1.0"), ("beta.never", "", "2.0"), ("beta", "", "2.0"), ("beta.old", "2999-01-01", "2.0")],
+)
+async def test_earlier_releases_come_only_where_they_mend_an_import(
+    bench, registry, monkeypatch, code, own_date, version
+):
+    monkeypatch.setenv("UV_EXCLUDE_NEWER", own_date)
+    registry.python("alpha", requires=["beta"], files={"alpha.py": f"import beta; {code}"})
+    registry.python("beta", "1.0", files={"beta.py": "VERSION = old = '1.0'"})
+    registry.python("beta", "2.0")
+    registry.uploaded = {f"{name}-1.0-py3-none-any.whl": "2020-01-01" for name in ("alpha", "beta")}
+    line = "pip install alpha >/dev/null; python -c 'import beta; print(beta.VERSION)'"
+    assert await bench.output(bench.skill("pypi:alpha"), line) == version
+
+
+@pytest.mark.parametrize("files", [{"requirements.txt": "alpha"}, {}], ids=["listed", "added"])
+async def test_a_build_that_downloads_asks_for_that_host(bench, registry, files):
+    questions, host = [], (other := PackageServer()).address.removeprefix("http://")
+    other.plain["/tide"] = b"high"
+    fetch = f"import urllib.request as web; seen = web.urlopen('{other.address}/tide').read().decode()"
+    registry.python_source("alpha", f"os.environ['no_proxy'] = ''; {fetch}")
+    registry.python("beta")
+    bench.skill(files={"SKILL.md": "---\nname: demo\ndescription: Tides.\n---\nTides."} | files)
+
+    async def approve(question):
+        questions.append(([one.target for one in question.permissions], question.listed, len(other.requests)))
+        return "once"
+
+    async with Runtime(skills=[bench.root / "skills"], project=bench.root) as runtime:
+        for name in ("alpha", "beta"):
+            command = f"pip install {name} >/dev/null && python -c 'import alpha; print(alpha.SEEN)'"
+            result = await runtime.run_tool("shell_run", {"skill": "demo", "command": command}, ask=approve)
+            assert result.structured_data["stdout"] == "high\n"
+    other.close()
+    assert questions == [(["pypi:alpha"], bool(files), 0), ([host], False, 0), (["pypi:beta"], False, 1)]
 
 
 async def test_a_newer_release_that_is_slow_to_build_is_not_waited_for(bench, registry, monkeypatch):

@@ -13,10 +13,16 @@ _APPLICATIONS = [f"/Applications/{name}.app/Contents/MacOS/{name}" for name in (
 # Chromium's own sandbox cannot start inside ours. Each call that it made to its maker would be a question to the user,
 # so those go nowhere: it never dials port 1, and the hosts that serve it alone get neither the proxy nor an address.
 # A `--disable-features` would not do, since a caller's own replaces it.
+# Scripts put `file://` before whatever path they are given, and a relative one would be taken for a host.
 _OWN_HOSTS = ("clients2.google.com", "optimizationguide-pa.googleapis.com", "safebrowsing.googleapis.com")
 _LAUNCHER = f"""\
 #!/bin/sh
 export no_proxy="${{no_proxy:+$no_proxy,}}{",".join(_OWN_HOSTS)}"
+for word; do
+  shift
+  case $word in file://[!/]*) [ -e "${{word#file://}}" ] && word=$PWD/${{word#file://}} ;; esac
+  set -- "$@" "$word"
+done
 exec "$SKILL_CHROMIUM" --no-sandbox --disable-dev-shm-usage --disable-background-networking --disable-sync \\
   --component-updater=url-source=about:blank --autofill-server-url=about:blank --gcm-checkin-url=about:blank \\
   --gaia-url=http://localhost:1 --host-resolver-rules="{",".join(f"MAP {host} ~NOTFOUND" for host in _OWN_HOSTS)}" "$@"

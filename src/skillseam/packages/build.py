@@ -51,14 +51,20 @@ class Build:
     confined: bool
     base: Path | None = None
     """A build with its runtime, where that is not the machine's."""
+    granted: Sequence[str] = ()
+    """The hosts that the packages' own code may download from."""
     kept: list[Package] = field(default_factory=list)
     failed: dict[Package, str] = field(default_factory=dict)
+    hosts: dict[Package, list[str]] = field(default_factory=dict)
+    """Those that each was built with, or failed for want of."""
     versions: dict[str, str] = field(default_factory=dict)
     import_errors: dict[str, str] = field(default_factory=dict)
     is_whole: bool = True
     """If not, it serves the skill that asked for it and no other."""
     output: str = ""
     """The end of what the last step printed."""
+    refused_hosts: Sequence[str] = ()
+    """Those of the last step."""
     reported: dict[str, Any] = field(default_factory=dict)
     """What our own steps told of themselves."""
     _tenths_told: int = -1
@@ -122,6 +128,7 @@ class Build:
 
         variables = plain_variables(side) | {"PATH": self.search_path, "NO_COLOR": "1", "PUPPETEER_SKIP_DOWNLOAD": "1"}
         granted = [*self._redirected_to, *(git_host(package) for package in from_git if package.site)]
+        granted += () if trusted else self.granted
         access = Access(
             read=[*read, *([self.base] if self.base else ()), *(registry.read if registry else ())],
             write=[self.folder, side, self.cache(trusted)],
@@ -136,6 +143,7 @@ class Build:
         words = [str(word) for word in argv]
         command = Command(words, self.folder, variables, access, seconds, unconfined=not self.confined)
         outcome = await self.sandbox.run(command, collect)
+        self.refused_hosts = outcome.refused_hosts
         self.output = text = hide_credentials(output.decode(errors="replace"))
         if outcome.exit_code == 0 and not outcome.stopped_by:
             return None

@@ -61,6 +61,8 @@ class Builds:
     state: Path
     sandbox: Sandbox
     emit: Callable[[str], None]
+    granted: Sequence[str] = ()
+    """The hosts that a build from source may download from."""
 
     @asynccontextmanager
     async def obtain(
@@ -106,6 +108,7 @@ class Builds:
                 versions=build.versions,
                 resolved={package.spec: build.versions.get(package.name, "") for package in build.kept},
                 failed={package.spec: reason for package, reason in build.failed.items()},
+                hosts={package.spec: hosts for package, hosts in build.hosts.items() if hosts},
                 import_errors=build.import_errors,
                 base=str(base or ""),
                 is_whole=build.is_whole and not build.failed,
@@ -122,9 +125,8 @@ class Builds:
             for path in (folder / "files", folder / "scratch", cache):
                 path.mkdir(parents=True, exist_ok=True)
             os.utime(cache)
-            yield Build(
-                self.sandbox, folder / "files", folder / "scratch", cache, self.state, self.emit, confined, base
-            )
+            files, scratch = folder / "files", folder / "scratch"
+            yield Build(self.sandbox, files, scratch, cache, self.state, self.emit, confined, base, self.granted)
         finally:
             if not (folder / f"{ecosystem.name}.json").exists():
                 remove_folder(folder)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from skillseam.packages.ecosystems import ECOSYSTEMS, parse_target
+from skillseam.packages.ecosystems.deb import package_with
 from skillseam.packages.ecosystems.pypi_names import DISTRIBUTION_BY_IMPORT
 from skillseam.packages.inside.dialect import Package
 from skillseam.packages.inside.shim import NO_PACKAGE, NOT_FROM_REGISTRY, NOT_INSTALLED, OTHER_SOURCE
@@ -82,16 +83,7 @@ class Diagnosis:
             if not os.path.lexists(path) and (program := program_meant(path)):
                 return _elsewhere(path, program) if self._which(program) else self._program(program)
         if library := _last(_SHARED_LIBRARY, text):
-            message = msg("The system library {library} is missing.", library)
-            stem = library.partition(".")[0].lower()
-            if stated := [
-                one for one in self._packages.lacking() if one.ecosystem == "deb" and one.name.startswith(stem)
-            ]:
-                return self._absent(stated, msg("{message} ", message))
-            # The library that loads it may name a package which brings it.
-            if hinted := [one for one in self._hinted(text) if stem.removeprefix("lib") in one.name]:
-                return self._absent(hinted[:1], msg("{message} ", message))
-            return self._error(message, msg("Install the system package with {library}.", library))
+            return self._library(library, text)
         if _OLD_BUN in text and (newer := [one for one in available(["npm:bun"]) if not self._packages.has(one)]):
             return self._absent(newer, msg("This Bun is too old to run a package's script in this sandbox. "))
         if browser := _last(_BROWSER_HINT, text):
@@ -177,6 +169,18 @@ class Diagnosis:
                 return error
             return self._error(error.message, fix)
         return self._error(msg("The program {program} is not installed.", program), fix)
+
+    def _library(self, library: str, text: str) -> ErrorInfo:
+        packages, stem = self._packages, library.partition(".")[0].lower()
+        stated = [one for one in packages.lacking() if one.ecosystem == "deb" and one.name.startswith(stem)]
+        usual = available(f"deb:{package_with(name)}" for name in reversed(_SHARED_LIBRARY.findall(text)))
+        # The library that loads it may name a package which brings it.
+        hinted = [one for one in self._hinted(text) if stem.removeprefix("lib") in one.name]
+        untried = [one for one in (*usual, *hinted) if not (packages.has(one) or packages.failure_of(one))]
+        message = msg("The system library {library} is missing.", library)
+        if found := stated or untried[:1]:
+            return self._absent(found, msg("{message} ", message))
+        return self._error(message, msg("Install the system package with {library}.", library))
 
     def _complaint(self, text: str) -> ErrorInfo | None:
         """A script that checks for itself, and says in its own words what it lacks."""

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -95,7 +95,7 @@ class SkillEnvironments:
     def required(self, skill: Capability | None, waived: Collection[str] = ()) -> list[Permission]:
         """What a set-up installs. The optional rest of the list waits until it is used."""
         packages = self._packages(_without(skill, waived))
-        return permissions_for(packages.required(packages.lacking()))
+        return _with_hosts(packages, permissions_for(packages.required(packages.lacking())))
 
     def lists(self, skill: Capability | None, permission: Permission) -> bool:
         """Whether this install, or a git host for one, is the skill's own, which `--yes` covers."""
@@ -110,8 +110,13 @@ class SkillEnvironments:
         """The installs that this shell line is stated to need and lacks, or with no line, all that the skill lacks."""
         packages = self._packages(skill)
         if command is None:
-            return permissions_for(packages.lacking())
-        return counted(self._wants(packages, command, cwd, tmp).stated() + attempts.recall(packages, command))
+            return _with_hosts(packages, permissions_for(packages.lacking()))
+        stated = self._wants(packages, command, cwd, tmp).stated() + attempts.recall(packages, command)
+        return _with_hosts(packages, counted(stated))
+
+    def awaits_hosts(self, skill: Capability | None, installs: Sequence[Permission]) -> bool:
+        """One of these has failed for want of a host, which `needed` now names with it."""
+        return any(map(self._packages(skill).hosts_awaited, packages_of(installs)))
 
     def has_additions(self, skill: Capability | None) -> bool:
         return any(record.additions for record in self._packages(skill).installed.values())
@@ -147,7 +152,7 @@ class SkillEnvironments:
                 plan = await self._builds().plan(ECOSYSTEMS[name], coming)
                 others = [one for one in others if one.ecosystem != name or (plan and one.name not in plan.versions)]
         others = [one for one in others if not any(package.name == one.name for package in stated)]
-        return counted(packages.with_their_programs(stated + others))
+        return _with_hosts(packages, counted(packages.with_their_programs(stated + others)))
 
     async def sizes(self, skill: Capability | None, permissions: Sequence[Permission]) -> str:
         """For a question: how much its programs take to download. Empty if it has none."""
@@ -195,7 +200,8 @@ class SkillEnvironments:
             if installs:
                 self._packages(skill).check_sources(packages_of(installs))
                 check_hosts(installs)
-                await install(self._packages(skill), packages_of(installs), self._builds(emit))
+                hosts = [one.target for one in installs if one.kind == "network"]
+                await install(self._packages(skill), packages_of(installs), replace(self._builds(emit), granted=hosts))
             await self._bring_up_to_date(skill, emit)
             packages = self._packages(skill)
             self._toolkit(packages).ensure()
@@ -310,6 +316,11 @@ def homes_of_user(home: Path, user: str) -> Path:
 
 def host_of(user: str) -> str:
     return user.partition(VISITOR_MARK)[0]
+
+
+def _with_hosts(packages: SkillPackages, installs: list[Permission]) -> list[Permission]:
+    hosts = (host for package in packages_of(installs) for host in packages.hosts_awaited(package))
+    return list(dict.fromkeys([*installs, *(Permission(kind="network", target=host) for host in hosts)]))
 
 
 def _without(skill: Capability | None, waived: Collection[str]) -> Capability | None:

@@ -57,6 +57,8 @@ async def _rebuild(packages: SkillPackages, name: str, new: Sequence[Package], b
     """Add these and leave out what the skill dropped. Gives those that failed, each with the reason."""
     old, ecosystem, runtimes = packages.installed[name], ECOSYSTEMS[name], packages.runtimes(name)
     wanted = list(dict.fromkeys([*new, *packages.retained(name)]))
+    earlier_hosts = (host for spec in old.specs for host in old.hosts.get(spec, ()))
+    builds = replace(builds, granted=list(dict.fromkeys([*builds.granted, *earlier_hosts])))
     await asyncio.to_thread(remove_unused_builds, builds.root, builds.state)
     async with AsyncExitStack() as held:
         built = Installed()
@@ -81,6 +83,7 @@ async def _rebuild(packages: SkillPackages, name: str, new: Sequence[Package], b
             )
         kept_failures = {spec: reason for spec, reason in old.failed.items() if spec not in record.specs}
         failures = kept_failures | {package.spec: reason for package, reason in failed.items()}
+        hosts = {spec: old.hosts[spec] for spec in old.hosts.keys() - {package.spec for package in new}} | built.hosts
         packages.folder.mkdir(exist_ok=True)
-        save_record(packages.folder, name, replace(record, failed=failures))
+        save_record(packages.folder, name, replace(record, failed=failures, hosts=hosts))
         return failed

@@ -112,6 +112,11 @@ class SkillPackages:
         parse, failed = ECOSYSTEMS[package.ecosystem].parse, self.installed[package.ecosystem].failed
         return next((why for spec, why in failed.items() if (one := parse(spec)) and one.name == package.name), None)
 
+    def hosts_awaited(self, package: Package) -> list[str]:
+        """Those that its build from source failed for want of."""
+        record = self.installed[package.ecosystem]
+        return record.hosts.get(package.spec, []) if package.spec in record.failed else []
+
     def lacking(self) -> list[Package]:
         return [package for package in self.listed if not self.has(package)]
 
@@ -123,7 +128,9 @@ class SkillPackages:
         return [package for package in packages if not self.listed[package].optional]
 
     def lists(self, package: Package) -> bool:
-        """What an extra of a listed package holds counts, and so does another Python for a skill that runs Python."""
+        """What its packages build on counts: an extra's contents, another Python, and the system's shared libraries."""
+        if package.ecosystem == "deb" and re.fullmatch(r"lib.*\d", package.name) and self._stated:
+            return True
         if (package.ecosystem, package.name) == ("conda", "python") and self.skill:
             return any(need.kind == "python_package" or need.name in ("python3", "uv") for need in self.skill.needs)
         if package.ecosystem == "pypi" and package.spec in GENERAL_PACKAGES:

@@ -31,6 +31,7 @@ class Wants:
         open_list, used = packages.untried(), list(self._used())
         first = [package for package in open_list if package in used]
         first += [one for one in used if not (one in packages.listed or packages.has(one) or packages.failure_of(one))]
+        first += filter(packages.hosts_awaited, used)
         touched = any(packages.named(one.ecosystem, one.name) for one in (*requested, *first))
         unaccounted = self._possibly_used() if packages.skill else set()
         rest = packages.required(open_list)

@@ -111,6 +111,15 @@ class Deb(DebDialect, SystemEcosystem):
         return variables
 
 
+def package_with(library: str) -> str:
+    """Debian's policy names a package after its shared library. Empty for a file with no version."""
+    if not (found := re.fullmatch(r"(.+)\.so\.(\d+)", library.lower().replace("_", "-"))):
+        return ""
+    if re.fullmatch(r"libg(?:lib|io|object|module|thread)-2\.0", found[1]):  # GLib's come in one.
+        return "libglib2.0-0"
+    return f"{found[1]}{'-' * found[1][-1].isdigit()}{found[2]}"
+
+
 def _apt_settings() -> tuple[dict[str, Path], str]:
     """Where apt keeps its sources, its keys and the list of what is installed, and all of its settings."""
 

@@ -30,7 +30,8 @@ _MISSING = re.compile(
     r"|Missing optional dependency '([\w.]+)'|`Import ([\w.]+)` failed"
 )
 _IN_AN_EXTRA = re.compile(r"(?m)^Requires-Dist: ([\w.-]+).*\bextra *==")
-_FRAME = re.compile(r'(?m)^ *File "(/.+)", line \d+')
+_FRAME = re.compile(r'(?m)^ *File "(/(?:.*/site-packages/(\w+))?.*)", line \d+')
+_IN_PYTHON = re.compile(r"/lib(?:64)?/python3[\d.]*/")
 _CHANGED_INTERFACE = re.compile(
     r"(?:AttributeError: module '([\w.]+)' has no attribute|ImportError: cannot import name '\w+' from '([\w.]+)'"
     r"|TypeError: \S+ got an unexpected keyword argument)(?: '\w+')?"
@@ -179,25 +180,20 @@ class Pypi(PypiDialect, Ecosystem):
         return None if is_own and not distribution_of(module) else module
 
     def other_version(self, output: str, skill: Path, installed: Installed) -> tuple[str, str] | None:
-        fault, frames = _CHANGED_INTERFACE.search(output), _FRAME.findall(output)
-        callers = [frame for frame in frames if "/site-packages/" not in frame]
-        if not fault or _is_a_slip(output[fault.start() :]):
+        fault = _CHANGED_INTERFACE.search(output)
+        # Each is a library's name, or a script's path.
+        owners = [library or path for path, library in _FRAME.findall(output) if library or not _IN_PYTHON.search(path)]
+        if not (fault and owners) or _is_a_slip(output[fault.start() :]):
             return None
-        module = fault[1] or fault[2] or frames[-1].partition("/site-packages/")[2].replace("/", ".")
+        module = fault[1] or fault[2] or owners[-1]
         name = distribution_of(module) or module.partition(".")[0].replace("_", "-")
-        if not (version := installed.versions.get(name)):
-            return None
-        library = self.top_level(frames[-1].partition("/site-packages/")[2].replace("/", ".")) if frames else ""
-        if library and library != self.top_level(module):  # One library has not kept up with another.
-            user = library
-        elif callers and callers[-1].startswith(str(skill)):
-            user = Path(callers[-1]).name
-        else:
+        user = next((owner for owner in reversed(owners) if owner != self.top_level(module)), "/")
+        if not (version := installed.versions.get(name)) or ("/" in user and not user.startswith(str(skill))):
             return None
         earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
         said = msg("{script} was written for another version of {name} than {version}: {fault}")
         fix = msg("Run `pip install {spec}` as a command of this skill, and retry.", shlex.quote(earlier))
-        return said.format(user, name, version, fault[0]), fix
+        return said.format(Path(user).name, name, version, fault[0]), fix
 
 
 def _is_a_slip(fault: str) -> bool:

@@ -4,6 +4,8 @@ import asyncio
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +18,13 @@ from skillseam.packages.inside.manifests import read_text
 from skillseam.packages.inside.pypi import PypiDialect, canonical_name, site_packages
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.system.folders import remove_folder
 
 UPGRADE_SECONDS = 90
 IMPORT_SECONDS = 60
+EARLIER_DAYS = (180, 730)
+"""How far back to look for releases that work together."""
+_HAS_MOVED = re.compile(r"AttributeError|ImportError: cannot import name|\w+: No module named '\w+\.")
 # Any other fault may come from the lack of a key, a file or the network, which a command has.
 _TRY_IMPORT = """\
 import sys
@@ -57,13 +63,7 @@ async def plan_python(build: Build, wanted: Sequence[Package]) -> Plan | None:
 
 
 async def install_python(build: Build, wanted: Sequence[Package]) -> None:
-    python = build.base / "bin" / "python3" if build.base and (build.base / "bin" / "python3").exists() else BASE_PYTHON
-    if python == BASE_PYTHON:
-        await asyncio.to_thread(make_virtual_environment, build.folder)
-    elif reason := await build.run([python, "-Im", "venv", "--without-pip", build.folder], None, trusted=True):
-        raise SkillseamError("skill", "dependency_missing", reason, msg("Ask for another version of Python."))
-    else:
-        _add_startup(build.folder)
+    await _start_empty(build)
     if not wanted:
         return
     if any(package.site for package in wanted) or await _uv(build, wanted, trusted=True):
@@ -72,14 +72,53 @@ async def install_python(build: Build, wanted: Sequence[Package]) -> None:
         build.kept += wanted
     if build.confined and build.kept:
         await _replace_old_wheels(build)
+    await _finish(build)
+    # A date that the user has set stands.
+    if "UV_EXCLUDE_NEWER" not in python_registry(credentials=False).variables:
+        for days in EARLIER_DAYS:
+            if broken := [name for name, error in build.import_errors.items() if _HAS_MOVED.match(error)]:
+                await _try_earlier_releases(build, broken, days)
+
+
+def _python_of(build: Build) -> Path:
+    return build.base / "bin" / "python3" if build.base and (build.base / "bin" / "python3").exists() else BASE_PYTHON
+
+
+async def _start_empty(build: Build) -> None:
+    build.folder.mkdir(exist_ok=True)
+    if (python := _python_of(build)) == BASE_PYTHON:
+        await asyncio.to_thread(make_virtual_environment, build.folder)
+    elif reason := await build.run([python, "-Im", "venv", "--without-pip", build.folder], None, trusted=True):
+        raise SkillseamError("skill", "dependency_missing", reason, msg("Ask for another version of Python."))
+    else:
+        _add_startup(build.folder)
+
+
+async def _finish(build: Build) -> None:
     build.versions = {name: version for name, version, _ in _distributions(build)}
     # Commands cannot write bytecode here, and would compile a large library again on every import.
     # With neither a time nor this folder in it, the bytecode is the same file in every build.
     options = ["-qq", "-x", r"/site-packages/.*/tests?/", "--invalidation-mode=unchecked-hash", "-s", build.folder]
-    compile_all = [python, "-IS", "-m", "compileall", *options, site_packages(build.folder)]
+    compile_all = [_python_of(build), "-IS", "-m", "compileall", *options, site_packages(build.folder)]
     await build.run(compile_all, None, trusted=False, read=PYTHON_FOLDERS)
     if build.confined:
         await _try_imports(build)
+
+
+async def _try_earlier_releases(build: Build, broken: Sequence[str], days: int) -> None:
+    """A library may not have kept up with what it builds on. The newest releases stay unless earlier ones do better."""
+    day = (datetime.now(UTC) - timedelta(days)).date().isoformat()
+    build.emit(msg("{names} cannot be imported. Trying the releases of {day}", ", ".join(broken), day))
+    newest, earlier = build.folder.rename(build.scratch / "newest"), replace(build, import_errors={})
+    await _start_empty(earlier)
+    if not await _uv(earlier, build.kept, f"--exclude-newer={day}", trusted=True):
+        await _finish(earlier)
+        if earlier.import_errors.keys() < build.import_errors.keys():
+            build.versions, build.import_errors = earlier.versions, earlier.import_errors
+            await asyncio.to_thread(remove_folder, newest)
+            return
+    await asyncio.to_thread(remove_folder, build.folder)
+    newest.rename(build.folder)
 
 
 def _distributions(build: Build) -> Iterator[tuple[str, str, Path]]:
@@ -91,13 +130,18 @@ def _distributions(build: Build) -> Iterator[tuple[str, str, Path]]:
 async def _replace_old_wheels(build: Build) -> None:
     """Wheels alone may have led to an ancient release, whose successors come as source.
 
-    What has compiled code is never built for that, since it takes long and seldom works. Nor is anything else waited
-    for: the wheels stay unless their successors are built, apart from the environment, in a short time.
+    Compiling takes long and seldom works, so only a package that was asked for is worth it. Nothing is waited for: the
+    wheels stay unless their successors are built, apart from the environment, in a short time.
     """
     is_pure = {name: "-none-any" in (read_text(record / "WHEEL") or "") for name, _, record in _distributions(build)}
     if not any(is_pure.values()) or _withholds_credentials():
         return
-    options = [f"--upgrade-package={name}" if pure else f"--only-binary={name}" for name, pure in is_pure.items()]
+    await _upgrade(build, [f"--{'upgrade-package' if pure else 'only-binary'}={one}" for one, pure in is_pure.items()])
+    if not all(is_pure.values()) and (asked_for := [one.name for one in build.kept if is_pure.get(one.name)]):
+        await _upgrade(build, [f"--upgrade-package={name}" for name in asked_for])
+
+
+async def _upgrade(build: Build, options: Sequence[str]) -> None:
     if await _uv(build, build.kept, "--dry-run", *options, trusted=False, seconds=UPGRADE_SECONDS):
         return
     newer = [Package("pypi", name, f"{name}=={to}", f"=={to}") for name, to in _planned(build).items()]
@@ -145,7 +189,10 @@ async def _install_what_can_be(build: Build, wanted: Sequence[Package]) -> None:
         elif reason := await _uv(build, [*build.kept, package], trusted=False):
             hint = msg(" Source is built without your index's credentials: put a wheel of it in that index.")
             build.failed[package] = reason + (hint if _withholds_credentials() else "")
+            if refused := [host for host in build.refused_hosts if host not in build.granted]:
+                build.hosts[package] = [*build.granted, *refused]
         else:
+            build.hosts[package] = list(build.granted)
             build.kept.append(package)
             build.failed.pop(package, None)
 

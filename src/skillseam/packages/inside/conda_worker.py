@@ -6,10 +6,12 @@ import os
 import shlex
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .reports import report
+from .well_known import HELD_BACK
 
 _NOT_EXPORTED = ("PATH", "PWD", "OLDPWD", "SHLVL", "_")
 _ACTIVATE = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null 2>&1; env -0'
@@ -86,9 +88,12 @@ async def _solve(cache: Path, specs: tuple[str, ...]) -> tuple[list[Any], int]:
 
     gateway, channels = rattler.Gateway(cache / "index", client=_client()), os.environ["CONDA_CHANNELS"].split()
     options: dict[str, Any] = {"gateway": gateway, "virtual_packages": rattler.VirtualPackage.detect()}
-    try:
-        records = await rattler.solve(channels, specs, constraints=[os.environ["CONDA_PYTHON"]], **options)
-    except SolverError:  # A program in Python can do with a Python of its own.
+    # These give way to what was asked for. A program in Python can do with a Python of its own.
+    for wishes in ([os.environ["CONDA_PYTHON"], *HELD_BACK], [os.environ["CONDA_PYTHON"]], HELD_BACK):
+        with suppress(SolverError):
+            records = await rattler.solve(channels, specs, constraints=wishes, **options)
+            break
+    else:
         records = await rattler.solve(channels, specs, **options)
     new = [
         one for one in records if not (cache / "unpacked" / f"{one.name.normalized}-{one.version}-{one.build}").exists()

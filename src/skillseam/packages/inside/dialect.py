@@ -57,6 +57,8 @@ class Installed:
     """The version that each spec once led to, which saves an ecosystem from interpreting ranges."""
     failed: dict[str, str] = field(default_factory=dict)
     """By spec, why it could not be installed."""
+    hosts: dict[str, list[str]] = field(default_factory=dict)
+    """By spec, the hosts that its build from source downloads from. If it failed, they have yet to be granted."""
     import_errors: dict[str, str] = field(default_factory=dict)
     """By name, the error of a package that is installed and yet cannot be imported."""
     runtimes: list[str] = field(default_factory=list)

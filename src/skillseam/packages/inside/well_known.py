@@ -111,6 +111,8 @@ FROM_LIBRARIES = {
     "mmdc": "npm:@mermaid-js/mermaid-cli",
 }
 """Programs whose makers publish them on PyPI or npm."""
+HELD_BACK = ("ffmpeg<9",)
+"""Where the newest series has dropped options that skills use, and the one before still gets fixes."""
 _ADVICE_ONLY = "!"
 """Before a Debian package that works only when root sets it up."""
 

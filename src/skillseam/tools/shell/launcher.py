@@ -53,14 +53,20 @@ class Launcher:
         return await self._run(context, line, args, wait, clearance, literal)
 
     async def _clear_and_install(self, context: CallContext, line: ShellLine) -> Clearance | ToolResult:
-        """What a new library then says that it lacks is asked for too, before anything of the command has run."""
+        """What a new library or its build then lacks is asked for too, before anything of the command has run."""
         environments, report = self._environments.of(context.user), await self._sandbox.report()
         gate = Gate(environments, self._secrets, self._settings.home)
         for _ in range(MAX_INSTALL_ROUNDS):
             clearance = await gate.clear(context, line, report)
             if isinstance(clearance, ToolResult) or not clearance.installs:
                 break
-            await environments.prepare(context.skill, clearance.installs, context.emit)
+            try:
+                await environments.prepare(context.skill, clearance.installs, context.emit)
+            except SkillseamError as fault:
+                if fault.retryable or not environments.awaits_hosts(context.skill, clearance.installs):
+                    raise
+            if environments.awaits_hosts(context.skill, clearance.installs):
+                continue
             if not await imports_lack_more(environments, self._sandbox, context.skill, line.text, context.workspace):
                 break
         return clearance
