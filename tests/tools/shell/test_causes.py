@@ -28,6 +28,7 @@ print([path.name for path in folder.glob("*")] if folder.is_dir() else sys.exit(
         ("", "; python3 -c 'import json; json.invented'", None),
         (PARSES, "--invented", None),
         ("open('ports.csv')", "", None),
+        ("open('a.py')", "", "looked for a.py in the current folder, and the skill has it as"),
     ],
 )
 async def test_a_fault_of_the_skill_is_told_from_one_of_the_command(bench, script, arguments, cause):

@@ -85,15 +85,23 @@ glpsol | glpk | glpk-utils | glpk-utils | glpk
 blastn blastp makeblastdb | - | ncbi-blast+ | - | blast
 lualatex | - | texlive-luatex | texlive-luatex | mactex-no-gui
 ebook-convert | - | !calibre | calibre | calibre
+erl erlc escript | erlang | !erlang | erlang | erlang
+redis-server redis-cli | = | = | redis | redis
+duckdb | duckdb-cli | - | - | =
+vhs | = | - | = | =
+d2 | = | - | - | =
+ast-grep | = | - | - | =
+trivy | = | - | - | =
+tokei | = | - | = | =
 """
 _SAME_EVERYWHERE = """
-bc bzip2 cmake cppcheck curl doxygen file fzf gawk gh gifsicle git git-lfs gnuplot hugo hyperfine jq lame make mediainfo
-mkcert openssl optipng pandoc perl php plantuml pngquant potrace qpdf rclone rsync ruby shellcheck sox tmux tree unzip
-wget yt-dlp zip zsh zstd
+asciinema bc bzip2 clang cmake cppcheck curl doxygen elixir file fluidsynth fzf gawk gdb gh gifsicle git git-lfs gmsh
+gnuplot hugo hyperfine jq lame mafft make mediainfo mkcert nginx openssl optipng pandoc perl php plantuml pngquant
+potrace qpdf rclone rsync ruby shellcheck socat sox tmux tree unzip valgrind wget yt-dlp zip zsh zstd
 """
 _SAME_BUT_FOR_CONDA = """
-antiword bcftools bedtools catdoc cloc dos2unix espeak figlet flac jpegoptim lynx ngspice pdf2svg pdfgrep qrencode
-samtools unar units unrtf w3m whois xmlstarlet xxd
+antiword bcftools bedtools catdoc cloc dos2unix espeak figlet flac fontforge git-filter-repo jpegoptim lynx ngspice
+pdf2svg pdfgrep qrencode samtools unar units unrtf w3m whois xmlstarlet xxd
 """
 _ON_PYPI = """
 bandit cairosvg codespell docling edge-tts gdown img2pdf jupytext markitdown mkdocs ocrmypdf pdf2docx pip-audit semgrep
@@ -104,7 +112,7 @@ ALSO_IN_LIBRARIES = ("bun", "deno", "pnpm", "yarn", "yq", "yt-dlp")
 FROM_LIBRARIES = {
     **{name: f"pypi:{name}" for name in _ON_PYPI.split()},
     **dict.fromkeys(("csvcut", "csvgrep", "csvjson", "csvlook", "csvsql", "csvstat", "in2csv"), "pypi:csvkit"),
-    **{name: f"npm:{name}" for name in ("md-to-pdf", "mjml", "prettier", "svgo", "tsx")},
+    **{name: f"npm:{name}" for name in ("md-to-pdf", "mjml", "prettier", "repomix", "svgo", "tsx")},
     **{name: f"npm:{name}-cli" for name in ("markdownlint", "markmap")},
     "bun": "npm:bun",  # conda-forge's is older, and gives up where it cannot list every folder above its own.
     "marp": "npm:@marp-team/marp-cli",

@@ -159,6 +159,10 @@ class Scripts:
                     "Unless its instructions say how to make that file, reinstall it or go on without the script."
                 )
                 return message.format(path.relative_to(self.folder).as_posix()), fix
+        for name in re.findall(r"directory: '([\w-]+\.\w+)'$", complaints, re.M) if self.names else ():
+            if len(found := list(self.folder.glob(f"*/**/{name}"))) == 1:
+                message = msg("The script looked for {name} in the current folder, and the skill has it as {path}.")
+                return message.format(name, found[0]), msg("If that is the file meant, give its whole path.")
         return None
 
 

@@ -29,7 +29,7 @@ def named_in_home(context: CallContext, command: str, state: Path) -> list[Path]
     """The command's paths under `~` that the user has named, as the user means them."""
     if context.user != DEFAULT_USER:  # On a server, the home is that of its own account.
         return []
-    return [path for path in dict.fromkeys(_paths_in_home(command)) if is_named(context, path, state)]
+    return [path for path in dict.fromkeys(paths_in_home(command)) if is_named(context, path, state)]
 
 
 def taken_for_the_users(context: CallContext, command: str, home: Path, state: Path) -> list[str]:
@@ -40,7 +40,7 @@ def taken_for_the_users(context: CallContext, command: str, home: Path, state: P
     return [said.format(name, home / name) for name in own if os.path.lexists(home / name)]
 
 
-def _paths_in_home(command: str) -> Iterator[Path]:
+def paths_in_home(command: str) -> Iterator[Path]:
     """Each ends before its first part that bash fills in, or with its first that is new."""
     for word, quoted in _IN_HOME.findall(command):
         path = Path.home()

@@ -19,14 +19,13 @@ from skillseam.tools.changes.unkept import Unkept
 from skillseam.tools.processes.process import Process
 from skillseam.tools.shell.access import is_allowed, is_listed, refused_folders
 from skillseam.tools.shell.key_files import KeyFiles
-from skillseam.tools.shell.named import taken_for_the_users
+from skillseam.tools.shell.named import paths_in_home, taken_for_the_users
 from skillseam.tools.shell.result import Look, result_of
 from skillseam.tools.shell.stage import Stage
 from skillseam.tools.shell.wanted_keys import complained_of, own_variable
 
 MAX_TMP_ARTIFACTS = 5
 MAX_EXAMINED_CHARS = 20_000
-_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})/")
 _REFUSED_IN_TMP = re.compile(r"""(?im)^(?=.*(?:denied|no such file|not permitted)).*[\s'"‘]/tmp/""")
 
 
@@ -116,7 +115,7 @@ class Run:
             lacked += refused_folders(self.context, look.text, self.stage.environment.home, self.state)
         elif not process.exit_code:
             # A pipe or a later step hides the failure. A program's idle warning about another folder asks nothing.
-            named = _HOME.sub(lambda _: f"{Path.home()}/", self.line.replace('"', ""))
+            named = " ".join([self.line.replace('"', ""), *map(str, paths_in_home(self.line))])
             refused = refused_folders(self.context, look.printed.stderr, self.stage.environment.home, self.state)
             lacked += [folder for folder in refused if folder.target in named]
         return lacked
