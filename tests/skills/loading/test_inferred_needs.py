@@ -327,3 +327,16 @@ def test_a_package_with_no_install_line_is_found_in_the_skills_files(shelf, file
 def test_a_well_known_program_that_only_a_script_names_is_listed_as_optional(shelf):
     skill = shelf.load(body=bash("bash run.sh"), files={"run.sh": "qrencode -o a.png $(bc <<<1+1)\noddity"})
     assert (names(skill, "program"), names(skill, "program", optional=True)) == ([], ["bc", "qrencode"])
+
+
+@pytest.mark.parametrize(
+    ("files", "body", "packages"),
+    [
+        ({"scripts/a.py": "import docx", "scripts/checks/docx.py": ""}, "", ["python-docx"]),
+        ({"scripts/a.py": "import docx", "scripts/docx/__init__.py": ""}, "", []),
+        ({"references/scipy.md": ""}, "```python\nimport scipy\n```", ["scipy"]),
+        ({"references/setup.md": "`pip install tidelib`"}, "```python\nimport tidelib\n```", ["tidelib"]),
+    ],
+)
+def test_a_file_hides_a_package_only_if_the_import_finds_that_file(shelf, files, body, packages):
+    assert [need.name for need in shelf.load(body=body, files=files).needs_of("python_package")] == packages

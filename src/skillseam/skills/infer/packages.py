@@ -182,14 +182,18 @@ def _in_imports(skill: SkillSource, stated: list[Need]) -> Iterator[Finding]:
         yield Clue("warnings", message)
     own = _own_modules(skill)
     for found, line in _imports_in_text(skill):
-        if found.module.partition(".")[0] not in own and (name := _distribution(found.module, python)):
+        if found.module.partition(".")[0] in own:
+            continue
+        if (name := _distribution(found.module, python)) is None:
+            name = _distribution(found.module, named())
+        if name:
             # An example is one of several ways, unless the skill is named after that library.
             is_subject = not skill.scripts and any(f"{one}-".startswith(f"{name}-") for one in skill.own_names)
             yield from _need("python_package", python.get(name, name), skill.cite(line), optional=not is_subject)
 
 
 def _own_modules(skill: SkillSource) -> set[str]:
-    return {posixpath.splitext(part)[0] for path in skill.files for part in path.split("/")}
+    return {part.removesuffix(".py") for path in skill.files if path.endswith(".py") for part in path.split("/")}
 
 
 def _named_in_passing(skill: SkillSource) -> dict[str, str]:

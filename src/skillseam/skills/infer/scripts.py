@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from skillseam.packages.ecosystems.pypi_names import distribution_of
 from skillseam.skills.infer.commands import Command, parse
 
 MAX_SCRIPTS = 200
@@ -183,6 +184,9 @@ def _own_modules(module: str, importer: str, modules: dict[str, list[str]]) -> l
     parts = module.lstrip(".").split(".")
     if not module.startswith("."):
         paths = modules.get(parts[0])
+        if paths and distribution_of(module):  # A namesake counts only where a plain import finds it.
+            near = ("", "scripts", posixpath.dirname(importer))
+            paths = [path for path in paths if posixpath.dirname(path.removesuffix("/__init__.py")) in near] or None
         # scripts/yaml.py that imports yaml means the package.
         if paths is None or paths == [importer]:
             return None
