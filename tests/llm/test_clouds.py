@@ -110,7 +110,7 @@ def test_where_a_model_is_asked(model, address, url, scratch_home, monkeypatch):
     monkeypatch.setenv("AWS_PROFILE", "work")
     monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "p-1")
     endpoint = find_endpoint(model, Settings(model=model, base_url=address))
-    assert reply_request(endpoint, model.partition(":")[2])[0] == url
+    assert str(reply_request(endpoint, model.partition(":")[2])[0]) == url
     assert endpoint.uses_machines_credentials == ("gateway" not in url)
 
 

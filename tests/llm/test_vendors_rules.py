@@ -3,9 +3,7 @@
 import base64
 import io
 import json
-import ssl
-from contextlib import aclosing, closing
-from unittest.mock import Mock
+from contextlib import aclosing
 
 import pytest
 from llm.loopback import (
@@ -23,10 +21,9 @@ from llm.loopback import (
 )
 from PIL import Image
 from support.bench import collect
-from support.sites import Site, certificate
 
 from skillseam import tool
-from skillseam.llm import retry, transport
+from skillseam.llm import retry
 from skillseam.llm.endpoint import find_endpoint, known_keys
 from skillseam.llm.service import ServerService
 from skillseam.protocol.attachment import Artifact
@@ -247,17 +244,6 @@ async def test_a_header_goes_only_to_its_address_and_is_never_shown(server, send
     assert [SECRET in str(sent) for sent in other.headers] == [False, False]
     assert SECRET not in str(await failure(send(headers=headers)))
     assert {key for key in known_keys(send.settings) if "key-of" not in key} == {SECRET, f"Token {SECRET}"}
-
-
-async def test_a_server_on_this_machine_needs_certificates_only_if_it_redirects(server, send, tmp_path, monkeypatch):
-    tls, trusted = certificate(tmp_path, "localhost")
-    load = Mock(return_value=ssl.create_default_context(cafile=trusted))
-    monkeypatch.setattr(transport, "tls_context", load)
-    await send()
-    load.assert_not_called()
-    with closing(Site(lambda _: (400, {"error": {"message": "It came by HTTPS."}}), tls)) as secure:
-        server.replies = [Reply(b"", 307, {"Location": f"https://localhost:{secure.port}/v1/chat/completions"})]
-        assert "It came by HTTPS." in (await failure(send())).message
 
 
 async def test_a_key_in_an_addresss_query_is_never_shown(server, send):

@@ -145,6 +145,5 @@ def test_certificates_are_loaded_once_and_again_when_their_file_changes(tmp_path
     (bundle := tmp_path / "bundle.pem").write_bytes(first)
     monkeypatch.setenv("SSL_CERT_FILE", str(bundle))
     assert tls_context() is tls_context() and tls_context().cert_store_stats()["x509"] == 1
-    assert tls_context(trust_env=False) is not tls_context()
     bundle.write_bytes(first + certificate(tmp_path, "b.test")[1].read_bytes())
     assert tls_context().cert_store_stats()["x509"] == 2

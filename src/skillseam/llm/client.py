@@ -23,9 +23,8 @@ from skillseam.protocol.shape import JsonObject
 from skillseam.settings import Wire
 
 if TYPE_CHECKING:
-    import httpx2
+    from aiohttp import ClientResponse
 
-CONNECT_SECONDS = 10
 LISTING_SECONDS = 10
 REFUSAL_BYTES = 1_000_000
 LISTING_BYTES = 20_000_000
@@ -38,20 +37,14 @@ async def open_client(endpoint: Endpoint, silence_seconds: float) -> "ModelClien
 
 class ModelClient:
     def __init__(self, endpoint: Endpoint, silence_seconds: float) -> None:
-        import httpx2
-
-        from skillseam.llm.cloud_auth import CloudAuth
-        from skillseam.llm.transport import WIRES, open_http
+        from skillseam.llm.connections import Connections
+        from skillseam.llm.transport import WIRES
 
         self._endpoint = endpoint
         self._silence_seconds = silence_seconds
         self.wire = WIRES[endpoint.wire]
-        self._http = open_http(endpoint, httpx2.Timeout(silence_seconds, connect=CONNECT_SECONDS))
-        self._sent: Collection[str] = ()
-        if endpoint.cloud and endpoint.uses_machines_credentials:
-            self._http.auth = auth = CloudAuth(endpoint.cloud, endpoint.preset.label)
-            self._sent = auth.secrets
-        self._connection_errors = (httpx2.HTTPError, OSError)
+        self._http = Connections(endpoint, silence_seconds)
+        self._sent: Collection[str] = self._http.auth.secrets if self._http.auth else ()
 
     @property
     def endpoint(self) -> Endpoint:
@@ -73,19 +66,19 @@ class ModelClient:
         from skillseam.llm.transport import address_of
 
         refusals = Refusals(self._endpoint, (body or {}).get("model", ""), self._sent)
-        method, address = "POST" if body else "GET", address_of(self._endpoint, path)
+        address, asked = address_of(self._endpoint, path), to_json(body) if body else None
         seconds = self._silence_seconds if patient else min(LISTING_SECONDS, self._silence_seconds)
         try:
-            async with asyncio.timeout(seconds), self._http.stream(method, address, json=body) as response:
+            async with asyncio.timeout(seconds), await self._http.send(address, asked) as response:
                 said = await self._said_in(response, LISTING_BYTES)
         except TimeoutError:
             raise refusals.unreachable(msg("no answer after {seconds:g} s", seconds)) from None
-        except self._connection_errors as fault:
-            raise self._connection_fault(fault, refusals) from None
-        if response.status_code in (401, 402, 403, 429, 500, 502, 503, 504):
-            raise refusals.from_response(response.status_code, said)
+        except self._http.faults as fault:
+            raise self._http.explained(fault, refusals) from None
+        if response.status in (401, 402, 403, 429, 500, 502, 503, 504):
+            raise refusals.from_response(response.status, said)
         said = {"data": said} if isinstance(said, list) else said
-        if not response.is_success or not isinstance(said, dict) or "error" in said:
+        if response.status >= 300 or not isinstance(said, dict) or "error" in said:
             raise refusals.no_listing()
         return said
 
@@ -105,18 +98,18 @@ class ModelClient:
         reader = self.wire.reader(refusals, price)
         chunks: list[ModelChunk] = []
         try:
-            async with self._http.stream("POST", address, content=to_json(body, inf_nan_mode="null")) as response:
-                if not response.is_success:
+            async with await self._http.send(address, to_json(body, inf_nan_mode="null")) as response:
+                if response.status >= 300:
                     wait = requested_wait(response.headers)
-                    raise refusals.from_response(response.status_code, await self._said_in(response), wait)
-                async for data in response.aiter_bytes():
+                    raise refusals.from_response(response.status, await self._said_in(response), wait)
+                async for data in response.content.iter_any():
                     reader.feed(data, chunks)
                     for chunk in chunks:
                         yield chunk
                     chunks.clear()
-        except self._connection_errors as fault:
+        except self._http.faults as fault:
             if not reader.done:
-                raise self._connection_fault(fault, refusals) from None
+                raise self._http.explained(fault, refusals) from None
         except SkillseamError:
             for chunk in chunks:
                 yield chunk
@@ -124,30 +117,19 @@ class ModelClient:
         for chunk in reader.finish():
             yield chunk
 
-    async def _said_in(self, response: "httpx2.Response", limit: int = REFUSAL_BYTES) -> object:
+    async def _said_in(self, response: "ClientResponse", limit: int = REFUSAL_BYTES) -> object:
         """Its JSON, or else its text. The status says enough if the rest never comes."""
         said = bytearray()
-        with suppress(*self._connection_errors):
-            async for data in response.aiter_bytes():
+        with suppress(*self._http.faults):
+            async for data in response.content.iter_any():
                 said += data
                 if len(said) > limit:
                     break
-        text = said.decode(response.encoding or "utf-8", "replace").strip()
+        text = said.decode("utf-8", "replace").strip()
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
             return text
-
-    def _connection_fault(self, cause: BaseException, refusals: Refusals) -> SkillseamError:
-        import httpx2
-
-        if isinstance(cause, httpx2.ConnectTimeout):
-            return refusals.unreachable(msg("no connection after {seconds} s", CONNECT_SECONDS))
-        if isinstance(cause, httpx2.TimeoutException):
-            return refusals.silent(self._silence_seconds)
-        if isinstance(cause, httpx2.ConnectError | httpx2.ProxyError):
-            return refusals.unreachable(str(cause) or msg("the connection failed"))
-        return refusals.broken()
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -1,17 +1,16 @@
-"""The three wire formats, and the HTTP client that carries one to a model server.
+"""The three wire formats, and the address and headers with which one goes to a model server.
 
 The bodies and the streams are ours, so a vendor's SDK would add only these headers, and half a second to every start.
 """
 
 import os
-import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from importlib.metadata import version
 from types import ModuleType
 
-import httpx2
+from multidict import CIMultiDict
+from yarl import URL
 
 from skillseam.llm import chat_completions, messages, responses
 from skillseam.llm.clouds import AZURE, VERTEX, url_of
@@ -19,16 +18,10 @@ from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.matrix import Profile
 from skillseam.llm.presets import Preset
 from skillseam.llm.wire import EventReader
-from skillseam.net.certificates import tls_context
-from skillseam.protocol.errors import SkillseamError
-from skillseam.protocol.messages import msg
 from skillseam.protocol.model import ModelRequest
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import Wire
 
-# Each streaming conversation holds a connection, and none should wait for another's.
-_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
-_url = lru_cache(maxsize=256)(httpx2.URL)
 _OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
@@ -55,89 +48,46 @@ WIRES: dict[Wire, WireFormat] = {
 }
 
 
-class _TlsOnFirstUse(httpx2.AsyncBaseTransport):
-    _transport: httpx2.AsyncHTTPTransport | None = None
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._transport = self._transport or httpx2.AsyncHTTPTransport(tls_context(trust_env=False), limits=_LIMITS)
-        return await self._transport.handle_async_request(request)
-
-    async def aclose(self) -> None:
-        if self._transport:
-            await self._transport.aclose()
-
-
-def open_http(endpoint: Endpoint, timeout: httpx2.Timeout) -> httpx2.AsyncClient:
-    # A server on this machine needs certificates only if it redirects, and they are slow to load.
-    is_plain = endpoint.is_loopback and endpoint.base_url.startswith("http:")
-    try:
-        return httpx2.AsyncClient(
-            headers=_headers(endpoint),
-            timeout=timeout,
-            limits=_LIMITS,
-            follow_redirects=not endpoint.cloud,  # Its credentials are in more headers than one.
-            event_hooks={"request": [partial(_keep_headers_home, endpoint)]},
-            # A proxy cannot reach this machine's own loopback, and must not see what is sent there.
-            trust_env=not endpoint.is_loopback,
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            if is_plain
-            else tls_context(trust_env=not endpoint.is_loopback),
-            mounts={"https://": _TlsOnFirstUse()} if is_plain else None,
-        )
-    except (ImportError, ValueError, OSError, httpx2.InvalidURL) as fault:
-        names = [name for name in os.environ if name.upper().endswith(("_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"))]
-        message = msg("The proxy or certificate settings cannot be used ({name}).", type(fault).__name__)
-        fix = msg("Check {names}. A SOCKS proxy needs `pip install socksio`.", ", ".join(names))
-        raise SkillseamError("config", "config_invalid", message, fix) from None
-
-
-def reply_request(endpoint: Endpoint, model: str) -> tuple[httpx2.URL, JsonObject]:
+def reply_request(endpoint: Endpoint, model: str) -> tuple[URL, JsonObject]:
     """Where a model's replies are asked for, and the fields that say which model it is."""
     wire, cloud = WIRES[endpoint.wire], endpoint.cloud
     if not cloud:
         return address_of(endpoint, wire.path), {"model": model}
-    address = httpx2.URL(url_of(cloud, endpoint.base_url, endpoint.wire, model, wire.path))
+    address = URL(url_of(cloud, endpoint.base_url, endpoint.wire, model, wire.path))
     if cloud is VERTEX and endpoint.wire == "messages":
         return address, {"anthropic_version": wire.headers["anthropic-version"]}
     lacks_maker = cloud is VERTEX and "/endpoints/openapi/" in address.path and "/" not in model
     return address, {"model": f"google/{model}" if lacks_maker else model}
 
 
-def address_of(endpoint: Endpoint, path: str) -> httpx2.URL:
+def address_of(endpoint: Endpoint, path: str) -> URL:
     """A path that begins with `../` lies beside the server's `/v1`."""
     if cloud := endpoint.cloud:
-        return httpx2.URL(url_of(cloud, endpoint.base_url, "chat", "", path))
+        return URL(url_of(cloud, endpoint.base_url, "chat", "", path))
     base, _, query = endpoint.base_url.partition("?")
     if path.startswith("../") or endpoint.wire == "messages":
         base = base.removesuffix("/v1")
     address = f"{base}/{path.removeprefix('../')}"
-    return _url(f"{address}{'&' if '?' in address else '?'}{query}" if query else address)
+    return URL(f"{address}{'&' if '?' in address else '?'}{query}" if query else address)
 
 
-async def _keep_headers_home(endpoint: Endpoint, request: httpx2.Request) -> None:
-    """After a redirect to another server, the HTTP library would leave out only `Authorization`."""
-    home, url = _url(endpoint.base_url), request.url
-    if (url.host, url.port) != (home.host, home.port) or url.scheme not in (home.scheme, "https"):
-        for name in (*endpoint.headers, *_vendors_headers(endpoint.provider)):
-            request.headers.pop(name, None)
+def public_headers(endpoint: Endpoint) -> dict[str, str]:
+    return {
+        "Accept": "application/json",
+        "Content-Type": "application/json",
+        "User-Agent": f"skillseam/{version('skillseam')}",
+        **WIRES[endpoint.wire].headers,
+        **({} if endpoint.preset.keeps_connections else {"Connection": "close"}),
+    }
 
 
-def _headers(endpoint: Endpoint) -> httpx2.Headers:
-    headers = httpx2.Headers(
-        {
-            "Accept": "application/json",
-            "Authorization": f"Bearer {endpoint.key or 'none'}",
-            "Content-Type": "application/json",
-            "User-Agent": f"skillseam/{version('skillseam')}",
-            **WIRES[endpoint.wire].headers,
-        }
-    )
-    if endpoint.cloud and (endpoint.cloud is AZURE or not endpoint.key):
-        del headers["Authorization"]
-        if endpoint.key:
-            headers["x-api-key" if endpoint.wire == "messages" else "api-key"] = endpoint.key
-    if not endpoint.preset.keeps_connections:
-        headers["Connection"] = "close"
+def private_headers(endpoint: Endpoint) -> CIMultiDict[str]:
+    """Those that may be credentials. They take the place of public ones of the same name."""
+    headers = CIMultiDict[str]()
+    if endpoint.cloud is AZURE and endpoint.key:
+        headers["x-api-key" if endpoint.wire == "messages" else "api-key"] = endpoint.key
+    elif endpoint.key or not endpoint.cloud:
+        headers["Authorization"] = f"Bearer {endpoint.key or 'none'}"
     headers.update(_vendors_headers(endpoint.provider))
     headers.update(endpoint.headers)
     return headers

@@ -6,18 +6,18 @@ from functools import lru_cache
 from pathlib import Path
 
 
-def tls_context(*, trust_env: bool = True) -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     """As httpx would make it. It is made again when the variables or the files have changed."""
     usual = ssl.get_default_verify_paths()
     places = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"), usual.openssl_cafile, usual.openssl_capath
-    return _loaded(trust_env, places, tuple(map(_changed_at, places)))
+    return _loaded(places, tuple(map(_changed_at, places)))
 
 
-@lru_cache(maxsize=4)
-def _loaded(trust_env: bool, *_stamps: object) -> ssl.SSLContext:
-    import httpx2
+@lru_cache(maxsize=1)
+def _loaded(*_stamps: object) -> ssl.SSLContext:
+    import httpcore2
 
-    return httpx2.create_ssl_context(trust_env=trust_env)
+    return httpcore2.default_ssl_context()
 
 
 def _changed_at(place: str | None) -> int | None:

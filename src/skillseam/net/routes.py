@@ -5,12 +5,12 @@ import base64
 import contextlib
 import socket
 import ssl
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from skillseam.net.hosts import Rule, Target, private_warning, zone_of
+from skillseam.net.user_proxy import proxy_for
 from skillseam.protocol.messages import msg
 
 
@@ -57,13 +57,9 @@ async def open_route(target: Target, scheme: str, rule: Rule, configured: Mappin
 
 
 def _upstream(target: Target, scheme: str, configured: Mapping[str, str]) -> SplitResult | None:
-    proxies = {**urllib.request.getproxies(), **configured}
-    address = proxies.get(scheme) or proxies.get("all")
-    if not address or target.is_loopback or urllib.request.proxy_bypass(target.authority):
+    if target.is_loopback or not (address := proxy_for(scheme, target.authority, configured)):
         return None
-    if urllib.request.proxy_bypass_environment(target.authority, configured):  # type: ignore[attr-defined]
-        return None
-    upstream = urlsplit(address if "://" in address else f"http://{address}")
+    upstream = urlsplit(address)
     if upstream.scheme not in ("http", "https"):
         reason = msg("Your proxy is {scheme}, and skillseam can use only an HTTP one. Set HTTPS_PROXY to that.")
         raise Refusal("502 Bad Gateway", reason.format(upstream.scheme))
