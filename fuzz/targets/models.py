@@ -15,7 +15,7 @@ from skillseam.llm.embedded.header import header_of
 from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.presets import PRESETS
 from skillseam.llm.refusals import Refusals
-from skillseam.llm.schemas import mended, without_references
+from skillseam.llm.schemas import Mender, without_references
 from skillseam.llm.text_calls import read_calls
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.model import Message, ModelCall, ModelRequest, Reasoning, Replay, Text, Usage
@@ -159,7 +159,7 @@ def schema(data):
         return
     ((alias, tool),) = by_alias([remote_tool("a", "b", "", given, read_only=True)]).items()
     for refused in ((), (alias,)):
-        (sent,) = mended(ModelRequest("a", [], [tool.listed_as(alias)]), refused)[0].tools
+        (sent,) = Mender()(ModelRequest("a", [], [tool.listed_as(alias)]), refused)[0].tools
         parameters = without_references(sent)["function"]["parameters"]
         Draft202012Validator.check_schema(parameters)
         assert all(re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) for name in parameters["properties"])

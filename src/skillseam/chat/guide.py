@@ -81,7 +81,7 @@ class Guide:
     async def cue(self, context: CallContext, turn: Turn, stop: ErrorInfo | None) -> Cue:
         """`stop` is why nothing more may be called."""
         note = f"[{stop.message} Call nothing more. Answer now, and say what is left undone.]" if stop else ""
-        return Cue([tool.schema for tool in context.tools if self.traits.tools], note)
+        return Cue(context.tools.schemas if self.traits.tools else [], note)
 
     def tools(self, tools: ToolCatalog) -> ToolCatalog:
         """The tools as the turn's calls run them."""

@@ -1,8 +1,9 @@
 """Gets one reply from a model. It compacts history to fit, and steps down or falls back when the model cannot."""
 
-import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+
+from pydantic_core import to_json
 
 from skillseam.chat.compaction import compact, summary_request
 from skillseam.chat.guide import Cue, Guide
@@ -110,7 +111,7 @@ class ModelRequests:
 
     def _tokens_of(self, tools: list[ToolSchema]) -> int:
         if self._measured is None or self._measured[0] != tools:
-            self._measured = tools, estimate_tokens(json.dumps(tools, ensure_ascii=False))
+            self._measured = tools, estimate_tokens(to_json(tools).decode())
         return self._measured[1]
 
     def _may_fall_back(self, error: ErrorInfo) -> bool:

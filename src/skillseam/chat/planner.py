@@ -46,7 +46,10 @@ class Planner:
 
     @property
     def _context(self) -> CallContext:
-        return replace(self._frozen, events=self._journal.events, model=self._requests.traits)
+        events, traits = self._journal.events, self._requests.traits
+        if self._frozen.events is not events or self._frozen.model is not traits:
+            self._frozen = replace(self._frozen, events=events, model=traits)
+        return self._frozen
 
     async def shortlist(self, turn: Turn) -> Thinking:
         await self._tell()

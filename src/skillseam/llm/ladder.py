@@ -37,6 +37,7 @@ class Ladder:
     def __init__(self, served: ServedModel, client: ModelClient) -> None:
         self.served = served
         self.client = client
+        self._mended = schemas.Mender()
         self._unreadable_calls = 0
         self._stale_replays: set[int] = set()
         # By what they hold and not by name, since one may be mended, and all users' requests pass here.
@@ -83,7 +84,7 @@ class Ladder:
         client = self.client.speaking(profile.wire)
         send, may_call = partial(client.stream, price=profile.price), constrained.may_call(request)
         if profile.tools == "native" and request.tools:
-            mended, renames = schemas.mended(request, _names_among(request.tools, self._loose_tools))
+            mended, renames = self._mended(request, _names_among(request.tools, self._loose_tools))
             chunks = send(mended, options)
             chunks = text_calls.read_calls(chunks, mended.tools, ask) if may_call else chunks
             return schemas.with_own_names(chunks, renames) if renames else chunks

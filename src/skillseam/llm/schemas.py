@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Container
+from collections.abc import Sequence, Set
 from contextlib import aclosing
 from dataclasses import replace
 from functools import lru_cache
@@ -25,11 +25,28 @@ Renames = dict[str, dict[str, str]]
 """By tool, the new name of each parameter that has one."""
 
 
-def mended(request: ModelRequest, refused: Container[str] = ()) -> tuple[ModelRequest, Renames]:
-    """A tool in `refused` keeps only its parameters' names, types and descriptions."""
+class Mender:
+    """A turn's requests share one list of tools, which is therefore mended once."""
+
+    def __init__(self) -> None:
+        self._given: tuple[Sequence[ToolSchema], Set[str]] | None = None
+        self._made: tuple[list[ToolSchema], Renames] = [], {}
+
+    def __call__(self, request: ModelRequest, refused: Set[str] = frozenset()) -> tuple[ModelRequest, Renames]:
+        """A tool in `refused` keeps only its parameters' names, types and descriptions."""
+        if not (self._given and self._given[0] is request.tools and self._given[1] == refused):
+            self._given, self._made = (request.tools, refused), _mended_tools(request.tools, refused)
+        tools, renames = self._made
+        messages = request.messages
+        if renames:
+            messages = [replace(one, calls=[_renamed(call, renames) for call in one.calls]) for one in messages]
+        return replace(request, tools=tools, messages=messages), renames
+
+
+def _mended_tools(given: Sequence[ToolSchema], refused: Set[str]) -> tuple[list[ToolSchema], Renames]:
     tools: list[ToolSchema] = []
     renames: Renames = {}
-    for tool in request.tools:
+    for tool in given:
         function = tool["function"]
         if parameters := function.get("parameters"):
             parameters, names = _mended(to_json(parameters), function["name"] in refused)
@@ -37,15 +54,12 @@ def mended(request: ModelRequest, refused: Container[str] = ()) -> tuple[ModelRe
                 renames[function["name"]] = names
             tool = tool | {"function": function | {"parameters": parameters}}
         tools.append(tool)
-    messages = request.messages
-    if renames:
-        messages = [replace(one, calls=[_renamed(call, renames) for call in one.calls]) for one in messages]
-    return replace(request, tools=tools, messages=messages), renames
+    return tools, renames
 
 
 @lru_cache(maxsize=1024)
 def _mended(schema: bytes, is_refused: bool) -> tuple[JsonObject, dict[str, str]]:
-    """Remembered, since every request has the same tools."""
+    """Remembered, since most turns have the same tools."""
     parameters = from_json(schema)
     parameters = _written_out(_loose(parameters) if is_refused else parameters)
     names = {name: _key_for(name) for name in parameters.get("properties", ()) if not _KEY.fullmatch(name)}

@@ -59,7 +59,7 @@ class Workspace:
     """Tools and commands change no file but in `tmp` and a skill's own home."""
     keeping: Keeping = field(default_factory=Keeping)
 
-    @property
+    @cached_property
     def tmp(self) -> Path:
         """What the conversation's commands see as `/tmp`."""
         return self.private / "tmp"
@@ -169,6 +169,10 @@ class ToolCatalog:
     def __iter__(self) -> Iterator[ListedTool]:
         return iter(self._tools.values())
 
+    @cached_property
+    def schemas(self) -> list[ToolSchema]:
+        return [tool.schema for tool in self]
+
     def get(self, name: str) -> ListedTool | None:
         return self._tools.get(name)
 
@@ -183,14 +187,7 @@ class ToolCatalog:
             return ToolResult.from_error(fault)
         if not tool.resolves_masks and (mask := _mask_in(given, context)):
             return ToolResult.from_error(mask_refused(mask))
-        service = tool.service
-
-        async def run(wrappers: Sequence[CallWrapper], own: CallContext) -> ToolResult:
-            if wrappers:
-                return await wrappers[0].around(own, name, given, partial(run, wrappers[1:]))
-            return await run_guarded(service, "tool", own, name, given, lambda: service.execute(own, name, given))
-
-        return await run(() if context.depth else context.wrappers, context)
+        return await _within(() if context.depth else context.wrappers, tool, given, context)
 
     def _unknown(self, context: CallContext, name: str) -> ToolResult:
         if fault := next(filter(None, (explain(name) for explain in self._explainers)), None):
@@ -202,6 +199,14 @@ class ToolCatalog:
             close = difflib.get_close_matches(name, others) or others
             fix = msg("Use one of: {matches}.", ", ".join(close) or msg("none"))
         return ToolResult.failure("tool", "tool_unknown", msg("There is no tool named {name!r} here.", name), fix)
+
+
+async def _within(wrappers: Sequence[CallWrapper], tool: ListedTool, args: JsonObject, own: CallContext) -> ToolResult:
+    if wrappers:
+        return await wrappers[0].around(own, tool.name, args, partial(_within, wrappers[1:], tool, args))
+    return await run_guarded(
+        tool.service, "tool", own, tool.name, args, lambda: tool.service.execute(own, tool.name, args)
+    )
 
 
 def _mask_in(args: JsonObject, context: CallContext) -> str | None:

@@ -75,8 +75,9 @@ class Signature:
 
     def given(self, args: object) -> JsonObject:
         """The arguments to run it with. Raises `invalid_input` unless they fit."""
-        faults = [msg("they are not an object")]
-        if isinstance(args, Mapping):
+        if not isinstance(args, Mapping):
+            faults = [msg("they are not an object")]
+        else:
             given = {key: value for key, value in args.items() if not self._is_left_out(key, value)}
             if not (faults := self._faults(given)):
                 return given
