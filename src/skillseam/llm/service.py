@@ -39,28 +39,35 @@ class ServerService:
         return self._models[model]
 
     async def traits(self, model: str) -> ModelTraits:
-        return (await self.ask_about(model)).profile.traits
+        served = await self.ask_about(model)
+        if model not in self._ladders:  # A request will follow, and its client can load while skills are ranked.
+            self._preparing(model, load=True)
+        return served.profile.traits
 
     async def ask_about(self, model: str, *, load: bool = True) -> ServedModel:
         """With its server's listing up to date. Turns that start together share one question."""
         served = await self.describe(model)
         if served.listing_is_due:
-            if model not in self._asking:
-                self._asking[model] = asyncio.create_task(self._read_listing(model, load))
-                self._asking[model].add_done_callback(lambda _: self._asking.pop(model))
-            await asyncio.shield(self._asking[model])
+            await asyncio.shield(self._preparing(model, load=load))
         return served
 
     async def list_models(self, model: str) -> list[listing.Listed]:
         """Those of the server that has this one."""
         return await listing.list_models((await self._connect(model)).client)
 
-    async def _read_listing(self, model: str, load: bool) -> None:
+    def _preparing(self, model: str, *, load: bool) -> asyncio.Task[None]:
+        if model not in self._asking:
+            self._asking[model] = asyncio.create_task(self._prepare(model, load))
+            self._asking[model].add_done_callback(lambda _: self._asking.pop(model))
+        return self._asking[model]
+
+    async def _prepare(self, model: str, load: bool) -> None:
         """What is remembered stands in for a server that fails. The request that follows says why it did."""
         with suppress(SkillseamError):
             ladder = await self._connect(model)
             try:
-                ladder.served.take_listing(await listing.describe(ladder.client, name_of(model), load=load))
+                if ladder.served.listing_is_due:
+                    ladder.served.take_listing(await listing.describe(ladder.client, name_of(model), load=load))
             except SkillseamError as fault:
                 is_stopped = fault.error.code == "provider_unreachable" and ladder.served.endpoint.is_loopback
                 if not is_stopped and provider_of(model) != "ollama":  # These may be mended the next moment.

@@ -21,13 +21,12 @@ class Reserve:
     def __init__(self, home: Path) -> None:
         self._folder = home / RESERVE_FOLDER
         self._wanted = LEAST_BYTES
-        self._held = 0
         self._spenders = 0
 
     def keep(self, more: int = 0) -> None:
         """Hold the least and this much more, or as much of that as the disk has."""
         self._wanted = max(self._wanted, min(LEAST_BYTES + more, MOST_BYTES))
-        if self._spenders or self._held == self._wanted:
+        if self._spenders:
             return
         with suppress(OSError):
             self._folder.mkdir(exist_ok=True)
@@ -37,12 +36,11 @@ class Reserve:
                     file.write(os.urandom(_STEP))  # Zeros would take no room on a disk that compresses.
             for number in range(len(list(self._folder.iterdir())) - 1, SPARE_FILES):
                 (self._folder / str(number)).touch()
-            self._held = self._wanted
 
     @contextmanager
     def spent(self) -> Iterator[None]:
         """What the block leaves of it is taken back."""
-        self._spenders, self._held = self._spenders + 1, 0
+        self._spenders += 1
         shutil.rmtree(self._folder, ignore_errors=True)
         try:
             yield
