@@ -132,9 +132,12 @@ async def test_stop_and_delete_work_on_a_full_disk(home, bench, serve, monkeypat
         assert (await site.stored(paths[0], turns))[-1]["type"] in ("cancelled", "error")
         fill(home, files=files)
     assert (await site.client.get(paths[0])).json()["state"] == "idle"
+    spare_files = []
     for path in paths:
         assert (await site.client.delete(path)).status_code == 204
         fill(home, files=files)
+        spare_files.append(len(list((home / "reserve").iterdir())))
+    assert spare_files[-1] >= spare_files[0]
     shutil.rmtree(home / "ballast")
     assert await is_ready(site)
 

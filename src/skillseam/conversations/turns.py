@@ -222,6 +222,7 @@ class Turns:
         await asyncio.to_thread(remove_folder, private)
         await asyncio.to_thread(after_deletion, self._stores, spec)
         await asyncio.to_thread(sweep, self._settings.cache / "tables")
+        self._stores.database.keep_reserve()  # Before another program takes the room that this has freed.
         self._live.conversations_changed(spec.owner)
 
     async def aclose(self) -> None:

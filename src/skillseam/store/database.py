@@ -156,8 +156,16 @@ class Database:
                 raise
             with self.in_reserve():
                 return work()
-        self._keep_reserve()
+        self.keep_reserve()
         return done
+
+    def keep_reserve(self) -> None:
+        """Emptying SQLite's log can grow the database by as much as the log holds."""
+        if self._reserve:
+            try:
+                self._reserve.keep(Path(f"{self.path}-wal").stat().st_size if self.path else 0)
+            except FileNotFoundError:
+                self._reserve.keep()
 
     @contextmanager
     def in_reserve(self) -> Iterator[None]:
@@ -192,7 +200,7 @@ class Database:
         while self._idle:
             self._idle.pop().close()
         self._engine.dispose()
-        self._keep_reserve()
+        self.keep_reserve()
 
     def _open(self) -> str | None:
         """Gives the revision that it found."""
@@ -203,14 +211,6 @@ class Database:
             if (found := _revision(connection)) != REVISION:
                 self._migrate(connection)
         return found
-
-    def _keep_reserve(self) -> None:
-        """Emptying SQLite's log can grow the database by as much as the log holds."""
-        if self._reserve:
-            try:
-                self._reserve.keep(Path(f"{self.path}-wal").stat().st_size if self.path else 0)
-            except FileNotFoundError:
-                self._reserve.keep()
 
     @contextmanager
     def _own_connection(self) -> Iterator[Connection]:
