@@ -6,6 +6,7 @@ import re
 import stat
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -132,10 +133,10 @@ def read_text(path: Path) -> str:
     try:
         # Without blocking, or a named pipe called SKILL.md would hang every turn.
         with open(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:  # noqa: PTH123
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
                 message = msg("{path} is not a regular file.", path)
                 raise SkillseamError("skill", "skill_unreadable", message, msg("Replace it."))
-            data = file.read(MAX_TEXT_BYTES + 1)
+            data = file.read(min(status.st_size, MAX_TEXT_BYTES) + 1)
     except OSError as fault:
         fix = msg("Mend the link, or remove it.") if path.is_symlink() else msg("Make it a file that you can read.")
         message = msg("{path} cannot be read: {strerror}.", path, reason_of(fault))
@@ -143,11 +144,19 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_TEXT_BYTES:
         message = msg("{path} is larger than the limit of {bytes} MB.", path, MAX_TEXT_BYTES // 2**20)
         raise SkillseamError("skill", "skill_too_large", message, msg("Move the long parts to files in references/."))
-    text = decode_text(data)[0].rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
+    text = _decode(data).rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
     if "\0" in text:
         message = msg("{path} is not a text file.", path)
         raise SkillseamError("skill", "skill_unreadable", message, msg("Save it as UTF-8 text."))
     return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
+
+
+def _decode(data: bytes) -> str:
+    """Nearly all are UTF-8, and a guess at the encoding is slow. UTF-16 can pass for UTF-8, but for its zeros."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode()
+    return decode_text(data)[0]
 
 
 class Pointer(NamedTuple):

@@ -5,10 +5,11 @@ import gc
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
 from skillseam.protocol.capability import Capability
@@ -26,6 +27,8 @@ from skillseam.system.atomic import sha256_of
 __all__ = ["LoadFailure", "Scan", "SkillLibrary", "fill_cache"]
 
 log = logging.getLogger(__name__)
+ABREAST = 25
+"""So many skills take each step of their reading together, while its code is in the processor's caches."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ class SkillLibrary:
             if standing and standing.lasting_key == skill.skill_key:  # A project's skill has its name for now.
                 overlay = overlays.get(standing.skill_key, overlay)
             slot = (str(skill.path), overlay)
-            loaded = (reader.read(slot) if overlay else None) or skill
+            loaded = next(iter(reader.read([slot])), skill) if overlay else skill
             if standing:
                 known = earlier.get(slot)
                 if known is None or known[0] is not loaded or known[1] != standing:
@@ -158,6 +161,7 @@ class _Reader:
         self.current: dict[Slot, Entry] = {}
         self.changed: dict[Slot, Entry] = {}
         self.failures: list[LoadFailure] = []
+        self._failed: dict[Slot, LoadFailure] = {}
         self.in_project: set[str] = set()
         """By origin."""
 
@@ -178,13 +182,8 @@ class _Reader:
         return projects + users
 
     def _read_each(self, folders: Sequence[str | LoadFailure], but: set[str]) -> list[Capability]:
-        skills = []
-        for found in folders:
-            if isinstance(found, LoadFailure):
-                self.failures.append(found)
-            elif found not in but and (skill := self.read((found, ""))):
-                skills.append(skill)
-        return skills
+        self.failures += [found for found in folders if isinstance(found, LoadFailure)]
+        return self.read([(found, "") for found in folders if isinstance(found, str) and found not in but])
 
     def _is_unchanged(self, folder: str) -> bool:
         entry = self._known.get((folder, "")) if self._known else self._cache.get((folder, ""))
@@ -193,41 +192,49 @@ class _Reader:
         self.current[folder, ""] = entry
         return True
 
-    def read(self, slot: Slot) -> Capability | None:
-        if slot in self.current:
-            return self.current[slot].capability
+    def read(self, slots: Sequence[Slot]) -> list[Capability]:
+        """Those that load, in order."""
+        unread = [slot for slot in slots if slot not in self.current]
+        for start in range(0, len(unread), ABREAST):
+            for _ in zip_longest(*map(self._reading, unread[start : start + ABREAST])):
+                pass
+        self.failures += [self._failed[slot] for slot in unread if slot in self._failed]
+        return [entry.capability for entry in map(self.current.get, slots) if entry]
+
+    def _reading(self, slot: Slot) -> Iterator[None]:
+        """Pauses between its steps."""
         entry = self._known.get(slot) or self._cache.get(slot)
+        yield
         try:
             if entry is None or entry.stamp != stamp(entry.watched):
-                entry = self._refresh(slot, entry)
+                entry = yield from self._refresh(slot, entry)
+            self.current[slot] = entry
         except SkillseamError as fault:
-            self.failures.append(LoadFailure(Path(slot[0]), fault.error))
-            return None
+            self._failed[slot] = LoadFailure(Path(slot[0]), fault.error)
         except Exception as fault:
             log.debug("%s cannot be loaded", slot[0], exc_info=True)
             message = msg("{slot} cannot be loaded: {name}.", slot[0], type(fault).__name__)
             fix = msg("If it does not load on the next try, report this with the skill.")
             error = ErrorInfo(kind="skill", code="skill_unreadable", message=message, fix=fix)
-            self.failures.append(LoadFailure(Path(slot[0]), error))
-            return None
-        self.current[slot] = entry
-        return entry.capability
+            self._failed[slot] = LoadFailure(Path(slot[0]), error)
 
-    def _refresh(self, slot: Slot, stale: Entry | None) -> Entry:
+    def _refresh(self, slot: Slot, stale: Entry | None) -> Generator[None, None, Entry]:
         self._cache.release()
         folder = list_folder(Path(slot[0]))
-        overlay = Path(slot[1]) if slot[1] else None
-        beside = [*filter(None, [slot[1]]), *plugin_files(folder.path)]
+        yield
+        overlay, plugin = Path(slot[1]) if slot[1] else None, plugin_files(folder.path)
+        beside = [*filter(None, [slot[1]]), *plugin]
         watched = [*folder.watched, *beside]
         # Stamped before anything is read, so that an edit during the reading shows on the next scan.
         taken, fingerprint = settled_stamp(watched), folder.fingerprint()
+        yield
         content = fingerprint + "".join(_digest(Path(path)) for path in beside)
         if stale and stale.content == content:
             entry = replace(stale, watched=watched, stamp=taken)
         else:
-            from skillseam.skills.loader import load_capability
+            from skillseam.skills.loader import loading
 
-            skill = load_capability(folder, fingerprint, self._extractors, overlay, self._installed)
+            skill = yield from loading(folder, fingerprint, plugin, self._extractors, overlay, self._installed)
             entry = Entry(skill, watched, taken, content)
         if entry != stale:
             self.changed[slot] = entry
@@ -237,8 +244,7 @@ class _Reader:
 def fill_cache(place: Path, folders: Sequence[str], installed: Path | None) -> None:
     with _collector_paused(), closing(CapabilityCache(place, inference_version(BUILTIN_EXTRACTORS))) as cache:
         reader = _Reader({}, cache, BUILTIN_EXTRACTORS, installed)
-        for folder in folders:
-            reader.read((folder, ""))
+        reader.read([(folder, "") for folder in folders])
         cache.save(reader.changed, prune=False)
 
 

@@ -4,43 +4,58 @@ import hashlib
 import logging
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import cast
 
 from skillseam.protocol.capability import Capability, Entrypoint, Hook, Need
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.skills.discovery import origin_of
 from skillseam.skills.draft import Draft
-from skillseam.skills.folder import SkillFolder
+from skillseam.skills.folder import SkillFolder, list_folder
 from skillseam.skills.hooks import read_hooks
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.inline import commands_in
 from skillseam.skills.manifest.apply import apply_frontmatter_manifest, apply_overlay
-from skillseam.skills.plugin_hooks import plugin_warnings
+from skillseam.skills.plugin_hooks import plugin_files, plugin_warnings
 
 log = logging.getLogger(__name__)
 MAX_KEY = 64
 MAX_DESCRIPTION = 1024
 
 
-def load_capability(
+def load_capability(path: Path, extractors: Sequence[Extractor]) -> Capability:
+    folder = list_folder(path)
+    steps = loading(folder, folder.fingerprint(), plugin_files(path), extractors)
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return cast(Capability, end.value)
+
+
+def loading(
     folder: SkillFolder,
     fingerprint: str,
+    plugin: Sequence[str],
     extractors: Sequence[Extractor],
-    overlay: Path | None,
+    overlay: Path | None = None,
     installed: Path | None = None,
-) -> Capability:
+) -> Generator[None, None, Capability]:
+    """Pauses between its steps, so that several skills can take each one together."""
     skill = SkillSource(folder)
     draft = Draft(warnings=list(skill.warnings))
     key = _key(skill, draft.warnings)
+    yield
     for extractor in sorted(extractors, key=lambda extractor: extractor.id):
         _run(extractor, skill, draft)
+        yield
     draft.settle()
     hooks, not_run = read_hooks(skill.front.get("hooks"))
-    draft.warnings += [*not_run, *plugin_warnings(folder.path)]
+    draft.warnings += [*not_run, *plugin_warnings(plugin)]
     if _is_started_otherwise(draft.entrypoints.get(draft.fields.get("default_entrypoint", "")), skill, hooks):
         del draft.fields["default_entrypoint"]
     apply_frontmatter_manifest(draft, skill)
@@ -54,6 +69,7 @@ def load_capability(
         links = ", ".join(sorted(folder.outside)[:5])
         warning = msg("Links that lead out of the folder are not read: {links}. Link the whole folder instead.", links)
         draft.warnings.append(warning)
+    yield
     return draft.finish(
         hooks=hooks,
         forks=skill.front_text("context").lower() == "fork",

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ def plugin_files(skill: Path, top: Path | None = None) -> list[str]:
     return []
 
 
-def plugin_warnings(skill: Path, top: Path | None = None) -> list[str]:
-    declared = [hooks for path in plugin_files(skill, top) if (hooks := _hooks_in(Path(path)))]
+def plugin_warnings(files: Iterable[str]) -> list[str]:
+    declared = [hooks for path in files if (hooks := _hooks_in(Path(path)))]
     if not declared:
         return []
     events = [event for hooks in declared if isinstance(hooks, dict) for event in hooks]

@@ -30,8 +30,8 @@ def five(shelf, monkeypatch):
 
 
 def test_children_read_many_new_skills_as_this_process_would(shelf, five, monkeypatch):
-    read_here, load = [], loader.load_capability
-    monkeypatch.setattr(loader, "load_capability", lambda at, *rest: read_here.append(at.path.name) or load(at, *rest))
+    read_here, load = [], loader.loading
+    monkeypatch.setattr(loader, "loading", lambda at, *rest: read_here.append(at.path.name) or load(at, *rest))
     library = shelf.library()
     with library.glancing() as glance:
         assert (library.scan().skills, glance.unread) == ((), 6)

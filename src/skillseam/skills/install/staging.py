@@ -16,7 +16,7 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.protocol.stored_messages import dump_with_messages, load_with_messages
 from skillseam.skills.discovery import GENERATED
-from skillseam.skills.folder import list_folder, read_text
+from skillseam.skills.folder import read_text
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.install.contents import (
     case_clash,
@@ -34,7 +34,7 @@ from skillseam.skills.install.shapes import Changes, Proposal, Review
 from skillseam.skills.install.shelf import Locked
 from skillseam.skills.install.tree import MAX_DOWNLOAD_BYTES, too_large
 from skillseam.skills.loader import load_capability
-from skillseam.skills.plugin_hooks import plugin_warnings
+from skillseam.skills.plugin_hooks import plugin_files, plugin_warnings
 from skillseam.skills.vetting import vet
 from skillseam.skills.vetting.report import Vetting
 
@@ -71,7 +71,7 @@ class Staging:
     def stage(self, fetched: Fetched, scratch: Path, name: str | None = None) -> Proposal:
         """A skill's folder gets the name of its key, unless it has one from an earlier install."""
         folder = Path(tempfile.mkdtemp(dir=scratch), re.sub(r"[^\w-]+", "-", fetched.name)[:64] or "skill")
-        of_plugin = plugin_warnings(fetched.folder, fetched.tree.root)
+        of_plugin = plugin_warnings(plugin_files(fetched.folder, fetched.tree.root))
         left_out = take_out(fetched.tree, fetched.folder, folder)
         try:
             skill = self._load(folder)
@@ -165,8 +165,7 @@ class Staging:
         shutil.rmtree(self._folder / review_id, ignore_errors=True)
 
     def _load(self, folder: Path) -> Capability:
-        listed = list_folder(folder.resolve())
-        return load_capability(listed, listed.fingerprint(), self._extractors(), None)
+        return load_capability(folder.resolve(), self._extractors())
 
 
 def stale() -> SkillseamError:
