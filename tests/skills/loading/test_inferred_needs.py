@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skillseam.skills.infer.lines import plain_lines
 from skillseam.skills.infer.shell import split_commands
 
 
@@ -194,12 +195,14 @@ def test_a_program_is_required_only_if_the_main_job_runs_it(shelf, body, files, 
     ],
 )
 def test_shell_text_splits_into_its_commands(text, programs):
-    assert sorted(command.words[0] for command in split_commands(text)) == sorted(programs)
+    assert sorted(command.program for command in split_commands(text, plain_lines(text.split("\n")))) == sorted(
+        programs
+    )
 
 
 @given(st.text("ab $(){}[]<>|&;'\"`\\#=\n", max_size=60))
 def test_any_shell_text_splits_within_its_lines(text):
-    assert all(command.words[0] and command.row <= text.count("\n") for command in split_commands(text))
+    assert all(command.program for command in split_commands(text, plain_lines(text.split("\n"))))
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 """The shell commands that a skill's text shows, in blocks and in sentences."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import groupby
-from typing import NamedTuple
+from operator import attrgetter
 
-from skillseam.skills.infer.lines import MAX_LINE_LENGTH, Line
+from skillseam.skills.infer.lines import Line
 from skillseam.skills.infer.names import words
-from skillseam.skills.infer.shell import MAX_COMMANDS, SimpleCommand, split_commands
+from skillseam.skills.infer.shell import MAX_COMMANDS, Command, split_commands
 from skillseam.skills.markdown import INLINE_CODE, SHELLS
 
 # An indented block, a list item that holds nothing but a command with a flag or a pipe, or a line whose fence is lost.
@@ -23,29 +23,12 @@ _FAMILIAR = words(
 )
 
 
-class Command(NamedTuple):
-    program: str
-    words: tuple[str, ...]
-    """Unquoted, from the program on."""
-    number: int
-    text: str
-    line: Line | None = None
-    """None in a script."""
-    piped: bool = False
-    """It only filters another command's output."""
-    elevated: bool = False
-
-    @property
-    def is_in_block(self) -> bool:
-        return bool(self.line and self.line.language is not None)
-
-
 def commands_in_text(lines: list[Line], files: Collection[str], own_names: Collection[str]) -> list[Command]:
     names, familiar = {path.rpartition("/")[2] for path in files}, _FAMILIAR.union(own_names)
     commands: list[Command] = []
-    for (language, _, _), group in groupby(lines, lambda line: (line.language, line.section, line.lead)):
+    for (language, _, _), group in groupby(lines, attrgetter("language", "section", "lead")):
         block = list(group)
-        if language is not None and language in SHELLS:
+        if language in SHELLS:
             prompted = [line for line in block if _PROMPT.match(line.text)] if language == "console" else []
             commands += _in_lines(_continued(block, prompted) if prompted else block)
         elif language in ("", "text"):
@@ -56,7 +39,7 @@ def commands_in_text(lines: list[Line], files: Collection[str], own_names: Colle
                 spans = INLINE_CODE.findall(line.text) if "`" in line.text else _BARE.findall(line.text)
                 for span in spans:
                     if " " in span.strip() and _is_command(span, names, familiar):
-                        commands += [_shown_in(line, found) for found in split_commands(span)]
+                        commands += split_commands(span, [line])
     return commands[:MAX_COMMANDS]
 
 
@@ -78,21 +61,6 @@ def _continued(block: list[Line], starts: list[Line]) -> list[Line]:
     return kept
 
 
-def _in_lines(block: list[Line]) -> Iterator[Command]:
-    for found in split_commands("\n".join(_PROMPT.sub("", line.text) for line in block)) if block else ():
-        line = block[min(found.row, len(block) - 1)]
-        if not _OUTPUT.match(line.text):
-            yield _shown_in(line, found)
-
-
-def _shown_in(line: Line, found: SimpleCommand) -> Command:
-    return _command(found, line.number, line.text, line)
-
-
-def parse(text: str) -> list[Command]:
-    lines = text.split("\n")
-    return [_command(found, found.row + 1, lines[found.row][:MAX_LINE_LENGTH]) for found in split_commands(text)]
-
-
-def _command(found: SimpleCommand, number: int, text: str, line: Line | None = None) -> Command:
-    return Command(found.words[0], found.words, number, text, line, found.piped, found.elevated)
+def _in_lines(block: list[Line]) -> list[Command]:
+    found = split_commands("\n".join([_PROMPT.sub("", line.text) for line in block]), block) if block else []
+    return [command for command in found if not _OUTPUT.match(command.line.text)]

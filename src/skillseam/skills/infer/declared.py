@@ -31,8 +31,7 @@ OPENAI_FILE = "agents/openai.yaml"
 
 
 def extract(skill: SkillSource) -> Iterator[Finding]:
-    for space in skill.namespaces:
-        keys = {plain_key(key): value for key, value in space.items()}
+    for keys in skill.plain_namespaces:
         # OpenClaw's `always` lists a skill whatever it lacks, so its needs must not block it here.
         always = str(keys.get("always")).lower() in TRUE
         for need in _needs(skill, keys):
@@ -44,8 +43,7 @@ def extract(skill: SkillSource) -> Iterator[Finding]:
 
 
 def declared_needs(skill: SkillSource, kind: NeedKind) -> Iterator[Need]:
-    for space in skill.namespaces:
-        keys = {plain_key(key): value for key, value in space.items()}
+    for keys in skill.plain_namespaces:
         yield from (need for need in _needs(skill, keys) if need.kind == kind)
 
 
@@ -61,10 +59,10 @@ def _needs(skill: SkillSource, keys: dict[str, Any]) -> Iterator[Need]:
     entries = [*entries, keys.get("config")]
     groups = [keys, *({plain_key(k): v for k, v in entry.items()} for entry in entries if isinstance(entry, dict))]
     for group in groups:
-        for key in _ENV_KEYS:
-            for name, optional in _variables(group.get(key)):
+        for key in filter(group.get, _ENV_KEYS):
+            for name, optional in _variables(group[key]):
                 yield Need(kind="env", name=name, declared=True, optional=optional, evidence=skill.cite_front("", name))
-        choices = [[name] for key in ("bins", "binaries") for name in _programs(group.get(key))]
+        choices = [[name] for key in filter(group.get, ("bins", "binaries")) for name in _programs(group[key])]
         for names in filter(None, [*choices, _programs(group.get("anybins"))]):
             yield Need(
                 kind="program",
@@ -149,8 +147,8 @@ def _packages(skill: SkillSource, keys: dict[str, Any]) -> Iterator[Need]:
             yield Need(kind="npm_package", name=name, spec=package, evidence=skill.cite_front("install", package))
         elif kind in ("uv", "pip", "pipx") and (name := python_name(package)):
             yield Need(kind="python_package", name=name, spec=package, evidence=skill.cite_front("install", package))
-    for holder in ("dependencies", "requires"):
-        listed = keys.get(holder)
+    for holder in filter(keys.get, ("dependencies", "requires")):
+        listed = keys[holder]
         # Anthropic's help pages show `dependencies: python>=3.8, pandas>=1.5`; with no version it may be a skill.
         versioned = [item for item in strings(listed) if re.search(r"[<>=~]=", item)]
         by_tool = listed if isinstance(listed, dict) else {}

@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from operator import indexOf
 
 from skillseam.protocol.capability import Entrypoint, Need
 from skillseam.protocol.messages import msg
-from skillseam.skills.infer.commands import Command
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
+from skillseam.skills.infer.shell import Command
 from skillseam.skills.infer.source import SkillSource, cite
 from skillseam.skills.paths import PLACEHOLDER
 
@@ -34,9 +35,8 @@ _LAUNCHERS = (("npx", "-y", "bun"), ("npx", "bun"), ("bun", "run"), ("bun",), ("
 
 def extract(skill: SkillSource) -> Iterator[Finding]:
     calls: dict[Script, list[Command]] = {}
-    for command in skill.commands:
-        if script := skill.script_run_by(command):
-            calls.setdefault(script, []).append(command)
+    for command, script in skill.runs.items():
+        calls.setdefault(script, []).append(command)
     runnable = [script for script in skill.scripts.values() if script in calls or _is_runnable(script, skill)]
     # A brace in a path would read as a parameter.
     runnable = [script for script in runnable if "{" not in script.path]
@@ -55,7 +55,7 @@ def extract(skill: SkillSource) -> Iterator[Finding]:
 
 
 def _entrypoint(name: str, script: Script, calls: list[Command], skill: SkillSource) -> Entrypoint:
-    places = [(call.words, [*map(skill.script_named, call.words[:5])].index(script)) for call in calls]
+    places = [(call.words, indexOf(map(skill.script_named, call.words), script)) for call in calls]
     launcher = next((words[:place] for words, place in places if words[:place] in _LAUNCHERS), script.interpreter)
     reader = _READS_ARGUMENTS.get(script.language, _OTHER_ARGUMENTS)
     reads_any = any(reader.search(skill.scripts[path].code) for path in (script.path, *script.uses))
@@ -111,11 +111,11 @@ def _summary(script: Script) -> str:
 def _named_scripts(skill: SkillSource) -> Iterator[Finding]:
     missing: dict[str, None] = {}
     said: set[tuple[str, bool]] = set()
-    run_lines = {command.number for command in skill.commands}
+    run_lines = {command.line.number for command in skill.commands}
     for line in skill.lines_with("scripts/"):
         for match in _NAMED_SCRIPT.finditer(line.text):
             path = match[2]
-            if posixpath.splitext(path)[1] not in INTERPRETERS or ".." in path:
+            if path[path.rindex(".") :] not in INTERPRETERS or ".." in path:
                 continue
             is_absent = path not in skill.files and not skill.script_named(path)
             # A relative path in a skill with no scripts may well be in the user's project.

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from skillseam.protocol.capability import Evidence
-from skillseam.skills.infer.commands import Command
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.formats import EXTENSION_BY_WORD, FAMILY_BY_EXTENSION, FAMILY_WORDS
 from skillseam.skills.infer.known_programs import EVERYWHERE
+from skillseam.skills.infer.lines import Line
 from skillseam.skills.infer.source import SkillSource
 
 _TOKEN = re.compile(
@@ -69,9 +69,9 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
                 outputs.setdefault(".png", skill.cite_head(match[0]))
     for extension, evidence in _listed_inputs(skill, families):
         inputs.setdefault(extension, evidence)
-    for extension, command, word, is_input in _in_commands(skill, families):
+    for extension, line, word, is_input in _in_commands(skill, families):
         if extension not in (known := inputs if is_input else outputs):
-            known[extension] = skill.cite(command, word)
+            known[extension] = skill.cite(line, word)
     for named, other in ((".png", ".jpg"), (".jpg", ".png")):  # Whatever takes one of these takes the other.
         if named in inputs:
             inputs.setdefault(other, inputs[named])
@@ -144,32 +144,32 @@ def _listed_inputs(skill: SkillSource, families: set[str]) -> Iterator[tuple[str
                 yield from ((extension, skill.cite(line, match[0])) for extension, match in named)
 
 
-def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, Command, str, bool]]:
+def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, Line, str, bool]]:
     """The files in example commands. A command's first file is what it works on, unless a flag says otherwise."""
     own = {posixpath.basename(path) for path in skill.files}
     for command in skill.commands:
-        if command.program in _NOT_THE_WORK and not skill.script_run_by(command):
+        if command.program in _NOT_THE_WORK and command not in skill.runs:
             continue
         is_first = command.program not in ("curl", "wget")
-        writes = any(_WRITING_STEP.match(word) for word in command.words[1:4] if word.isalpha())
-        is_own = command.program in skill.own_names or bool(skill.script_run_by(command))
+        is_own = command.program in skill.own_names or command in skill.runs
         for flag, word in pairwise(command.words):
             may_be_file = "." in word and len(word) < 200 and "://" not in word
             match = _FILE.search(word.lower().rstrip(">]")) if may_be_file else None
-            if not match or match[2] not in FAMILY_BY_EXTENSION or posixpath.basename(word) in own:
+            if not match or match[2] not in FAMILY_BY_EXTENSION or word.rpartition("/")[2] in own:
                 continue
             extension, family = match[2], FAMILY_BY_EXTENSION[match[2]]
-            if _OUTPUT_FLAG.fullmatch(flag) or re.match(r"out|result", match[1]):
+            if _OUTPUT_FLAG.fullmatch(flag) or match[1].startswith(("out", "result")):
                 if family != "data":
-                    yield extension, command, word, False
+                    yield extension, command.line, word, False
                 continue
             is_named_so = bool(_INPUT_FLAG.fullmatch(flag) or _INPUT_NAME.search(word))
             is_subject = family in families or (extension not in _SETTINGS and f" {extension[1:]} " in skill.head)
             is_plain = is_subject and is_first and (flag[0] != "-" or is_named_so)
             # The skill's own command needs no word of the format in the description.
+            writes = any(map(_WRITING_STEP.match, filter(str.isalpha, command.words[1:4])))
             is_operand = is_first and flag[0] != "-" and not writes and not _WRITING_STEP.search(flag)
             is_given = is_own and family != "data" and bool(is_operand or _MATERIAL_FLAG.fullmatch(flag))
             is_given |= is_first and match[1] == "input" and extension not in _SETTINGS
             if is_plain or is_given or (is_named_so and (family in families or family in ("table", "document"))):
-                yield extension, command, word, True
+                yield extension, command.line, word, True
             is_first = False

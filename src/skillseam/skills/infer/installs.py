@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from skillseam.packages.inside.dialect import is_public
-from skillseam.skills.infer.lines import MAX_LINE_LENGTH, Line
+from skillseam.skills.infer.lines import Line
 from skillseam.skills.infer.names import npm_name, python_name, words
 
 _INSTALL = re.compile(
@@ -47,7 +47,9 @@ class Install(NamedTuple):
 
 
 def installs_in(text: str) -> Iterator[Install]:
-    for match in _INSTALL.finditer(text) if _may_install(text) else ():
+    if not _may_install(text):
+        return
+    for match in _INSTALL.finditer(text):
         rest = match["rest"]
         if (source := _OTHER_SOURCE.search(rest)) and not is_public(source[1].strip("\"'`")):
             continue
@@ -72,8 +74,7 @@ def installs_in(text: str) -> Iterator[Install]:
 
 def installs_in_lines(lines: list[Line]) -> Iterator[tuple[Line, Install]]:
     for index, line in enumerate(lines):
-        text = line.text[:MAX_LINE_LENGTH]
-        if not (_may_install(text) or "--with" in text):
+        if not _may_install(text := line.text):
             continue
         for following in lines[index + 1 : index + 20] if text.endswith("\\") and "install" in text else ():
             if text.endswith("\\"):
@@ -83,7 +84,7 @@ def installs_in_lines(lines: list[Line]) -> Iterator[tuple[Line, Install]]:
 
 
 def _may_install(text: str) -> bool:
-    return "install" in text or " add " in text or " i " in text
+    return "install" in text or " add " in text or " i " in text or "--with" in text
 
 
 def _formula(spec: str) -> str:

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from skillseam.packages.ecosystems import ECOSYSTEMS, packages_of_program, parse_step
 from skillseam.protocol.capability import Need
 from skillseam.skills.infer.known_programs import EVERYWHERE, PROJECT_TOOLS
-from skillseam.skills.infer.lines import is_aside
 from skillseam.skills.infer.names import npm_name, python_name
 from skillseam.skills.infer.source import SkillSource, cite
 
@@ -26,18 +25,18 @@ _PLACEHOLDER = re.compile(r"@?(?:your|my|some)\b|(?:package|pkg|tool|command)(?:
 
 
 def extract(skill: SkillSource) -> Iterator[Need]:
-    shown = [c for c in skill.commands if c.program not in EVERYWHERE and c.line and not is_aside(c.line.section)]
+    shown = [c for c in skill.commands if c.program not in EVERYWHERE and not c.line.is_aside]
     found = [(command, need) for command in shown for need in _launched(command.words, skill)]
     counts = Counter(need.name for _, need in found)
-    head = set(re.findall(r"[\w@/-]+", skill.head)) | skill.own_names
+    head = {*re.findall(r"[\w@/-]+", skill.head), *skill.own_names} if found else set()
     for command, need in found:
-        script, count = skill.script_run_by(command), counts[need.name]
+        script, count = skill.runs.get(command), counts[need.name]
         is_subject = not head.isdisjoint((need.name, need.name.rpartition("/")[2]))
         if script or is_subject or (count > 1 and 2 * count >= len(shown)):
             used_by = skill.users_of(script.path) if script else ()
-            yield need.model_copy(update={"evidence": skill.cite(command, need.name), "used_by": used_by})
+            yield need.model_copy(update={"evidence": skill.cite(command.line, need.name), "used_by": used_by})
     for script in skill.scripts.values():
-        starts = [(command.words, command.number) for command in script.commands]
+        starts = [(command.words, command.line.number) for command in script.commands]
         may_launch = script.language != "shell" and any(name in script.code for name in ("npx", "uvx", "bunx"))
         for match in _IN_CODE.finditer(script.code) if may_launch else ():
             starts.append((tuple(re.findall(r"""[^\s"'`,\[]+""", _literal(match[1]))), script.number_at(match.start())))

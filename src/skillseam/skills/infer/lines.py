@@ -1,7 +1,7 @@
 """The lines of a skill's text, each with the context that gives it its meaning."""
 
 import re
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from skillseam.skills.markdown import fenced
@@ -36,31 +36,33 @@ class Line(NamedTuple):
     number: int
     text: str
     lower: str
-    language: str | None
+    language: str | None = None
     """That of its code block, empty if the block names none; None in prose."""
-    section: str
+    section: str = ""
     """The headings above it, but for the title, in lower case."""
-    lead: str
+    lead: str = ""
     """The line that introduces its list, table or code block, in lower case."""
+    is_aside: bool = False
+    """Its section is not about the skill's main use."""
 
 
-@lru_cache(maxsize=256)
-def is_aside(section: str) -> bool:
-    """Remembered, since it is asked for each line and command of a section."""
-    return bool(ASIDE.search(section))
+def plain_lines(texts: Iterable[str], language: str | None = None) -> list[Line]:
+    """Those of a text that is not Markdown."""
+    cut = (text[:MAX_LINE_LENGTH] for text in texts)
+    return [Line(number, text, text.lower(), language) for number, text in enumerate(cut, 1)]
 
 
 def read_lines(body: str, first_number: int) -> list[Line]:
     lines: list[Line] = []
     headings: dict[int, str] = {}
-    section = lead = previous = ""
-    for number, (text, language, is_fence) in enumerate(fenced(body.split("\n")[:MAX_LINES]), first_number):
+    section, lead, previous, is_aside = "", "", "", False
+    for number, (text, language, is_fence) in enumerate(fenced(body.split("\n", MAX_LINES)[:MAX_LINES]), first_number):
         if is_fence or not text.strip():
             continue
         text = text[:MAX_LINE_LENGTH]
         lower = text.lower()
         if language is not None:
-            lines.append(Line(number, text, lower, language, section, previous))
+            lines.append(Line(number, text, lower, language, section, previous, is_aside))
             lead = ""
             continue
         if "#" in lower[:4] and (heading := _HEADING.match(lower)):
@@ -68,10 +70,11 @@ def read_lines(body: str, first_number: int) -> list[Line]:
             is_title = len(heading[1]) == 1 and not lines
             headings[len(heading[1])] = "" if is_title else heading[2]
             section, lead, previous = " > ".join(filter(None, headings.values())), "", ""
-            lines.append(Line(number, text, lower, None, section, ""))
+            is_aside = bool(ASIDE.search(section))
+            lines.append(Line(number, text, lower, None, section, "", is_aside))
             continue
         is_item = _ITEM.match(text) or text[0].isspace() or text[0] == "|"
-        lines.append(Line(number, text, lower, None, section, lead if is_item else ""))
+        lines.append(Line(number, text, lower, None, section, lead if is_item else "", is_aside))
         previous = lower
         if not is_item:
             lead = lower if len(lower) < 40 or lower.rstrip("* ").endswith((":", "：")) else ""

@@ -20,7 +20,7 @@ from skillseam.protocol.capability import Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.installs import installs_in
-from skillseam.skills.infer.lines import ASIDE, OPTIONAL, Line
+from skillseam.skills.infer.lines import OPTIONAL, Line
 from skillseam.skills.infer.names import npm_name, python_name
 from skillseam.skills.infer.scripts import NOT_RUN, Import, imports_in, without_comments
 from skillseam.skills.infer.source import SkillSource, cite
@@ -105,7 +105,7 @@ def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
     for line, install in skill.installs:
         # Once the package is named alone, a line with its extras is for those who want more.
         if install.tool != "system" and not (install.name in plain and "[" in install.spec):
-            is_aside = bool(OPTIONAL.search(line.lower) or "optional" in line.lead or ASIDE.search(line.section))
+            is_aside = bool(OPTIONAL.search(line.lower) or "optional" in line.lead or line.is_aside)
             is_aside |= bool(plain) and any(map(_FOR_ONE_USE.search, (line.lower, f"#{line.lead}")))
             plain |= set() if is_aside or "[" in install.spec else {install.name}
             is_for_project = install.tool == "npm" and not install.is_program and not has_node_scripts

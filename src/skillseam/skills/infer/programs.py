@@ -12,16 +12,17 @@ from typing import NamedTuple
 
 from skillseam.protocol.capability import Evidence, Need
 from skillseam.skills.infer import known_programs as known
-from skillseam.skills.infer.commands import Command
 from skillseam.skills.infer.declared import declared_needs
-from skillseam.skills.infer.installs import Install, installs_in
+from skillseam.skills.infer.installs import installs_in
 from skillseam.skills.infer.lines import ASIDE, OPTIONAL
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
+from skillseam.skills.infer.shell import Command
 from skillseam.skills.infer.source import SkillSource, cite
 from skillseam.skills.infer.variable_reads import stops_after
 from skillseam.skills.markdown import INLINE_CODE
 
+_WORD = re.compile(r"[\w+-]+")
 _NAME = re.compile(r"[a-z][a-z0-9]*(?:[-+][a-z0-9]+)*|Rscript")
 _CALLED_A_PROGRAM = re.compile(
     r"`([\w-]+)`\W{0,3}(?:cli|binary|command|executable|(?:on|in) path)\b|\b(?:bins?|cli): `([\w-]+)`"
@@ -63,19 +64,36 @@ class _Use(NamedTuple):
     used_by: tuple[str, ...] = ()
 
 
+class _Facts:
+    """What several of the rules ask of a skill."""
+
+    def __init__(self, skill: SkillSource) -> None:
+        self.installs = {install.name: install for _, install in skill.installs}
+        self.own = {posixpath.splitext(posixpath.basename(path))[0] for path in skill.scripts}
+        self.programs = {word: _program(word, self.own) for word in {command.program for command in skill.commands}}
+        """By a command's first word."""
+        self.work = {
+            one for one in skill.commands if (self.programs[one.program] or one in skill.runs) and _is_work(one)
+        }
+        self.launching = [command for command in skill.runs if command in self.work]
+        self.head = set(_WORD.findall(f"{skill.head} {skill.name.lower()} {skill.folder.name.lower()}"))
+
+    def installed(self, name: str) -> bool:
+        return any(name in installed for installed in self.installs)
+
+
 def extract(skill: SkillSource) -> Iterator[Need]:
-    installs = {install.name: install for _, install in skill.installs}
-    declares = any(declared_needs(skill, "program"))
-    own = {posixpath.splitext(posixpath.basename(path))[0] for path in skill.scripts}
-    shown = list(_shown(skill, own, installs))
-    in_scripts = list(_in_scripts(skill, own, has_other_means=any(use.is_main for use in shown)))
-    for use in (*shown, *_in_description(skill), *_listed(skill, own, {use.name for use in in_scripts}), *in_scripts):
+    facts, declares = _Facts(skill), any(declared_needs(skill, "program"))
+    shown = list(_shown(skill, facts))
+    in_scripts = list(_in_scripts(skill, facts, has_other_means=any(use.is_main for use in shown)))
+    listed = _listed(skill, facts.own, {use.name for use in in_scripts})
+    for use in (*shown, *_in_description(skill, facts), *listed, *in_scripts):
         yield Need(
             kind="program",
             name=use.name,
             alternatives=known.ALTERNATIVES.get(use.name, ()),
             optional=not use.is_main or (declares and not use.is_certain),
-            spec=known.install_hint(use.name) or _stated_install(use.name, installs),
+            spec=known.install_hint(use.name) or _stated_install(use.name, facts),
             used_by=use.used_by,
             evidence=use.evidence,
         )
@@ -92,50 +110,43 @@ def _is_work(command: Command) -> bool:
     """Not a step of the set-up, not in an aside, and not one that the text warns against."""
     line, later = command.line, command.words[1:4]
     sets_up = not _SET_UP_STEPS.isdisjoint(later[:1]) or later[:2] in _SET_UP_PAIRS or "install" in later
-    downloads = command.program in ("curl", "wget") and _DOWNLOAD.search(command.text)
-    if sets_up or downloads or command.elevated:
+    downloads = command.program in ("curl", "wget") and _DOWNLOAD.search(line.text)
+    if sets_up or downloads or command.elevated or line.is_aside:
         return False
-    if line and line.language is None and _WARNS.search(line.text.partition(command.program)[0]):
-        return False
-    return not (line and ASIDE.search(line.section))
+    return line.language is not None or not _WARNS.search(line.text.partition(command.program)[0])
 
 
-def _head_words(skill: SkillSource) -> set[str]:
-    return set(re.findall(r"[\w+-]+", f"{skill.head} {skill.name.lower()} {skill.folder.name.lower()}"))
-
-
-def _is_shipped(name: str, skill: SkillSource, installs: dict[str, Install]) -> bool:
+def _is_shipped(name: str, skill: SkillSource, facts: _Facts) -> bool:
     """The text calls the skill's own code by the name that it would have once installed."""
-    if name in known.KNOWN or any(name in installed for installed in installs):
+    if name in known.KNOWN or facts.installed(name):
         return False
     defined = rf"(?:alias {re.escape(name)}=|{re.escape(name)} ?\(\) ?\{{)"
     has_code = any(path.count("/") < 2 and not re.search("install|setup", path) for path in skill.scripts)
     is_defined = any(re.search(defined, line.text) for line in skill.lines_with(name))
     is_called_so = any(name == own or name in own.split("-") for own in skill.own_names)
-    runs_by_path = any(skill.script_run_by(command) and _is_work(command) for command in skill.commands)
-    return is_defined or (has_code and is_called_so and not runs_by_path and f"{name} cli" not in skill.head)
+    return is_defined or (has_code and is_called_so and not facts.launching and f"{name} cli" not in skill.head)
 
 
-def _shown(skill: SkillSource, own: set[str], installs: dict[str, Install]) -> Iterator[_Use]:
+def _shown(skill: SkillSource, facts: _Facts) -> Iterator[_Use]:
     """Programs in the text's commands."""
     by_name: dict[str, list[Command]] = {}
     for command in skill.commands:
-        if name := _program(command.program, own):
+        if name := facts.programs[command.program]:
             by_name.setdefault(name, []).append(command)
-    by_name = {name: commands for name, commands in by_name.items() if not _is_shipped(name, skill, installs)}
-    work = {name: list(filter(_is_work, commands)) for name, commands in by_name.items()}
-    launching = [command for command in skill.commands if skill.script_run_by(command) and _is_work(command)]
-    total = sum(map(len, work.values())) + sum(not _program(c.program, own) for c in launching) or 1
-    head = _head_words(skill)
+    by_name = {name: commands for name, commands in by_name.items() if not _is_shipped(name, skill, facts)}
+    work = {name: [command for command in commands if command in facts.work] for name, commands in by_name.items()}
+    head, launching = facts.head, facts.launching
+    launchers = Counter(facts.programs[command.program] for command in launching)
+    total = sum(map(len, work.values())) + launchers[""] or 1
     named = {name for name in head & work.keys() if _is_used(work[name])}
     # A word of the description may as well name what the skill works on, so it must do its share of the work.
     subjects = {name for name in named if len(work[name]) >= total * (0.1 if name in _means(skill) else 0.4)}
-    launchers = Counter(_program(command.program, own) for command in launching)
-    other_code = sum(1 for _ in skill.code_blocks("python", "py", "javascript", "js", "typescript", "ts"))
+    python, javascript = skill.code_blocks("python", "py"), skill.code_blocks("javascript", "js", "typescript", "ts")
+    other_code = len(python) + len(javascript)
     called_optional = skill.lines_with("optional", "可选")
     for name, commands in by_name.items():
         count, share = len(work[name]), len(work[name]) / total
-        launches = [command for command in launching if name in _LAUNCHERS and command in work[name]]
+        launches = [command for command in work[name] if name in _LAUNCHERS and command in skill.runs]
         if name in subjects:
             is_main = True
         elif launches:
@@ -143,7 +154,7 @@ def _shown(skill: SkillSource, own: set[str], installs: dict[str, Install]) -> I
             is_main = len(launches) * 4 >= len(launching) and len(launches) >= launchers[rival or name]
         elif name == "curl" and any(map(_calls_a_service, work[name])):
             is_main = share > 0.5 and count >= 3 if launching or subjects else share >= 0.25 and count * 30 > other_code
-        elif not (name in known.KNOWN or _is_introduced(name, skill, installs)):
+        elif not (name in known.KNOWN or _is_introduced(name, skill, facts)):
             is_main = False
         elif launching or subjects:
             is_main = count >= 5 and share > (0.25 if name in known.KNOWN - known.PROJECT_TOOLS else 0.6)
@@ -152,32 +163,28 @@ def _shown(skill: SkillSource, own: set[str], installs: dict[str, Install]) -> I
         else:
             # Beside much code in another language, or much prose, a few commands are examples.
             is_rare = count * MAX_LINES_A_COMMAND < len(skill.lines) or count * 10 < other_code
-            is_main = share >= 0.4 and (count >= 3 or any(one.is_in_block for one in work[name]))
-            is_fetched = name in ("npx", "uvx") or any(name in installed for installed in installs)
+            is_main = share >= 0.4 and (count >= 3 or any(one.line.language is not None for one in work[name]))
+            is_fetched = name in ("npx", "uvx") or facts.installed(name)
             is_main &= not is_rare or count >= 8 or (count > 2 and is_fetched) or (count > 1 and name == "python3")
-        if is_main or name in known.KNOWN or name in installs or (count and name in known.INSTALLABLE):
+        if is_main or name in known.KNOWN or name in facts.installs or (count and name in known.INSTALLABLE):
             example = (launches or work[name] or commands)[0]
             is_certain = bool(launches) or (share >= 0.5 and (name in known.KNOWN or name in head or count >= 3))
             is_main &= not any(_is_called_optional(name, line.lower) for line in called_optional)
-            yield _Use(name, skill.cite(example, example.program), is_main, is_certain)
+            yield _Use(name, skill.cite(example.line, example.program), is_main, is_certain)
     # The model is to write Python for a library that the skill has it install.
-    code = list(skill.code_blocks("python", "py"))
-    if len(code) >= 10 and any(
-        each.tool == "python" and not ASIDE.search(line.section) for line, each in skill.installs
-    ):
-        other = sum(1 for _ in skill.code_blocks("javascript", "js", "typescript", "ts"))
-        yield _Use("python3", skill.cite(code[0]), is_main=len(code) > 2 * other and len(code) > 2 * total)
+    if len(python) >= 10 and any(each.tool == "python" and not line.is_aside for line, each in skill.installs):
+        yield _Use("python3", skill.cite(python[0]), is_main=len(python) > 2 * max(len(javascript), total))
 
 
 def _calls_a_service(command: Command) -> bool:
-    is_a_test = command.line and re.search("test|verif", command.line.section.rpartition(" > ")[2])
+    is_a_test = re.search("test|verif", command.line.section.rpartition(" > ")[2])
     has_address = re.search(r"https?://(?!localhost)|\$", " ".join(command.words))
     return bool(has_address) and not is_a_test
 
 
-def _is_introduced(name: str, skill: SkillSource, installs: dict[str, Install]) -> bool:
+def _is_introduced(name: str, skill: SkillSource, facts: _Facts) -> bool:
     """An unknown word may as well be a chat command, or a tool of the product that the skill was written for."""
-    if name in known.PROJECT_TOOLS or any(name in installed for installed in installs):
+    if name in known.PROJECT_TOOLS or facts.installed(name):
         return True
     if f"({name}" in skill.front_text("allowed-tools"):
         return True
@@ -190,35 +197,36 @@ def _is_introduced(name: str, skill: SkillSource, installs: dict[str, Install]) 
 
 
 def _is_used(work: list[Command]) -> bool:
-    in_use = [command for command in work if not (command.line and _SETS_UP.search(command.line.section))]
-    return len(in_use) > 1 or any(one.is_in_block for one in in_use)
+    in_use = [command for command in work if not _SETS_UP.search(command.line.section)]
+    return len(in_use) > 1 or any(one.line.language is not None for one in in_use)
 
 
 def _means(skill: SkillSource) -> set[str]:
     """The words of its name, and of what its description says that it works with."""
     clauses = [*_WORKS_WITH.findall(skill.head), *re.findall(r"([\w+-]+)\W+(?:cli|command)", skill.head)]
-    return {*re.findall(r"[\w+-]+", " ".join([skill.head.partition(". ")[0], *clauses])), *skill.own_names}
+    return {*_WORD.findall(" ".join([skill.head.partition(". ")[0], *clauses])), *skill.own_names}
 
 
-def _in_description(skill: SkillSource) -> Iterator[_Use]:
+def _in_description(skill: SkillSource, facts: _Facts) -> Iterator[_Use]:
     """Programs that the description names, or that a numbered step installs."""
-    head = _head_words(skill)
     # These are also what many skills are only about.
-    # A word later in a description is more often an occasion for using the skill.
-    opening = set(re.findall(r"[\w+-]+", " ".join(skill.head.split(". ")[:2])[:200])) | _means(skill)
-    for name in head & {"git", "docker", "ffmpeg", "pandoc"}:
+    for name in filter(facts.head.__contains__, ("git", "docker", "ffmpeg", "pandoc")):
+        # A word later in a description is more often an occasion for using the skill.
+        opening = {*_WORD.findall(" ".join(skill.head.split(". ")[:2])[:200]), *_means(skill)}
         uses = [command for command in skill.commands if command.program == name]
-        is_used = any(map(_is_work, uses)) if uses else name != "docker" and bool(skill.commands or skill.scripts)
+        is_used = (
+            not facts.work.isdisjoint(uses) if uses else name != "docker" and bool(skill.commands or skill.scripts)
+        )
         is_started = name != "git" and any(name in script.code for script in skill.scripts.values())
         yield _Use(name, skill.cite_head(name), is_main=is_used and (name in opening or is_started))
     for line in skill.lines_with("install", "安装"):
-        if (step := _INSTALL_STEP.fullmatch(line.lower)) and line.language is None and not ASIDE.search(line.section):
+        if (step := _INSTALL_STEP.fullmatch(line.lower)) and line.language is None and not line.is_aside:
             is_shown = any(command.program == step[1] for command in skill.commands) and step[2]
             if name := known.IN_PROSE.get(step[1], step[1] if is_shown else ""):
                 yield _Use(name, skill.cite(line), is_main=True)
     # What the description says that the scripts work with.
     for clause in _WORKS_WITH.finditer(skill.head) if skill.scripts else ():
-        for word in re.findall(r"[\w+-]+", clause[1]):
+        for word in _WORD.findall(clause[1]):
             if word in known.IN_PROSE:
                 yield _Use(known.IN_PROSE[word], skill.cite_head(word), is_main=True)
 
@@ -267,19 +275,22 @@ def _is_list(section: str, lead: str) -> bool:
     return bool(is_titled) and not ASIDE.search(f"{section} {lead}")
 
 
-def _in_scripts(skill: SkillSource, own: set[str], *, has_other_means: bool) -> Iterator[_Use]:
+def _in_scripts(skill: SkillSource, facts: _Facts, *, has_other_means: bool) -> Iterator[_Use]:
     """The scripts' interpreters, and the programs that they start."""
-    commands = sorted(skill.commands, key=_is_work)
-    run = {script: command for command in commands if (script := skill.script_run_by(command))}
-    started = {script: dict(_started_by(script, skill, own)) for script in skill.scripts.values()}
+    run = {script: command for command, script in skill.runs.items()} | {
+        skill.runs[one]: one for one in facts.launching
+    }
+    started = {script: dict(_started_by(script, skill, facts.own)) for script in skill.scripts.values()}
     working = [script for script in started if not script.imported and not re.search("install|setup", script.path)]
     working = [script for script in working if script.path in skill.mentions] or working
     mentioned = len({line for script in working for line in skill.mentions.get(script.path, ())})
     # A guide may ship a helper, and is no less useful without it.
     is_guide = not run and (has_other_means or len(skill.lines) > MAX_LINES_A_MENTION * (mentioned or 1))
-    head, paths = _head_words(skill), {script.path for script in working}
+    head, paths = facts.head, {script.path for script in working}
     # The launcher that the text shows, such as uv, is counted there, and serves for all scripts of its language.
-    with_launcher = {script.language for script, one in run.items() if _program(one.program, own) and _is_work(one)}
+    with_launcher = {
+        script.language for script, one in run.items() if facts.programs[one.program] and one in facts.work
+    }
     users: dict[str, set[str]] = {}
     for script, programs in started.items():
         for name in programs:
@@ -292,7 +303,7 @@ def _in_scripts(skill: SkillSource, own: set[str], *, has_other_means: bool) -> 
             evidence = skill.cite(lines[0], script.path) if lines else cite(script.path, 1, script.lines[0])
             is_offered = bool(lines) or (not skill.mentions and posixpath.dirname(script.path) == "scripts")
             is_extra = bool(run) and not any(one.path in used_by for one in run)
-            is_main = _is_work(command) if command else is_offered and not is_guide and not is_extra
+            is_main = command in facts.work if command else is_offered and not is_guide and not is_extra
             yield _Use(interpreter, evidence, is_main and script in working, used_by=used_by)
         for name, number in programs.items():
             evidence = cite(script.path, number, script.lines[number - 1], name)
@@ -307,13 +318,13 @@ def _does_without(script: Script, name: str) -> bool:
     if probe:
         return not stops_after(script.code, probe.end())
     if script.language == "shell":
-        return all(_MAY_FAIL.search(command.text) for command in script.commands if command.program == name)
+        return all(_MAY_FAIL.search(command.line.text) for command in script.commands if command.program == name)
     # In a larger program, it may serve one function of many.
     return len(script.lines) > MAX_LINES_OF_ONE_JOB
 
 
 def _started_by(script: Script, skill: SkillSource, own: set[str]) -> Iterator[tuple[str, int]]:
-    found = [(command.program, command.number) for command in script.commands]
+    found = [(command.program, command.line.number) for command in script.commands]
     if script.language != "shell" and any(map(script.code.__contains__, ("subprocess", "child_process", "os.system"))):
         found = [(match[1] or match[2], script.number_at(match.start())) for match in _STARTED.finditer(script.code)]
     for word, number in reversed(found):
@@ -324,7 +335,7 @@ def _started_by(script: Script, skill: SkillSource, own: set[str]) -> Iterator[t
             yield word, number
 
 
-def _stated_install(program: str, installs: dict[str, Install]) -> str:
-    named = [each for name, each in installs.items() if program in re.split(r"[/@]|-(?=cli$)", name)]
-    tools = [each for each in installs.values() if each.is_program and each.name not in known.KNOWN]
+def _stated_install(program: str, facts: _Facts) -> str:
+    named = [each for name, each in facts.installs.items() if program in re.split(r"[/@]|-(?=cli$)", name)]
+    tools = [each for each in facts.installs.values() if each.is_program and each.name not in known.KNOWN]
     return named[0].line if named else tools[0].line if len(tools) == 1 else ""

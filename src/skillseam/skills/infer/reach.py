@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from skillseam.protocol.capability import Need
-from skillseam.skills.infer.commands import Command
-from skillseam.skills.infer.lines import Line, is_aside
+from skillseam.skills.infer.lines import Line
 from skillseam.skills.infer.scripts import Script
 from skillseam.skills.infer.source import SkillSource, cite
 
@@ -44,33 +43,36 @@ def extract(skill: SkillSource) -> Iterator[Need]:
         yield Need(kind="os", name=_PLATFORM[next(filter(None, match.groups()))], evidence=skill.cite_head(match[0]))
 
 
-def _hosts(text: str) -> Iterator[str]:
-    for match in _URL.finditer(text):
-        if not _NOT_A_SERVICE.search(host := match[1].lower()):
-            yield host + (match[2] or "")
+def _hosts(text: str) -> list[str]:
+    return [name.lower() + port for name, port in _URL.findall(text)]
 
 
-def _hosts_in_text(skill: SkillSource) -> Iterator[tuple[str, bool, Line | Command]]:
+def _is_service(host: str) -> bool:
+    return not _NOT_A_SERVICE.search(host.partition(":")[0])
+
+
+def _hosts_in_text(skill: SkillSource) -> Iterator[tuple[str, bool, Line]]:
     """Each time that one is named: whether it is optional there, and the line to cite."""
     with_urls = skill.lines_with("://")
     first_lines: dict[str, Line] = {}
     for command in (command for command in skill.commands if command.program in ("curl", "wget", "http", "xh")):
-        optional = bool(command.line and is_aside(command.line.section)) or "install" in command.text
+        optional = command.line.is_aside or "install" in command.line.text
         for host in (host for word in command.words if word.startswith("http") for host in _hosts(word.split()[0])):
-            if host not in command.text and not first_lines:
+            if host not in command.line.text and not first_lines:
                 first_lines = {one: line for line in reversed(with_urls) for one in _hosts(line.text)}
-            yield host, optional, command if host in command.text else first_lines.get(host, command)
+            yield host, optional, command.line if host in command.line.text else first_lines.get(host, command.line)
     for line in (line for line in with_urls if _IS_ENDPOINT.search(line.lower)):
         for host in _hosts(re.sub(r"\]\([^()]*\)", "", line.text)):
             yield host, True, line
 
 
 def _in_text(skill: SkillSource) -> Iterator[Need]:
-    said: set[tuple[str, bool]] = set()
-    for host, optional, place in _hosts_in_text(skill):
-        if (host, optional) not in said:
-            said.add((host, optional))
-            yield Need(kind="host", name=host, optional=optional, evidence=skill.cite(place, host))
+    first_lines: dict[tuple[str, bool], Line] = {}
+    for host, optional, line in _hosts_in_text(skill):
+        first_lines.setdefault((host, optional), line)
+    for (host, optional), line in first_lines.items():
+        if _is_service(host):
+            yield Need(kind="host", name=host, optional=optional, evidence=skill.cite(line, host))
     for line in skill.lines_with("~/", "$home", "${home"):
         for folder in _USER_FOLDER.finditer(line.text):
             yield Need(kind="folder", name=f"~/{folder[1]}", optional=True, evidence=skill.cite(line, folder[0]))
@@ -84,7 +86,9 @@ def _in_script(script: Script, used_by: tuple[str, ...]) -> Iterator[Need]:
         evidence = cite(script.path, found.number, script.lines[found.number - 1])
         yield Need(kind="browser", name="browser", optional=found.optional, used_by=used_by, evidence=evidence)
     for number, line in enumerate(script.code.split("\n"), 1):
-        for host in _hosts(line[:500]) if "://" in line and not _IS_ADVICE.search(line[:500]) else ():
+        for host in (
+            filter(_is_service, _hosts(line[:500])) if "://" in line and not _IS_ADVICE.search(line[:500]) else ()
+        ):
             yield Need(kind="host", name=host, used_by=used_by, evidence=cite(script.path, number, line, host))
         if ("~/" in line or "HOME" in line) and (folder := _USER_FOLDER.search(line)):
             evidence = cite(script.path, number, line, folder[0])

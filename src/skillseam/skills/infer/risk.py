@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from skillseam.skills.infer.commands import Command
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.known_programs import EVERYWHERE
-from skillseam.skills.infer.lines import is_aside
+from skillseam.skills.infer.shell import Command
 from skillseam.skills.infer.source import SkillSource, cite
 
 # As a verb: at the start of a sentence, or in a list of what the skill does.
@@ -27,6 +26,7 @@ _CHANGES = re.compile(
 _ACTING_SUBCOMMANDS = frozenset(
     {"send", "post", "publish", "deploy", "delete", "transfer", "buy", "sell", "swap", "pay"}
 )
+_POST = re.compile(r"(?:-x|--request) ?post")
 _ONLY_ASKS = re.compile(
     r"search|query|graphql|completions|embed|generat|extract|scrape|crawl|token|login|mcp|rpc|localhost"
 )
@@ -44,16 +44,16 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
     if match and (skill.commands or skill.scripts or skill.lines_with("api", "mcp", "browser")):
         yield Clue("risk_level", "high", skill.cite_head(match[0]))
     for command in skill.commands:
-        if (_changes_outside(command) or _posts(command)) and not (command.line and is_aside(command.line.section)):
-            yield Clue("risk_level", "high", skill.cite(command))
+        if not command.line.is_aside and (_changes_outside(command) or _posts(command)):
+            yield Clue("risk_level", "high", skill.cite(command.line))
         elif command.program in ("curl", "wget", "npx", "uvx", "bunx", "gh"):
-            yield Clue("risk_level", "medium", skill.cite(command))
+            yield Clue("risk_level", "medium", skill.cite(command.line))
     for line, _ in skill.installs[:1]:
         yield Clue("risk_level", "medium", skill.cite(line))
     for path, script in skill.scripts.items():
         for command in filter(_changes_outside, script.commands):
             level = "medium" if re.search("install|setup", path) else "high"
-            yield Clue("risk_level", level, cite(path, command.number, command.text))
+            yield Clue("risk_level", level, cite(path, command.line.number, command.line.text))
         may_change = any(word in script.code for word in _IN_SCRIPT_CHANGES)
         changes = _SCRIPT_CHANGES.search(script.code) if may_change else None
         for level, match in (("high", changes), ("medium", script.connects)):
@@ -73,4 +73,4 @@ def _changes_outside(command: Command) -> bool:
 def _posts(command: Command) -> bool:
     """Many services take a mere question by POST too."""
     line = " ".join(command.words)[:500].lower() if command.program == "curl" else ""
-    return bool(re.search(r"(?:-x|--request) ?post", line)) and not _ONLY_ASKS.search(line)
+    return bool(_POST.search(line)) and not _ONLY_ASKS.search(line)

@@ -11,7 +11,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from skillseam.packages.ecosystems.pypi_names import distribution_of
-from skillseam.skills.infer.commands import Command, parse
+from skillseam.skills.infer.lines import plain_lines
+from skillseam.skills.infer.shell import Command, split_commands
 
 MAX_SCRIPTS = 200
 MAX_SCRIPT_TEXT = 200_000
@@ -41,14 +42,15 @@ NOT_RUN = re.compile(
 # An unclosed one runs to the line's end, or it would be read again from each quote within it.
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _COMMENT_OR_STRING = {
-    "python": re.compile(rf'''(?P<drop>#.*)|(?P<long>"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\')|{_STRING}'''),
-    "javascript": re.compile(rf"(?P<drop>(?<![:\\])//.*|/\*[\s\S]*?(?:\*/|\Z))|(?P<long>`[^`]*`)|{_STRING}"),
+    "python": re.compile(rf'''#.*|"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|{_STRING}'''),
+    "javascript": re.compile(rf"//(?<![:\\]//).*|/\*[\s\S]*?(?:\*/|\Z)|`[^`]*`|{_STRING}"),
 }
 _PYTHON_IMPORT = re.compile(r"^([ \t]*)(try: *)?(?:from +([\w.]+) +import +\(?([\w, ]*)|import +([\w., ]+))", re.M)
 _NODE_IMPORT = re.compile(r"""(?:\bfrom|\bimport|\brequire)\s*+\(?\s*+["']([@\w./:^~-]+)["']""")
 _GIVES_UP = re.compile(r"\b(raise|exit|quit|return|install|die|fail)")
 _CONNECTS = re.compile(r"requests\.|httpx|aiohttp|urllib\.request|http\.client|axios|fetch\(|curl |wget ")
-_FILE_NAME = re.compile(r"(?<![\w-])[\w-]+\.(?:py|sh|js|mjs|cjs|ts)\b")
+# A file's name within a sentence is advice to the reader, and not a call.
+_FILE_NAME = re.compile(r"""[/"']([\w-]+\.(?:py|sh|js|mjs|cjs|ts))\b""")
 
 
 class Import(NamedTuple):
@@ -83,7 +85,7 @@ class Script:
 
     @cached_property
     def commands(self) -> list[Command]:
-        return parse(self.text) if self.language == "shell" else []
+        return split_commands(self.text, plain_lines(self.lines, "sh")) if self.language == "shell" else []
 
     @cached_property
     def connects(self) -> re.Match[str] | None:
@@ -97,7 +99,7 @@ class Script:
 
 def without_comments(text: str, language: str) -> str:
     def blank(match: re.Match[str]) -> str:
-        is_dropped = match["drop"] or (match["long"] and (language == "python" or "\n" in match[0]))
+        is_dropped = match[0].startswith(("#", "/", '"""', "'''")) or "\n" in match[0]
         return "\n" * match[0].count("\n") if is_dropped else match[0]
 
     pattern = _COMMENT_OR_STRING.get(language)
@@ -173,11 +175,10 @@ def _link(scripts: dict[str, Script], files: Collection[str]) -> None:
             for path in (path for path in own or () if path in scripts and path != script.path):
                 script.uses.add(path)
                 scripts[path].imported = True
-        # A file's name within a sentence is advice to the reader, and not a call.
-        for name in _FILE_NAME.finditer(script.code) if len(scripts) > 1 else ():
-            before = script.code[name.start() - 1 : name.start()]
-            if name[0] in by_name and before in ("/", '"', "'") and by_name[name[0]] != script.path:
-                script.uses.add(by_name[name[0]])
+        if len(scripts) > 1:
+            script.uses |= {by_name[name] for name in _FILE_NAME.findall(script.code) if name in by_name} - {
+                script.path
+            }
 
 
 def _own_modules(module: str, importer: str, modules: dict[str, list[str]]) -> list[str] | None:

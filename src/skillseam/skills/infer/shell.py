@@ -4,10 +4,11 @@ It is seldom valid shell, and the error recovery of the parser in `sandbox.bash`
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import NamedTuple
 
+from skillseam.skills.infer.lines import Line
 from skillseam.skills.infer.names import words
 
 MAX_COMMANDS = 2000
@@ -15,13 +16,14 @@ MAX_DEPTH = 50
 _BOTH = r"(?P<data>\$\(\([^\n]{0,200}?\)\)|\$\{[^{}\n]{0,200}\}|\\.)|(?P<open>\$\()|(?P<tick>`)|(?P<quote>\")"
 _QUOTED = re.compile(rf'{_BOTH}|(?P<text>[^"$`\\]+|.)', re.S)
 _UNQUOTED = re.compile(
-    r"(?P<words>(?:[\w./:@%+,~*-]++[ \t]++)++)|(?P<space>[ \t]+|\\[ \t]*\n)"
+    r"(?P<words>(?:[\w./:@%+,~*-]++(?:[ \t]++|(?=\n)|\Z))++)|(?P<end>\n|&&|\|\|?|;;?|&(?![<>]))"
+    r"""|(?P<space>[ \t]+|\\[ \t]*\n)|(?P<literal>'[^']{0,20000}'|"[^"$`\\]*+")"""
     r"|(?P<text>[\w./:@%+,~*-]+(?![\w./:@%+,~*>-]))"
     r"|(?P<test>\[\[ [^\n]{0,500}? \]\]|\(\([^\n]{0,200}?\)\)|=\([^()]{0,2000}\))"
     r"|(?P<here><<-?[ \t]*['\"\\]?(?P<delimiter>[A-Za-z_]\w*)['\"]?)"
     r"|(?P<placeholder><(?![<(\s])[^<>\n]{0,60}[^<>\s]>|<\w>|\[[^\s\[\]$\"!][^\[\]\n\"]{0,80}\]|\{\{[^{}\n]{0,80}\}\})"
-    rf"|{_BOTH}|(?P<single>'[^']{{0,20000}}')|(?P<comment>(?<![^\s;])#[^\n]*)|(?P<function>\(\))|(?P<group><?\()"
-    r"|(?P<close>\))|(?P<redirect>[\d&]?(?:>>?|<{1,3})&?)|(?P<end>\n|&&|\|\|?|;;?|&)|(?P<other>\w+|.)",
+    rf"|{_BOTH}|(?P<comment>(?<![^\s;])#[^\n]*)|(?P<function>\(\))|(?P<group><?\()"
+    r"|(?P<close>\))|(?P<redirect>[\d&]?(?:>>?|<{1,3})&?)|(?P<other>\w+|.)",
     re.S,
 )
 _KEYWORDS = words("if then else elif do while until ! { }")
@@ -29,14 +31,18 @@ _NOT_COMMANDS = words("for case select esac fi done in [ [[")
 _WRAPPERS = words("sudo env time nohup exec command timeout xargs nice caffeinate")
 _ASSIGNMENT = re.compile(r"\w+(?:\[[^\]]*\])?\+?=")
 _WRAPPER_ARGUMENT = re.compile(r"-|\d|\w+=|\{\}")
+_LINE_NUMBER = attrgetter("line.number")
 
 
-class SimpleCommand(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Command:
+    program: str
     words: tuple[str, ...]
     """Unquoted, from the program on."""
-    row: int
-    """From 0."""
+    line: Line
+    """The one on which it starts."""
     piped: bool
+    """It only filters another command's output."""
     elevated: bool
 
 
@@ -44,10 +50,10 @@ class SimpleCommand(NamedTuple):
 class _Level:
     """The command being read at one depth of `$(...)`."""
 
+    line: Line
     closer: str = ""
     words: list[str] = field(default_factory=list)
     word: list[str] = field(default_factory=list)
-    row: int = 0
     quoted: bool = False
     piped: bool = False
     redirecting: bool = False
@@ -58,7 +64,7 @@ class _Level:
                 self.words.append("".join(self.word))
             self.word, self.redirecting = [], False
 
-    def end_command(self, commands: list[SimpleCommand], functions: set[str]) -> None:
+    def end_command(self, commands: list[Command], functions: set[str]) -> None:
         self.end_word()
         parts, self.words, start = self.words, [], 0
         while start < len(parts) and (parts[start] in _KEYWORDS or _ASSIGNMENT.match(parts[start])):
@@ -71,20 +77,20 @@ class _Level:
         if parts[start : start + 1] == ["function"]:
             functions.update(parts[start + 1 : start + 2])
         elif start < len(parts) and parts[start] and parts[start] not in _NOT_COMMANDS:
-            commands.append(SimpleCommand(tuple(parts[start : start + 100]), self.row, self.piped, elevated))
+            commands.append(Command(parts[start], tuple(parts[start : start + 100]), self.line, self.piped, elevated))
 
 
-def split_commands(text: str) -> list[SimpleCommand]:
-    """In order, without calls to functions that the text defines."""
-    commands: list[SimpleCommand] = []
+def split_commands(text: str, lines: Sequence[Line]) -> list[Command]:
+    """In order, without calls to functions that the text defines. `lines` has one for each line of `text`."""
+    commands: list[Command] = []
     functions: set[str] = set()
-    levels, position, row, delimiter = [_Level()], 0, 0, ""
+    levels, position, row, delimiter = [_Level(lines[0])], 0, 0, ""
     while len(commands) < MAX_COMMANDS and (
         token := (_QUOTED if levels[-1].quoted else _UNQUOTED).match(text, position)
     ):
         level, kind, written, position = levels[-1], token.lastgroup, token[0], token.end()
         if not level.words and not level.word:
-            level.row = row
+            level.line = lines[row]
         if kind == "words":
             first, *others = written.split()
             level.word.append(first)
@@ -107,10 +113,10 @@ def split_commands(text: str) -> list[SimpleCommand]:
             if len(levels) > MAX_DEPTH:
                 break
             level.word.append("$()" if kind != "group" else "")
-            levels.append(_Level("`" if kind == "tick" else ")"))
+            levels.append(_Level(lines[row], "`" if kind == "tick" else ")"))
         elif kind == "close":  # It ends the patterns of a `case`, which `|` divides.
             level.words, level.word, level.piped = [], [], False
-            while commands and commands[-1].row == row:
+            while commands and commands[-1].line is lines[row]:
                 commands.pop()
         elif kind == "function":
             level.end_word()
@@ -120,8 +126,8 @@ def split_commands(text: str) -> list[SimpleCommand]:
             level.end_word()
             level.redirecting, delimiter = kind == "redirect", token["delimiter"] or delimiter
         else:
-            level.word.append(written[1:-1] if kind == "single" else "[[" if written.startswith("[[ ") else written)
+            level.word.append(written[1:-1] if kind == "literal" else "[[" if written.startswith("[[ ") else written)
         row += written.count("\n")
     for level in reversed(levels):
         level.end_command(commands, functions)
-    return sorted((command for command in commands if command.words[0] not in functions), key=attrgetter("row"))
+    return sorted([command for command in commands if command.program not in functions], key=_LINE_NUMBER)

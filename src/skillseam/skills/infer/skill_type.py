@@ -32,6 +32,7 @@ _HEAD = [
 ]
 _NEGATED = re.compile(r"(?:\b(?:without|no|not|instead of|unlike|than)\b[\w ,-]{0,24}|无需\s*|不需要\s*)$")
 _ONLY_SEARCHES = re.compile(r"[^.]*\. (?:\w+ )?(?:search|find|look up)\b(?! and | or )[^,.]*(?:\.|$)")
+_INSTALLS = re.compile(r"install|\| *(ba)?sh")
 _HTTP_LINE = r"\b(?:GET|POST|PUT|PATCH|DELETE)\b[ `|*]+(?:/|https?:)|(?i:base url|authorization: bearer)"
 _BROWSER_STEP = r"(?i)browser[_ .](?:navigate|click|snapshot|open|action|tool)|page\.(?:goto|click|fill)|\bcdp\b"
 # Words that a line must hold, a pattern for it, the weight of each such line, and the most that they weigh together.
@@ -39,7 +40,7 @@ _BODY = [
     (skill_type, triggers, re.compile(pattern), each, most)
     for skill_type, triggers, pattern, each, most in (
         ("api", ("get", "post", "put", "patch", "delete", "base url", "bearer"), _HTTP_LINE, 0.7, 2.5),
-        ("api", ("_key", "_token", "_id"), r"_(?:API_KEY|TOKEN|CLIENT_ID)\b", 1, 1),
+        ("api", ("_api_key", "_token", "_client_id"), r"_(?:API_KEY|TOKEN|CLIENT_ID)\b", 1, 1),
         ("api", ("mcp",), r"mcp add|mcpServers|https://\S*mcp\b|MCP ?(?:server|call|tool|服务)", 2.5, 2.5),
         ("browser", ("browser", "page.", "cdp"), _BROWSER_STEP, 0.9, 3.5),
     )
@@ -68,12 +69,12 @@ def _in_head(skill: SkillSource) -> Iterator[Clue]:
 
 def _in_body(skill: SkillSource) -> Iterator[Clue]:
     fetches = [command for command in skill.commands if command.program in ("curl", "http")]
-    requests = [command for command in fetches if not re.search(r"install|\| *(ba)?sh", command.text)]
+    requests = [command for command in fetches if not _INSTALLS.search(command.line.text)]
     others = [c for c in skill.commands if not (c.piped or c.program in EVERYWHERE or c.program in ("curl", "http"))]
     if requests:
-        yield Clue("skill_type", "api", skill.cite(requests[0]), 4 * len(requests) / (len(requests) + len(others)))
+        yield Clue("skill_type", "api", skill.cite(requests[0].line), 4 * len(requests) / (len(requests) + len(others)))
     if others:
-        yield Clue("skill_type", "command", skill.cite(others[0]), min(1.0, len(others) / 4))
+        yield Clue("skill_type", "command", skill.cite(others[0].line), min(1.0, len(others) / 4))
     for skill_type, triggers, pattern, each, most in _BODY:
         lines = [line for line in skill.lines_with(*triggers) if pattern.search(line.text)]
         if lines:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -12,11 +12,13 @@ from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 from skillseam.skills.folder import SkillFolder, read_text
 from skillseam.skills.frontmatter import parse_skill_text
-from skillseam.skills.infer.commands import Command, commands_in_text
+from skillseam.skills.infer.commands import commands_in_text
 from skillseam.skills.infer.installs import Install, installs_in_lines
-from skillseam.skills.infer.lines import Line, first_paragraph, read_lines
+from skillseam.skills.infer.lines import Line, first_paragraph, plain_lines, read_lines
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script, read_scripts
+from skillseam.skills.infer.shell import Command
+from skillseam.skills.manifest.values import plain_key
 from skillseam.skills.plain_yaml import YamlError, load_yaml
 
 _DIALECT_KEYS = frozenset({"requires", "primaryEnv", "install", "os", "skillKey", "bins", "always", "envVars"})
@@ -36,9 +38,8 @@ class SkillSource:
         self.warnings = document.warnings
         self.front = document.front
         """The frontmatter, with top-level keys in lower case and every scalar as a string."""
-        self.front_lines = text.split("\n")[: document.body_line - 1]
+        self.front_lines = text.split("\n", document.body_line)[: document.body_line - 1]
         self.body = document.body
-        self._run_by: dict[tuple[str, ...], Script | None] = {}
         self.lines: list[Line] = read_lines(document.body, document.body_line)
         """The body's lines that are not empty."""
         if isinstance(metadata := self.front.get("metadata"), str) and metadata.lstrip().startswith("{"):
@@ -63,7 +64,7 @@ class SkillSource:
         value = " ".join(item for item in value if isinstance(item, str)) if isinstance(value, list) else value
         return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", value).split()) if isinstance(value, str) else ""
 
-    def cite(self, line: Line | Command, word: str = "") -> Evidence:
+    def cite(self, line: Line, word: str = "") -> Evidence:
         return cite(self.main, line.number, line.text, word)
 
     def cite_front(self, key: str, word: str = "") -> Evidence:
@@ -96,8 +97,20 @@ class SkillSource:
         return [*spaces, metadata, self.front]
 
     @cached_property
+    def plain_namespaces(self) -> list[dict[str, Any]]:
+        """The same, with each key in one spelling."""
+        return [{plain_key(key): value for key, value in space.items()} for space in self.namespaces]
+
+    @cached_property
+    def _by_language(self) -> dict[str | None, list[Line]]:
+        found = defaultdict(list)
+        for line in self.lines:
+            found[line.language].append(line)
+        return found
+
+    @property
     def prose(self) -> list[Line]:
-        return [line for line in self.lines if line.language is None]
+        return self._by_language[None]
 
     @cached_property
     def _lower_body(self) -> str:
@@ -143,13 +156,12 @@ class SkillSource:
         exact = [script for script in candidates if f"/{word}".endswith(f"/{script.path}")]
         return max(exact, key=lambda script: len(script.path)) if exact else candidates[0]
 
-    def script_run_by(self, command: Command) -> Script | None:
-        """Directly, or through a launcher."""
-        if not self.scripts or command.program in _FILE_COMMANDS:
-            return None
-        if (start := command.words[:5]) not in self._run_by:
-            self._run_by[start] = next(filter(None, map(self.script_named, start)), None)
-        return self._run_by[start]
+    @cached_property
+    def runs(self) -> dict[Command, Script]:
+        """The commands that run a script, directly or through a launcher."""
+        commands = [command for command in self.commands if command.program not in _FILE_COMMANDS and self.scripts]
+        scripts = (next(filter(None, map(self.script_named, command.words[:5])), None) for command in commands)
+        return {command: script for command, script in zip(commands, scripts, strict=True) if script}
 
     @cached_property
     def mentions(self) -> dict[str, list[Line]]:
@@ -164,8 +176,7 @@ class SkillSource:
     @cached_property
     def installs(self) -> list[tuple[Line, Install]]:
         """What the text tells the reader to install."""
-        front = [Line(number, text, text.lower(), None, "", "") for number, text in enumerate(self.front_lines, 1)]
-        return list(installs_in_lines([*front, *self.lines]))
+        return list(installs_in_lines(plain_lines(self.front_lines) + self.lines))
 
     @cached_property
     def _users(self) -> dict[str, tuple[str, ...]]:
@@ -194,8 +205,8 @@ class SkillSource:
                 position = find(part, ends[index])
         return [self.lines[index] for index in sorted(found)]
 
-    def code_blocks(self, *languages: str) -> Iterator[Line]:
-        return (line for line in self.lines if line.language in languages)
+    def code_blocks(self, *languages: str) -> list[Line]:
+        return sorted(line for language in languages for line in self._by_language[language])
 
     def _describe(self) -> tuple[str, Evidence]:
         key = next((key for key in ("description", "summary", "desc") if self.front_text(key)), None)

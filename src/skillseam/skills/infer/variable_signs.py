@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from skillseam.protocol.capability import Evidence
-from skillseam.skills.infer.lines import OPTIONAL, SETUP, Line, is_aside
+from skillseam.skills.infer.lines import OPTIONAL, SETUP, Line
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.infer.variable_reads import READ, SECRET, is_foreign
 from skillseam.skills.markdown import SHELLS
@@ -14,7 +14,8 @@ MAX_NAMES_IN_A_LINE = 20
 NAME = re.compile(r"(?<![A-Za-z0-9_-])[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+(?![A-Za-z0-9_*-]|\.[a-z]|\()")
 ACCOUNT = re.compile(r"_(?:URL|URI|HOST|SERVER|DOMAIN|SUBDOMAIN|ENDPOINT|ID|SID|USER|USERNAME|EMAIL|ACCOUNT|ORG|SITE)$")
 _ENVIRONMENT = re.compile(
-    r"environment|(?<!\w\.)\benv\b|envvar|环境变量|環境変数|환경 ?변수|umgebungsvariable|entorno|environnement"
+    r"environment|env(?<!\w\.env)(?<!\wenv)\b|envvar"
+    r"|环境变量|環境変数|환경 ?변수|umgebungsvariable|entorno|environnement"
 )
 _REQUIRED = re.compile(r"\b(?:require[sd]?|must|needs?|mandatory|ensure|make sure)\b|必[须需填要]|需要")
 _REQUIREMENTS = re.compile(r"require|prereq|必[须需填]|前置|前提")
@@ -68,7 +69,7 @@ class Signs:
 def signs_in_text(skill: SkillSource) -> dict[str, Signs]:
     signs: dict[str, Signs] = {}
     front = [
-        Line(skill.cite_front(key).line, text, text.lower(), None, "", "")
+        Line(skill.cite_front(key).line, text, text.lower())
         for key in ("description", "compatibility")
         if "_" in (text := skill.front_text(key)[:2000])
     ]
@@ -117,8 +118,10 @@ def _is_sample(line: Line, before: list[Line]) -> bool:
 
 def _in_prose(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) -> int:
     ahead, behind = line.text[: match.start()], line.text[match.end() :]
-    is_secret, sentence = bool(SECRET.search(match[0])), _sentence(ahead, behind)
-    wide, near = f"{line.section} {line.lead}", f"{line.section.rpartition(' > ')[2]} {line.lead}"
+    is_secret, wide = bool(SECRET.search(match[0])), f"{line.section} {line.lead}"
+    if not (is_secret or "export" in ahead or _ENVIRONMENT.search(f"{wide} {line.lower}")):
+        return _NO_SIGN
+    sentence, near = _sentence(ahead, behind), f"{line.section.rpartition(' > ')[2]} {line.lead}"
     is_entry = bool(ahead.strip()) and not re.search(r"[A-Za-z]{2}", re.sub(r"(?i)\benv\w*", "", ahead))
     is_assigned = bool(re.search(r"export +$", ahead) or (is_secret and ahead.endswith("`") and behind[:1] == "="))
     is_named_so = bool(_ENVIRONMENT.search(sentence) or (is_entry and _ENVIRONMENT.search(wide)))
@@ -131,9 +134,9 @@ def _in_prose(sign: Signs, match: re.Match[str], line: Line, before: list[Line])
         verdict = True
     is_optional = OPTIONAL.search(re.sub(r"(?:no|without) default", "", sentence)) or _EXTRAS.search(near)
     if verdict is False or (verdict is None and (is_optional or (not is_secret and "custom" in sentence))):
-        sign.excused |= not sign.demanded and not (sign.set_up and is_aside(line.section))
+        sign.excused |= not sign.demanded and not (sign.set_up and line.is_aside)
         return _MENTION
-    if is_aside(line.section):
+    if line.is_aside:
         return _MENTION
     if verdict or (_REQUIREMENTS.search(near) and (is_entry or is_secret)):
         sign.demanded, sign.excused = True, False
@@ -183,7 +186,7 @@ def _in_code(sign: Signs, match: re.Match[str], line: Line, before: list[Line]) 
     remark = " ".join([*comments[-1:], behind.partition(" #")[2].lower()])
     is_optional = bool(OPTIONAL.search(remark) or _OTHER_WAY.search(remark) or _EXTRAS.search(line.lead + line.section))
     is_optional |= bool(_CONDITION.match(line.lead))
-    counts = not is_optional and not is_aside(line.section)
+    counts = not is_optional and not line.is_aside
 
     if is_settings and behind[:1] == "=" and re.search(r"(?:^|\bexport |\bset |\$env:|-e |[\"'])\s*$", ahead):
         value = behind[1:].partition(" #")[0]
