@@ -6,17 +6,15 @@ The order in which a page was drawn is good evidence, so it stands unless the ge
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import median
-from typing import TypeVar
 
-from skillseam.readers.documents.pdf_tables import FIGURE, Cell, Columns, Row, Run, with_tables
+from skillseam.readers.documents.pdf_tables import FIGURE, Cell, Columns, Row, Run, bands_of, with_tables
 
 _WIDE = re.compile("[\u2e80-\ud7af\uff00-\uffef]")
 _MAX_GUTTERS = 8
 
 
-T = TypeVar("T", Run, Cell)
 Rules = Callable[[float, float, float], int]
 """How many ruled lines cross this `x` between this top and this bottom."""
 
@@ -32,7 +30,7 @@ def _areas(runs: list[Run], rules: Rules, depth: int = 0) -> list[list[Run]]:
     for position, run in enumerate(runs):
         run.drawn = position
     if len(runs) > 3 and depth < 20:
-        bands = _bands(runs)
+        bands = bands_of(runs)
         gutters = dict.fromkeys([*_gutters_at_jumps(runs), *_gutters_at_edges(runs)])
         stretches = [(gutter, *span) for gutter in gutters for span in _clear_stretches(bands, gutter)]
         stretches.sort(key=lambda found: bands[found[1]][0].top - bands[found[2] - 1][0].top)  # The tallest first.
@@ -45,18 +43,6 @@ def _areas(runs: list[Run], rules: Rules, depth: int = 0) -> list[list[Run]]:
 
 def _flat(bands: Iterable[list[Run]]) -> list[Run]:
     return sorted((run for band in bands for run in band), key=lambda run: run.drawn)
-
-
-def _bands(items: Sequence[T]) -> list[list[T]]:
-    """Groups that a horizontal line can be drawn between, from the top."""
-    bands: list[list[T]] = []
-    bottom = float("-inf")
-    for item in sorted(items, key=lambda item: item.top):
-        if item.top >= bottom:
-            bands.append([])
-        bands[-1].append(item)
-        bottom = max(bottom, item.bottom)
-    return bands
 
 
 def _gutters_at_jumps(runs: list[Run]) -> Iterator[float]:
@@ -119,7 +105,7 @@ def _columns(runs: list[Run], gutter: float, rules: Rules) -> list[list[Run]] | 
         return None  # A lone line is a column only if the drawing jumped up to it.
     sections = _sections(runs)
     crossings = sum((one.left < gutter) != (other.left < gutter) for one, other in pairwise(runs))
-    lines = min(len(_bands(left)), len(_bands(right)))
+    lines = min(len(bands_of(left)), len(bands_of(right)))
     if crossings >= lines and lines > 1:
         # Drawn line by line across the gutter, as a table is. Only what reads as running text is taken for columns.
         if lines < 3 or len(sections) < 0.8 * lines or not _is_prose(left, right, gutter):
@@ -135,7 +121,7 @@ def _columns(runs: list[Run], gutter: float, rules: Rules) -> list[list[Run]] | 
 
 def _masthead(left: list[Run], right: list[Run]) -> list[Run]:
     """A few lines that stand over the right column, and were not drawn as its beginning."""
-    bands = _bands(right)
+    bands = bands_of(right)
     for count in range(1, min(len(bands), 5)):
         head, rest = _flat(bands[:count]), _flat(bands[count:])
         around_left = head[-1].drawn < left[-1].drawn < rest[0].drawn
@@ -152,9 +138,7 @@ def _overlap(one: list[Run], other: list[Run]) -> float:
 
 def _sections(runs: list[Run]) -> list[list[Run]]:
     """Cut wherever all that is drawn later lies below all that was drawn before, and begins back at the left."""
-    highest_later = [run.top for run in runs]
-    for at in range(len(runs) - 2, -1, -1):
-        highest_later[at] = min(highest_later[at], highest_later[at + 1])
+    highest_later = list(accumulate((run.top for run in reversed(runs)), min))[::-1]
     sections, lowest = [[runs[0]]], runs[0].bottom
     for at, (before, run) in enumerate(pairwise(runs), 1):
         if highest_later[at] >= lowest and run.right < before.left:
@@ -167,7 +151,7 @@ def _sections(runs: list[Run]) -> list[list[Run]]:
 def _is_prose(left: list[Run], right: list[Run], gutter: float) -> bool:
     """Lines of several words that fill their column, and are not labels or whole sentences beside others."""
     short = sum(len(run.text.split()) + len(_WIDE.findall(run.text)) / 2 < 4 for run in left + right)
-    beside = [max(band, key=lambda run: run.right) for band in _bands(left)]
+    beside = [max(band, key=lambda run: run.right) for band in bands_of(left)]
     labels = sum(run.text.endswith((":", "?", ".", "：", "？", "。")) for run in beside)
     fill = median((run.right - run.left) / (gutter - run.left) for run in beside)
     return short < 0.3 * len(left + right) and labels < len(beside) / 2 and fill >= 0.5
@@ -193,7 +177,7 @@ def _rows_of(runs: list[Run], rules: Rules) -> Iterator[Row]:
         if not under or last.is_table or run.is_table or rules(run.left + 1, last.bottom + 0.1 * last.size, run.top):
             stacks.append([])
         stacks[-1].append(run)
-    for band in _bands([Cell(stack) for stack in stacks]):
+    for band in bands_of([Cell(stack) for stack in stacks]):
         rows = _rows(_flat(band))
         # Stacked lines that each have a figure beside them are a table's rows, and not one wrapped cell.
         stacked = {run.drawn for cell in band if len(cell) > 1 for run in cell}

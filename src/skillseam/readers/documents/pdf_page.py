@@ -75,7 +75,8 @@ def read_page(page: pdfium.PdfPage, carried: Columns) -> PageText:
 class _PageReader:
     def __init__(self, page: pdfium.PdfPage) -> None:
         self._page = page
-        _widen_unseen_text(page.raw, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject)
+        self._objects = list(page.get_objects())
+        _widen_unseen_text(self._objects)
         self._text_page = page.get_textpage()
         self._handle = self._text_page.raw
         count = self._text_page.count_chars()
@@ -86,7 +87,6 @@ class _PageReader:
         self._matrix, self._box = raw.FS_MATRIX(), raw.FS_RECTF()
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self.characters = _MAY_BE_SYMBOL.sub(self._symbol, self.characters)
-        self._objects = list(page.get_objects([raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE]))
         self._edges, self._level_rules, self._upright_rules = self._straight_edges()
         self._struck = {
             index for edge in (*self._edges, *_struck_by_comments(page)) for index in self._struck_by(*edge)
@@ -201,23 +201,17 @@ class _PageReader:
         )
 
 
-def _widen_unseen_text(parent: Any, count: Any, child_at: Any) -> None:
+def _widen_unseen_text(objects: list[Any]) -> None:
     """PDFium skips text of no width, as a lone character has in a font that is neither embedded nor installed.
 
     An outline gives it width. The file is not changed.
     """
-    left, bottom, right, top = (ctypes.c_float() for _ in range(4))
-    for index in range(count(parent)):
-        item = child_at(parent, index)
-        kind = raw.FPDFPageObj_GetType(item)
-        if kind == raw.FPDF_PAGEOBJ_FORM:
-            _widen_unseen_text(item, raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject)
-        elif kind == raw.FPDF_PAGEOBJ_TEXT:
-            raw.FPDFPageObj_GetBounds(item, left, bottom, right, top)
-            if right.value - left.value < 0.1:
-                raw.FPDFTextObj_SetTextRenderMode(item, raw.FPDF_TEXTRENDERMODE_STROKE)
-                raw.FPDFPageObj_SetStrokeWidth(item, 1)
-                raw.FPDFPageObj_Transform(item, 1, 0, 0, 1, 0, 0)
+    for text in (item for item in objects if item.type == raw.FPDF_PAGEOBJ_TEXT):
+        left, _, right, _ = text.get_bounds()
+        if right - left < 0.1:
+            raw.FPDFTextObj_SetTextRenderMode(text, raw.FPDF_TEXTRENDERMODE_STROKE)
+            raw.FPDFPageObj_SetStrokeWidth(text, 1)
+            raw.FPDFPageObj_Transform(text, 1, 0, 0, 1, 0, 0)
 
 
 def _matrix_to_page(item: Any) -> Any:

@@ -1,8 +1,9 @@
 """Finds the tables among a page's rows, and puts each cell under its heading, though cells before it are empty."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 from skillseam.readers.documents.document import table_text
 
@@ -50,8 +51,28 @@ class Cell(list[Run]):
         self.top, self.bottom = runs[0].top, runs[-1].bottom
 
 
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+T = TypeVar("T", Run, Cell, Box)
 Row = list[Cell]
 Columns = list[tuple[float, float]]
+
+
+def bands_of(items: Iterable[T], least_gap: float = 0) -> list[list[T]]:
+    """Groups that a horizontal line can be drawn between, from the top."""
+    bands: list[list[T]] = []
+    bottom = float("-inf")
+    for item in sorted(items, key=lambda item: item.top):
+        if item.top >= bottom + least_gap:
+            bands.append([])
+        bands[-1].append(item)
+        bottom = max(bottom, item.bottom)
+    return bands
 
 
 def with_tables(rows: list[Row], carried: Columns) -> Iterator[Run]:

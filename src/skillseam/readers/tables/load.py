@@ -16,7 +16,7 @@ from skillseam.readers.tables.formats.delimited import read_delimited
 from skillseam.readers.tables.formats.grid import Grid, Stage
 from skillseam.readers.tables.layout.beside import table_starts
 from skillseam.readers.tables.layout.header import find_header
-from skillseam.readers.tables.model import Book, Sheet, Source
+from skillseam.readers.tables.model import Book, Source
 from skillseam.readers.tables.phrases import column_letters, listed
 
 MAX_SHEETS = 1000
@@ -25,7 +25,14 @@ _READERS = {"text": read_delimited, "json": records.read_json, "parquet": record
 
 def load(source: Source, folder: Path, scratch: Path, overridden: str | None) -> Book:
     """`overridden` names the sheet that the source's `header_row` is for."""
-    book = Book(source.name, folder, _sheets(source, folder, scratch, overridden))
+    book = Book(source.name, folder, [])
+    with connect(scratch / "spill") as connection:
+        stage = Stage(connection, scratch, source.name, partial(guess_columns, source))
+        grids = (part for grid in _grids(source, stage) for part in _side_by_side(stage, grid, overridden))
+        for n, grid in enumerate(grids, 1):
+            limits.check_count(source.name, n, MAX_SHEETS, msg("sheets or more"))
+            header_row = source.header_row if grid.name == overridden else None
+            book.sheets.append(read_sheet(stage, grid, source, header_row, folder / f"{n}.parquet"))
     if not book.sheets:
         message = msg("{name} has no table in it.", source.name)
         fix = msg("Read it with document_read, or attach another file.")
@@ -33,18 +40,6 @@ def load(source: Source, folder: Path, scratch: Path, overridden: str | None) ->
     if hidden := [sheet.name for sheet in book.sheets if sheet.hidden]:
         book.warnings.append(msg("The workbook has hidden sheets: {items}. They may be out of date.", listed(hidden)))
     return book
-
-
-def _sheets(source: Source, folder: Path, scratch: Path, overridden: str | None) -> list[Sheet]:
-    sheets: list[Sheet] = []
-    with connect(scratch / "spill") as connection:
-        stage = Stage(connection, scratch, source.name, partial(guess_columns, source))
-        grids = (part for grid in _grids(source, stage) for part in _side_by_side(stage, grid, overridden))
-        for n, grid in enumerate(grids, 1):
-            limits.check_count(source.name, n, MAX_SHEETS, msg("sheets or more"))
-            header_row = source.header_row if grid.name == overridden else None
-            sheets.append(read_sheet(stage, grid, source, header_row, folder / f"{n}.parquet"))
-    return sheets
 
 
 def _side_by_side(stage: Stage, grid: Grid, overridden: str | None) -> Iterator[Grid]:
