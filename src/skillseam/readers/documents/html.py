@@ -37,12 +37,15 @@ def web_archive_text(data: bytes, encoding: str | None = None) -> str:
     return "\n\n".join(html_text(decode_text(page, encoding)[0]) for page in archived_pages(data))
 
 
-def html_text(source: str, style_sheet: str = "") -> str:
+def parse_page(source: str) -> Element:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     # Browsers show what follows the closing tags, and the parser would drop it.
     root = etree.fromstring(re.sub(r"</(body|html)\s*>", "", source, flags=re.I).encode(errors="replace"), parser)
-    if root is None:
-        return ""
+    return etree.Element("html") if root is None else root
+
+
+def html_text(source: str, style_sheet: str = "") -> str:
+    root = parse_page(source)
     rules = dict(_CLASS_RULE.findall(style_sheet + "".join(sheet.text or "" for sheet in root.iter("style"))))
     for span in root.iter("span") if rules else ():
         span.set(_BY_CLASS, "".join(f";{rules.get(name, '')}" for name in span.get("class", "").split()))

@@ -8,7 +8,8 @@ from lxml import etree
 
 from skillseam.protocol.messages import msg
 from skillseam.readers import limits
-from skillseam.readers.documents.html import archived_pages
+from skillseam.readers.documents import marks
+from skillseam.readers.documents.html import archived_pages, parse_page
 from skillseam.readers.sniff import FileKind, damaged
 from skillseam.readers.tables.formats.grid import Grid, Merge, Stage, comments_warning, fill_down, shown
 from skillseam.readers.tables.model import Source
@@ -55,9 +56,7 @@ class _Layout:
 def read_markup(source: Source, kind: FileKind, stage: Stage) -> Iterator[Grid]:
     limits.check_size(source.name, source.path.stat().st_size, limits.MAX_MARKUP_BYTES, msg("Export it as CSV."))
     data = source.path.read_bytes()
-    if kind == "mhtml":
-        data = b"".join(re.sub(rb"(?i)</(html|body)>", b"", page) for page in archived_pages(data))
-    text, encoding = decode_text(data, source.encoding)
+    text, encoding = decode_text(b"".join(archived_pages(data)) if kind == "mhtml" else data, source.encoding)
     read = _worksheets if kind == "xml-spreadsheet" else _html_tables
     for grid in read(text.replace("\0", ""), stage):
         grid.warnings[:0] = encoding.warnings
@@ -69,10 +68,11 @@ def _count(text: str | None) -> int:
 
 
 def _html_tables(text: str, stage: Stage) -> Iterator[Grid]:
-    root = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8", huge_tree=True))
-    if root is None:
-        return
-    etree.strip_elements(root, "script", "style", etree.Comment, with_tail=False)
+    root = parse_page(text)
+    etree.strip_elements(root, "script", "style", with_tail=False)
+    for marked in list(root.iter("s", "strike", "del", "sup")):  # Or 560¹ would read as 5601.
+        marked.text = marks.shown(_words(marked), raised=marked.tag == "sup", struck=marked.tag != "sup")
+        del marked[:]
     for line_break in root.iter("br", "p", "div"):
         line_break.tail = f" {line_break.tail or ''}"
     # A table that holds tables lays out the page, and one of a single row before others is a title.
