@@ -1,7 +1,7 @@
 import pytest
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.system.encoding import Encoding, decode_text, detect_encoding
+from skillseam.system.encoding import decode_text, detect_encoding
 
 TABLES = {
     "gbk": "编号,城市,销售额\n1,上海,12\n",
@@ -100,11 +100,13 @@ def test_a_declared_encoding_counts_only_if_the_bytes_agree(label, text, codec):
 def test_the_whole_of_a_large_file_is_checked(tmp_path, text, codec, line_end):
     path = tmp_path / "late.csv"
     path.write_bytes((b"1,plain" + line_end) * 400_000 + f"2,{text}\n".encode(codec))
-    assert detect_encoding(path) == Encoding(codec)
+    encoding = detect_encoding(path)
+    assert (encoding.name, encoding.warnings) == (codec, ())
 
 
 def test_ascii_is_utf8_so_that_an_edit_can_add_any_character():
-    assert decode_text(b"a +AGE- ~{<:Ky~}\n")[1] == Encoding("utf-8")
+    encoding = decode_text(b"a +AGE- ~{<:Ky~}\n")[1]
+    assert (encoding.name, encoding.warnings) == ("utf-8", ())
 
 
 def test_a_stray_zero_byte_is_not_taken_for_utf16():

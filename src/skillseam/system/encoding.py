@@ -3,8 +3,9 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -45,19 +46,32 @@ _CONTROLS = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f]")
 class Encoding:
     name: str
     """A Python codec. Decode with `errors="replace"`."""
-    warnings: tuple[str, ...] = ()
+    confidence: float
+    reopen: Callable[[], BinaryIO]
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """The name comes from a sample, but these take a pass over all the bytes."""
+        shown = self.name.removesuffix("-sig")
+        with self.reopen() as stream:
+            if not _fits(stream, self.name):
+                return (msg("Some bytes are not valid {shown} and read as �. Set `encoding` if it is another.", shown),)
+        warning = msg(
+            "The text encoding is uncertain, and was taken to be {shown}. Set `encoding` if the text looks wrong.",
+            shown,
+        )
+        return (warning,) if self.confidence < _DOUBTFUL_BELOW else ()
 
 
 def decode_text(data: bytes, override: str | None = None) -> tuple[str, Encoding]:
     """`override` is the user's choice."""
-    encoding = _encoding(io.BytesIO(data), override)
+    encoding = _encoding(lambda: io.BytesIO(data), override)
     return data.decode(encoding.name, "replace").lstrip("\ufeff"), encoding
 
 
 def detect_encoding(path: Path, override: str | None = None) -> Encoding:
     """As `decode_text`, for a file of any size."""
-    with path.open("rb") as stream:
-        return _encoding(stream, override)
+    return _encoding(lambda: path.open("rb"), override)
 
 
 def opening_text(head: bytes) -> str | None:
@@ -66,20 +80,11 @@ def opening_text(head: bytes) -> str | None:
     return text if text and len(_CONTROLS.findall(text)) <= max(1, len(text) // 50) else None
 
 
-def _encoding(stream: BinaryIO, override: str | None) -> Encoding:
-    head = stream.read(_HEAD_BYTES)
-    name, confidence = (_codec(override, head), 1.0) if override else _detected(_sample(stream, head))
-    shown = name.removesuffix("-sig")
-    if not _fits(stream, name):
-        warning = msg("Some bytes are not valid {shown} and read as �. Set `encoding` if it is another.", shown)
-    elif confidence < _DOUBTFUL_BELOW:
-        warning = msg(
-            "The text encoding is uncertain, and was taken to be {shown}. Set `encoding` if the text looks wrong.",
-            shown,
-        )
-    else:
-        return Encoding(name)
-    return Encoding(name, (warning,))
+def _encoding(reopen: Callable[[], BinaryIO], override: str | None) -> Encoding:
+    with reopen() as stream:
+        head = stream.read(_HEAD_BYTES)
+        name, confidence = (_codec(override, head), 1.0) if override else _detected(_sample(stream, head))
+    return Encoding(name, confidence, reopen)
 
 
 def _detected(sample: bytes) -> tuple[str, float]:
@@ -126,7 +131,6 @@ def _codec(label: str, head: bytes) -> str:
 
 
 def _fits(stream: BinaryIO, name: str) -> bool:
-    stream.seek(0)
     decoder = codecs.getincrementaldecoder(name)()
     try:
         while chunk := stream.read(_CHUNK_BYTES):

@@ -42,7 +42,7 @@ def read(source: Source) -> Document:
 
 def _whole(headers: dict[str, str], body: str, attached: _Attached, unread: list[str]) -> str:
     lines = "\n".join(f"{name}: {one_line(text)}" for name, text in headers.items() if text)
-    blocks = [lines, re.sub(r"\r\n?", "\n", body).strip("\0\n ")]
+    blocks = [lines, re.sub(r"\r\n?", "\n", body).replace("\0", "").strip("\n ")]
     for name, content in attached:
         blocks += [f"# Attachment: {name}", content if isinstance(content, str) else _file_text(name, content, unread)]
     return well_formed(paragraphs(blocks))
@@ -58,12 +58,12 @@ def _file_text(name: str, content: bytes, unread: list[str]) -> str:
     return ""
 
 
-def _decoded(data: bytes, charset: str | None = None) -> str:
+def _decoded(data: bytes, charset: str | None) -> str:
     """Senders name a wrong charset often, such as GB2312 for GBK."""
-    try:
-        return data.decode(charset or "utf-8")
-    except (UnicodeError, LookupError):
-        return decode_text(data)[0]
+    with suppress(UnicodeError, LookupError):
+        if charset:
+            return data.decode(charset)
+    return decode_text(data)[0]
 
 
 def _of_message(message: EmailMessage, unread: list[str]) -> str:

@@ -1,11 +1,11 @@
 """An RTF file. What anydoc would drop or misread is first written into it as plain text."""
 
 import re
-from contextlib import suppress
 
 from skillseam.readers.documents.converted import converted
 from skillseam.readers.documents.document import Document, Source, from_markdown
 from skillseam.readers.documents.marks import HIDDEN, TRACKED, shown, symbol_font
+from skillseam.system.encoding import decode_text
 
 _FONT = re.compile(r"\\f(\d+)(?:\s*\\[a-z]+-?\d*|\s*\{[^{}]*\})*+ ?([^;{}\\]+)(?:\{[^{}]*\})?;")
 _CHARACTER = r"\\u(-?\d+) ?(?:\\'..|\?)?|\\'([0-9a-fA-F]{2})|[^\\{}\r\n]"
@@ -16,9 +16,11 @@ _NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "listtable", "pict", "objdata"
 
 
 def read(file: Source) -> Document:
-    name, redline, source = file.name, file.redline, file.path.read_bytes().decode("latin-1")
-    with suppress(UnicodeError):  # Scripts write UTF-8 into it as it is.
-        source = re.sub("[^\0-\x7f]+", lambda wide: _escaped(wide[0]), source.encode("latin-1").decode())
+    name, redline, data = file.name, file.redline, file.path.read_bytes()
+    text, encoding = decode_text(data)
+    # Scripts write UTF-8 into it as it is. Other bytes are in the code page of their font, which anydoc knows.
+    is_unicode = encoding.name == "utf-8"
+    source = re.sub("[^\0-\x7f]+", lambda wide: _escaped(wide[0]), text) if is_unicode else data.decode("latin-1")
     fonts = {int(number): font for number, font in reversed(_FONT.findall(source))}
     groups: list[dict[str, int]] = [{}]
     warnings: set[str] = set()

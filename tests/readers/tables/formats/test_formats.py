@@ -151,6 +151,24 @@ def test_a_large_file_whose_only_foreign_bytes_come_late_is_decoded(files, monke
     assert table.rows == rows[1:]
 
 
+def test_marks_in_html_never_join_a_figure(files):
+    rows = "<tr><td>A<td>560<sup>1</sup><tr><td>B<td><s>30</s>60<tr><td>C<td>7</html><tr><td>D<td>8"
+    table = files.read(f"<table><tr><th>Item<th>Amount{rows}</table>")
+    assert table["Amount"] == [560, None, 7, 8]
+    assert "footnote marks" in table.warnings and "~~30~~60" in table.warnings
+
+
+def test_a_bad_byte_far_down_a_large_file_is_reported(files, monkeypatch):
+    monkeypatch.setattr(delimited, "DIRECT_BYTES", 0)
+    table = files.read(("Shop,Sales\n" + "北京,1\n" * 5000).encode() + b"A\xff,2\n")
+    assert (table.rows[0], table.rows[-1]) == (["北京", 1], ["A\ufffd", 2])
+    assert "not valid utf-8" in table.warnings
+
+
+def test_json_under_a_comment_is_json_in_any_encoding(files):
+    assert files.read(files.write('// exported\n[{"a": 1, "b": 2}]', encoding="utf-16")).rows == [[1, 2]]
+
+
 def test_html_spans_are_laid_out(files):
     head = "<tr><th rowspan=2>Team<th colspan=2>H1<tr><th>In<th>Out"
     table = files.read(f"<h1>Plan</h1><table>{head}<tr><td rowspan=2>A<td>1<td>2<tr><td>3<td>4&nbsp;</table>")

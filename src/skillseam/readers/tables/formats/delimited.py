@@ -1,6 +1,5 @@
 """CSV and its kin, with any separator, line end and encoding."""
 
-import codecs
 import contextlib
 import csv
 import io
@@ -41,25 +40,15 @@ _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
 def read_delimited(source: Source, stage: Stage) -> Iterator[Grid]:
     csv.field_size_limit(MAX_ROW_BYTES // 4)
-    large = source.path.stat().st_size >= DIRECT_BYTES
-    opening = _opening(source.path, "utf-8")
-    # DuckDB refuses bytes that are not UTF-8, so a file that it reads needs no other pass to check them.
-    as_it_is = large and not source.encoding and not re.search("[\0\ufffd]", opening)
-    if as_it_is and (grid := _read_directly(source, "utf-8", opening, stage)):
-        yield grid
-        return
     encoding = detect_encoding(source.path, source.encoding)
-    opening = _opening(source.path, encoding.name)
-    tried = as_it_is and encoding.name.startswith("utf-8")
-    grid = _read_directly(source, encoding.name, opening, stage) if large and not tried else None
-    grid = grid or _read_by_line(source, encoding.name, opening, stage)
-    grid.warnings[:0] = encoding.warnings
+    with _opened(source.path, encoding.name) as file:
+        opening = file.read(_OPENING)
+    large = source.path.stat().st_size >= DIRECT_BYTES
+    direct = _read_directly(source, encoding.name, opening, stage) if large else None
+    grid = direct or _read_by_line(source, encoding.name, opening, stage)
+    # DuckDB refuses bytes that are not UTF-8, so a file that it read as it is needs no other pass to check them.
+    grid.warnings[:0] = () if direct and encoding.name.startswith("utf-8") else encoding.warnings
     yield grid
-
-
-def _opening(path: Path, encoding: str) -> str:
-    with _opened(path, encoding) as file:
-        return file.read(_OPENING)
 
 
 def _read_by_line(source: Source, encoding: str, opening: str, stage: Stage, *, strict: bool = True) -> Grid:
@@ -199,7 +188,7 @@ def _read_directly(source: Source, encoding: str, opening: str, stage: Stage) ->
         return None
     stage.check_size(len(first), grid.width)
     path = source.path
-    if not codecs.lookup(encoding).name.startswith("utf-8"):
+    if not encoding.startswith("utf-8"):
         path = stage.scratch / "utf8.csv"
         with _opened(source.path, encoding) as file, path.open("w", encoding="utf-8", newline="") as copy:
             shutil.copyfileobj(file, copy)

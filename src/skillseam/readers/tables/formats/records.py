@@ -20,8 +20,8 @@ _BETWEEN = re.compile(r"(?:\s|```\w*|(?://|#).*)*+")
 
 def holds_json(source: Source) -> bool:
     """Text that is JSON but for a comment or a Markdown fence before it."""
-    with source.path.open(encoding="utf-8-sig", errors="replace") as file:
-        return bool(re.match(_BETWEEN.pattern + r'[\[\s]*\{\s*"', file.read(8192)))
+    with source.path.open("rb") as file:
+        return bool(re.match(_BETWEEN.pattern + r'[\[\s]*\{\s*"', decode_text(file.read(8192))[0]))
 
 
 def read_parquet(source: Source, stage: Stage) -> Iterator[Grid]:
