@@ -148,3 +148,17 @@ async def test_an_installer_that_came_from_npm_has_its_stand_in(bench, registry)
     registry.node("bun", files={"bun.sh": "#!/bin/sh\necho real"}, bin={"bun": "bun.sh"})
     registry.node("alpha")
     assert await bench.output(bench.skill(), "bun add alpha && bun a.ts") == "Installed: alpha 1.0.0\nreal"
+
+
+async def test_what_a_library_lacks_comes_before_its_first_use_though_it_was_installed_earlier(bench, registry):
+    registry.python("alpha", files={"alpha_more.py": "import yaml"})
+    registry.python("pyyaml", module="yaml")
+    bench.skill(files={"SKILL.md": "---\nname: demo\ndescription: Tides.\n---\nTides."})
+
+    async def approve(_):
+        return "once"
+
+    async with Runtime(skills=[bench.root / "skills"], project=bench.root) as runtime:
+        for command in ("pip install alpha", "python -c 'import alpha_more; print(1)'"):
+            result = await runtime.run_tool("shell_run", {"skill": "demo", "command": command}, ask=approve)
+    assert result.ok and result.structured_data["stdout"] == "1\n"

@@ -44,6 +44,12 @@ def recall(packages: SkillPackages, command: str) -> list[Package]:
     return [one for one in noted if not packages.has(one) and not packages.failure_of(one)]
 
 
+def trial_note(packages: SkillPackages) -> Path | None:
+    """The file to say that imports were tried in the builds as they are now. None if there is no need."""
+    note = _note_of(packages, f"{LATEST}{packages.readable}")
+    return note if packages.build("pypi") and not note.exists() else None
+
+
 def _meant(packages: SkillPackages, package: Package) -> Package:
     """`npx tsc` means the listed package that has that program, and not a stranger's of that name."""
     own = [one for one in packages.providers_of_program(package.name) if one.ecosystem == package.ecosystem]

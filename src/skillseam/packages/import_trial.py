@@ -1,9 +1,10 @@
-"""Tries a command's imports right after an install, so that what they still lack is asked for before it runs.
+"""Tries the first imports that follow an install, so that what they still lack is asked for beforehand.
 
 A library often says only then that it needs one of its extras, or a package that it never declared.
 """
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from skillseam.packages.manager import SkillEnvironments
@@ -29,11 +30,16 @@ async def imports_lack_more(
     environments: SkillEnvironments, sandbox: Sandbox, skill: Capability | None, line: str, workspace: Workspace
 ) -> bool:
     """If so, `needed` now names it for that line. The trial has no key, no network and none of the user's files."""
+    if not (note := environments.trial_note(skill)):
+        return False
     usage = usage_of(line, workspace.root, Path(skill.path) if skill and skill.path else None, workspace.tmp)
     modules = sorted(name for kind, name in usage.sure_imports if kind == "pypi" and "__main__" not in name)
     if not (modules and (await sandbox.report()).enforced):
         return False
     environment = await environments.prepare(skill, [], lambda _: None)
+    with suppress(OSError):
+        note.parent.mkdir(exist_ok=True)
+        note.touch()
     output = bytearray()
     with tempfile.TemporaryDirectory(prefix="skillseam-imports-", ignore_cleanup_errors=True) as name:
         folder, argv = Path(name), [str(environments.which(skill, "python3")), "-c", _TRY, *modules]

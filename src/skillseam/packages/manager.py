@@ -184,6 +184,9 @@ class SkillEnvironments:
             tried = packages.with_their_programs(diagnosis.installable)
         return permissions_for(attempts.remember(packages, command, tried)) if tried else []
 
+    def trial_note(self, skill: Capability | None) -> Path | None:
+        return attempts.trial_note(self._packages(skill))
+
     def last_attempted(self, skill: Capability | None) -> list[Permission]:
         """What the last such line still lacks. Once approved, it is for the next command, however that is worded."""
         return permissions_for(attempts.recall(self._packages(skill), attempts.LATEST))

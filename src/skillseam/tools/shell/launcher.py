@@ -11,6 +11,7 @@ from skillseam.packages.import_trial import imports_lack_more
 from skillseam.packages.manager import SkillEnvironments
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
+from skillseam.protocol.permission import Permission
 from skillseam.protocol.result import ToolResult
 from skillseam.protocol.shape import JsonObject
 from skillseam.sandbox.bash.exact import ShellLine
@@ -58,14 +59,9 @@ class Launcher:
         gate = Gate(environments, self._secrets, self._settings.home)
         for _ in range(MAX_INSTALL_ROUNDS):
             clearance = await gate.clear(context, line, report)
-            if isinstance(clearance, ToolResult) or not clearance.installs:
+            if isinstance(clearance, ToolResult):
                 break
-            try:
-                await environments.prepare(context.skill, clearance.installs, context.emit)
-            except SkillseamError as fault:
-                if fault.retryable or not environments.awaits_hosts(context.skill, clearance.installs):
-                    raise
-            if environments.awaits_hosts(context.skill, clearance.installs):
+            if clearance.installs and await _install_awaits_hosts(environments, context, clearance.installs):
                 continue
             if not await imports_lack_more(environments, self._sandbox, context.skill, line.text, context.workspace):
                 break
@@ -143,3 +139,14 @@ class Launcher:
             return bash
         fix = msg("Install bash with the system's package manager; on Windows, use WSL or Git for Windows.")
         raise SkillseamError("tool", "dependency_missing", msg("Commands run with bash, which is not installed."), fix)
+
+
+async def _install_awaits_hosts(
+    environments: SkillEnvironments, context: CallContext, installs: list[Permission]
+) -> bool:
+    try:
+        await environments.prepare(context.skill, installs, context.emit)
+    except SkillseamError as fault:
+        if fault.retryable or not environments.awaits_hosts(context.skill, installs):
+            raise
+    return environments.awaits_hosts(context.skill, installs)
