@@ -64,15 +64,13 @@ async def test_a_git_package_installs_once_its_host_is_granted(bench, registry, 
     assert ran.output.endswith("high\n")
 
 
-@pytest.mark.parametrize(("asked_for", "version"), [("alpha", "0.2"), ("gamma", "0.1")])
-async def test_only_a_package_that_was_asked_for_is_worth_compiling_what_it_needs(bench, registry, asked_for, version):
-    registry.python("gamma", requires=["alpha"])
+async def test_a_newer_release_is_not_worth_compiling_what_it_needs(bench, registry):
     registry.python("alpha", "0.1", requires=["beta"])
     registry.python("alpha", "0.2", requires=["beta>=1"])
     registry._offer("beta", *wheel("beta", "0.1", {"beta.py": ""}, tag="cp3-abi3-compiled"))
     registry.python_source("beta")
-    line = "python -c 'import alpha; print(alpha.VERSION)'"
-    assert await bench.output(bench.skill(f"pypi:{asked_for}"), line) == version
+    assert await bench.output(bench.skill("pypi:alpha"), "python -c 'import alpha; print(alpha.VERSION)'") == "0.1"
+    assert not [path for _, path in registry.requests if path.endswith(".tar.gz")]
 
 
 @pytest.mark.parametrize(

@@ -130,18 +130,13 @@ def _distributions(build: Build) -> Iterator[tuple[str, str, Path]]:
 async def _replace_old_wheels(build: Build) -> None:
     """Wheels alone may have led to an ancient release, whose successors come as source.
 
-    Compiling takes long and seldom works, so only a package that was asked for is worth it. Nothing is waited for: the
-    wheels stay unless their successors are built, apart from the environment, in a short time.
+    What has compiled code is never built for that, since it takes long and seldom works. Nor is anything else waited
+    for: the wheels stay unless their successors are built, apart from the environment, in a short time.
     """
     is_pure = {name: "-none-any" in (read_text(record / "WHEEL") or "") for name, _, record in _distributions(build)}
     if not any(is_pure.values()) or _withholds_credentials():
         return
-    await _upgrade(build, [f"--{'upgrade-package' if pure else 'only-binary'}={one}" for one, pure in is_pure.items()])
-    if not all(is_pure.values()) and (asked_for := [one.name for one in build.kept if is_pure.get(one.name)]):
-        await _upgrade(build, [f"--upgrade-package={name}" for name in asked_for])
-
-
-async def _upgrade(build: Build, options: Sequence[str]) -> None:
+    options = [f"--upgrade-package={name}" if pure else f"--only-binary={name}" for name, pure in is_pure.items()]
     if await _uv(build, build.kept, "--dry-run", *options, trusted=False, seconds=UPGRADE_SECONDS):
         return
     newer = [Package("pypi", name, f"{name}=={to}", f"=={to}") for name, to in _planned(build).items()]
