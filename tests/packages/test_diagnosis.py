@@ -144,7 +144,8 @@ def test_code_that_was_written_for_another_version_of_a_library_is_named(caller,
 
 
 def test_a_library_that_has_not_kept_up_with_another_is_named_through_pythons_own_frames(tmp_path):
-    frames = f"{tmp_path}/run.py", "/e/site-packages/old/a.py", "/usr/lib/python3.11/a.py", "/e/site-packages/new/a.py"
+    old, loop, new = (f"/e/site-packages/{name}/a.py" for name in ("old", "loop", "new"))
+    frames = f"{tmp_path}/run.py", old, loop, "/usr/lib/python3.11/a.py", new
     output = "".join(f'  File "{frame}", line 1\n' for frame in frames)
     output += "TypeError: Server() got an unexpected keyword argument 'port'"
     said, fix = ECOSYSTEMS["pypi"].other_version(output, tmp_path, Installed(versions={"new": "2.1.3"}))

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
 
@@ -187,7 +188,10 @@ class Pypi(PypiDialect, Ecosystem):
             return None
         module = fault[1] or fault[2] or owners[-1]
         name = distribution_of(module) or module.partition(".")[0].replace("_", "-")
-        user = next((owner for owner in reversed(owners) if owner != self.top_level(module)), "/")
+        others = [owner for owner in owners if owner != self.top_level(module)] or ["/"]
+        # An argument may have been passed on from the library that the script called.
+        called = [owner for before, owner in pairwise(others) if "/" in before and "/" not in owner]
+        user = (others if fault[1] or fault[2] else called or others)[-1]
         if not (version := installed.versions.get(name)) or ("/" in user and not user.startswith(str(skill))):
             return None
         earlier = f"{name}<{'.'.join(version.split('.')[:2])}"
