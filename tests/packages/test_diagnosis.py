@@ -82,6 +82,7 @@ def test_a_command_that_succeeded_lacks_nothing(diagnose):
     [
         ("bash: line 1: pdftoppm: command not found", ["conda:poppler"]),
         (f"{SPAWNED}'ffprobe'", ["conda:ffmpeg"]),
+        (f"{SPAWNED}PosixPath('dot')", ["conda:graphviz"]),
         ("FileNotFoundError: [Errno 2] No such file or directory: '/opt/homebrew/bin/gs'", ["conda:ghostscript"]),
         ("Error: tesseract is not installed.\nTry: brew install tesseract", ["conda:tesseract"]),
         ("ModuleNotFoundError: No module named 'PIL.Image'", ["pypi:pillow"]),

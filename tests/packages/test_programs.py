@@ -318,3 +318,18 @@ def test_a_missing_shared_library_is_a_package_of_the_skills(bench, library, pac
     (asked,) = bench.environments.note_attempts(skill, "./go", bench.tmp, output)
     assert asked.target == f"deb:{package}" and bench.environments.lists(skill, asked)
     assert not bench.environments.lists(bench.skill(name="plain"), asked)
+
+
+def test_a_program_comes_for_the_script_that_starts_it_though_an_alternative_is_here(bench, monkeypatch):
+    (bench.workspace / "convert").touch(0o755)
+    monkeypatch.setattr(bench.sandbox, "system_path", lambda: [bench.workspace])
+    skill = bench.skill(program("magick", alternatives=("convert",), used_by=("a.py",)), files={"a.py": "pass"})
+    assert bench.environments.required(skill) == [] and bench.missing(skill, "convert a b") == []
+    assert bench.missing(skill, "python $SKILL_DIR/a.py") == ["conda:imagemagick"]
+    assert bench.environments.lists(skill, install_of("conda:imagemagick"))
+
+
+@pytest.mark.parametrize(("optional", "asked"), [(False, ["pypi:graphviz", "conda:graphviz"]), (True, [])])
+def test_a_required_library_brings_its_program_wherever_the_code_imports_it(bench, bare, optional, asked):
+    skill = bench.skill(Need(kind="python_package", name="graphviz", spec="graphviz", optional=optional))
+    assert bench.missing(skill, "python - <<E\ndef draw():\n    import graphviz\nE") == asked

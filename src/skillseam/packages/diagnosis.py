@@ -23,7 +23,7 @@ _PROGRAM = r"([\w.+-]{1,80})"
 _ABSENT_PROGRAM = re.compile(
     rf"(?:^|: ){_PROGRAM}: command not found$|\d: (?:exec: )?{_PROGRAM}: not found$"
     rf"|env: \W?{_PROGRAM}\W?: No such file"
-    rf"|spawn(?:Sync)? {_PROGRAM} ENOENT|_execute_child\n.*\nFileNotFoundError: .*: '{_PROGRAM}'",
+    rf"|spawn(?:Sync)? {_PROGRAM} ENOENT|_execute_child\n.*\nFileNotFoundError: .*: (?:PosixPath\()?'{_PROGRAM}'",
     re.M,
 )
 _NOT_THERE = re.compile(r"(?im)^.{0,300}(?:no such file|not found|ENOENT|n[o']t exist).{0,300}$")

@@ -45,6 +45,8 @@ class SkillPackages:
         listed = dict(self._stated)
 
         def add_program(need: Need) -> None:
+            if need.alternatives and self._machine_has(need):  # A script may know it by its first name alone.
+                need = need.model_copy(update={"alternatives": (), "optional": True})
             if not self._machine_has(need) and (package := self._package_for_any(need)):
                 earlier = listed.get(package, need)
                 merged = {"optional": earlier.optional and need.optional, "used_by": (*earlier.used_by, *need.used_by)}

@@ -41,7 +41,8 @@ class Wants:
         rest += [one for one in general if rest and not packages.holds("pypi", one.name)]
         needed = packages.with_their_programs([*requested, *first, *rest])
         # What a library starts comes when it is imported, also if the library has long been here.
-        modules = sorted(self._usage.sure_imports)
+        required = (key for key in self._usage.imports if packages.required(packages.providers_of(*key)))
+        modules = sorted({*self._usage.sure_imports, *required})
         imported = available(f"{kind}:{ECOSYSTEMS[kind].package_of(name) or ''}" for kind, name in modules)
         needed += [one for one in packages.programs_for(imported, in_use=True) if one not in needed]
         packages.check_sources(needed)
