@@ -78,6 +78,7 @@ def book(header, labels):
         ("club", "Category,Sum", ("Stall", "Hall", "Raffle")),
         ("scouts", "Type,Amount", ("Subs", "Camp", "Badges")),
         ("payments", "Type,Amount", ("Received", "Paid", "Paid")),
+        ("wallet", "Paid in/out,Amount", ("Sent", "Received", "Received")),
         ("invoices", "Customer,Doc type,Total", ("a,INV", "b,PMT", "b,CN")),
         ("statement", "Supplier,Type,Amount", ("a,Bill", "b,Bill payment", "b,Bill payment")),
         ("taxi", "Entry type,Gross", ("Fare", "Fuel", "Toll")),
@@ -107,7 +108,7 @@ def test_what_may_go_both_ways_with_no_sign_is_given_by_group(files, name, heade
         ("rent_received", "Type,Amount", ("Flat", "Garage", "Shop")),
         ("home", "Category,Amount", ("Groceries", "Gym", "Fuel")),
         ("list", "Donor,Type,Amount", ("a,Once", "b,Monthly", "b,Once")),
-        ("list", "Job no,Type,Amount", ("a,Install", "b,Survey", "c,Install")),
+        ("list", "Job no,Type,Amount", ("a,Install", "b,Survey", "c,Service")),
         ("list", "Type,Amount", ("Cash", "Cheque", "Bank transfer")),
         ("list", "支出类别,金额", ("机械", "利息", "其他")),
         ("expense_receipts", "Category,Amount", ("Phone", "Books", "Post")),
@@ -177,6 +178,12 @@ def test_no_rule_stops_far_down(files, odd, total):
     assert files.profile(rows).data["sheets"][0]["columns"][2].get("sum") == total
 
 
+@pytest.mark.parametrize(("usual", "odd"), [("EUR", "USD"), ("支出", "收入"), ("Actual", "Budget")])
+def test_one_unlike_row_is_found_where_no_sample_looks(files, usual, odd):
+    rows = [[f"2024-03-{1 + n // 200:02}", odd if n == 2777 else usual, n * n % 997] for n in range(5000)]
+    assert summed(files.profile([["Date", "X", "Amount"], *rows])) == set()
+
+
 @pytest.mark.parametrize(
     ("sql", "warned"),
     [
@@ -196,6 +203,11 @@ def test_no_rule_stops_far_down(files, odd, total):
 )
 def test_a_query_that_adds_across_kinds_is_warned(shared_files, sql, warned):
     assert ("Scenario tells unlike figures apart" in shared_files.read(SCENARIOS, sql).warnings) == warned
+
+
+def test_a_second_figure_with_no_total_of_its_own_is_still_warned_of(files):
+    text = "Job,Agreed cost,Amount\nA,500,20\nA,500,31\nA,500,47\nB,950,95\nB,950,12\nC,120,64\nC,120,8\n"
+    assert "repeats on each row of one Job" in files.read(text, 'SELECT sum("Agreed cost") FROM t').warnings
 
 
 def test_a_sum_of_prices_is_warned_but_not_their_products(files):

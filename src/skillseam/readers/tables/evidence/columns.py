@@ -1,7 +1,6 @@
 """Finds the columns whose figures hold or repeat those of other rows: balances, levels, and an order's own total."""
 
 import itertools
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,31 +8,35 @@ from collections.abc import Iterator
 import numpy as np
 
 from skillseam.protocol.messages import msg
+from skillseam.readers.tables.evidence.labels import LINES, is_part, sense_of, way_of
 from skillseam.readers.tables.evidence.survey import Doubt, Survey, agree
 from skillseam.readers.tables.phrases import figure
 from skillseam.readers.tables.values import names
-from skillseam.readers.tables.values.names import head_of, nature_of, says, words
+from skillseam.readers.tables.values.names import names_a_flow, nature_of, says, words
 
-_HELD = re.compile("(?<!order )(?<!sales )value$|价值$|市值")
 MOST_ROWS = 0.6
 """A balance starts again with each account, so it need not follow in every row."""
+MIN_RISES = 6
+MAX_RIVALS = 8
+_AS_OF = re.compile("as (?:of|at)|effective|valid from|snapshot|valuation|生效|截至")
 
 
 def about_column(survey: Survey, k: int) -> Iterator[Doubt]:
     own, beside = survey.values(k), list(map(survey.values, survey.beside(k)))
     changes = [*beside, *(one - other for one, other in itertools.combinations(beside, 2))]
-    if any(_moving(own, change) is not None for change in changes) or _only_grows(survey, k):
+    keys = [key for key in survey.labels + survey.times if survey.distinct(key) < survey.size]
+    if any(_moving(own, change) for change in changes) or any(_only_grows(survey, k, key) for key in (None, *keys)):
         yield Doubt(msg("each figure carries on from the one before, as a running balance does"))
     elif survey.times and _is_level(survey, k):
         when = f"c{survey.times[0]}" if survey.periodic and len(survey.times) == 1 else ""
         yield Doubt(msg("it is a level at each {name}, not a flow", survey.names[survey.times[0]]), when)
-    yield from _about_signs(survey, k) if own.min() >= 0 else ()
-    if (
-        key := next((key for key in survey.labels + survey.times if _repeats_within(survey, k, key)), None)
-    ) is not None:
+    elif (key := next((key for key in keys if _repeats_within(survey, k, key)), None)) is not None:
         (once,) = survey.rows(f"fsum(v) FROM (SELECT any_value(c{k}) AS v FROM typed GROUP BY c{key})")[0]
         why = msg("it repeats on each row of one {key}, and comes to {once} if counted once for each")
         yield Doubt(why.format(survey.names[key], figure(once or 0)))
+    elif not survey.periodic and names.names_money(survey.names[k]) and way_of(survey.names[k]) != "in":
+        yield from _about_rivals(survey, k, keys)
+    yield from _about_signs(survey, k) if own.min() >= 0 else ()
 
 
 def _moving(balance: np.ndarray, change: np.ndarray) -> slice | None:
@@ -51,62 +54,94 @@ def _about_signs(survey: Survey, k: int) -> Iterator[Doubt]:
             moved = (own > 0) & (np.abs(np.abs(steps) - own) < 0.011)
             rises = steps[moved] > 0
             if min(rises.sum(), (~rises).sum()) > len(rises) // 20:
-                sides = {
-                    by: set(zip(itertools.compress(survey.sample[by][rows], moved), rises, strict=True))
-                    for by in survey.labels
-                }
-                fits = (by for by in sides if len(sides[by]) == 2)
+                sides = {by: itertools.compress(survey.sample[by][rows], moved) for by in survey.labels}
+                fits = (by for by in sides if len(set(zip(sides[by], rises, strict=True))) == survey.distinct(by) == 2)
                 why = msg("it has both money in and money out, as {name} shows", survey.names[other])
-                yield Doubt(why, next((f"c{by}" for by in fits if survey.distinct(by) == 2), ""))
+                yield Doubt(why, next((f"c{by}" for by in fits), ""))
 
 
-def _only_grows(survey: Survey, k: int) -> bool:
-    """As a meter does. Takings may grow too, but hardly without one fall in two years of months."""
-    if not survey.times or None in (times := survey.sample[survey.times[0]]) or isinstance(times[0], str):
+def _only_grows(survey: Survey, k: int, key: int | None) -> bool:
+    """As a meter does, or a total to date. Takings may grow too, but seldom for long without one fall."""
+    if not survey.times or [key] == survey.times:
         return False
-    things = [str([survey.sample[by][n] for by in survey.labels if survey.periodic]) for n in range(survey.size)]
-    rows = sorted(zip(things, times, survey.values(k), strict=True))
-    steps = [after[2] - one[2] for one, after in itertools.pairwise(rows) if after[0] == one[0] and after[1] > one[1]]
-    nature = nature_of(survey.names[k])
-    enough = 3 if nature == "weight" else math.inf if not survey.periodic else 24 if nature in ("money", "pay") else 6
-    enough = 2 if survey.periodic and nature == "count" and words(survey.names[k]).startswith("total ") else enough
-    return len(set(steps)) > 1 and min(steps) >= 0 and sum(map(bool, steps)) >= max(enough, len(rows) / 2)
+    figures, follows = survey.in_turn(k, key)
+    steps, enough = np.diff(figures)[follows], max(MIN_RISES + 4 * (key is not None), survey.size / 3)
+    return bool((steps >= 0).all() and np.count_nonzero(steps) >= enough and len(set(steps)) > 3)
 
 
 def _is_level(survey: Survey, k: int) -> bool:
-    nature, head = nature_of(survey.names[k]), head_of(survey.names[k])
-    if nature == "level":  # Unless each row is another thing, with a date of its own.
+    """Where the same things come again in each period, a figure is a level unless something speaks of a flow."""
+    name = survey.names[k]
+    if nature_of(name) == "level" or says(
+        _AS_OF, survey.names[survey.times[0]]
+    ):  # Unless each row is another thing, with a date of its own.
         things = [survey.names[by] for by in survey.labels if survey.distinct(by) == survey.size]
-        first = survey.names[0] in things and not re.search("balance|saldo|solde|[余餘]额|残高", head)
+        first = survey.names[0] in things and not re.search("balance|saldo|solde|[余餘]额|残高", words(name))
         return not (first or any(says(form, thing) for thing in things for form in (names.SUBJECT, names.DOCUMENT)))
-    # The same things counted in each period may be a stock, unless something speaks of a flow.
-    around = set(map(nature_of, [*survey.title_words, *(survey.names[time] for time in survey.times)]))
-    if "level" in around and (nature == "count" or says(names.ANY_FIGURE, head)):
-        return survey.periodic
-    bare = re.fullmatch("count|number|quantity|qty|units|数量|人数", head) or (head == "total" and not survey.beside(k))
-    others = (survey.names[other] for other in survey.beside(k))
-    around |= {"money" for name in others if names.names_money(name) and not _HELD.search(head_of(name))}
-    return survey.periodic and bool(_HELD.search(head) or bare) and not around & {"money", "count"}
+    if not survey.periodic:
+        return False
+    around = [*names.words_in(survey.layout.title), *(survey.names[other] for other in survey.times)]
+    is_paid = nature_of(name) == "pay" or (survey.labelled_by(names.PARTY) and names_a_flow(name))
+    if (not is_paid or sense_of(name) == "plan") and any(_is_steady(survey, k, by) for by in survey.labels):
+        return True
+    if names_a_flow(name):
+        return False
+    if "level" in map(nature_of, around) or nature_of(name) == "held":
+        return True
+    is_flow = k in survey.tied or any(map(names_a_flow, [*around, *(survey.names[n] for n in survey.figures)]))
+    return not (is_flow or survey.labelled_by(names.PARTY)) and (bool(survey.labels) or nature_of(name) == "count")
+
+
+def _is_steady(survey: Survey, k: int, thing: int) -> bool:
+    """A stock hardly moves from one period to the next, while things differ widely. The same is true of wages."""
+    figures, follows = survey.in_turn(k, thing)
+    moves = np.abs(figures[1:] / figures[:-1] - 1)[follows]
+    return bool(len(moves) > 5 and np.median(moves) < 0.02 and figures.max() > 1.5 * figures.min())
 
 
 def _repeats_within(survey: Survey, k: int, key: int) -> bool:
-    """As an order's total does on each of its lines. A fee that is the same each month was paid each time."""
-    count, heading = survey.distinct(key), survey.names[key]
-    if count == survey.size or survey.distinct(key, k) > count or None in survey.sample[key]:
+    """As an order's total does on each of its lines. A fee that is the same each time was paid each time."""
+    count, heading, name = survey.distinct(key), survey.names[key], survey.names[k]
+    if survey.distinct(key, k) > count or None in survey.sample[key]:
         return False
     if survey.distinct(*range(len(survey.names))) == count:  # Duplicates are reported as such.
         return False
     tally = Counter(dict(zip(survey.sample[key], survey.sample[k], strict=True)).values())
     chance = sum((times / count) ** 2 for times in tally.values()) ** (survey.size - count)
-    varying = [other for other in survey.having("amount") if survey.distinct(key, other) > count]
-    at_once = survey.distinct(key, *survey.times) == count
     stem = words(heading).split(" ")[0][:5].removesuffix("号")
-    if len(stem) > 1 and stem in words(survey.names[k]) and len(tally) > 1:  # It is named after the key.
-        return at_once or not survey.periodic
-    if at_once and (says(names.DOCUMENT, heading) or nature_of(survey.names[k]) == "level"):
-        return chance < (0.05 if not varying else 1 if names.names_money(survey.names[k]) else 0.2)
-    has_lines = any(survey.distinct(key, other) > count for other in survey.beside(k))
-    is_one_event = at_once and survey.dated and key not in survey.times
-    if chance < 0.001 and has_lines and (is_one_event or _HELD.search(head_of(survey.names[k]))):
+    is_its_own = says(names.DOCUMENT, heading) or (len(stem) > 1 and stem in words(name))
+    if chance >= (1 if is_its_own and names.names_money(name) else 0.05):
+        return False
+    if survey.periodic:  # What is no level was paid in each period, as wages are.
+        return is_its_own and nature_of(name) != "pay"
+    if is_its_own or nature_of(name) in ("level", "held"):
         return True
-    return chance < 0.05 and max(varying, default=0) > k and (at_once or not survey.periodic)
+    lines = (other for other in survey.beside(k) if nature_of(survey.names[other]) or other in survey.tied)
+    has_lines = any(survey.distinct(key, other) > count for other in lines)
+    is_charged = nature_of(name) == "pay" or says(names.CHARGED, name)
+    in_runs = count >= 8 and sum(1 for _ in itertools.groupby(survey.sample[key])) == count
+    if survey.size >= 5 * count and (is_charged or not in_runs):  # A tariff has few prices, for rows all over.
+        return has_lines and (says(names.PARTY, heading) or not is_charged)
+    return has_lines or count >= 8 or not (names_a_flow(name) or survey.is_one_sided())
+
+
+def _about_rivals(survey: Survey, k: int, keys: list[int]) -> Iterator[Doubt]:
+    """Quotes for one job, or drafts of one estimate, lie close together, which the parts of a whole seldom do."""
+    if survey.labelled_by(names.DOCUMENT) or says(names.DOCUMENT, survey.layout.title):
+        return
+    open_to = (by for by in survey.labels if not is_part(survey.names[by]) or says(names.SELLER, survey.names[by]))
+    rivals = [by for by in open_to if not says(LINES, survey.names[by]) and survey.distinct(by) <= MAX_RIVALS]
+    for job in (None, *keys):
+        figures, follows = survey.in_turn(k, job)
+        offers = [each.tolist() for each in np.split(figures, 1 + np.flatnonzero(~follows)) if len(each) > 1]
+        # More offers may spread wider.
+        close = [min(each) < max(each) <= min(each) * min(2, 1 + (len(each) - 1) / 4) for each in offers]
+        if (
+            sum(len(each) for each in itertools.compress(offers, close)) > 0.7 * survey.size
+            and max(map(len, offers)) <= MAX_RIVALS
+        ):
+            apart = [by for by in rivals if survey.distinct(by, by if job is None else job) == survey.size]
+            if apart or (job is not None and len(close) > 5 and not says(names.PARTY, survey.names[job])):
+                why = msg("the figures of each {name} lie close together, as rival quotes or drafts do")
+                yield Doubt(why.format(survey.names[(apart or [job or 0])[0]]), f"c{apart[0]}" if apart else "")
+                return

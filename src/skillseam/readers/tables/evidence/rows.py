@@ -10,7 +10,7 @@ from skillseam.protocol.messages import msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.building.body import among_rows
 from skillseam.readers.tables.engine import literal
-from skillseam.readers.tables.evidence.kinds import sense_of
+from skillseam.readers.tables.evidence.labels import sense_of, way_of
 from skillseam.readers.tables.evidence.sums import find_sums
 from skillseam.readers.tables.evidence.survey import MAX_GROUPS, Doubt, Survey
 from skillseam.readers.tables.layout.totals import row_label
@@ -35,7 +35,7 @@ _NO_RECORD = {
 def about_sections(survey: Survey) -> Iterator[Doubt]:
     """Headings such as the months part a dated list without making its rows unlike."""
     sections, repeats = survey.layout.sections, survey.layout.header_repeats
-    if sections and (repeats or not survey.dated or any(map(sense_of, sections.values()))):
+    if sections and (repeats or not survey.dated or any(sense_of(text) or way_of(text) for text in sections.values())):
         cases = "".join(f"WHEN n > {n} THEN {literal(sections[n])} " for n in sorted(sections, reverse=True))
         why = msg("the rows are in sections ({items})", listed([one_line(text, 30) for text in sections.values()], 3))
         yield Doubt(why, f"CASE {cases}ELSE '(first rows)' END" if len(sections) < MAX_GROUPS else "")
@@ -79,8 +79,9 @@ def _sum_of_others(survey: Survey, k: int) -> str:
         return ""
     if places := find_sums(list(sums.T[:20]), roughly=survey.crosses(k)):
         return labels[places[0]]
-    balanced = len(labels) == 2 and abs(sums[0, 0] - sums[1, 0]) < 0.005 and sums[0, 0] % 10
-    return labels[0] if balanced and not survey.crosses(k) else ""
+    # Each side of a journal, and each way to break one whole down, comes to the same.
+    even = np.ptp(sums[:, 0]) < 0.005 and sums[0, 0] and survey.distinct(survey.having("amount")[0]) > survey.size / 3
+    return labels[0] if even and survey.size > 3 and not survey.crosses(k) else ""
 
 
 def _above_others(survey: Survey, k: int) -> str:
@@ -96,8 +97,9 @@ def _above_others(survey: Survey, k: int) -> str:
     sizes = [next(iter(sums.values()), 0) for sums in groups.values()]
     if len(sizes) > 3 and 2 * max(sizes[0], sizes[-1]) > sum(sizes) > 0 and says(_PLACE, survey.names[k]):
         found.append(list(groups)[sizes.index(max(sizes))])  # A country above some of its states.
-    parents = {label: re.sub(r"(?<=\d)\.\d+$| ?[:>] ?[^:>]+$", "", label) for label in groups if not survey.dated}
-    found += [parent for label, parent in parents.items() if parent != label and any(groups.get(parent, {}).values())]
+    for label, following in itertools.pairwise(groups if not survey.is_log else ()):
+        is_child = re.fullmatch(rf"{re.escape(label)}(?: ?[.:>].+|(?<=\d)\d+)", following)
+        found += [label] if is_child and any(groups[label].values()) else []
     return next(iter(found), "")
 
 

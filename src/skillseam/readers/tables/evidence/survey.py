@@ -9,14 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skillseam.readers.tables.engine import Connection
+from skillseam.readers.tables.evidence.roles import give_first_roles
 from skillseam.readers.tables.model import Sheet
 from skillseam.readers.tables.values.cells import Row
-from skillseam.readers.tables.values.names import OBSERVED, says
+from skillseam.readers.tables.values.names import BUYER, DOCUMENT, OBSERVED, PARTY, SELLER, says
 
 MAX_GROUPS = 500
 MAX_KINDS = 20
 MAX_LABELS = 30
 NEIGHBOURS = 8
+_OWN_PAPER = re.compile(
+    r"^(?!trans|txn|entry|journal|ref|acc|che|line|item|row|rec|ser|user|ca[tr])\w{3,} (?:no|id|number)\b"
+)
+"""Such as Job no. The numbers of entries and cheques are no such sign, as those go both ways."""
 
 
 class Doubt(NamedTuple):
@@ -53,23 +58,21 @@ class Survey:
         connection.execute(f"CREATE OR REPLACE VIEW typed AS FROM {data}")
         rows = [row for run in layout.sampled for row in self.rows(f"* EXCLUDE n FROM typed WHERE {run}")]
         self.sample: list[Sequence[Any]] = list(zip(*rows, strict=True)) or [()] * len(self.columns)
-        self.size, self.title_words = len(rows), [layout.title, *re.findall(r"[^\W_]+", layout.title)]
-        self.names = [column.name for column in self.columns]
+        self.size, self.names = len(rows), [column.name for column in self.columns]
+        self.values = cache(lambda k: np.array([value or 0 for value in self.sample[k]], float))
+        self.distinct = cache(lambda *these: len(set(zip(*(self.sample[k] for k in these), strict=True))) or 1)
+        self._lined_up = cache(self._line_up)
+        give_first_roles(self.columns, self.sample)
+        self.labels, self.figures = self.having("label")[:MAX_LABELS], self.having("amount", "rate", "measure")
+        self.times = [k for k in self.having("time") if self.distinct(k) > 1]
+        self.dated = any(self.columns[k].type in ("date", "datetime") for k in self.having("time"))
+        self.periodic = bool(self.times) and self._is_panel()
+        """The same things come again in each period."""
+        self.is_log = (self.dated or self.labelled_by(DOCUMENT)) and not self.periodic
+        """Each row is something that happened."""
         self.observed = any(says(OBSERVED, text) for text in (layout.title, *self.names))
-        self.values = cache(self._values)
-        self.distinct = cache(self._distinct)
-
-    def _values(self, k: int) -> np.ndarray:
-        return np.array([value or 0 for value in self.sample[k]], float)
-
-    def beside(self, k: int) -> list[int]:
-        return sorted(self.figures, key=lambda other: abs(other - k))[1 : NEIGHBOURS + 1]
-
-    def labelled_by(self, pattern: re.Pattern[str]) -> bool:
-        return any(says(pattern, self.names[k]) for k in self.labels)
-
-    def is_grouped_by(self, k: int) -> bool:
-        return 1 < self.distinct(k) <= min(MAX_KINDS, 0.75 * self.size)
+        self.tied: set[int] = set()
+        """The columns that are a quantity times a price, and those quantities."""
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(f"SELECT {sql}").fetchall()
@@ -77,29 +80,39 @@ class Survey:
     def having(self, *roles: str) -> list[int]:
         return [k for k, column in enumerate(self.columns) if column.role in roles]
 
-    def _distinct(self, *columns: int) -> int:
-        return len(set(zip(*(self.sample[k] for k in columns), strict=True))) or 1
+    def beside(self, k: int) -> list[int]:
+        return sorted(self.figures, key=lambda other: abs(other - k))[1 : NEIGHBOURS + 1]
 
-    @cached_property
-    def labels(self) -> list[int]:
-        return self.having("label")[:MAX_LABELS]
+    def labelled_by(self, *patterns: re.Pattern[str]) -> bool:
+        return any(says(pattern, self.names[k]) for k in self.labels for pattern in patterns)
 
-    @cached_property
-    def figures(self) -> list[int]:
-        return self.having("amount", "rate", "measure")
+    def is_grouped_by(self, k: int) -> bool:
+        return 1 < self.distinct(k) <= min(MAX_KINDS, 0.75 * self.size)
 
-    @cached_property
-    def times(self) -> list[int]:
-        return [k for k in self.having("time") if self.distinct(k) > 1]
+    def is_one_sided(self) -> bool:
+        """The rows are things at a price, or their parties or papers are all on one side."""
+        on_both = self.labelled_by(BUYER) and self.labelled_by(SELLER)
+        return not on_both and (bool(self.tied) or self.labelled_by(PARTY, DOCUMENT, _OWN_PAPER))
 
-    @cached_property
-    def dated(self) -> bool:
-        return any(self.columns[k].type in ("date", "datetime") for k in self.having("time"))
+    def in_turn(self, k: int, key: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """A column's figures, those of one key together and the earliest first, and which follow one of that key."""
+        order, keys = self._lined_up(key)
+        given = self.values(k)[order] != 0
+        return self.values(k)[order][given], np.diff(keys[given]) == 0
 
-    @cached_property
-    def periodic(self) -> bool:
-        """The same things come again in each period."""
-        return bool(self.times) and self.size not in map(self.distinct, self.labels) and self.crosses(*self.times)
+    def _line_up(self, key: int | None) -> tuple[np.ndarray, np.ndarray]:
+        # Periods in words stay as the file has them.
+        times = [self.sample[k] for k in self.times[:1] if self.columns[k].type != "text" and all(self.sample[k])]
+        order = np.array(sorted(range(self.size), key=(times or [range(self.size)])[0].__getitem__), int)
+        keys = np.zeros(self.size) if key is None else np.array(list(map(hash, self.sample[key])))
+        order = order[keys[order].argsort(kind="stable")]
+        return order, keys[order]
+
+    def _is_panel(self) -> bool:
+        periods = self.distinct(*self.times)
+        once_each = (k for k in self.labels if self.distinct(k, *self.times) == self.size > periods)
+        is_full = any(self.size >= 0.9 * periods * self.distinct(k) for k in once_each)
+        return self.size not in map(self.distinct, self.labels) and (is_full or self.crosses(*self.times))
 
     def crosses(self, *these: int, density: float = 0.75) -> bool:
         """Whether the table has a row for each of their values under most combinations of the other labels."""

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from skillseam.protocol.messages import joined, msg
 from skillseam.protocol.text import one_line
 from skillseam.readers.tables.engine import to_json
+from skillseam.readers.tables.evidence.amounts import find_amounts
 from skillseam.readers.tables.evidence.columns import about_column
-from skillseam.readers.tables.evidence.direction import about_direction
-from skillseam.readers.tables.evidence.kinds import about_kinds, about_rivals, added_across
-from skillseam.readers.tables.evidence.roles import give_roles
+from skillseam.readers.tables.evidence.kinds import about_kinds, added_across
 from skillseam.readers.tables.evidence.rows import about_marked_rows, about_sections, about_wholes, quoted_row
 from skillseam.readers.tables.evidence.survey import MAX_GROUPS, Doubt, Survey
 from skillseam.readers.tables.layout.totals import is_sum
@@ -21,7 +20,7 @@ SHOWN_TOTALS = 12
 
 def weigh(survey: Survey) -> None:
     """Gives each column its role and, if its figures are not to be taken together, the reason and the groups."""
-    give_roles(survey)
+    shown = find_amounts(survey)
     if not survey.figures:
         return
     layout, columns = survey.layout, survey.columns
@@ -30,7 +29,7 @@ def weigh(survey: Survey) -> None:
         if values := {columns[k].name: to_json(stated[n]) for k, stated in layout.stated.items() if n in stated}:
             survey.sheet.totals.append({"row": n, "label": one_line(labels[n], 60), "values": values})
     confirmed = {k for k in survey.having("amount") if _is_confirmed(survey, k)}
-    shared = [] if confirmed else [*about_sections(survey), *about_wholes(survey), *about_rivals(survey)]
+    shared = [] if confirmed else [*about_sections(survey), *about_wholes(survey)]
     for k in survey.figures:
         doubts = list(layout.doubts.get(k, ()))
         if k not in confirmed:
@@ -38,10 +37,10 @@ def weigh(survey: Survey) -> None:
             doubts += about_column(survey, k) if columns[k].role == "amount" else ()
             doubts += [*shared, *about_marked_rows(survey, k)]
         doubts += about_kinds(survey, k, confirmed=k in confirmed)
-        if k not in confirmed and not any(doubt.split for doubt in doubts):
-            doubts += about_direction(survey, k)
         if doubts:
             _withhold(survey, k, doubts)
+        elif columns[k].role == "amount" and k not in shown:
+            columns[k].role = "measure"
         elif columns[k].role == "amount" and k not in confirmed:
             columns[k].across = added_across(survey)
 
