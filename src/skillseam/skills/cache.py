@@ -109,7 +109,9 @@ class CapabilityCache:
         rows = []
         for slot, entry in entries.items():
             watched = "\0".join(entry.watched).encode()
-            body = dump_with_messages(entry.capability, exclude_defaults=True).encode()
+            # The search for messages is slow, and only warnings can be any.
+            dump = dump_with_messages if entry.capability.warnings else Capability.model_dump_json
+            body = dump(entry.capability, exclude_defaults=True).encode()
             checksum = zlib.crc32(body, zlib.crc32(watched))
             rows.append((_name(slot), self._version, entry.stamp, entry.content, watched, body, checksum))
         for _ in range(2):  # The first try may find the file damaged, and remove it.

@@ -41,15 +41,16 @@ class Draft:
     _clues: defaultdict[str, list[Clue]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, finding: Finding) -> None:
-        if isinstance(finding, Entrypoint):
-            self.entrypoints.setdefault(finding.name, finding)
+        if isinstance(finding, Clue):
+            if finding.field == "warnings":
+                self.warnings.append(finding.value)
+            else:
+                self._clues[finding.field].append(finding)
         elif isinstance(finding, Need):
             key = need_id(finding.kind, finding.name)
             self.needs[key] = _merge(self.needs[key], finding) if key in self.needs else finding
-        elif finding.field == "warnings":
-            self.warnings.append(finding.value)
         else:
-            self._clues[finding.field].append(finding)
+            self.entrypoints.setdefault(finding.name, finding)
 
     def settle(self) -> None:
         """Weigh the clues: lists take every value, risk takes the highest, and the rest go to the heaviest."""

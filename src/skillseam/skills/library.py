@@ -241,13 +241,6 @@ class _Reader:
         return entry
 
 
-def fill_cache(place: Path, folders: Sequence[str], installed: Path | None) -> None:
-    with _collector_paused(), closing(CapabilityCache(place, inference_version(BUILTIN_EXTRACTORS))) as cache:
-        reader = _Reader({}, cache, BUILTIN_EXTRACTORS, installed)
-        reader.read([(folder, "") for folder in folders])
-        cache.save(reader.changed, prune=False)
-
-
 def _digest(path: Path) -> str:
     try:
         return sha256_of(path) if path.is_file() else ""
@@ -265,3 +258,11 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@_collector_paused()
+def fill_cache(place: Path, folders: Sequence[str], installed: Path | None) -> None:
+    with closing(CapabilityCache(place, inference_version(BUILTIN_EXTRACTORS))) as cache:
+        reader = _Reader({}, cache, BUILTIN_EXTRACTORS, installed)
+        reader.read([(folder, "") for folder in folders])
+        cache.save(reader.changed, prune=False)

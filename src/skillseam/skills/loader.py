@@ -8,14 +8,14 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import cast
 
-from skillseam.protocol.capability import Capability, Entrypoint, Hook, Need
+from skillseam.protocol.capability import Capability, Entrypoint, Hook
 from skillseam.protocol.messages import msg
 from skillseam.protocol.text import well_formed
 from skillseam.skills.discovery import origin_of
 from skillseam.skills.draft import Draft
 from skillseam.skills.folder import SkillFolder, list_folder
 from skillseam.skills.hooks import read_hooks
-from skillseam.skills.infer.findings import Clue
+from skillseam.skills.infer.findings import Finding
 from skillseam.skills.infer.registry import Extractor
 from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.inline import commands_in
@@ -94,7 +94,7 @@ def _run(extractor: Extractor, skill: SkillSource, draft: Draft) -> None:
     """All of an extractor's findings count, or none."""
     try:
         findings = list(extractor.extract(skill))
-        if strange := [finding for finding in findings if not isinstance(finding, Need | Entrypoint | Clue)]:
+        if strange := [finding for finding in findings if not isinstance(finding, Finding)]:
             raise TypeError(msg("it gave a {name}, not a Need, an Entrypoint or a Clue", type(strange[0]).__name__))
     except (Exception, SystemExit) as fault:
         log.debug("%s failed on %s", extractor.id, skill.folder, exc_info=True)

@@ -26,7 +26,7 @@ _FAMILIAR = words(
 def commands_in_text(lines: list[Line], files: Collection[str], own_names: Collection[str]) -> list[Command]:
     names, familiar = {path.rpartition("/")[2] for path in files}, _FAMILIAR.union(own_names)
     commands: list[Command] = []
-    for (language, _, _), group in groupby(lines, attrgetter("language", "section", "lead")):
+    for language, group in groupby(lines, attrgetter("language")):
         block = list(group)
         if language in SHELLS:
             prompted = [line for line in block if _PROMPT.match(line.text)] if language == "console" else []

@@ -10,8 +10,9 @@ from skillseam.protocol.capability import Need, NeedKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.known_programs import install_hint
+from skillseam.skills.infer.lines import cite
 from skillseam.skills.infer.names import PROGRAM, VARIABLE, npm_name, platform_name, python_name
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.manifest.values import FALSE, TRUE, plain_key
 from skillseam.skills.plain_yaml import YamlError, load_yaml
 

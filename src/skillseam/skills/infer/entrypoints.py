@@ -10,7 +10,7 @@ from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
 from skillseam.skills.infer.shell import Command
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.paths import PLACEHOLDER
 
 MAX_ENTRYPOINTS = 40
@@ -47,7 +47,7 @@ def extract(skill: SkillSource) -> Iterator[Finding]:
         names.add(name)
         yield _entrypoint(name, script, calls.get(script, []), skill)
         lines = skill.mentions.get(script.path)
-        evidence = skill.cite(lines[0], script.path) if lines else cite(script.path, 1, script.lines[0])
+        evidence = skill.cite(lines[0], script.path) if lines else script.cite(1)
         yield Clue("entrypoints", name, evidence)
         if script is main:
             yield Clue("default_entrypoint", name, evidence)

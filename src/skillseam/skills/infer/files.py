@@ -41,7 +41,7 @@ _LISTS_INPUTS = re.compile(
     r"support(?:s|ed)? (?:\w+ ){0,2}(?:formats?|types|files|inputs?)|input (?:formats?|files?|types)"
     r"|(?:formats?|types) supported|accept(?:s|ed) |支持的?(?:文件|输入)?(?:格式|类型)|输入格式"
 )
-_FILE = re.compile(r"(?<![\w*-])([\w*-]+)(\.[a-z0-9]{2,10})$")
+_FILE = re.compile(r"(?<![\w*-])([\w*-]+)\.\w+$")
 _NOT_THE_WORK = EVERYWHERE | {"git"}
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".xml", ".md", ".html")
 _OUTPUT_FLAG = re.compile(r"-o|-O|--?(?:out|save|dest|export|download|to|config|log|env|filename)[\w-]*")
@@ -153,11 +153,12 @@ def _in_commands(skill: SkillSource, families: set[str]) -> Iterator[tuple[str, 
         is_first = command.program not in ("curl", "wget")
         is_own = command.program in skill.own_names or command in skill.runs
         for flag, word in pairwise(command.words):
-            may_be_file = "." in word and len(word) < 200 and "://" not in word
-            match = _FILE.search(word.lower().rstrip(">]")) if may_be_file else None
-            if not match or match[2] not in FAMILY_BY_EXTENSION or word.rpartition("/")[2] in own:
+            if "." not in word or len(word) >= 200 or "://" in word or word.rpartition("/")[2] in own:
                 continue
-            extension, family = match[2], FAMILY_BY_EXTENSION[match[2]]
+            name = word.lower().rstrip(">]")
+            extension = name[name.rindex(".") :]
+            if not (family := FAMILY_BY_EXTENSION.get(extension)) or not (match := _FILE.search(name)):
+                continue
             if _OUTPUT_FLAG.fullmatch(flag) or match[1].startswith(("out", "result")):
                 if family != "data":
                     yield extension, command.line, word, False

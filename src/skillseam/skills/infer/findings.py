@@ -32,4 +32,4 @@ class Clue:
             raise ValueError(msg("{value!r} is not a value for {field!r}", self.value, self.field))
 
 
-Finding = Need | Entrypoint | Clue
+Finding = Clue | Need | Entrypoint

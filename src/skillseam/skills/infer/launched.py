@@ -12,7 +12,7 @@ from skillseam.packages.ecosystems import ECOSYSTEMS, packages_of_program, parse
 from skillseam.protocol.capability import Need
 from skillseam.skills.infer.known_programs import EVERYWHERE, PROJECT_TOOLS
 from skillseam.skills.infer.names import npm_name, python_name
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 
 _LAUNCHER = re.compile(r"(?:npx|pnpx|bunx|uvx|(?:pnpm|yarn) dlx|pipx run|uv tool run) ")
 # In Python or JavaScript: `["npx", "-y", "tool"]`, `spawn("npx", ["tool"])` or `exec("npx tool")`.
@@ -42,7 +42,7 @@ def extract(skill: SkillSource) -> Iterator[Need]:
             starts.append((tuple(re.findall(r"""[^\s"'`,\[]+""", _literal(match[1]))), script.number_at(match.start())))
         for words, number in starts:
             for need in _launched(words, skill):
-                evidence = cite(script.path, number, script.lines[number - 1], need.name)
+                evidence = script.cite(number, need.name)
                 yield need.model_copy(update={"evidence": evidence, "used_by": skill.users_of(script.path)})
 
 

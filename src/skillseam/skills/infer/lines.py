@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
+from skillseam.protocol.capability import Evidence
 from skillseam.skills.markdown import fenced
 
 MAX_LINES = 5000
@@ -32,7 +33,8 @@ ASIDE = re.compile(
 )
 
 
-class Line(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Line:
     number: int
     text: str
     lower: str
@@ -95,3 +97,16 @@ def first_paragraph(lines: list[Line]) -> tuple[str, Line] | None:
         elif is_prose and text[0] != "|":
             parts.append((text, line))
     return (" ".join(" ".join(text for text, _ in parts).split())[:500], parts[0][1]) if parts else title
+
+
+def cite(file: str, number: int, text: str, word: str = "") -> Evidence:
+    """A long line is cut down to the part around `word`."""
+    text = text.strip()
+    if len(text) > 160:
+        start = max(0, min(text.lower().find(word.lower()) - 60, len(text) - 160))
+        text = "…" * (start > 0) + text[start : start + 160] + "…" * (start + 160 < len(text))
+    return Evidence(file=file, line=number, text=text if text.isprintable() else " ".join(_printable(text).split()))
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -20,10 +20,10 @@ from skillseam.protocol.capability import Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding
 from skillseam.skills.infer.installs import installs_in
-from skillseam.skills.infer.lines import OPTIONAL, Line
+from skillseam.skills.infer.lines import OPTIONAL, Line, cite
 from skillseam.skills.infer.names import npm_name, python_name
 from skillseam.skills.infer.scripts import NOT_RUN, Import, imports_in, without_comments
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 
 _PEP_723 = re.compile(r"(?m)^# /// script *\n((?:#(?! /// script)(?: .*)?\n)+?)# /// *$")
 _REQUIREMENTS_FILE = re.compile(r"(?i)(?:^|/)requirements(?:/[\w.-]+|[\w.-]*)\.txt$")
@@ -111,26 +111,24 @@ def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
             is_for_project = install.tool == "npm" and not install.is_program and not has_node_scripts
             optional = bool(is_aside or is_for_project or re.search(r" (-D|--save-dev|--dev)\b", line.text))
             yield from _need(_KINDS[install.tool], install.spec, skill.cite(line, install.spec), optional=optional)
-    for script in (script for script in skill.scripts.values() if "install" in script.text or "--with" in script.text):
+    for script in (script for script in skill.scripts.values() if script.installs):
         dispensable = {_distribution(each.module, {}) for each in script.foreign_imports if each.optional}
         users = skill.users_of(script.path)
-        for number, text in enumerate(script.lines, 1):
-            for install in installs_in(text[:500]):
-                # A script of another language that adds npm packages is building the user's project.
-                if install.tool == "python" or (install.tool == "npm" and (install.is_program or has_node_scripts)):
-                    evidence = cite(script.path, number, text, install.spec)
-                    optional = install.name in dispensable or "optional" in text.lower()
-                    yield from _need(_KINDS[install.tool], install.spec, evidence, used_by=users, optional=optional)
+        for number, install in script.installs:
+            # A script of another language that adds npm packages is building the user's project.
+            if install.tool == "python" or (install.tool == "npm" and (install.is_program or has_node_scripts)):
+                evidence = script.cite(number, install.spec)
+                optional = install.name in dispensable or "optional" in script.lines[number - 1].lower()
+                yield from _need(_KINDS[install.tool], install.spec, evidence, used_by=users, optional=optional)
 
 
 def _from_the_system(skill: SkillSource) -> Iterator[Need]:
     """A text has a line for each system, so none is required. What it runs says which programs it needs."""
     found = [(install, skill.cite(line, install.spec)) for line, install in skill.installs if install.tool == "system"]
-    for script in (script for script in skill.scripts.values() if " install " in script.text):
-        for number, text in enumerate(script.lines, 1):
-            found += [(one, cite(script.path, number, text, one.spec)) for one in installs_in(text[:500])]
+    for script in skill.scripts.values():
+        found += [(one, script.cite(number, one.spec)) for number, one in script.installs if one.tool == "system"]
     for install, evidence in found:
-        step = parse_step(install.line.split()) if install.tool == "system" else None
+        step = parse_step(install.line.split())
         if step is None or step.sources:
             continue
         targets = [f"{step.ecosystem}:{spec}" for spec in step.specs]
@@ -164,7 +162,7 @@ def _in_imports(skill: SkillSource, stated: list[Need]) -> Iterator[Finding]:
     for script in skill.scripts.values():
         users = skill.users_of(script.path) if script.foreign_imports else ()
         for found in script.foreign_imports:
-            evidence = cite(script.path, found.number, script.lines[found.number - 1], found.module.partition(".")[0])
+            evidence = script.cite(found.number, found.module.partition(".")[0])
             if script.language == "python" and (name := _distribution(found.module, python)):
                 spec = python.get(name, name)
                 yield from _need("python_package", spec, evidence, used_by=users, optional=found.optional)

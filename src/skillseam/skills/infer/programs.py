@@ -18,7 +18,7 @@ from skillseam.skills.infer.lines import ASIDE, OPTIONAL
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
 from skillseam.skills.infer.shell import Command
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 from skillseam.skills.infer.variable_reads import stops_after
 from skillseam.skills.markdown import INLINE_CODE
 
@@ -242,9 +242,10 @@ def _listed(skill: SkillSource, own: set[str], started: set[str]) -> Iterator[_U
         texts.append((skill.front_text("compatibility").lower(), skill.cite_front("compatibility")))
     if sentence := _NEEDS.search(skill.head):
         texts.append((skill.head[sentence.start() :].partition(". ")[0], skill.cite_head(sentence[0])))
-    listing = {context for context in {(line.section, line.lead) for line in skill.lines} if _is_list(*context)}
+    lines = skill.lines if skill.lines_with("requir", "prereq", "dependenc", "依赖", "前置", "前提", "要求") else []
+    listing = {context for context in {(line.section, line.lead) for line in lines} if _is_list(*context)}
     parent = ""
-    for line in skill.lines:
+    for line in lines:
         is_nested = line.text[0].isspace()
         parent = parent if is_nested else line.lower
         is_sentence = "req" in line.lower and line.language is None and _CALLED_REQUIRED.match(line.lower)
@@ -300,13 +301,13 @@ def _in_scripts(skill: SkillSource, facts: _Facts, *, has_other_means: bool) -> 
         interpreter, lines, command = script.interpreter[0], skill.mentions.get(script.path), run.get(script)
         used_by = skill.users_of(script.path)
         if interpreter not in known.EVERYWHERE and not script.imported and script.language not in with_launcher:
-            evidence = skill.cite(lines[0], script.path) if lines else cite(script.path, 1, script.lines[0])
+            evidence = skill.cite(lines[0], script.path) if lines else script.cite(1)
             is_offered = bool(lines) or (not skill.mentions and posixpath.dirname(script.path) == "scripts")
             is_extra = bool(run) and not any(one.path in used_by for one in run)
             is_main = command in facts.work if command else is_offered and not is_guide and not is_extra
             yield _Use(interpreter, evidence, is_main and script in working, used_by=used_by)
         for name, number in programs.items():
-            evidence = cite(script.path, number, script.lines[number - 1], name)
+            evidence = script.cite(number, name)
             is_usual = len(users.get(name, ())) * 2 > len(working) and (name in known.KNOWN or name in head)
             is_usual &= name not in known.EVERYWHERE and (name not in known.PROJECT_TOOLS or name in head)
             yield _Use(name, evidence, is_usual and not is_guide, used_by=used_by)

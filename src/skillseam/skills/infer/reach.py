@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from skillseam.protocol.capability import Need
-from skillseam.skills.infer.lines import Line
+from skillseam.skills.infer.lines import Line, cite
 from skillseam.skills.infer.scripts import Script
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 
 # Only public names. An address, or a name on the local network, is never granted on the strength of an inference.
 _URL = re.compile(
@@ -73,17 +73,17 @@ def _in_text(skill: SkillSource) -> Iterator[Need]:
     for (host, optional), line in first_lines.items():
         if _is_service(host):
             yield Need(kind="host", name=host, optional=optional, evidence=skill.cite(line, host))
-    for line in skill.lines_with("~/", "$home", "${home"):
+    for line in skill.lines_with("~", "$"):
         for folder in _USER_FOLDER.finditer(line.text):
             yield Need(kind="folder", name=f"~/{folder[1]}", optional=True, evidence=skill.cite(line, folder[0]))
-    for line in skill.lines_with(*_BROWSER_DRIVERS):
-        if line.language is not None and re.search("import|require|install", line.lower):
+    for line in skill.lines_with("import", "require", "install"):
+        if line.language is not None and any(driver in line.lower for driver in _BROWSER_DRIVERS):
             yield Need(kind="browser", name="browser", optional=True, evidence=skill.cite(line))
 
 
 def _in_script(script: Script, used_by: tuple[str, ...]) -> Iterator[Need]:
     for found in (found for found in script.foreign_imports if found.module.startswith(_BROWSER_DRIVERS)):
-        evidence = cite(script.path, found.number, script.lines[found.number - 1])
+        evidence = script.cite(found.number)
         yield Need(kind="browser", name="browser", optional=found.optional, used_by=used_by, evidence=evidence)
     for number, line in enumerate(script.code.split("\n"), 1):
         for host in (

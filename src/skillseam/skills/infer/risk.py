@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from skillseam.skills.infer.findings import Clue
 from skillseam.skills.infer.known_programs import EVERYWHERE
+from skillseam.skills.infer.lines import cite
 from skillseam.skills.infer.shell import Command
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 
 # As a verb: at the start of a sentence, or in a list of what the skill does.
 _ACTS = re.compile(
@@ -44,7 +45,7 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
     if match and (skill.commands or skill.scripts or skill.lines_with("api", "mcp", "browser")):
         yield Clue("risk_level", "high", skill.cite_head(match[0]))
     for command in skill.commands:
-        if not command.line.is_aside and (_changes_outside(command) or _posts(command)):
+        if not command.line.is_aside and (_changes_outside(command) or (command.program == "curl" and _posts(command))):
             yield Clue("risk_level", "high", skill.cite(command.line))
         elif command.program in ("curl", "wget", "npx", "uvx", "bunx", "gh"):
             yield Clue("risk_level", "medium", skill.cite(command.line))
@@ -59,7 +60,7 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
         for level, match in (("high", changes), ("medium", script.connects)):
             if match:
                 number = script.number_at(match.start())
-                yield Clue("risk_level", level, cite(path, number, script.lines[number - 1], match[0]))
+                yield Clue("risk_level", level, script.cite(number, match[0]))
 
 
 def _changes_outside(command: Command) -> bool:
@@ -72,5 +73,5 @@ def _changes_outside(command: Command) -> bool:
 
 def _posts(command: Command) -> bool:
     """Many services take a mere question by POST too."""
-    line = " ".join(command.words)[:500].lower() if command.program == "curl" else ""
+    line = " ".join(command.words)[:500].lower()
     return bool(_POST.search(line)) and not _ONLY_ASKS.search(line)

@@ -11,7 +11,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from skillseam.packages.ecosystems.pypi_names import distribution_of
-from skillseam.skills.infer.lines import plain_lines
+from skillseam.protocol.capability import Evidence
+from skillseam.skills.infer.installs import Install, installs_in
+from skillseam.skills.infer.lines import cite, plain_lines
 from skillseam.skills.infer.shell import Command, split_commands
 
 MAX_SCRIPTS = 200
@@ -88,9 +90,18 @@ class Script:
         return split_commands(self.text, plain_lines(self.lines, "sh")) if self.language == "shell" else []
 
     @cached_property
+    def installs(self) -> list[tuple[int, Install]]:
+        """What it installs, or tells its user to, by line."""
+        lines = self.lines if "install" in self.text or "--with" in self.text else []
+        return [(number, install) for number, text in enumerate(lines, 1) for install in installs_in(text[:500])]
+
+    @cached_property
     def connects(self) -> re.Match[str] | None:
         """Where in `code` it first uses the network."""
         return _CONNECTS.search(self.code)
+
+    def cite(self, number: int, word: str = "") -> Evidence:
+        return cite(self.path, number, self.lines[number - 1], word)
 
     def number_at(self, offset: int) -> int:
         """The line of an offset into `code`."""

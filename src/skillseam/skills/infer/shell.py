@@ -69,14 +69,16 @@ class _Level:
         parts, self.words, start = self.words, [], 0
         while start < len(parts) and (parts[start] in _KEYWORDS or _ASSIGNMENT.match(parts[start])):
             start += 1
-        elevated = parts[start : start + 1] == ["sudo"]
+        if start == len(parts):
+            return
+        elevated = parts[start] == "sudo"
         while start + 1 < len(parts) and parts[start] in _WRAPPERS and parts[start + 1] != "-v":
             start += 1
             while start + 1 < len(parts) and _WRAPPER_ARGUMENT.match(parts[start]):
                 start += 1
-        if parts[start : start + 1] == ["function"]:
+        if parts[start] == "function":
             functions.update(parts[start + 1 : start + 2])
-        elif start < len(parts) and parts[start] and parts[start] not in _NOT_COMMANDS:
+        elif parts[start] and parts[start] not in _NOT_COMMANDS:
             commands.append(Command(parts[start], tuple(parts[start : start + 100]), self.line, self.piped, elevated))
 
 
@@ -91,7 +93,9 @@ def split_commands(text: str, lines: Sequence[Line]) -> list[Command]:
         level, kind, written, position = levels[-1], token.lastgroup, token[0], token.end()
         if not level.words and not level.word:
             level.line = lines[row]
-        if kind == "words":
+        if kind == "words" and not level.word and not level.redirecting:
+            level.words += written.split()
+        elif kind == "words":
             first, *others = written.split()
             level.word.append(first)
             level.end_word()

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 from skillseam.protocol.capability import Evidence
@@ -14,7 +15,7 @@ from skillseam.skills.folder import SkillFolder, read_text
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.infer.commands import commands_in_text
 from skillseam.skills.infer.installs import Install, installs_in_lines
-from skillseam.skills.infer.lines import Line, first_paragraph, plain_lines, read_lines
+from skillseam.skills.infer.lines import Line, cite, first_paragraph, plain_lines, read_lines
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script, read_scripts
 from skillseam.skills.infer.shell import Command
@@ -159,9 +160,12 @@ class SkillSource:
     @cached_property
     def runs(self) -> dict[Command, Script]:
         """The commands that run a script, directly or through a launcher."""
-        commands = [command for command in self.commands if command.program not in _FILE_COMMANDS and self.scripts]
-        scripts = (next(filter(None, map(self.script_named, command.words[:5])), None) for command in commands)
-        return {command: script for command, script in zip(commands, scripts, strict=True) if script}
+        runs = {}
+        for command in self.commands if self.scripts else ():
+            words = () if command.program in _FILE_COMMANDS else command.words[:5]
+            if script := next(filter(None, map(self.script_named, words)), None):
+                runs[command] = script
+        return runs
 
     @cached_property
     def mentions(self) -> dict[str, list[Line]]:
@@ -206,7 +210,8 @@ class SkillSource:
         return [self.lines[index] for index in sorted(found)]
 
     def code_blocks(self, *languages: str) -> list[Line]:
-        return sorted(line for language in languages for line in self._by_language[language])
+        lines = [line for language in languages for line in self._by_language[language]]
+        return sorted(lines, key=attrgetter("number"))
 
     def _describe(self) -> tuple[str, Evidence]:
         key = next((key for key in ("description", "summary", "desc") if self.front_text(key)), None)
@@ -220,16 +225,3 @@ class SkillSource:
         else:
             description, evidence = re.sub(r"[-_]", " ", self.name), cite(self.main, 1, "")
         return " ".join(filter(None, [description, self.front_text("when_to_use")])), evidence
-
-
-def cite(file: str, number: int, text: str, word: str = "") -> Evidence:
-    """A long line is cut down to the part around `word`."""
-    text = text.strip()
-    if len(text) > 160:
-        start = max(0, min(text.lower().find(word.lower()) - 60, len(text) - 160))
-        text = "…" * (start > 0) + text[start : start + 160] + "…" * (start + 160 < len(text))
-    return Evidence(file=file, line=number, text=text if text.isprintable() else " ".join(_printable(text).split()))
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)

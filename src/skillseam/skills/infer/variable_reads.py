@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from skillseam.protocol.capability import Evidence
+from skillseam.skills.infer.lines import cite
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script
-from skillseam.skills.infer.source import SkillSource, cite
+from skillseam.skills.infer.source import SkillSource
 
 MAX_READS = 300
 SECRET = re.compile(
@@ -58,7 +59,7 @@ def reads_in_scripts(skill: SkillSource) -> dict[str, Read]:
     for script in skill.scripts.values():
         for name, offset, insists, has_default, alternatives in _reads(script):
             number = script.number_at(offset)
-            evidence = cite(script.path, number, script.lines[number - 1], name)
+            evidence = script.cite(number, name)
             read = reads.setdefault(name, Read(evidence))
             users = skill.users_of(script.path)
             read.used_by = tuple(sorted({*read.used_by, *users}))

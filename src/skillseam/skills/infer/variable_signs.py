@@ -80,7 +80,9 @@ def signs_in_text(skill: SkillSource) -> dict[str, Signs]:
         matches = [match for match in NAME.finditer(line.text) if not is_foreign(match[0])][:MAX_NAMES_IN_A_LINE]
         if not matches:
             continue
-        before = [other for other in lines[max(0, index - 12) : index] if other.language == line.language]
+        is_sentence = line.language is None and "|" not in line.text  # It is judged alone.
+        nearby = [] if is_sentence else lines[max(0, index - 12) : index]
+        before = [other for other in nearby if other.language == line.language]
         first_matches: dict[str, re.Match[str]] = {}
         for match in matches:
             first_matches.setdefault(match[0], match)
