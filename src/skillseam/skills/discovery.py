@@ -110,7 +110,7 @@ def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], boo
             continue
         try:
             with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
+                entries = list(listing)
         except OSError as fault:
             message = msg("{folder} cannot be read: {strerror}.", folder, reason_of(fault))
             yield _failure(folder, "skill_unreadable", message, msg("Make it a folder that you can read."))
@@ -130,7 +130,7 @@ def _search(root: Path, real: str, seen: set[str], is_skill: Callable[[str], boo
 
 
 def _descend(entries: list[os.DirEntry[str]], queue: deque[str]) -> Iterator[LoadFailure]:
-    for entry in entries:
+    for entry in sorted(entries, key=lambda entry: entry.name):
         if entry.name in GENERATED and entry.name != "venv":  # That may be a skill's name.
             continue
         if _is_folder(entry):

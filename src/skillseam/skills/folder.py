@@ -6,7 +6,6 @@ import re
 import stat
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +38,7 @@ class SkillFolder:
     folders: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
     outside: list[str] = field(default_factory=list)
+    size: int = 0
 
     @property
     def watched(self) -> list[str]:
@@ -64,7 +64,7 @@ def list_folder(path: Path) -> SkillFolder:
     if not _is_text(str(path)):
         message = msg("The name of {path!a} is not UTF-8.", str(path))
         raise SkillseamError("skill", "skill_unreadable", message, msg("Rename it."))
-    folder, pending, size, count = SkillFolder(path), [""], 0, 0
+    folder, pending, count = SkillFolder(path), [""], 0
     mains = []
     while pending:
         prefix = pending.pop()
@@ -82,8 +82,8 @@ def list_folder(path: Path) -> SkillFolder:
                 pending.append(f"{name}/")
             elif entry.is_file(follow_symlinks=False) or os.path.isfile(entry.path):  # noqa: PTH113
                 folder.files.append(name)
-                size += entry.stat().st_size
-            if count > MAX_FILES or size > MAX_BYTES:
+                folder.size += entry.stat().st_size
+            if count > MAX_FILES or folder.size > MAX_BYTES:
                 message = msg("{path} holds more than the limit of {n} MB.", path, MAX_BYTES // 2**20)
                 if count > MAX_FILES:
                     message = msg("{path} holds more than the limit of {n:,} files.", path, MAX_FILES)
@@ -144,19 +144,11 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_TEXT_BYTES:
         message = msg("{path} is larger than the limit of {bytes} MB.", path, MAX_TEXT_BYTES // 2**20)
         raise SkillseamError("skill", "skill_too_large", message, msg("Move the long parts to files in references/."))
-    text = _decode(data).rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
+    text = decode_text(data)[0].rstrip("\0\x1a").lstrip("\ufeff\u200b\u2060")
     if "\0" in text:
         message = msg("{path} is not a text file.", path)
         raise SkillseamError("skill", "skill_unreadable", message, msg("Save it as UTF-8 text."))
     return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
-
-
-def _decode(data: bytes) -> str:
-    """Nearly all are UTF-8, and a guess at the encoding is slow. UTF-16 can pass for UTF-8, but for its zeros."""
-    with suppress(UnicodeDecodeError):
-        if b"\0" not in data:
-            return data.decode()
-    return decode_text(data)[0]
 
 
 class Pointer(NamedTuple):

@@ -29,6 +29,8 @@ __all__ = ["LoadFailure", "Scan", "SkillLibrary", "fill_cache"]
 log = logging.getLogger(__name__)
 ABREAST = 25
 """So many skills take each step of their reading together, while its code is in the processor's caches."""
+MAX_BYTES_ABREAST = 256 * 1024
+"""A larger skill is read alone, so that memory never holds many."""
 
 
 @dataclass(frozen=True)
@@ -232,9 +234,10 @@ class _Reader:
         if stale and stale.content == content:
             entry = replace(stale, watched=watched, stamp=taken)
         else:
-            from skillseam.skills.loader import loading
+            from skillseam.skills.loader import at_once, loading
 
-            skill = yield from loading(folder, fingerprint, plugin, self._extractors, overlay, self._installed)
+            steps = loading(folder, fingerprint, plugin, self._extractors, overlay, self._installed)
+            skill = (yield from steps) if folder.size <= MAX_BYTES_ABREAST else at_once(steps)
             entry = Entry(skill, watched, taken, content)
         if entry != stale:
             self.changed[slot] = entry

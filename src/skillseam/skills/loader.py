@@ -29,7 +29,10 @@ MAX_DESCRIPTION = 1024
 
 def load_capability(path: Path, extractors: Sequence[Extractor]) -> Capability:
     folder = list_folder(path)
-    steps = loading(folder, folder.fingerprint(), plugin_files(path), extractors)
+    return at_once(loading(folder, folder.fingerprint(), plugin_files(path), extractors))
+
+
+def at_once(steps: Generator[None, None, Capability]) -> Capability:
     try:
         while True:
             next(steps)

@@ -2,8 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skillseam.skills.infer.lines import plain_lines
+from skillseam.skills.infer.lines import plain_line
 from skillseam.skills.infer.shell import split_commands
+
+
+def commands_of(text):
+    return split_commands(text, lambda row: plain_line(text.split("\n"), row))
 
 
 def bash(*lines):
@@ -195,14 +199,12 @@ def test_a_program_is_required_only_if_the_main_job_runs_it(shelf, body, files, 
     ],
 )
 def test_shell_text_splits_into_its_commands(text, programs):
-    assert sorted(command.program for command in split_commands(text, plain_lines(text.split("\n")))) == sorted(
-        programs
-    )
+    assert sorted(command.program for command in commands_of(text)) == sorted(programs)
 
 
 @given(st.text("ab $(){}[]<>|&;'\"`\\#=\n", max_size=60))
 def test_any_shell_text_splits_within_its_lines(text):
-    assert all(command.program for command in split_commands(text, plain_lines(text.split("\n"))))
+    assert all(command.program for command in commands_of(text))
 
 
 @pytest.mark.parametrize(

@@ -242,3 +242,14 @@ def test_loading_runs_nothing(shelf, tmp_path):
     skill = shelf.load(body=f"Now: !`touch {mark}`", front=front, files={"setup.py": code, "scripts/run.py": code})
     assert not mark.exists()
     assert Path(skill.instructions_path).name == "SKILL.md"
+
+
+def test_skills_come_out_the_same_read_together_or_alone(shelf, monkeypatch):
+    shelf.write("a", "Run `python3 scripts/run.py`.", files={"scripts/run.py": "import pandas"})
+    shelf.write("b", text=bytes(range(256)))
+    shelf.write("c", "Run `ffmpeg -i input.mp4`.", description="Convert with pandoc, git, ffmpeg or docker.")
+    together = shelf.library().scan()
+    assert (keys(together), len(together.failures)) == (["a", "c"], 1)
+    shutil.rmtree(shelf.cache)
+    monkeypatch.setattr("skillseam.skills.library.MAX_BYTES_ABREAST", 0)
+    assert shelf.library().scan() == together

@@ -39,7 +39,7 @@ def commands_in_text(lines: list[Line], files: Collection[str], own_names: Colle
                 spans = INLINE_CODE.findall(line.text) if "`" in line.text else _BARE.findall(line.text)
                 for span in spans:
                     if " " in span.strip() and _is_command(span, names, familiar):
-                        commands += split_commands(span, [line])
+                        commands += split_commands(span, [line].__getitem__)
     return commands[:MAX_COMMANDS]
 
 
@@ -62,5 +62,5 @@ def _continued(block: list[Line], starts: list[Line]) -> list[Line]:
 
 
 def _in_lines(block: list[Line]) -> list[Command]:
-    found = split_commands("\n".join([_PROMPT.sub("", line.text) for line in block]), block) if block else []
+    found = split_commands("\n".join([_PROMPT.sub("", line.text) for line in block]), block.__getitem__)
     return [command for command in found if not _OUTPUT.match(command.line.text)]

@@ -8,6 +8,7 @@ from operator import indexOf
 from skillseam.protocol.capability import Entrypoint, Need
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.findings import Clue, Finding
+from skillseam.skills.infer.lines import Line
 from skillseam.skills.infer.scripts import INTERPRETERS, Script
 from skillseam.skills.infer.shell import Command
 from skillseam.skills.infer.source import SkillSource
@@ -43,11 +44,10 @@ def extract(skill: SkillSource) -> Iterator[Finding]:
     runnable.sort(key=lambda script: -len(skill.mentions.get(script.path, ())))
     main, names = _main_script(runnable, skill), set[str]()
     for script in runnable[:MAX_ENTRYPOINTS]:
-        name = script.path if _stem(script) in names else _stem(script)
+        name = script.path if script.stem in names else script.stem
         names.add(name)
         yield _entrypoint(name, script, calls.get(script, []), skill)
-        lines = skill.mentions.get(script.path)
-        evidence = skill.cite(lines[0], script.path) if lines else script.cite(1)
+        evidence = skill.cite_script(script)
         yield Clue("entrypoints", name, evidence)
         if script is main:
             yield Clue("default_entrypoint", name, evidence)
@@ -67,10 +67,6 @@ def _entrypoint(name: str, script: Script, calls: list[Command], skill: SkillSou
     )
 
 
-def _stem(script: Script) -> str:
-    return posixpath.splitext(posixpath.basename(script.path))[0]
-
-
 def _is_runnable(script: Script, skill: SkillSource) -> bool:
     """For a script that the text does not show being run."""
     is_in_place = posixpath.dirname(script.path) in ("", "scripts", "bin", "tools")
@@ -80,19 +76,19 @@ def _is_runnable(script: Script, skill: SkillSource) -> bool:
         only_defines = bool(script.code.strip()) and not _STATEMENT.search(script.code)
     else:
         only_defines = not script.text.startswith("#!") and bool(_EXPORT.search(script.code))
-    is_module = script.imported or only_defines or _MODULE.fullmatch(_stem(script))
+    is_module = script.imported or only_defines or _MODULE.fullmatch(script.stem)
     return is_in_place and not is_module and script.path != "setup.py"
 
 
 def _main_script(runnable: list[Script], skill: SkillSource) -> Script | None:
     """Naming a skill may start this script, so one that installs or tidies up is never it."""
-    candidates = [script for script in runnable if not _SETS_UP.fullmatch(_stem(script))]
-    own_names = {re.sub(r"\W|_", "", name.lower()) for name in (skill.name, skill.folder.name, "main", "run", "cli")}
-    named = [script for script in candidates if re.sub(r"\W|_", "", _stem(script).lower()) in own_names]
+    candidates = [script for script in runnable if not _SETS_UP.fullmatch(script.stem)]
     counts = [len(skill.mentions.get(script.path, ())) for script in candidates]
     total = sum(counts)
     if len(candidates) == 1 or (total and counts[0] >= 0.75 * total):
-        return None if _HOUSEKEEPING.search(_stem(candidates[0])) else candidates[0]
+        return None if _HOUSEKEEPING.search(candidates[0].stem) else candidates[0]
+    own_names = {re.sub(r"\W|_", "", name.lower()) for name in (skill.name, skill.folder.name, "main", "run", "cli")}
+    named = [script for script in candidates if re.sub(r"\W|_", "", script.stem.lower()) in own_names]
     return named[0] if len(named) == 1 and (named[0].path in skill.mentions or not total) else None
 
 
@@ -103,14 +99,14 @@ def _summary(script: Script) -> str:
             break
         text = line[:300].strip().strip("#/*\"' \t=-")
         if not code.strip() and not _MACHINERY.match(text) and (" " in text or not text.isascii()):
-            text = re.sub(rf"^{re.escape(posixpath.basename(script.path))}\W*", "", text)
+            text = re.sub(r"^\W+", "", text.removeprefix(script.name)) if text.startswith(script.name) else text
             return "".join(filter(str.isprintable, text))[:160]
     return ""
 
 
 def _named_scripts(skill: SkillSource) -> Iterator[Finding]:
     missing: dict[str, None] = {}
-    said: set[tuple[str, bool]] = set()
+    named: dict[tuple[str, bool], Line] = {}
     run_lines = {command.line.number for command in skill.commands}
     for line in skill.lines_with("scripts/"):
         for match in _NAMED_SCRIPT.finditer(line.text):
@@ -120,11 +116,11 @@ def _named_scripts(skill: SkillSource) -> Iterator[Finding]:
             is_absent = path not in skill.files and not skill.script_named(path)
             # A relative path in a skill with no scripts may well be in the user's project.
             is_own = bool(match[1]) or (line.number in run_lines and bool(skill.scripts))
-            optional = is_absent and not is_own
-            if (path in skill.files or (is_absent and line.number in run_lines)) and (path, optional) not in said:
-                said.add((path, optional))
-                yield Need(kind="script", name=path, optional=optional, evidence=skill.cite(line, path))
+            if path in skill.files or (is_absent and line.number in run_lines):
+                named.setdefault((path, is_absent and not is_own), line)
             if is_absent and is_own:
                 missing[path] = None
+    for (path, optional), line in named.items():
+        yield Need(kind="script", name=path, optional=optional, evidence=skill.cite(line, path))
     if missing:
         yield Clue("warnings", msg("The text names {list}, which the folder lacks.", ", ".join(list(missing)[:5])))

@@ -33,7 +33,7 @@ def extract(skill: SkillSource) -> Iterator[Need]:
         script, count = skill.runs.get(command), counts[need.name]
         is_subject = not head.isdisjoint((need.name, need.name.rpartition("/")[2]))
         if script or is_subject or (count > 1 and 2 * count >= len(shown)):
-            used_by = skill.users_of(script.path) if script else ()
+            used_by = script.used_by if script else ()
             yield need.model_copy(update={"evidence": skill.cite(command.line, need.name), "used_by": used_by})
     for script in skill.scripts.values():
         starts = [(command.words, command.line.number) for command in script.commands]
@@ -42,8 +42,7 @@ def extract(skill: SkillSource) -> Iterator[Need]:
             starts.append((tuple(re.findall(r"""[^\s"'`,\[]+""", _literal(match[1]))), script.number_at(match.start())))
         for words, number in starts:
             for need in _launched(words, skill):
-                evidence = script.cite(number, need.name)
-                yield need.model_copy(update={"evidence": evidence, "used_by": skill.users_of(script.path)})
+                yield need.model_copy(update={"evidence": script.cite(number, need.name), "used_by": script.used_by})
 
 
 def _literal(arguments: str) -> str:

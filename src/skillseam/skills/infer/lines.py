@@ -1,7 +1,7 @@
 """The lines of a skill's text, each with the context that gives it its meaning."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skillseam.protocol.capability import Evidence
@@ -48,10 +48,10 @@ class Line:
     """Its section is not about the skill's main use."""
 
 
-def plain_lines(texts: Iterable[str], language: str | None = None) -> list[Line]:
-    """Those of a text that is not Markdown."""
-    cut = (text[:MAX_LINE_LENGTH] for text in texts)
-    return [Line(number, text, text.lower(), language) for number, text in enumerate(cut, 1)]
+def plain_line(texts: Sequence[str], row: int) -> Line:
+    """One of a text that is not Markdown."""
+    text = texts[row][:MAX_LINE_LENGTH]
+    return Line(row + 1, text, text.lower())
 
 
 def read_lines(body: str, first_number: int) -> list[Line]:

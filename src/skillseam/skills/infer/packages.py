@@ -71,7 +71,7 @@ def _in_file(skill: SkillSource, path: str) -> Iterator[Need]:
         versions = _table(_parse_json(text), "dependencies")
         specs = [package if version in ("", "*") else f"{package}@{version}" for package, version in versions.items()]
     elif script and "# /// script" in script.text and (block := _PEP_723.search(script.text)):
-        text, used_by = script.text, skill.users_of(path)
+        text, used_by = script.text, script.used_by
         specs = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies")
     else:
         return
@@ -113,7 +113,7 @@ def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
             yield from _need(_KINDS[install.tool], install.spec, skill.cite(line, install.spec), optional=optional)
     for script in (script for script in skill.scripts.values() if script.installs):
         dispensable = {_distribution(each.module, {}) for each in script.foreign_imports if each.optional}
-        users = skill.users_of(script.path)
+        users = script.used_by
         for number, install in script.installs:
             # A script of another language that adds npm packages is building the user's project.
             if install.tool == "python" or (install.tool == "npm" and (install.is_program or has_node_scripts)):
@@ -148,7 +148,7 @@ def _other_pythons(skill: SkillSource) -> Iterator[Need]:
         if (at := text.find("requires-python")) >= 0 and (target := python_target(python_in(path, skill.read))):
             number = text.count("\n", 0, at)
             evidence = cite(path, number + 1, text.split("\n")[number], "requires-python")
-            users = skill.users_of(path) if path in skill.scripts else ()
+            users = skill.scripts[path].used_by if path in skill.scripts else ()
             yield Need(
                 kind="conda_package", name="python", spec=target.partition(":")[2], used_by=users, evidence=evidence
             )
@@ -160,7 +160,7 @@ def _in_imports(skill: SkillSource, stated: list[Need]) -> Iterator[Finding]:
     unknown: set[str] = set()
     named = cache(partial(_named_in_passing, skill))
     for script in skill.scripts.values():
-        users = skill.users_of(script.path) if script.foreign_imports else ()
+        users = script.used_by
         for found in script.foreign_imports:
             evidence = script.cite(found.number, found.module.partition(".")[0])
             if script.language == "python" and (name := _distribution(found.module, python)):
@@ -221,7 +221,7 @@ def _in_side_code(skill: SkillSource, stated: list[Need]) -> Iterator[Need]:
     for path, code, module, number in wanted:
         if module.partition(".")[0] not in own and (name := _distribution(module, python)):
             evidence = cite(path, number, code.split("\n", number)[number - 1])
-            users = skill.users_of(path) if path in skill.scripts else ()
+            users = skill.scripts[path].used_by if path in skill.scripts else ()
             yield from _need("python_package", python.get(name, name), evidence, used_by=users, optional=True)
 
 

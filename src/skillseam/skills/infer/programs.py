@@ -69,12 +69,10 @@ class _Facts:
 
     def __init__(self, skill: SkillSource) -> None:
         self.installs = {install.name: install for _, install in skill.installs}
-        self.own = {posixpath.splitext(posixpath.basename(path))[0] for path in skill.scripts}
+        self.own = {script.stem for script in skill.scripts.values()}
         self.programs = {word: _program(word, self.own) for word in {command.program for command in skill.commands}}
         """By a command's first word."""
-        self.work = {
-            one for one in skill.commands if (self.programs[one.program] or one in skill.runs) and _is_work(one)
-        }
+        self.work = set(filter(_is_work, skill.commands))
         self.launching = [command for command in skill.runs if command in self.work]
         self.head = set(_WORD.findall(f"{skill.head} {skill.name.lower()} {skill.folder.name.lower()}"))
 
@@ -213,10 +211,8 @@ def _in_description(skill: SkillSource, facts: _Facts) -> Iterator[_Use]:
     for name in filter(facts.head.__contains__, ("git", "docker", "ffmpeg", "pandoc")):
         # A word later in a description is more often an occasion for using the skill.
         opening = {*_WORD.findall(" ".join(skill.head.split(". ")[:2])[:200]), *_means(skill)}
-        uses = [command for command in skill.commands if command.program == name]
-        is_used = (
-            not facts.work.isdisjoint(uses) if uses else name != "docker" and bool(skill.commands or skill.scripts)
-        )
+        uses = {command for command in skill.commands if command.program == name}
+        is_used = bool(uses & facts.work if uses else name != "docker" and (skill.commands or skill.scripts))
         is_started = name != "git" and any(name in script.code for script in skill.scripts.values())
         yield _Use(name, skill.cite_head(name), is_main=is_used and (name in opening or is_started))
     for line in skill.lines_with("install", "安装"):
@@ -296,21 +292,19 @@ def _in_scripts(skill: SkillSource, facts: _Facts, *, has_other_means: bool) -> 
     for script, programs in started.items():
         for name in programs:
             if not _does_without(script, name):
-                users.setdefault(name, set()).update(paths.intersection(skill.users_of(script.path)))
+                users.setdefault(name, set()).update(paths.intersection(script.used_by))
     for script, programs in started.items():
         interpreter, lines, command = script.interpreter[0], skill.mentions.get(script.path), run.get(script)
-        used_by = skill.users_of(script.path)
         if interpreter not in known.EVERYWHERE and not script.imported and script.language not in with_launcher:
-            evidence = skill.cite(lines[0], script.path) if lines else script.cite(1)
             is_offered = bool(lines) or (not skill.mentions and posixpath.dirname(script.path) == "scripts")
-            is_extra = bool(run) and not any(one.path in used_by for one in run)
+            is_extra = bool(run) and not any(one.path in script.used_by for one in run)
             is_main = command in facts.work if command else is_offered and not is_guide and not is_extra
-            yield _Use(interpreter, evidence, is_main and script in working, used_by=used_by)
+            yield _Use(interpreter, skill.cite_script(script), is_main and script in working, used_by=script.used_by)
         for name, number in programs.items():
             evidence = script.cite(number, name)
             is_usual = len(users.get(name, ())) * 2 > len(working) and (name in known.KNOWN or name in head)
             is_usual &= name not in known.EVERYWHERE and (name not in known.PROJECT_TOOLS or name in head)
-            yield _Use(name, evidence, is_usual and not is_guide, used_by=used_by)
+            yield _Use(name, evidence, is_usual and not is_guide, used_by=script.used_by)
 
 
 def _does_without(script: Script, name: str) -> bool:

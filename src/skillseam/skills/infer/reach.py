@@ -37,8 +37,8 @@ _PLATFORM = {"macos": "darwin", "windows": "win32", "linux": "linux"}
 
 def extract(skill: SkillSource) -> Iterator[Need]:
     yield from _in_text(skill)
-    for path, script in skill.scripts.items():
-        yield from _in_script(script, skill.users_of(path))
+    for script in skill.scripts.values():
+        yield from _in_script(script)
     if match := _ONE_SYSTEM.search(skill.head):
         yield Need(kind="os", name=_PLATFORM[next(filter(None, match.groups()))], evidence=skill.cite_head(match[0]))
 
@@ -81,15 +81,15 @@ def _in_text(skill: SkillSource) -> Iterator[Need]:
             yield Need(kind="browser", name="browser", optional=True, evidence=skill.cite(line))
 
 
-def _in_script(script: Script, used_by: tuple[str, ...]) -> Iterator[Need]:
+def _in_script(script: Script) -> Iterator[Need]:
     for found in (found for found in script.foreign_imports if found.module.startswith(_BROWSER_DRIVERS)):
         evidence = script.cite(found.number)
-        yield Need(kind="browser", name="browser", optional=found.optional, used_by=used_by, evidence=evidence)
+        yield Need(kind="browser", name="browser", optional=found.optional, used_by=script.used_by, evidence=evidence)
     for number, line in enumerate(script.code.split("\n"), 1):
         for host in (
             filter(_is_service, _hosts(line[:500])) if "://" in line and not _IS_ADVICE.search(line[:500]) else ()
         ):
-            yield Need(kind="host", name=host, used_by=used_by, evidence=cite(script.path, number, line, host))
+            yield Need(kind="host", name=host, used_by=script.used_by, evidence=cite(script.path, number, line, host))
         if ("~/" in line or "HOME" in line) and (folder := _USER_FOLDER.search(line)):
             evidence = cite(script.path, number, line, folder[0])
-            yield Need(kind="folder", name=f"~/{folder[1]}", used_by=used_by, evidence=evidence)
+            yield Need(kind="folder", name=f"~/{folder[1]}", used_by=script.used_by, evidence=evidence)

@@ -59,8 +59,7 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
         changes = _SCRIPT_CHANGES.search(script.code) if may_change else None
         for level, match in (("high", changes), ("medium", script.connects)):
             if match:
-                number = script.number_at(match.start())
-                yield Clue("risk_level", level, script.cite(number, match[0]))
+                yield Clue("risk_level", level, script.cite(script.number_at(match.start()), match[0]))
 
 
 def _changes_outside(command: Command) -> bool:

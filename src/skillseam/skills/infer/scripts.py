@@ -7,13 +7,13 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from skillseam.packages.ecosystems.pypi_names import distribution_of
 from skillseam.protocol.capability import Evidence
 from skillseam.skills.infer.installs import Install, installs_in
-from skillseam.skills.infer.lines import cite, plain_lines
+from skillseam.skills.infer.lines import cite, plain_line
 from skillseam.skills.infer.shell import Command, split_commands
 
 MAX_SCRIPTS = 200
@@ -69,12 +69,15 @@ class Script:
     text: str
     uses: set[str] = field(default_factory=set)
     """The skill's other scripts that this one imports or starts."""
+    used_by: tuple[str, ...] = ()
+    """Itself, and every script that reaches it through imports or calls."""
     imported: bool = False
     foreign_imports: list[Import] = field(default_factory=list)
 
-    @property
-    def language(self) -> str:
-        return _LANGUAGES.get(self.interpreter[0], self.interpreter[0])
+    def __post_init__(self) -> None:
+        self.language = _LANGUAGES.get(self.interpreter[0], self.interpreter[0])
+        self.name = posixpath.basename(self.path)
+        self.stem = posixpath.splitext(self.name)[0]
 
     @cached_property
     def code(self) -> str:
@@ -87,7 +90,7 @@ class Script:
 
     @cached_property
     def commands(self) -> list[Command]:
-        return split_commands(self.text, plain_lines(self.lines, "sh")) if self.language == "shell" else []
+        return split_commands(self.text, partial(plain_line, self.lines)) if self.language == "shell" else []
 
     @cached_property
     def installs(self) -> list[tuple[int, Install]]:
@@ -166,6 +169,13 @@ def read_scripts(files: Collection[str], read: Callable[[str], str]) -> dict[str
         elif suffix:
             scripts[path] = Script(path, INTERPRETERS[suffix], text)
     _link(scripts, files)
+    direct = {path: {script.path for script in scripts.values() if path in script.uses} for path in scripts}
+    for path, script in scripts.items():
+        found, new = set[str](), {path}
+        while new:
+            found |= new
+            new = {user for used in new for user in direct[used]} - found
+        script.used_by = tuple(sorted(found))
     return scripts
 
 
@@ -177,7 +187,7 @@ def _link(scripts: dict[str, Script], files: Collection[str]) -> None:
         for start in range(len(parts)):
             for end in range(start + 1, len(parts) + 1):
                 modules.setdefault(".".join(parts[start:end]), []).extend([path] * (end == len(parts)))
-    by_name = {posixpath.basename(path): path for path in scripts}
+    by_name = {script.name: path for path, script in scripts.items()}
     for script in scripts.values():
         for found in imports_in(script.code, script.language) if script.language in _COMMENT_OR_STRING else ():
             own = (_own_modules if script.language == "python" else _own_files)(found.module, script.path, modules)

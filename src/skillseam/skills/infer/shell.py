@@ -4,7 +4,7 @@ It is seldom valid shell, and the error recovery of the parser in `sandbox.bash`
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -50,10 +50,10 @@ class Command:
 class _Level:
     """The command being read at one depth of `$(...)`."""
 
-    line: Line
     closer: str = ""
     words: list[str] = field(default_factory=list)
     word: list[str] = field(default_factory=list)
+    row: int = 0
     quoted: bool = False
     piped: bool = False
     redirecting: bool = False
@@ -64,7 +64,7 @@ class _Level:
                 self.words.append("".join(self.word))
             self.word, self.redirecting = [], False
 
-    def end_command(self, commands: list[Command], functions: set[str]) -> None:
+    def end_command(self, commands: list[Command], functions: set[str], line_at: Callable[[int], Line]) -> None:
         self.end_word()
         parts, self.words, start = self.words, [], 0
         while start < len(parts) and (parts[start] in _KEYWORDS or _ASSIGNMENT.match(parts[start])):
@@ -79,20 +79,21 @@ class _Level:
         if parts[start] == "function":
             functions.update(parts[start + 1 : start + 2])
         elif parts[start] and parts[start] not in _NOT_COMMANDS:
-            commands.append(Command(parts[start], tuple(parts[start : start + 100]), self.line, self.piped, elevated))
+            kept = tuple(parts[start : start + 100])
+            commands.append(Command(kept[0], kept, line_at(self.row), self.piped, elevated))
 
 
-def split_commands(text: str, lines: Sequence[Line]) -> list[Command]:
-    """In order, without calls to functions that the text defines. `lines` has one for each line of `text`."""
+def split_commands(text: str, line_at: Callable[[int], Line]) -> list[Command]:
+    """In order, without calls to functions that the text defines. `line_at` counts the rows of `text` from 0."""
     commands: list[Command] = []
     functions: set[str] = set()
-    levels, position, row, delimiter = [_Level(lines[0])], 0, 0, ""
+    levels, position, row, delimiter = [_Level()], 0, 0, ""
     while len(commands) < MAX_COMMANDS and (
         token := (_QUOTED if levels[-1].quoted else _UNQUOTED).match(text, position)
     ):
         level, kind, written, position = levels[-1], token.lastgroup, token[0], token.end()
         if not level.words and not level.word:
-            level.line = lines[row]
+            level.row = row
         if kind == "words" and not level.word and not level.redirecting:
             level.words += written.split()
         elif kind == "words":
@@ -106,21 +107,21 @@ def split_commands(text: str, lines: Sequence[Line]) -> list[Command]:
             level.quoted = not level.quoted
             level.word.append("")
         elif kind == "end":
-            level.end_command(commands, functions)
+            level.end_command(commands, functions, line_at)
             level.piped = written == "|" or (level.piped and text[position - 2 : position] == "|\n")
             if written == "\n" and delimiter:
                 end = re.compile(rf"^[ \t]*{delimiter}[ \t]*$|\Z", re.M).search(text, position)
                 written, position, delimiter = text[position - 1 : end.end()], end.end(), ""  # type: ignore[union-attr]
         elif kind in ("close", "tick") and level.closer == written:
-            levels.pop().end_command(commands, functions)
+            levels.pop().end_command(commands, functions, line_at)
         elif kind in ("open", "tick", "group"):
             if len(levels) > MAX_DEPTH:
                 break
             level.word.append("$()" if kind != "group" else "")
-            levels.append(_Level(lines[row], "`" if kind == "tick" else ")"))
+            levels.append(_Level("`" if kind == "tick" else ")"))
         elif kind == "close":  # It ends the patterns of a `case`, which `|` divides.
             level.words, level.word, level.piped = [], [], False
-            while commands and commands[-1].line is lines[row]:
+            while commands and commands[-1].line.number == line_at(row).number:
                 commands.pop()
         elif kind == "function":
             level.end_word()
@@ -133,5 +134,5 @@ def split_commands(text: str, lines: Sequence[Line]) -> list[Command]:
             level.word.append(written[1:-1] if kind == "literal" else "[[" if written.startswith("[[ ") else written)
         row += written.count("\n")
     for level in reversed(levels):
-        level.end_command(commands, functions)
+        level.end_command(commands, functions, line_at)
     return sorted([command for command in commands if command.program not in functions], key=_LINE_NUMBER)

@@ -2,10 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate
-from operator import attrgetter
 from typing import Any
 
 from skillseam.protocol.capability import Evidence
@@ -15,7 +13,7 @@ from skillseam.skills.folder import SkillFolder, read_text
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.infer.commands import commands_in_text
 from skillseam.skills.infer.installs import Install, installs_in_lines
-from skillseam.skills.infer.lines import Line, cite, first_paragraph, plain_lines, read_lines
+from skillseam.skills.infer.lines import Line, cite, first_paragraph, plain_line, read_lines
 from skillseam.skills.infer.names import words
 from skillseam.skills.infer.scripts import Script, read_scripts
 from skillseam.skills.infer.shell import Command
@@ -76,6 +74,10 @@ class SkillSource:
         number = next((n for n in range(start, len(lines)) if word.lower() in lines[n]), start)
         return cite(self.main, number + 1, (self.front_lines or [""])[number], word or key)
 
+    def cite_script(self, script: Script) -> Evidence:
+        lines = self.mentions.get(script.path)
+        return self.cite(lines[0], script.path) if lines else script.cite(1)
+
     def cite_head(self, word: str) -> Evidence:
         """The line of the description, or else of the name, that holds this word."""
         if word not in self.description.lower() and "name" in self.front:
@@ -103,15 +105,8 @@ class SkillSource:
         return [{plain_key(key): value for key, value in space.items()} for space in self.namespaces]
 
     @cached_property
-    def _by_language(self) -> dict[str | None, list[Line]]:
-        found = defaultdict(list)
-        for line in self.lines:
-            found[line.language].append(line)
-        return found
-
-    @property
     def prose(self) -> list[Line]:
-        return self._by_language[None]
+        return [line for line in self.lines if line.language is None]
 
     @cached_property
     def _lower_body(self) -> str:
@@ -145,8 +140,8 @@ class SkillSource:
     @cached_property
     def _scripts_by_name(self) -> dict[str, list[Script]]:
         by_name: dict[str, list[Script]] = {}
-        for path, script in self.scripts.items():
-            by_name.setdefault(path.rpartition("/")[2], []).append(script)
+        for script in self.scripts.values():
+            by_name.setdefault(script.name, []).append(script)
         return by_name
 
     def script_named(self, word: str) -> Script | None:
@@ -180,24 +175,8 @@ class SkillSource:
     @cached_property
     def installs(self) -> list[tuple[Line, Install]]:
         """What the text tells the reader to install."""
-        return list(installs_in_lines(plain_lines(self.front_lines) + self.lines))
-
-    @cached_property
-    def _users(self) -> dict[str, tuple[str, ...]]:
-        direct = {path: [each.path for each in self.scripts.values() if path in each.uses] for path in self.scripts}
-        users = {}
-        for path in direct:
-            found, pending = {path}, [path]
-            while pending:
-                new = [user for user in direct[pending.pop()] if user not in found]
-                found.update(new)
-                pending += new
-            users[path] = tuple(sorted(found))
-        return users
-
-    def users_of(self, path: str) -> tuple[str, ...]:
-        """A script, and every script that reaches it through imports or calls."""
-        return self._users[path]
+        front = [plain_line(self.front_lines, row) for row in range(len(self.front_lines))]
+        return list(installs_in_lines(front + self.lines))
 
     def lines_with(self, *parts: str) -> list[Line]:
         """The lines that hold any of these lower-case strings: a quick sieve before a pattern."""
@@ -210,8 +189,7 @@ class SkillSource:
         return [self.lines[index] for index in sorted(found)]
 
     def code_blocks(self, *languages: str) -> list[Line]:
-        lines = [line for language in languages for line in self._by_language[language]]
-        return sorted(lines, key=attrgetter("number"))
+        return [line for line in self.lines if line.language in languages]
 
     def _describe(self) -> tuple[str, Evidence]:
         key = next((key for key in ("description", "summary", "desc") if self.front_text(key)), None)

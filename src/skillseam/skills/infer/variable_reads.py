@@ -58,16 +58,14 @@ def reads_in_scripts(skill: SkillSource) -> dict[str, Read]:
     stopped: dict[str, set[str]] = {}
     for script in skill.scripts.values():
         for name, offset, insists, has_default, alternatives in _reads(script):
-            number = script.number_at(offset)
-            evidence = script.cite(number, name)
+            evidence = script.cite(script.number_at(offset), name)
             read = reads.setdefault(name, Read(evidence))
-            users = skill.users_of(script.path)
-            read.used_by = tuple(sorted({*read.used_by, *users}))
+            read.used_by = tuple(sorted({*read.used_by, *script.used_by}))
             read.has_default &= has_default
             read.alternatives = read.alternatives or alternatives
             if insists:
                 read.evidence, read.insists = evidence, True
-                stopped.setdefault(name, set()).update(users)
+                stopped.setdefault(name, set()).update(script.used_by)
     started = {path for path, script in skill.scripts.items() if not script.imported and script.code.strip()}
     started = (started & skill.mentions.keys()) or started
     for name, scripts in stopped.items():
