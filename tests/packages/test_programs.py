@@ -196,6 +196,7 @@ async def test_an_archive_that_is_not_signed_installs_nothing(bench, archive):
         ("mamba create -n x -c conda-forge 'a>=1,<2' conda-forge::b=3 pip", ["conda:a>=1,<2", "conda:b=3"]),
         ("bun run a.ts; go build", ["npm:bun", "conda:go", "conda:nodejs"]),
         ("command -v ffmpeg || true; tree() { :; }; tree", []),
+        ('SUDO=""; $SUDO dnf install jq', ["conda:jq"]),
         ("weasyprint a.html a.pdf", ["pypi:weasyprint"]),
         ("npm install left", ["npm:left", "conda:nodejs"]),
     ],
@@ -333,3 +334,9 @@ def test_a_program_comes_for_the_script_that_starts_it_though_an_alternative_is_
 def test_a_required_library_brings_its_program_wherever_the_code_imports_it(bench, bare, optional, asked):
     skill = bench.skill(Need(kind="python_package", name="graphviz", spec="graphviz", optional=optional))
     assert bench.missing(skill, "python - <<E\ndef draw():\n    import graphviz\nE") == asked
+
+
+def test_a_program_that_a_script_would_install_for_itself_comes_first(bench, bare):
+    script = "command -v mkcert || case $OSTYPE in darwin*) brew install mkcert;; *) ./download;; esac\nmkcert a"
+    skill = bench.skill(files={"setup.sh": script})
+    assert bench.missing(skill, ". $SKILL_DIR/setup.sh") == ["conda:mkcert"]

@@ -60,9 +60,10 @@ def usage_of(
     reader = _Reader(files := CommandFiles(cwd, skill_folder, tmp), project)
     reader.shell(line, 0)
     reader.usage.probed = {"".join(names) for text in (line, *files.sources) for names in _PROBED.findall(text)}
-    # A script that complains of one's absence has only looked in order to say so.
+    # A script that complains of one's absence, or then installs it, has not looked in order to do without it.
     complaints = " ".join(found for text in files.sources for found in _COMPLAINT.findall(text)).lower()
     vital = reader.usage.probed.intersection(re.findall(r"[\w+-]+", complaints))
+    vital |= reader.usage.probed & {choice.sign for found in reader.usage.steps for choice in found.step.choices}
     reader.usage.programs |= vital
     reader.usage.probed -= vital
     reader.usage.probed |= {name for text in files.sources for name in _WITH_A_FALLBACK.findall(text)} - vital
@@ -88,6 +89,7 @@ class _Reader:
             self._command(command, command.argv, depth)
 
     def _command(self, command: SimpleCommand, argv: list[str], depth: int) -> None:
+        argv = argv[1:] if argv[:1] == [""] else argv  # As `$SUDO` is, for root.
         if not argv or depth > MAX_DEPTH:
             return
         program, arguments = Path(argv[0]).name or argv[0], argv[1:]

@@ -345,3 +345,8 @@ def test_a_well_known_program_that_only_a_script_names_is_listed_as_optional(she
 )
 def test_a_file_hides_a_package_only_if_the_import_finds_that_file(shelf, files, body, packages):
     assert [need.name for need in shelf.load(body=body, files=files).needs_of("python_package")] == packages
+
+
+def test_a_scripts_install_line_may_go_on_over_several_lines(shelf):
+    skill = shelf.load(files={"setup.sh": "set -e\npip install \\\n  rich \\\n  typer\necho done"})
+    assert [(need.name, need.evidence.line) for need in skill.needs_of("python_package")] == [("rich", 2), ("typer", 2)]

@@ -3,6 +3,8 @@
 # The imported fixtures come back as arguments.
 # ruff: noqa: F811
 
+from pathlib import Path
+
 import pytest
 from tools.shell_bench import bench, sandboxes, write  # noqa: F401
 
@@ -71,3 +73,13 @@ async def test_a_folder_of_the_users_home_is_named_until_it_is_granted(bench, tm
     bench.context.grants.grant(skill, [Permission(kind="folder", target=str(home / ".tides/ports"))])
     granted = (await bench.run("python3 scripts/a.py")).structured_data
     assert granted["stdout"] == "['cork']\n" and "warnings" not in granted
+
+
+async def test_a_script_that_uses_the_skill_beside_it_names_that_skill(bench):
+    code = "import pathlib\nprint((pathlib.Path(__file__).parents[2] / 'ports' / 'scripts' / 'b.py').read_text())"
+    folder = Path((skill := bench.skill(files={"scripts/a.py": code})).path).parent
+    error = (await bench.run("python3 scripts/a.py")).error
+    assert error.code == "dependency_missing" and "the skill ports" in error.message and str(folder) in error.fix
+    write(folder, {"ports/scripts/b.py": "Oslo"})
+    bench.context.grants.grant(skill, [Permission(kind="folder", target=str(folder))])
+    assert await bench.stdout("python3 scripts/a.py") == "Oslo\n"

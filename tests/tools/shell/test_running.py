@@ -142,6 +142,13 @@ async def test_a_script_that_names_tmp_is_told_what_to_use(bench):
     assert not result.ok and "$TMPDIR" in result.structured_data["warnings"][0]
 
 
+async def test_a_pattern_finds_the_skills_files_unless_the_user_has_that_folder(bench):
+    bench.skill(files={"assets/a.md": "a", "assets/b.md": "b"})
+    assert await bench.stdout("cp assets/*.md ./ && cat a.md b.md") == "ab"
+    write(bench.root, {"assets/mine.md": "mine"})
+    assert await bench.stdout("cat assets/*.md") == "mine"
+
+
 def test_quoted_text_and_output_names_are_left_alone(bench):
     skill = bench.skill(files={"assets/a.png": "", **ARGUMENTS})
     for line in ("cat > n.md <<'E'\n{baseDir}/x 结果\nE", "draw -o assets/a.png", "cp x assets/a.png", "mkdir assets/"):

@@ -95,7 +95,10 @@ class Script:
     @cached_property
     def installs(self) -> list[tuple[int, Install]]:
         """What it installs, or tells its user to, by line."""
-        lines = self.lines if "install" in self.text or "--with" in self.text else []
+        lines = list(self.lines) if "install" in self.text or "--with" in self.text else []
+        for index in reversed(range(len(lines) - 1)):
+            if lines[index].endswith("\\"):
+                lines[index : index + 2] = f"{lines[index][:-1].rstrip()} {lines[index + 1].strip()}"[:500], ""
         return [(number, install) for number, text in enumerate(lines, 1) for install in installs_in(text[:500])]
 
     @cached_property

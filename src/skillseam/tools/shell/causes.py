@@ -50,6 +50,8 @@ class Scripts:
     home: Path
 
     def own_fault(self, output: str) -> ErrorInfo | None:
+        if lack := self._other_skill(output):
+            return lack
         causes = self._unknown_word, self._dropped_option, self._unknown_name, self._crash, self._lacking_file
         found = next(filter(None, (cause(output) for cause in causes)), None)
         return ErrorInfo(kind="skill", code="runtime_failed", message=found[0], fix=found[1]) if found else None
@@ -84,6 +86,18 @@ class Scripts:
                     said = msg("The script wrote ~/{name} in the skill's own home, {home}. Yours is unchanged.")
                     return [said.format(name, self.home)]
         return []
+
+    def _other_skill(self, output: str) -> ErrorInfo | None:
+        """A script of a collection may use the skill that lies beside its own."""
+        skill, complaints = self.context.skill, "\n".join(filter(_NOT_THERE.search, output.splitlines()[-100:]))
+        beside = rf"(?:{re.escape(str(self.folder))}/(?:scripts/\.\./)?\.\.|{re.escape(str(self.folder.parent))})"
+        names = (name for name in re.findall(rf"{beside}/([\w-]+)/scripts/", complaints) if name != self.folder.name)
+        if not (skill and skill.path and (name := next(names, None)) and name in "".join(self._texts())):
+            return None
+        folder = Path(skill.path).parent
+        message = msg("The script uses the skill {name}, and cannot find it beside its own.", name)
+        fix = msg("Put that skill in {folder}, and let this one read that folder.", folder)
+        return ErrorInfo(kind="skill", code="dependency_missing", message=message, fix=fix)
 
     def _texts(self) -> list[str]:
         return [read_text(self.folder / name) or "" for name in self.names]

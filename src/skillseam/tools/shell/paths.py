@@ -20,6 +20,7 @@ from skillseam.tools.shell.tmp_paths import tmp_paths_in
 _READERS = frozenset({"cat", "head", "tail", "ls", "wc", "cd", "cp", "source", "."})
 _WRITERS = frozenset({"echo", "printf", "mkdir", "touch", "tee", "rm", "rmdir", "mv", "ln", "git", "test", "["})
 _OUTPUT_OPTION = re.compile(r"-o|-O|--(out|dest|save|target).*")
+_PATTERN_IN_A_FOLDER = re.compile(r"([\w./-]*\w)(/.+)")
 _RUNNABLE = re.compile(r"[ugoa]*\+r?x|0?7[0-7]{2}")
 _MAKES_A_VENV = re.compile(r"(?:python[\d.]* -m|uv) venv(?P<named> (?:'[^']+'|[^\s-]\S*))?")
 _IN_A_VENV = re.compile(r"(?:^|/)\.?v?env/bin/([\w.-]+)$")
@@ -207,6 +208,12 @@ def _bundled_files(step: ExactCommand, made: set[str | None], folder: Path, lite
         may_be_bundled = "/" in word.text.strip("./") or program in _READERS or previous.text == "-r"
         if may_be_bundled and (found := bundled(word.value)):
             yield word.span, shlex.quote(str(found))
+        elif (
+            word.is_pattern
+            and (pattern := _PATTERN_IN_A_FOLDER.fullmatch(word.text))
+            and (found := bundled(pattern[1]))
+        ):
+            yield word.span, shlex.quote(str(found)) + pattern[2]
 
 
 def _interpreter(script: Path) -> str:
