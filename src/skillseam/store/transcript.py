@@ -40,18 +40,14 @@ from skillseam.store.shared_files import Mirror
 from skillseam.store.versions import files_in, keep_versions
 from skillseam.system.tasks import whole
 
-STAMP_SECONDS = 0.5
-"""Within a turn, `updated_at` may lag by this much. Two indexes hold it, which doubles the cost of a write."""
-
 _rows, _events = tables.conversations, tables.events.c
 _advancing = (
     update(_rows)
     .where(_rows.c.key == bindparam("wanted"), _rows.c.last_seq == bindparam("expected"))
-    .values(last_seq=bindparam("seq"))
+    .values(last_seq=bindparam("seq"), updated_at=bindparam("now"))
 )
 _ADVANCE = FrequentChange(_advancing)
 _ADVANCE_AS_WRITER = FrequentChange(_advancing.where(_rows.c.writer == bindparam("ours")))
-_STAMP = FrequentChange(update(_rows).where(_rows.c.key == bindparam("wanted")).values(updated_at=bindparam("now")))
 _INSERT_EVENT = insertion(tables.events)
 _TITLE = Frequent(select(_rows.c.title).where(_rows.c.key == bindparam("wanted")))
 _NAME = FrequentChange(update(_rows).where(_rows.c.key == bindparam("wanted")).values(title=bindparam("name")))
@@ -71,7 +67,7 @@ _LAST_COMPACTION = Frequent(
 
 _Values = dict[str, object]
 Version = tuple[int, float]
-"""The last `seq` and `updated_at`. The time tells a conversation from a deleted one of the same name."""
+"""The last `seq` and when it was stored. The time tells a conversation from a deleted one of the same name."""
 File = TypeVar("File", Attachment, Artifact)
 
 
@@ -153,17 +149,14 @@ class SqlTranscript:
             {"conversation": self._key, "seq": event.seq, "type": event.type, "body": body, "created_at": now}
             for event, body in zip(events, bodies, strict=True)
         ]
-        advance: _Values = {"wanted": self._key, "expected": first.seq - 1, "seq": events[-1].seq}
-        stamp = self.written[1] if self.written else 0
-        if isinstance(first, User) or isinstance(events[-1], Ending) or not 0 <= now - stamp < STAMP_SECONDS:
-            advance["now"] = stamp = now
+        advance: _Values = {"wanted": self._key, "expected": first.seq - 1, "seq": events[-1].seq, "now": now}
         accepted = [e.message_id for e in events if isinstance(e, User | Steer | Answer) and e.message_id]
         add = partial(self._add, advance, rows, first, accepted, staged)
         try:
             self._database.insist(add) if isinstance(events[-1], Ending) else add()
         except VIOLATIONS:
             raise self._conflict() from None
-        self.written = events[-1].seq, stamp
+        self.written = events[-1].seq, now
         self.characters += sum(map(len, bodies))
 
     def _add(
@@ -178,8 +171,6 @@ class SqlTranscript:
                 self._begin(connection, first)
             if statement.make(connection, advance | writer) != 1:
                 raise self._conflict()
-            if "now" in advance:
-                _STAMP.make(connection, advance)
             _INSERT_EVENT.make(connection, *rows)
             if not all(mark_taken(connection, self._key, message_id) for message_id in accepted):
                 raise self._conflict()
