@@ -68,7 +68,7 @@ def _either(sign: str) -> str:
     if sign.isascii() and sign.isalnum():
         return sign
     if sign[0] == "\\":  # As one run, which a match cannot then split in ever more ways.
-        return rf"(?:\\|(?i:%(?:25)?5C)){{{len(sign)},}}+"
+        return rf"(?>\\|(?i:%(?:25)?5C)){{{len(sign)},}}+"
     in_url = "".join(f"%(?:25)?{byte:02X}" for byte in sign.encode(errors="replace"))
     units = re.findall("....", sign.encode("utf-16-be", "surrogatepass").hex())
     codes = [in_url, "".join(rf"\\*u{unit}" for unit in units), f"&#0*{ord(sign)};", f"&#x0*{ord(sign):x};"]

@@ -45,7 +45,7 @@ _UNREADABLE = {
     msg("a SQLite database"): rb"SQLite format 3\0",
     msg("a Parquet file"): rb"PAR1\x15",
 }
-_PROLOGUE = r"\s*(?:(?:<\?.*?\?>|<!--.*?-->)\s*)*+"
+_PROLOGUE = r"\s*(?>(?:<\?.*?\?>|<!--.*?-->)\s*)*+"
 _HEADERS = r"(?:(?:[\w-]+:|[ \t]|From )[^\r\n]*+(?:\r\n?+|\n))*?"
 _SENDER = r"From:[^\n]*(\n[ \t][^\n]*)*@"
 _MARKUP: dict[FileKind, str] = {
@@ -53,7 +53,7 @@ _MARKUP: dict[FileKind, str] = {
     "html": _PROLOGUE + r"<(!doctype\s+html|(html|head|body|meta|table|div|style|title|link|script|h1|p)[\s>/])",
     "eml": rf"(?={_HEADERS}({_SENDER}|Received:))(?={_HEADERS}(MIME-Version|Content-Type|Message-ID|Received):)",
     "mhtml": r"(?=(From:|MIME-Version:)).{0,1000}Content-Type:\s*multipart/related",
-    "json": r"""\s*(?=[\[{])(\[\s*)*+(\{\s*("[^"\n]*"\s*:|\})|(?<=[\[\s])("[^"\n]*"|-?[\d.]+)\s*(,|\]\s*$))""",
+    "json": r"""\s*(?=[\[{])(?>\[\s*)*+(\{\s*("[^"\n]*"\s*:|\})|(?<=[\[\s])("[^"\n]*"|-?[\d.]+)\s*(,|\]\s*$))""",
 }
 _OPEN_DOCUMENTS: dict[bytes, FileKind] = {b"spreadsheet": "ods", b"text": "odt", b"presentation": "odp"}
 _MAIN_PARTS: dict[str, FileKind] = {

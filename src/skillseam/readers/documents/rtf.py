@@ -7,9 +7,9 @@ from skillseam.readers.documents.document import Document, Source, from_markdown
 from skillseam.readers.documents.marks import HIDDEN, TRACKED, shown, symbol_font
 from skillseam.system.encoding import decode_text
 
-_FONT = re.compile(r"\\f(\d+)(?:\s*\\[a-z]+-?\d*|\s*\{[^{}]*\})*+ ?([^;{}\\]+)(?:\{[^{}]*\})?;")
+_FONT = re.compile(r"\\f(\d+)(?>\s*\\[a-z]+-?\d*|\s*\{[^{}]*\})*+ ?([^;{}\\]+)(?:\{[^{}]*\})?;")
 _CHARACTER = r"\\u(-?\d+) ?(?:\\'..|\?)?|\\'([0-9a-fA-F]{2})|[^\\{}\r\n]"
-_TOKEN = re.compile(rf"(?P<text>(?:{_CHARACTER})++)|\\(?P<word>[a-zA-Z]+)(?P<value>-?\d+)? ?|\\.|[{{}}]", re.S)
+_TOKEN = re.compile(rf"(?P<text>(?>{_CHARACTER})++)|\\(?P<word>[a-zA-Z]+)(?P<value>-?\d+)? ?|\\.|[{{}}]", re.S)
 _SYMBOL = re.compile(r'\{\\field[^}]*?SYMBOL (\d+) \\\\f "([^"]+)"[^}]*\}+\s*\{\\fldrslt[^{}]*\}\}')
 _COMMENT = re.compile(r"\{\\\*\\annotation\b")
 _NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "listtable", "pict", "objdata", "fldinst", "listtext", "pntext"}

@@ -22,7 +22,7 @@ MAX_PARTS = 10_000
 MAX_PLAIN_STEPS = 50
 _JOINERS = frozenset({"program", "list", "pipeline", "redirected_statement", "command", "file_redirect", "comment"})
 # Between two words the parser passes over more than bash does, such as a carriage return.
-_GAP = re.compile(rb"|(?:\\\n)*+[ \t\n](?:[ \t\n]|\\\n)*+")
+_GAP = re.compile(rb"|(?>\\\n)*+[ \t\n](?>[ \t\n]|\\\n)*+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[.*\])?\+?=")
 _QUOTING = ("string", "heredoc_body")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")

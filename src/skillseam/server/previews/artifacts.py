@@ -51,7 +51,7 @@ ALLOWED = "allow-scripts allow-forms allow-modals allow-downloads allow-pointer-
 
 OWN_NAME = re.compile(r"page-[0-9a-f]{32}\.")
 TICKETED = re.compile(r"/_/([\w-]+\.[0-9a-f]{32})/", re.ASCII)
-_DOCTYPE = re.compile(r"(?:\s|<!--.*?-->)*+<!doctype[^>]*>|", re.I | re.S)
+_DOCTYPE = re.compile(r"(?>\s|<!--.*?-->)*+<!doctype[^>]*>|", re.I | re.S)
 _FROM_THE_ROOT = re.compile(r"""(<(?:script|link|a)\s[^<>]{0,500}?\b(?:src|href)=["']?)/(?!/)""", re.I)
 _CLOSED = msg("This preview has ended. Open the file again from its conversation.")
 

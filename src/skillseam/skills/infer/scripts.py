@@ -42,7 +42,7 @@ NOT_RUN = re.compile(
     r"|static|public)/|(^|/)test_[^/]*$|[._-](test|spec|d|min|config)\.\w+$"
 )
 # An unclosed one runs to the line's end, or it would be read again from each quote within it.
-_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
+_STRING = r""""(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?"""
 _COMMENT_OR_STRING = {
     "python": re.compile(rf'''#.*|"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|{_STRING}'''),
     "javascript": re.compile(rf"//(?<![:\\]//).*|/\*[\s\S]*?(?:\*/|\Z)|`[^`]*`|{_STRING}"),

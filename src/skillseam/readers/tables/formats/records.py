@@ -15,7 +15,7 @@ from skillseam.readers.tables.formats.grid import Grid, Stage
 from skillseam.readers.tables.model import Source
 from skillseam.system.encoding import decode_text
 
-_BETWEEN = re.compile(r"(?:\s|```\w*|(?://|#).*)*+")
+_BETWEEN = re.compile(r"(?>\s|```\w*|(?://|#).*)*+")
 
 
 def holds_json(source: Source) -> bool:
