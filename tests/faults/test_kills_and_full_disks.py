@@ -194,9 +194,10 @@ def test_a_process_starts_once_ends_once_and_its_changes_can_be_undone(fault, co
 
 
 @pytest.mark.parametrize(("fault", "counts"), [("kill", (4, 140)), ("fill_disk", (0, 60))])
-def test_an_undo_that_is_cut_short_can_be_finished_and_is_told_once(fault, counts, outcomes):
+def test_an_undo_that_is_cut_short_can_be_finished_and_is_told_once(fault, counts, outcomes, trials):
     found = outcomes(fault, counts, "faults.undone")
-    assert any(outcome["place"].startswith(("restoring.", "history.")) for outcome in found)
+    within = trials(("undo.", "restoring."), ("restoring.", "history."))
+    assert any(outcome["place"].startswith(within) for outcome in found)
     for outcome in found:
         where, (before,), (after,) = place_of(outcome), noted(outcome, "before"), noted(outcome, "after")
         files = [note[2] for note in outcome["notes"] if note[0] == "acknowledged"][1:]
@@ -243,7 +244,7 @@ def test_a_full_disk_is_a_clear_error_and_all_goes_on_once_there_is_space(fault,
         assert noted(outcome, "told") or stored(outcome, "text", "final") == ["All is done."] * 3, outcome["step"]
 
 
-def test_commands_stop_short_of_a_full_disk_and_stop_and_delete_work_on_one():
+def test_commands_stop_short_of_a_full_disk_and_stop_and_delete_work_on_one(tmp_path):
     if not can_mount():
         pytest.skip("A small file system needs user namespaces.")
     pytest_on = [
@@ -253,6 +254,7 @@ def test_commands_stop_short_of_a_full_disk_and_stop_and_delete_work_on_one():
         "-q",
         "-p",
         "no:cacheprovider",
+        f"--basetemp={tmp_path}",  # In there it is root, whose usual folder may be the real root's.
         Path(__file__).with_name("small_disks.py"),
     ]
     done = subprocess.run([*IN_A_NAMESPACE, *pytest_on], capture_output=True, text=True, timeout=900)

@@ -4,12 +4,11 @@ import os
 import shutil
 import sqlite3
 import sys
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from promises.keeping import ARCHIVES, SECRET_KEY, team_of
+from promises.keeping import ARCHIVES, SECRET_KEY, team_of, unpack
 from support.team import settings_for
 from support.web import Site
 
@@ -28,8 +27,7 @@ class Kept:
     """A copy of a release's home, and what its database held before this release opened it."""
 
     def __init__(self, archive, folder):
-        with tarfile.open(archive) as packed:
-            packed.extractall(folder, filter="tar")
+        unpack(archive, folder)
         self.archive, self.home = archive, folder / "home"
         self.tokens = json.loads((folder / "tokens.json").read_text())
         self.paths, self.events = {}, {}
@@ -51,8 +49,7 @@ class Kept:
         import psycopg
         from obstore.store import S3Store
 
-        with tarfile.open(team_of(self.archive)) as packed:
-            packed.extractall(folder := self.home.parent, filter="tar")
+        unpack(team_of(self.archive), folder := self.home.parent)
         for name in ("skillseam.db", "keys.json"):
             (self.home / name).unlink()
         for name in ("conversations", "skills"):

@@ -1,5 +1,6 @@
 """Where the kept homes are, and how they are packed."""
 
+import tarfile
 from pathlib import Path
 
 from packaging.version import Version
@@ -10,6 +11,12 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 SECRET_KEY = "the-secret-key-of-the-kept-teams"
 LONG_AGO = 1_000_000_000
 """The files' time, so that what would be swept away as old is swept away in today's tests."""
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as kept:
+        kept.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has no filters.
+        kept.extractall(folder)
 
 
 def team_of(archive):

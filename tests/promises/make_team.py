@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from obstore.store import S3Store
-from promises.keeping import CHECKOUT, SECRET_KEY, packed, team_of
+from promises.keeping import CHECKOUT, SECRET_KEY, packed, team_of, unpack
 from support.command import COMMAND
 from support.team import settings_for
 
@@ -21,8 +21,7 @@ from support.team import settings_for
 def main(archive):
     with tempfile.TemporaryDirectory() as scratch, settings_for("files") as variables:
         root = Path(scratch).resolve()
-        with tarfile.open(archive) as kept:
-            kept.extractall(root, filter="tar")
+        unpack(archive, root)
         os.environ.update(variables, SKILLSEAM_SECRET_KEY=SECRET_KEY, HOME=scratch, SKILLSEAM_HOME=str(root / "home"))
         for words in (["copy"], ["backup", root / "backup"]):
             subprocess.run([*COMMAND, "home", *words], check=True)

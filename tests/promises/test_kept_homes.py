@@ -5,7 +5,6 @@ import json
 import lzma
 import re
 import sqlite3
-import tarfile
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +13,7 @@ import product
 import pytest
 from alembic import command
 from alembic.config import Config
-from promises.keeping import ARCHIVES, HOMES, SECRET_KEY, team_of
+from promises.keeping import ARCHIVES, HOMES, SECRET_KEY, team_of, unpack
 from sqlalchemy import create_engine
 from support.scripted import call, text_of
 
@@ -81,8 +80,7 @@ def test_the_latest_home_has_every_kind_of_event(kept):
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 async def test_a_teams_backup_is_restored_with_its_keys(archive, bench, monkeypatch):
-    with tarfile.open(team_of(archive)) as packed:
-        packed.extractall(bench.root, filter="tar")
+    unpack(team_of(archive), bench.root)
     monkeypatch.setenv("SKILLSEAM_SECRET_KEY", SECRET_KEY)
     runtime = bench.runtime()
     await copy_in(runtime.settings, runtime.stores, bench.root / "backup")

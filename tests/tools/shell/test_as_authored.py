@@ -3,6 +3,7 @@
 # The imported fixtures come back as arguments.
 # ruff: noqa: F811
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,7 +81,7 @@ async def test_an_authors_folders_lead_to_the_workspace(bench, read, written, ma
     write(bench.root, {"in.txt": "tide"})
     result = await bench.run("python3 scripts/run.py")
     assert [artifact.name for artifact in result.artifacts] == [made], result.structured_data
-    assert (bench.root / made).read_text() == "tide" and not Path(written).exists()
+    assert (bench.root / made).read_text() == "tide" and not os.path.lexists(written)
 
 
 async def test_an_authors_settings_lead_to_the_skills_home_and_its_old_place_to_the_skill(bench):
