@@ -11,12 +11,11 @@ from pydantic.alias_generators import to_camel
 from skillseam.packages.ecosystems import by_need_kind
 from skillseam.protocol.capability import Capability, Entrypoint, Evidence, Need, NeedKind
 from skillseam.protocol.messages import msg
-from skillseam.skills.infer.findings import LIST_FIELDS, Clue, Finding
+from skillseam.skills.infer.findings import LIST_FIELDS, MAX_EVIDENCE, Clue, Finding
 from skillseam.skills.infer.formats import FAMILY_BY_EXTENSION
 
 MAX_NEEDS_OF_A_KIND = 100
 MAX_ITEMS = 50
-MAX_EVIDENCE = 4
 _RISKS = ("low", "medium", "high")
 _REACHING_OUT = ("env", "host", "browser", "_package")
 _INPUT_OF_TYPE = {"document": "file", "search": "query", "browser": "url", "api": "arguments"}

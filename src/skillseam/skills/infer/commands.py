@@ -11,7 +11,7 @@ from skillseam.skills.infer.shell import MAX_COMMANDS, Command, split_commands
 from skillseam.skills.markdown import INLINE_CODE, SHELLS
 
 # An indented block, a list item that holds nothing but a command with a flag or a pipe, or a line whose fence is lost.
-_BARE = re.compile(r"^(?: {4}|\t|[-*] (?=[a-z].* (?:--?[a-z]|\| ))|(?=[a-z][\w-]* (?:--?[a-z]|\S*/)))(.+)")
+_BARE = re.compile(r"(?: {4}|\t|[-*] (?=[a-z].* (?:--?[a-z]|\| ))|(?=[a-z][\w-]* (?:--?[a-z]|\S*/)))(.+)")
 _PROMPT = re.compile(r"^\s*[$%❯] ")
 # What a program prints, shown in the same block.
 _OUTPUT = re.compile(r"\s*(?:> [A-Z]|[\w-]+ v\d+\.\d)")
@@ -36,8 +36,8 @@ def commands_in_text(lines: list[Line], files: Collection[str], own_names: Colle
             commands += _in_lines(_continued(block, starts))
         elif language is None:
             for line in block:
-                spans = INLINE_CODE.findall(line.text) if "`" in line.text else _BARE.findall(line.text)
-                for span in spans:
+                bare = _BARE.match(line.text)
+                for span in INLINE_CODE.findall(line.text) if "`" in line.text else bare.groups() if bare else ():
                     if " " in span.strip() and _is_command(span, names, familiar):
                         commands += split_commands(span, [line].__getitem__)
     return commands[:MAX_COMMANDS]

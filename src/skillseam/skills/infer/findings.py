@@ -7,6 +7,8 @@ from skillseam.protocol.capability import Capability, Entrypoint, Evidence, Inpu
 from skillseam.protocol.messages import msg
 from skillseam.skills.infer.names import words
 
+MAX_EVIDENCE = 4
+"""So many lines are kept for a field."""
 LIST_FIELDS = ("input_kinds", "output_kinds", "trigger_hints", "supported_file_types")
 _SINGLE = ("skill_type", "risk_level", "call_pattern", "result_shape")
 _CHOICES: dict[str, tuple[Any, ...]] = {name: get_args(Capability.model_fields[name].annotation) for name in _SINGLE}

@@ -14,6 +14,7 @@ from skillseam.skills.infer.known_programs import EVERYWHERE, PROJECT_TOOLS
 from skillseam.skills.infer.names import npm_name, python_name
 from skillseam.skills.infer.source import SkillSource
 
+_LAUNCHERS = ("npx", "pnpx", "bunx", "uvx", "pnpm", "yarn", "pipx", "uv")
 _LAUNCHER = re.compile(r"(?:npx|pnpx|bunx|uvx|(?:pnpm|yarn) dlx|pipx run|uv tool run) ")
 # In Python or JavaScript: `["npx", "-y", "tool"]`, `spawn("npx", ["tool"])` or `exec("npx tool")`.
 _IN_CODE = re.compile(
@@ -26,7 +27,7 @@ _PLACEHOLDER = re.compile(r"@?(?:your|my|some)\b|(?:package|pkg|tool|command)(?:
 
 def extract(skill: SkillSource) -> Iterator[Need]:
     shown = [c for c in skill.commands if c.program not in EVERYWHERE and not c.line.is_aside]
-    found = [(command, need) for command in shown for need in _launched(command.words, skill)]
+    found = [(one, need) for one in shown if one.program in _LAUNCHERS for need in _launched(one.words, skill)]
     counts = Counter(need.name for _, need in found)
     head = {*re.findall(r"[\w@/-]+", skill.head), *skill.own_names} if found else set()
     for command, need in found:

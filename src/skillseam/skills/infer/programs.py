@@ -47,7 +47,7 @@ _SET_UP_PAIRS = (("-m", "pip"), ("-m", "venv"), ("pip", "install"), ("tool", "in
 _SETS_UP = re.compile(r"(?:^|> )\W*(?:\d\W+)?(?:install|安装)[^>]*$")
 _INSTALL_STEP = re.compile(r"#+ (?:step )?\d\W+(?:install |安装 ?)([\w.+-]+)( cli)?\s*")
 _LAUNCHERS = known.KNOWN | {interpreter[0] for interpreter in INTERPRETERS.values()}
-_DOWNLOAD = re.compile(r"install|/releases/|\| *(?:sudo )?(?:ba)?sh\b|(?i:skill\.md)")
+_DOWNLOAD = re.compile(r"install|/releases/|\| *(?:sudo )?(?:ba)?sh\b")
 
 # In a text with more lines than this for each of a program's commands, they are examples.
 MAX_LINES_A_COMMAND = 50
@@ -108,7 +108,7 @@ def _is_work(command: Command) -> bool:
     """Not a step of the set-up, not in an aside, and not one that the text warns against."""
     line, later = command.line, command.words[1:4]
     sets_up = not _SET_UP_STEPS.isdisjoint(later[:1]) or later[:2] in _SET_UP_PAIRS or "install" in later
-    downloads = command.program in ("curl", "wget") and _DOWNLOAD.search(line.text)
+    downloads = command.program in ("curl", "wget") and (_DOWNLOAD.search(line.text) or "skill.md" in line.lower)
     if sets_up or downloads or command.elevated or line.is_aside:
         return False
     return line.language is not None or not _WARNS.search(line.text.partition(command.program)[0])

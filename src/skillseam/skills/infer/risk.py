@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from skillseam.skills.infer.findings import Clue
+from skillseam.skills.infer.findings import MAX_EVIDENCE, Clue
 from skillseam.skills.infer.known_programs import EVERYWHERE
 from skillseam.skills.infer.lines import cite
 from skillseam.skills.infer.shell import Command
@@ -44,11 +44,10 @@ def extract(skill: SkillSource) -> Iterator[Clue]:
     match = _ACTS.search(skill.head.partition(". ")[2])
     if match and (skill.commands or skill.scripts or skill.lines_with("api", "mcp", "browser")):
         yield Clue("risk_level", "high", skill.cite_head(match[0]))
-    for command in skill.commands:
-        if not command.line.is_aside and (_changes_outside(command) or (command.program == "curl" and _posts(command))):
-            yield Clue("risk_level", "high", skill.cite(command.line))
-        elif command.program in ("curl", "wget", "npx", "uvx", "bunx", "gh"):
-            yield Clue("risk_level", "medium", skill.cite(command.line))
+    acting = [one for one in skill.commands if not one.line.is_aside and (_changes_outside(one) or _posts(one))]
+    fetching = [one for one in skill.commands if one.program in ("curl", "wget", "npx", "uvx", "bunx", "gh")]
+    for line in list(dict.fromkeys(command.line for command in acting or fetching))[:MAX_EVIDENCE]:
+        yield Clue("risk_level", "high" if acting else "medium", skill.cite(line))
     for line, _ in skill.installs[:1]:
         yield Clue("risk_level", "medium", skill.cite(line))
     for path, script in skill.scripts.items():
@@ -72,5 +71,5 @@ def _changes_outside(command: Command) -> bool:
 
 def _posts(command: Command) -> bool:
     """Many services take a mere question by POST too."""
-    line = " ".join(command.words)[:500].lower()
+    line = " ".join(command.words)[:500].lower() if command.program == "curl" else ""
     return bool(_POST.search(line)) and not _ONLY_ASKS.search(line)
