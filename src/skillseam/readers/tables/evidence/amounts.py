@@ -11,6 +11,7 @@ from skillseam.readers.tables.values import names
 from skillseam.readers.tables.values.names import head_of, importance, names_a_quantity, names_money, nature_of, says
 from skillseam.readers.tables.values.numbers import CURRENCY
 
+MAX_TERMS = 4
 _TAX_BASIS = re.compile("net|gross|vat|gst|netto|brutto|ht|ttc")
 _OF_ONE = re.compile("(?!.*(?:total|总)).*(?:cost|profit|成本|毛利)")
 _PRICE = re.compile("price|retail|rrp|msrp|价")
@@ -19,6 +20,7 @@ _PRICE = re.compile("price|retail|rrp|msrp|价")
 def find_amounts(survey: Survey) -> set[int]:
     """Gives that role to each that may be one, and returns those for which the evidence is enough for a total."""
     _follow_products(survey)
+    _follow_sums(survey)
     measures = survey.having("measure")
     named = [k for k in measures if _may_add_up(survey, k)]
     if any(nature_of(survey.names[k]) == "pay" and k not in {*named, *survey.tied} for k in measures):
@@ -62,6 +64,8 @@ def _may_add_up(survey: Survey, k: int) -> bool:
             return not survey.observed and (in_money or titled or parts or (has_events and survey.is_one_sided()))
     # In many languages a name begins with what it measures, as Litres collectés does.
     leading = nature_of(head.partition(" ")[0])
+    if leading in ("money", "pay") and has_events and not survey.observed and (of_parties or _is_paid(survey, k)):
+        return True
     if survey.observed or (others and not (leading == "count" and survey.dated)):
         return False
     if in_money or column.unit == "h":  # A sign alone marks prices too.
@@ -93,17 +97,32 @@ def _is_paid(survey: Survey, k: int) -> bool:
 
 def _follow_products(survey: Survey) -> None:
     """A quantity times another figure is an amount, and that other figure is a price."""
-    columns = survey.columns
+    columns, prices = survey.columns, set[int]()
     for k in survey.having("amount", "measure")[:40]:
         for count, price in itertools.permutations(survey.beside(k), 2):
             own, many, each = (nature_of(columns[n].name) for n in (k, count, price))
             known = many in ("count", "level", "weight") or (own == "money" and columns[price].role == "rate")
-            is_whole = columns[count].type == "integer" and survey.distinct(count) > 1 and own in ("", "money")
+            is_whole = columns[count].type == "integer" and survey.distinct(count) > 1 and own in ("", "money", "pay")
             if columns[count].role != "rate" and (known or (is_whole and not survey.observed)):
                 telling = survey.values(count) != 1
                 if agree(survey.values(k)[telling], (survey.values(count) * survey.values(price))[telling]):
                     survey.tied |= {k, count} if known else {k}
+                    prices |= {n for n in (count, price) if own and nature_of(columns[n].name) == "pay" and not known}
                     columns[price].role = "rate" if known and each != "count" else columns[price].role
+    for k in prices:  # Of days and a day's pay, only the second may have a known name.
+        columns[k].role = "rate"
+
+
+def _follow_sums(survey: Survey) -> None:
+    """In a record of dealings, what is worked out from the columns just before it is an amount, as a net weight is."""
+    if survey.observed or not (survey.is_log and survey.is_one_sided()):
+        return
+    for place, k in enumerate(survey.figures[:40]):
+        before = [survey.values(n) for n in survey.figures[:place] if survey.columns[n].role != "rate"][-MAX_TERMS:]
+        ways = (signs for count in range(2, len(before) + 1) for signs in itertools.product((1, -1), repeat=count))
+        totals = (np.dot(signs, before[-len(signs) :]) for signs in ways)
+        if survey.columns[k].role != "rate" and any(agree(survey.values(k), total) for total in totals):
+            survey.tied.add(k)
 
 
 def _parts(survey: Survey, k: int) -> Iterator[int]:

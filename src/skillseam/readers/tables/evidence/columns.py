@@ -27,6 +27,8 @@ def about_column(survey: Survey, k: int) -> Iterator[Doubt]:
     keys = [key for key in survey.labels + survey.times if survey.distinct(key) < survey.size]
     if any(_moving(own, change) for change in changes) or any(_only_grows(survey, k, key) for key in (None, *keys)):
         yield Doubt(msg("each figure carries on from the one before, as a running balance does"))
+    elif _is_a_term(survey, k):
+        yield Doubt(msg("it is the same in every row"))
     elif survey.times and _is_level(survey, k):
         when = f"c{survey.times[0]}" if survey.periodic and len(survey.times) == 1 else ""
         yield Doubt(msg("it is a level at each {name}, not a flow", survey.names[survey.times[0]]), when)
@@ -58,6 +60,12 @@ def _about_signs(survey: Survey, k: int) -> Iterator[Doubt]:
                 fits = (by for by in sides if len(set(zip(sides[by], rises, strict=True))) == survey.distinct(by) == 2)
                 why = msg("it has both money in and money out, as {name} shows", survey.names[other])
                 yield Doubt(why, next((f"c{by}" for by in fits), ""))
+
+
+def _is_a_term(survey: Survey, k: int) -> bool:
+    """As a contract's sum or a loan's rate is, beside the amounts that differ from row to row."""
+    is_constant = survey.distinct(k) == 1 and survey.size > 3 and nature_of(survey.names[k]) != "count"
+    return is_constant and any(survey.distinct(other) > 1 for other in survey.having("amount"))
 
 
 def _only_grows(survey: Survey, k: int, key: int | None) -> bool:
@@ -119,6 +127,9 @@ def _repeats_within(survey: Survey, k: int, key: int) -> bool:
     lines = (other for other in survey.beside(k) if nature_of(survey.names[other]) or other in survey.tied)
     has_lines = any(survey.distinct(key, other) > count for other in lines)
     is_charged = nature_of(name) == "pay" or says(names.CHARGED, name)
+    payers = (by for by in survey.labels if says(names.PARTY, survey.names[by]))
+    if is_charged and any(survey.distinct(key, by) > count for by in payers):  # Each has paid it.
+        return False
     in_runs = count >= 8 and sum(1 for _ in itertools.groupby(survey.sample[key])) == count
     if survey.size >= 5 * count and (is_charged or not in_runs):  # A tariff has few prices, for rows all over.
         return has_lines and (says(names.PARTY, heading) or not is_charged)

@@ -56,7 +56,9 @@ def _tells_units(survey: Survey, k: int, by: int) -> bool:
         return nature not in ("count", "weight") and not says(names.IN_A_CURRENCY, survey.names[k])
     known = sum(bool(vocabulary.UNIT.fullmatch(label)) for label in labels) / len(labels)
     is_unit = known > 0.5 or (says(vocabulary.UNITS, heading) and (known > 0 or (abs(k - by) == 1 and nature != "pay")))
-    counted = any(nature_of(survey.names[other]) in ("count", "level") for other in survey.beside(k))
+    counted = (
+        any(nature_of(survey.names[other]) in ("count", "level") for other in survey.beside(k)) or k in survey.tied
+    )
     return is_unit and not (nature in ("money", "pay", "rate") and (counted or not known))
 
 
@@ -79,7 +81,9 @@ def _opposes(survey: Survey, k: int, by: int) -> bool:
     ):  # A firm may be called Budget.
         return False
     own = [label for label, sums in groups.items() if sums.get(k) or not any(sums.values())]
-    senses = set(map(sense_of, own)) - ({"back"} if says(vocabulary.VOID, survey.names[k]) else set())
+    terms = [label for label in own if not survey.is_log or len(label.split()) < 4]  # The rest describe a record.
+    senses = {""} if len(terms) < len(own) else set()
+    senses |= set(map(sense_of, terms)) - ({"back"} if says(vocabulary.VOID, survey.names[k]) else set())
     ways = set(map(way_of, own))
     unlike = {"apart", "plan"} if len(groups) <= 0.75 * survey.size or not survey.is_log else set()
     is_netted = len({sums[k] > 0 for sums in groups.values() if sums.get(k)}) > 1
@@ -95,17 +99,11 @@ def _opposes(survey: Survey, k: int, by: int) -> bool:
 
 
 def _may_not_count(survey: Survey, k: int, by: int) -> bool:
-    """Among dealings, those that fell through are few, and have a state that is not the commonest."""
     heading = survey.names[by]
-    dealings = survey.is_log or survey.labelled_by(names.CODE)
-    if not (dealings and (says(STATUS, heading) or says(vocabulary.VOID, heading))) or survey.distinct(by) > MAX_STATES:
-        return False
-    rows = Counter(str(label).lower() for label in survey.sample[by])
-    del rows[max(rows, key=rows.__getitem__)]
-    others = {label.lower() for label, sums in survey.groups[by].items() if sums.get(k, 0) > 0}
-    unknown = sum(rows[label] for label in others if not says(vocabulary.STANDING, label))
-    are_places = all(re.fullmatch("[A-Z]{2}", label) for label in survey.groups[by])
-    return 0 < unknown <= 0.4 * survey.size and not are_places
+    labels = [label for label, sums in survey.groups[by].items() if sums.get(k, 0) > 0]
+    if says(vocabulary.VOID, heading):  # A column that marks those which fell through.
+        return survey.distinct(by) <= MAX_STATES and any(not says(vocabulary.STANDING, label) for label in labels)
+    return says(STATUS, heading) and any(says(vocabulary.FELL_THROUGH, label) for label in labels)
 
 
 def _way_told(survey: Survey, k: int) -> str:
@@ -130,7 +128,7 @@ def _may_be_sides(survey: Survey, k: int, by: int) -> bool:
     moves = {says(vocabulary.MOVEMENT, label) for label in survey.groups[by]}
     if (
         (any(moves) and (is_type or count < 4))
-        or (is_type and count == 2)
+        or (is_type and count == 2 and k not in survey.tied)
         or (ways["in"] and (is_type or not (told or survey.is_one_sided())))
     ):
         return True

@@ -15,8 +15,9 @@ TYPE = re.compile(
     "^(?:(?:invoice )?t[yi]p[eo]?|kind|nature|activity|action|operation|reason|(?:发票|业务)?类型|[性属][质性]|业务)$"
 )
 VIEWS = ending(
-    "(?:scenario|version|revision|measure|metric|indicator|variable|parameter|analyte|kpi|element|^level)(?: name)?",
-    "指标|层级|版本|口径",
+    "(?:e?s[cz]enari[ou]?|scénario|cenário|vers[iã]\\w+|revis[iã]\\w+|measure|metric|indicator"
+    "|variable|parameter|analyte|kpi|element|^level)(?: name)?",
+    "指标|层级|版本|口径|情景",
 )
 SCALE = ending("band|bracket|tier|stage|step|plan|option", "档|阶段|方案")
 STATUS = any_of(
@@ -33,14 +34,22 @@ STANDING = re.compile(
     "|[已未待](?:支?付款?|收[款货]?|发[货放]|完成|结[算清]|签收|报销|开票|审[核批]|缴[费纳]?)|(?:交易|支付)?成功|完成|正常|..中"
     "|yes|no|y|n|true|false|是|否|cash|cheque|check|card|online|bank transfer|现金|微信|支付宝|刷卡)$"
 )
-"""The states in which a row is known to count, and ways to pay. Any other may mean cancelled, in some language."""
+"""The states in which a row is known to count, and ways to pay."""
+FELL_THROUGH = re.compile(
+    r"\b(?:void|cancel|an+ul|geannul|e?storn|refund|re[ei]?mbo|rimbors|erstatt|return|retour|devol|devue|revers"
+    r"|reje[cti]|recha[zc]|re[cf]us|rifiut|abgelehnt|afgewezen|declin|denied|fail|unsuccess|lost|perd|withdr|expire|lapse"
+    r"|draft|entwurf|borrador|brouillon|duplic|delet|supersed|substitu|charge.?back|disput|bounce|writt?en?.off|no.?show|abandon"
+    r"|not (?:awarded|approved|selected)|iptal|makul|zru[sš]|peru|tühist|odrzu|отмен|аннул|возврат)"
+    "|[废廢退拒驳冲]|取消|撤[销回]|关闭|關閉|失[败敗]|草稿|无效|未(?:中标|通过)|キャンセル|返[品金]|취소|환불"
+)
+"""There are countless states in which a row counts, and few in which it does not."""
 VOID = re.compile(r"^(?:is )?(?:void|cancel|refund|return|reversed|deleted)|作废|取消|退[款货]")
 MOVEMENT = any_of(
     "payment|transfer|credit|debit|adjustment|withdrawal|redeem(?:ed)?|redemption|issued|payout|paid out|expense",
     "[转退提回][账款现]",
 )
 CURRENCIES = ending("currency(?: code)?|curr|ccy|währung|whg|devise|moneda|valuta", "[币幣][种别別種]|货币|通貨")
-UNITS = ending("unit|uom|unit of measure|einheit|unité|unidad", "[单單単]位")
+UNITS = ending("unit|unit size|uom|unit of measure|einheit|unité|unidad", "[单單単]位")
 MONEY_UNIT = re.compile(
     rf"(?<!\w)({numbers.CURRENCY}|(?i:(?:dollar|euro|pound|yen|thousand|million)s?)|[美欧日港英][元币镑])$"
 )
@@ -66,13 +75,13 @@ _SENSES = {
     "rate": ending("rate(?!s)|ratio|^average.*", "[%率]"),
 }
 _IN = any_of(
-    "income(?! tax)|revenue|sale|sold|sell|takings|receipt|received|earned|earning|deposit|dividend|interest"
+    "income(?! tax)|revenue|sale|sold|sell|takings|proceeds|receipt|received|earned|earning|deposit|dividend|interest"
     "|donation|grant|funding|contribution|offering|sponsorship|fundrais(?:er|ing)|top up|repayment|cashback"
     "|salary|wages|einnahmen?|recette|ingreso|spenden|ven[dt][ae]|donor",
     "[收入卖捐]|[进到]账|销[售项]|充值|工资|奖金|[拨回]款|所得|营业|利息|[会缴]费|赞助|売上|수입",
 )
 _OUT = any_of(
-    "expense|expenditure|cost|spend|spending|spent|paid|bought|buy|purchase|withdrawal|payout|outlay|outgoing"
+    "expense|expenditure|cost|costo|spend|spending|spent|paid|bought|buy|purchase|withdrawal|payout|outlay|outgoing"
     "|fee|bill|deduction|disbursement|ausgaben?|dépense|gasto|spes[ae]|despesa|^sent$",
     "[支出付购买費]|领用|[开报]销|进[货项]|(?<![经班会])费|지출",
 )

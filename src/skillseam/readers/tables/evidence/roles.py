@@ -34,6 +34,8 @@ def _role(column: Column, values: Sequence[Any]) -> Role:
         return "amount"
     if whole and (not names.is_familiar(name) or name.lower().endswith("order")) and _is_serial(values):
         return "label"
+    if whole and 1 < len(set(values)) <= len(values) / 4 and max(values) - min(values) < min(values) / 100:
+        return "label"  # A few long numbers that begin alike are codes, as of grants.
     times = set(Counter(values).values())
     if whole and not nature_of(name) and len(times) == 1 and 1 < len(set(values)) <= min(12, len(values) / 3):
         return "label"  # Each value comes equally often, as a round or a zone does.

@@ -25,7 +25,7 @@ CODE = re.compile(
 )
 PHONE = re.compile(r"(?<![a-z])(?:phone|tel|telephone|mobile|fax)$|电话$|電話$|手机$")
 LABEL = re.compile(
-    r"^(?:#|no\.?|nr\.?|n°|s/n|index|row|rank|seq|level|line|item|order|unit|account|konto|compte|序号|序號|排名|名次)$"
+    r"^(?:#|no\.?|nr\.?|n°|s/n|index|row|rank|seq|level|line|item|order|unit|account|konto|compte|rev|revis\w+|version|序号|序號|排名|名次)$"
     r"|^是否|^(?:is|has) |(?<![a-z])(?:no\.?|number|type|status|class|group|category|flag|center|centre)$"
     r"|(?:类别|类型|状态|等级)$"
 )
@@ -36,7 +36,7 @@ PERIOD = re.compile(
 DATE = any_of("date|datum|fecha|day|dob|birthday|created|updated|due", "datum|日期|日付|时间|時間|生日|日$")
 DOCUMENT = any_of(
     "order|invoice|ticket|receipt|voucher|doc|document|po|bill|shipment|claim|booking|contract|policy",
-    "订单|单号|发票|合同|rechnung",
+    "[订訂][单單]|[单單][号號]|[发發]票|合同|rechnung|fa[ct]+ur",
 )
 SUBJECT = any_of(
     "name|product|category|region|country|city|branch|store|shop|site|department|team|employee|customer|client|supplier"
@@ -78,7 +78,7 @@ _RATE = any_of(
 )
 _LEVEL = any_of(
     "(?:stock|staff|running)(?! (?:cost|hour|sold|purchase|expense))|inventory|on hand|balance|outstanding|headcount"
-    "|population|employees|fte|members|subscribers|followers|cumulative"
+    "|population|residents|inhabitants|employees|fte|members|subscribers|followers|cumulative"
     "|students|pupils|households|enroll?ment|assets|debt|mrr|arr|rolling|trailing|[ymq]td|ltm|ttm|accumulated"
     "|available|remaining|(?<!past )(?<=. )due$|owed|owing|arrears|to date|opening|closing"
     "|as (?:of|at)|snapshot|(?:month|year) end|saldo|solde",
@@ -96,7 +96,7 @@ _MONEY = ending(
     "profit|income|cost|expense|expenditure|spend|spending|spent|payment|paid|budget|actual|tax|vat|gst|debit|credit"
     "|net|gross|donation|gift|grant|award|funding|contribution|commission|bonus|tip|refund|deposit|withdrawal|receipt"
     "|purchase|freight|shipping|overtime|deduction|due|(?:money|paid|cash) (?:in|out)|netto|brutto|soll|haben"
-    "|claim|reimbursement|allocation|dividend|proceeds|payout|subsidy|duty|postage|compensation|claimed|billed|invoiced"
+    "|claim|reimbursement|allocation|dividend|proceeds|payout|subsidy|duty|postage|compensation|claimed|billed|invoiced|(?:dis|reim)bursed"
     "|raised|awarded|collected|principal|royalt(?:y|ie)|offering|pledge|settlement|recharge|levy|toll"
     "|stipend|rebate|penalty|débit|crédit|gasto|ingreso|dépense|recette|ht|ttc|pago|pagado|payé",
     "kosten|ausgaben|einnahmen|利[润潤]|成本|[费費]用?|支出|奖金|[预預决]算|税|款|[额額]|[借贷]方"
@@ -104,8 +104,9 @@ _MONEY = ending(
 )
 _ENDINGS: dict[Nature, re.Pattern[str]] = {
     "pay": ending(
-        "salary|pay|wages|earning|fee|fine|charge|premium|fare|rent|dues|tuition|(?:monthly|weekly) payment|salaire",
-        "gehalt|工[资資]|薪[资酬水]?|租金|給与",
+        "salary|pay|wages|earning|fee|fine|charge|premium|fare|rent|dues|tuition|(?:monthly|weekly) payment|salaire"
+        "|cotisation|h?onorari[ou]s?|honoraire",
+        "gehalt|beitrag|gebühr|工[资資]|薪[资酬水]?|租金|給与",
     ),
     "money": re.compile("|".join(pattern.pattern for pattern in (_REVENUE, _TOTAL, _MONEY))),
     "held": ending(r"\w+ value", "价值|市值"),
