@@ -350,3 +350,17 @@ def test_a_file_hides_a_package_only_if_the_import_finds_that_file(shelf, files,
 def test_a_scripts_install_line_may_go_on_over_several_lines(shelf):
     skill = shelf.load(files={"setup.sh": "set -e\npip install \\\n  rich \\\n  typer\necho done"})
     assert [(need.name, need.evidence.line) for need in skill.needs_of("python_package")] == [("rich", 2), ("typer", 2)]
+
+
+def test_a_guides_later_groups_of_installs_wait_until_they_are_used(shelf):
+    lines = (
+        "# Core",
+        "pip install shapely",
+        "pip install pyproj",
+        "# Learning",
+        "pip install torch",
+        "pip install xgboost",
+    )
+    skill = shelf.load(body=bash(*lines))
+    assert names(skill, "python_package") == ["pyproj", "shapely"]
+    assert names(skill, "python_package", optional=True) == ["torch", "xgboost"]

@@ -7,7 +7,7 @@ import sys
 import tomllib
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from typing import Any
 
 from skillseam.packages.ecosystems import ECOSYSTEMS, parse_step, parse_target
@@ -102,11 +102,14 @@ def _parse_json(text: str) -> Any:
 def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
     has_node_scripts = any(script.language == "javascript" for script in skill.scripts.values())
     plain: set[str] = set()
+    later = set(_in_later_groups(skill)) if skill.installs and not skill.scripts else set()
+    first_names = {install.name for line, install in skill.installs if line not in later}
     for line, install in skill.installs:
         # Once the package is named alone, a line with its extras is for those who want more.
         if install.tool != "system" and not (install.name in plain and "[" in install.spec):
             is_aside = bool(OPTIONAL.search(line.lower) or "optional" in line.lead or line.is_aside)
             is_aside |= bool(plain) and any(map(_FOR_ONE_USE.search, (line.lower, f"#{line.lead}")))
+            is_aside |= line in later and install.name not in first_names
             plain |= set() if is_aside or "[" in install.spec else {install.name}
             is_for_project = install.tool == "npm" and not install.is_program and not has_node_scripts
             optional = bool(is_aside or is_for_project or re.search(r" (-D|--save-dev|--dev)\b", line.text))
@@ -120,6 +123,14 @@ def _in_install_lines(skill: SkillSource) -> Iterator[Need]:
                 evidence = script.cite(number, install.spec)
                 optional = install.name in dispensable or "optional" in script.lines[number - 1].lower()
                 yield from _need(_KINDS[install.tool], install.spec, evidence, used_by=users, optional=optional)
+
+
+def _in_later_groups(skill: SkillSource) -> Iterator[Line]:
+    """A guide's block of installs often has a comment over each field's packages, and a task is of one field."""
+    installing = {line for line, _ in skill.installs}
+    for _, block in groupby(skill.lines, lambda line: line.language):
+        begun = dropwhile(lambda line: line not in installing or line.language is None, block)
+        yield from dropwhile(lambda line: not line.text.startswith("#"), begun)
 
 
 def _from_the_system(skill: SkillSource) -> Iterator[Need]:
