@@ -111,3 +111,10 @@ def test_ascii_is_utf8_so_that_an_edit_can_add_any_character():
 
 def test_a_stray_zero_byte_is_not_taken_for_utf16():
     assert decode_text(b"name,amount\nAda,1\0\nBob,22\n")[1].name == "utf-8"
+
+
+def test_a_label_that_is_on_every_row_does_not_outweigh_the_other_words():
+    kinds = ["Crédito parcelado loja", "Crédito à vista", "Débito à vista"]
+    rows = (f"{n};Mastercard;{kind};{n};Aprovada" for n, kind in enumerate(kinds * 40))
+    text = "\n".join(["NSU;Bandeira;Forma de pagamento;Valor líquido;Status", *rows])
+    assert decode_text(text.encode("cp1252"))[0] == text

@@ -99,12 +99,13 @@ def _detected(sample: bytes) -> tuple[str, float]:
 def _sample(stream: BinaryIO, head: bytes) -> bytes:
     """What chardet is shown of a file of any size: a page's declaration, and the words around what is not ASCII.
 
-    Given a table's figures too, it takes a Chinese header for Big5 and a Russian one for Thai.
+    Given a table's figures too, it takes a Chinese header for Big5 and a Russian one for Thai. Given a
+    label once for each row, it takes Portuguese for Russian.
     """
     if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return head  # Wide characters cannot be cut into words.
     stream.seek(0)
-    words = b" ".join(islice(_foreign_words(stream), _SAMPLE_WORDS))
+    words = b" ".join(dict.fromkeys(islice(_foreign_words(stream), _SAMPLE_WORDS)))
     return b"".join(_DECLARATION.findall(head)) + words if words else b""
 
 
