@@ -27,8 +27,9 @@ def find_amounts(survey: Survey) -> set[int]:
         # Beside a fee that is only a price, other money is a price too, unless it is revenue.
         named = [k for k in named if not (names_money(survey.names[k]) and importance(survey.names[k]))]
     # A second total is worth little, and is one more chance to be wrong. So its name must be plain.
-    shown = {*survey.having("amount"), *survey.tied, *(k for k in named if names.is_plain(survey.names[k]))}
-    main = min(named, key=lambda k: (importance(survey.names[k]), -k), default=None)
+    plain = (k for k in named if names.is_plain(survey.names[k]))
+    shown = {*survey.having("amount"), *survey.tied, *plain}
+    main = min(named, key=lambda k: (importance(survey.names[k]), -abs(survey.values(k).sum())), default=None)
     if main is not None and (survey.is_log or len(measures) <= 2 or not importance(survey.names[main])):
         shown.add(main)
     shown |= {part for k in shown for part in _parts(survey, k)}
@@ -102,8 +103,9 @@ def _follow_products(survey: Survey) -> None:
         for count, price in itertools.permutations(survey.beside(k), 2):
             own, many, each = (nature_of(columns[n].name) for n in (k, count, price))
             known = many in ("count", "level", "weight") or (own == "money" and columns[price].role == "rate")
+            is_priced = columns[price].role == "rate" and columns[price].unit != "%" and many != "money"
             is_whole = columns[count].type == "integer" and survey.distinct(count) > 1 and own in ("", "money", "pay")
-            if columns[count].role != "rate" and (known or (is_whole and not survey.observed)):
+            if columns[count].role != "rate" and (known or ((is_whole or is_priced) and not survey.observed)):
                 telling = survey.values(count) != 1
                 if agree(survey.values(k)[telling], (survey.values(count) * survey.values(price))[telling]):
                     survey.tied |= {k, count} if known else {k}

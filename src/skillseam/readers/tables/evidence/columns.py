@@ -70,7 +70,7 @@ def _is_a_term(survey: Survey, k: int) -> bool:
 
 def _only_grows(survey: Survey, k: int, key: int | None) -> bool:
     """As a meter does, or a total to date. Takings may grow too, but seldom for long without one fall."""
-    if not survey.times or [key] == survey.times:
+    if [key] == survey.times:
         return False
     figures, follows = survey.in_turn(k, key)
     steps, enough = np.diff(figures)[follows], max(MIN_RISES + 4 * (key is not None), survey.size / 3)
@@ -104,7 +104,7 @@ def _is_steady(survey: Survey, k: int, thing: int) -> bool:
     """A stock hardly moves from one period to the next, while things differ widely. The same is true of wages."""
     figures, follows = survey.in_turn(k, thing)
     moves = np.abs(figures[1:] / figures[:-1] - 1)[follows]
-    return bool(len(moves) > 5 and np.median(moves) < 0.02 and figures.max() > 1.5 * figures.min())
+    return bool(len(moves) > 5 and np.median(moves) < 0.02 and figures.max() > 1.2 * figures.min())
 
 
 def _repeats_within(survey: Survey, k: int, key: int) -> bool:

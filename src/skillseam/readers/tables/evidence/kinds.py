@@ -67,8 +67,8 @@ def _tells_views(survey: Survey, k: int, by: int) -> bool:
     heading, count = survey.names[by], len(survey.groups[by])
     if says(vocabulary.VIEWS, heading) or (says(vocabulary.SCALE, heading) and count == survey.sheet.rows):
         return True
-    is_flow, is_money = names.names_a_flow(survey.names[k]), names.names_money(survey.names[k])
-    most = 12 if not is_flow else 2 if is_money or len(survey.labels) == 1 else 4
+    is_flow = names.names_a_flow(survey.names[k])
+    most = 12 if not is_flow else 2 if len(survey.labels) == 1 else 4
     is_few = by in survey.labels and 1 < count <= min(most, survey.size / 2)
     return is_few and not is_part(heading) and survey.crosses(by, density=0.6)
 

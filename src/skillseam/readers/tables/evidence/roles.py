@@ -25,7 +25,8 @@ def give_first_roles(columns: Sequence[Column], sample: Sequence[Sequence[Any]])
 def _role(column: Column, values: Sequence[Any]) -> Role:
     name, whole = column.name, column.type == "integer" and not column.unit
     period = column.type != "number" and says(names.PERIOD, name) and not names.names_a_quantity(name)
-    period |= not nature_of(name) and bool(values) and all(_PERIOD_VALUE.fullmatch(str(v).lower()) for v in values)
+    is_open = not (nature_of(name) or (whole and (says(names.CODE, name) or says(names.DOCUMENT, name))))
+    period |= is_open and bool(values) and all(_PERIOD_VALUE.fullmatch(str(v).lower()) for v in values)
     if period or column.type in ("date", "datetime"):
         return "time"
     if column.type not in ("integer", "number") or (whole and says(names.LABEL, name)):

@@ -20,7 +20,7 @@ from skillseam.readers.tables.values.names import any_of, importance, names_a_qu
 
 MAX_SEARCHED_CELLS = 200_000
 """A row that holds others does so in each column, so in a long table the main ones tell."""
-_SPAN = re.compile(r"(\d\d?) ?(?:(?:-|–|to) ?(\d\d?)|\+|and over|岁及?以上) ?(?:years|岁|月)?")
+_SPAN = re.compile(r"(?:\d{4}年)?(\d\d?) ?(?:(?:-|–|to) ?(\d\d?)|\+|and over|岁及?以上) ?(?:years|岁|月)?")
 _AREA = re.compile(r"(?!south africa)(\w+ )?(africa|asia|europe|america|oceania)|.* income( countries)?", re.I)
 _MONTH = re.compile(rf"(?i)(?:\d{{4}}\W?)?(?:{'|'.join(MONTHS)}|\d\d?月份?|\d{{4}}[-/年]\d\d?月?)\.?(?:\W\d{{2,4}})?")
 _PLACE = any_of("state|province|area|country|geo|geography|entity", "地区|省")

@@ -61,7 +61,7 @@ OBSERVED = any_of(
 """In a table of these, a figure describes its row and is no part of a whole."""
 OF_RATES = any_of(
     r"price|rate|average|mean|median|index|percent|tariff|catalog(?:ue)?"
-    r"|(?:fee|pay|salary) (?:schedule|scale)|per (?:capita|head|hour|diem|unit|\d+)",
+    r"|(?:fee|pay|salary) (?:schedule|scale|spine)|per (?:capita|head|hour|diem|unit|\d+)",
     "[%价率均]|price|preis|diem",
 )
 """A title that says so of the figures below it."""
@@ -71,10 +71,10 @@ _RATE = any_of(
     "|maximum|limit|threshold|reorder|rank|hourly|wage(?!s)|tariff|point|mark|star|temperature|ph|reading|odometer"
     "|largest|highest|lowest|typical|percentile|preço|prezzo|prijs|cena|цена"
     "|prix|precio|taux|unit[aá]i?r(?:e|io)|moyen|moyenne|promedio|pro|je|(?:pack|case|lot) (?:size|qty|quantity)"
-    "|^(?:open|close|high|low|retail|wholesale|rrp|msrp)$|(?<=\\()(?:[mμ][gl]|[mc]m|months|yrs)",
+    "|^(?:open|close|high|low|retail|wholesale|rrp|msrp)$|(?<=\\()(?:[mμ][gl]|[mc]m|months|yrs|wks)|kw",
     r"(?<!\d)%|\(.*/|[a-z元$€£]/ ?(?:[a-z]{1,5}|\w)\b|preis|satz(?<!umsatz)|schnitt|[单單単售进][价價価]|[价價]格|率"
     "|[占佔]比|比[例重]|均|[同环]比|成[绩績]|分数|[评得总]分|年[龄齡齢]|[温浓]度|指数|单位成本|每|时薪|标准|限额|额度"
-    "|安全库存",
+    "|安全库存|额定",
 )
 _LEVEL = any_of(
     "(?:stock|staff|running)(?! (?:cost|hour|sold|purchase|expense))|inventory|on hand|balance|outstanding|headcount"
@@ -96,11 +96,11 @@ _MONEY = ending(
     "profit|income|cost|expense|expenditure|spend|spending|spent|payment|paid|budget|actual|tax|vat|gst|debit|credit"
     "|net|gross|donation|gift|grant|award|funding|contribution|commission|bonus|tip|refund|deposit|withdrawal|receipt"
     "|purchase|freight|shipping|overtime|deduction|due|(?:money|paid|cash) (?:in|out)|netto|brutto|soll|haben"
-    "|claim|reimbursement|allocation|dividend|proceeds|payout|subsidy|duty|postage|compensation|claimed|billed|invoiced|(?:dis|reim)bursed"
+    "|claim|reimbursement|allocation|dividend|investment|proceeds|payout|subsidy|duty|postage|compensation|claimed|billed|invoiced|(?:dis|reim)bursed"
     "|raised|awarded|collected|principal|royalt(?:y|ie)|offering|pledge|settlement|recharge|levy|toll"
-    "|stipend|rebate|penalty|débit|crédit|gasto|ingreso|dépense|recette|ht|ttc|pago|pagado|payé",
+    "|stipend|payable|rebate|penalty|débit|crédit|gasto|ingreso|dépense|recette|ht|ttc|pago|pagado|payé",
     "kosten|ausgaben|einnahmen|利[润潤]|成本|[费費]用?|支出|奖金|[预預决]算|税|款|[额額]|[借贷]方"
-    "|[补津]贴|[产原净]值|小计|[实應应實][发收付缴]|提成|[入出礼罚押]金|액",
+    "|[补津]贴|投资|erlös|[产原净]值|小计|[实應应實][发收付缴]|提成|[入出礼罚押]金|액",
 )
 _ENDINGS: dict[Nature, re.Pattern[str]] = {
     "pay": ending(
@@ -113,7 +113,7 @@ _ENDINGS: dict[Nature, re.Pattern[str]] = {
     "count": ending(
         "units|count|orders|volume|hours|hrs|minutes|mins|visit|visitor|click|view|download|sold|piece|pcs"
         "|items|boxe|cases|pallet|tickets|call|session|impression|transaction|passenger|attendee|attendance|guest|vote"
-        "|birth|death|admission|applications|nights|litre|liter|litro|hora|heure|gallon|tonne|ton|kwh|mwh"
+        "|birth|death|admission|applications|nights|litre|liter|litro|horas|heures|gallon|tonne|ton|kwh|mwh"
         "|usage|consumption|output|production|emission|talk time",
         "menge|stunden|[销銷产用电货]量|[人件次笔单个台箱]数|人次|工时|时长",
     ),
@@ -195,7 +195,9 @@ def names_a_flow(name: str) -> bool:
 
 def is_plain(name: str) -> bool:
     """No word of it is unknown, and so might make it something else, as in Base tax or Engine hours."""
-    return all(nature_of(word) or _PLAIN_WORD.fullmatch(word) for word in head_of(name).split())
+    parts = head_of(name).split()
+    is_qualified = nature_of(name) == "weight" and len(parts) > 1  # A gross weight may have the lorry in it.
+    return not is_qualified and all(nature_of(word) or _PLAIN_WORD.fullmatch(word) for word in parts)
 
 
 def names_a_date(name: str) -> bool:
