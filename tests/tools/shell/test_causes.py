@@ -28,13 +28,15 @@ print([path.name for path in folder.glob("*")] if folder.is_dir() else sys.exit(
         ("import json\njson.dumps({1})", "", "own scripts/a.py fails at line 2: TypeError"),
         ("", "; python3 -c 'import json; json.parse'", "instructions use `parse`, and the installed json has no"),
         ("", "; python3 -c 'import json; json.invented'", None),
+        ("", "; python3 -c 'import json; json.loads(s=\"1\", tidy=1)'", "instructions pass `tidy`, and the installed"),
+        ("", "; python3 -c 'import json; json.loads(s=\"1\", invented=1)'", None),
         (PARSES, "--invented", None),
         ("open('ports.csv')", "", None),
         ("open('a.py')", "", "looked for a.py in the current folder, and the skill has it as"),
     ],
 )
 async def test_a_fault_of_the_skill_is_told_from_one_of_the_command(bench, script, arguments, cause):
-    bench.skill(files={"SKILL.md": "`python3 scripts/a.py --json`, or `json.parse`", "scripts/a.py": script})
+    bench.skill(files={"SKILL.md": "`python3 scripts/a.py --json`, `json.parse(tidy=1)`", "scripts/a.py": script})
     error = (await bench.run(f"python3 scripts/a.py {arguments}")).error
     assert (cause or "exited with code") in error.message and ("correct the command" in error.fix) == (not cause)
 
@@ -49,7 +51,7 @@ async def test_a_refused_folder_is_asked_for_though_a_pipe_hides_the_failure(ben
     monkeypatch.setenv("HOME", str(home := tmp_path / "ada"))
     write(home, {"photos/a.jpg": ""})
     assert [one.target for one in (await bench.run("ls ~/photos | head")).ask.permissions] == [str(home / "photos")]
-    assert (await bench.run("ls ~/pho''tos | head")).ok
+    assert (await bench.run("ls ~/$(echo photos) | head")).ok
 
 
 async def test_a_script_that_sets_up_the_users_settings_is_not_taken_to_have_changed_them(bench, tmp_path, monkeypatch):

@@ -29,6 +29,7 @@ _UNKNOWN_NAME = re.compile(
     r"AttributeError: (?:module|type object) '([\w.]+)' has no attribute '(?P<attribute>\w+)'"
     r"|ImportError: cannot import name '(?P<imported>\w+)' from '([\w.]+)'"
 )
+_UNKNOWN_KEYWORD = re.compile(r"TypeError: \S+ got an unexpected keyword argument '(\w+)'")
 _IN_HOME = re.compile(
     r"""(?:["'=]~|\b(?:cat|cd|find|ls) ~|\$HOME|\$\{HOME\}"""
     r"""|\bhome(?:dir)?\(\)\}?|\benv\.HOME\}?|expanduser\(["']~["']\))"""
@@ -132,13 +133,17 @@ class Scripts:
         return message.format(found[2], found[1]), fix.format(found[1])
 
     def _unknown_name(self, output: str) -> tuple[str, str] | None:
+        fix = msg("See what it has with `help()`, or install the version that the skill was written for.")
+        keyword = None if self.names else _UNKNOWN_KEYWORD.search(output)
+        if keyword and any(re.search(rf"\b{keyword[1]}=", line) for line in self._instructions()):
+            said = msg("The skill's instructions pass `{name}`, and the installed library does not take that.")
+            return said.format(keyword[1]), fix
         if not (found := _UNKNOWN_NAME.search(output)):
             return None
         name, holder = found["attribute"] or found["imported"], found[1] or found[4]
         if not any(re.search(rf"\b{name}\b", line) and holder in line for line in self._instructions()):
             return None
         message = msg("The skill's instructions use `{name}`, and the installed {holder} has no such name.")
-        fix = msg("See what it has with `help()`, or install the version that the skill was written for.")
         return message.format(name, holder), fix
 
     def _crash(self, output: str) -> tuple[str, str] | None:
