@@ -28,15 +28,13 @@ print([path.name for path in folder.glob("*")] if folder.is_dir() else sys.exit(
         ("import json\njson.dumps({1})", "", "own scripts/a.py fails at line 2: TypeError"),
         ("", "; python3 -c 'import json; json.parse'", "instructions use `parse`, and the installed json has no"),
         ("", "; python3 -c 'import json; json.invented'", None),
-        ("", "; python3 -c 'import json; json.loads(s=\"1\", tidy=1)'", "instructions pass `tidy`, and the installed"),
-        ("", "; python3 -c 'import json; json.loads(s=\"1\", invented=1)'", None),
         (PARSES, "--invented", None),
         ("open('ports.csv')", "", None),
         ("open('a.py')", "", "looked for a.py in the current folder, and the skill has it as"),
     ],
 )
 async def test_a_fault_of_the_skill_is_told_from_one_of_the_command(bench, script, arguments, cause):
-    bench.skill(files={"SKILL.md": "`python3 scripts/a.py --json`, `json.parse(tidy=1)`", "scripts/a.py": script})
+    bench.skill(files={"SKILL.md": "`python3 scripts/a.py --json`, or `json.parse`", "scripts/a.py": script})
     error = (await bench.run(f"python3 scripts/a.py {arguments}")).error
     assert (cause or "exited with code") in error.message and ("correct the command" in error.fix) == (not cause)
 
@@ -45,6 +43,13 @@ async def test_an_option_that_the_installed_program_has_dropped_is_named(bench):
     bench.skill(files={"SKILL.md": "```sh\nsort a.txt --by-tide\n```"})
     assert "show `--by-tide`, and the installed sort" in (await bench.run("sort --by-tide")).error.message
     assert "exited with code" in (await bench.run("sort --invented")).error.message
+
+
+async def test_an_argument_that_the_installed_library_has_dropped_is_named(bench):
+    bench.skill(files={"SKILL.md": "`json.loads(text, tidy=1)`"})
+    line = "python3 -c 'import json; json.loads(str(), {}=1)'"
+    assert "instructions pass `tidy`, and the installed" in (await bench.run(line.format("tidy"))).error.message
+    assert "exited with code" in (await bench.run(line.format("invented"))).error.message
 
 
 async def test_a_refused_folder_is_asked_for_though_a_pipe_hides_the_failure(bench, tmp_path, monkeypatch):
