@@ -38,7 +38,10 @@ def about_column(survey: Survey, k: int) -> Iterator[Doubt]:
         yield Doubt(why.format(survey.names[key], figure(once or 0)))
     elif not survey.periodic and names.names_money(survey.names[k]) and way_of(survey.names[k]) != "in":
         yield from _about_rivals(survey, k, keys)
-    yield from _about_signs(survey, k) if own.min() >= 0 else ()
+    # The value of a quantity goes the same ways as that quantity.
+    linked = sorted(survey.tied) if k in survey.tied else [k]
+    unsigned = [n for n in linked if min(own.min(), survey.values(n).min()) >= 0]
+    yield from dict.fromkeys(doubt for n in unsigned for doubt in _about_signs(survey, n))
 
 
 def _moving(balance: np.ndarray, change: np.ndarray) -> slice | None:

@@ -128,7 +128,7 @@ def _may_be_sides(survey: Survey, k: int, by: int) -> bool:
     moves = {says(vocabulary.MOVEMENT, label) for label in survey.groups[by]}
     if (
         (any(moves) and (is_type or count < 4))
-        or (is_type and count == 2 and k not in survey.tied)
+        or (is_type and count == 2)
         or (ways["in"] and (is_type or not (told or survey.is_one_sided())))
     ):
         return True

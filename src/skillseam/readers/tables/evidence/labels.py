@@ -58,7 +58,7 @@ UNIT = re.compile(
     re.I,
 )
 IN_UNIT = re.compile(rf"[(（]([万亿千]?(?:{numbers.UNITS}|{numbers.CURRENCY}|%))[)）]$")
-_SORT = re.compile("method|tender|card|paid|payment|方式| type$| by$|..类型$|[人组]$")
+_SORT = re.compile("method|tender|card|paid|pa[yg]a?ment|方式| type$| by$|..类型$|[人组]$")
 _SENSES = {
     "apart": ending(
         "(?<!non )(?<!for )profit|loss|margin|surplus|deficit|ebit|ebitda|net income|net pay|résultat|variance"

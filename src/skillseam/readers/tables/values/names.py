@@ -69,7 +69,7 @@ _RATE = any_of(
     "price|rate|ratio|percent|percentage|pct|share(?!s)|avg|average|mean|median|per|each|score|rating|grade|age|vs"
     "|unit (?:cost|value|amount|weight)|(?<!last )(?<!this )(?<!prior )year|margin|growth|index|min(?!s)|max|minimum"
     "|maximum|limit|threshold|reorder|rank|hourly|wage(?!s)|tariff|point|mark|star|temperature|ph|reading|odometer"
-    "|largest|highest|lowest|typical|percentile|preço|prezzo|prijs|cena|цена"
+    "|since|largest|highest|lowest|typical|percentile|preço|prezzo|prijs|cena|цена"
     "|prix|precio|taux|unit[aá]i?r(?:e|io)|moyen|moyenne|promedio|pro|je|(?:pack|case|lot) (?:size|qty|quantity)"
     "|^(?:open|close|high|low|retail|wholesale|rrp|msrp)$|(?<=\\()(?:[mμ][gl]|[mc]m|months|yrs|wks)|kw",
     r"(?<!\d)%|\(.*/|[a-z元$€£]/ ?(?:[a-z]{1,5}|\w)\b|preis|satz(?<!umsatz)|schnitt|[单單単售进][价價価]|[价價]格|率"
