@@ -340,3 +340,13 @@ def test_a_program_that_a_script_would_install_for_itself_comes_first(bench, bar
     script = "command -v mkcert || case $OSTYPE in darwin*) brew install mkcert;; *) ./download;; esac\nmkcert a"
     skill = bench.skill(files={"setup.sh": script})
     assert bench.missing(skill, ". $SKILL_DIR/setup.sh") == ["conda:mkcert"]
+
+
+async def test_no_old_package_comes_that_would_overwrite_a_newer_library(bench, channel):
+    for version in ("3.50", "3.54"):
+        channel.add("libsqlite", {"lib/libsqlite": version}, version)
+    channel.add("sqlite", {"lib/libsqlite": "3.32"}, "3.32")
+    channel.add("sqlite", {"bin/sqlite3": ""}, "3.50", depends=["libsqlite 3.50"])
+    channel.add("maps", {"bin/maps": ""}, depends=["libsqlite", "sqlite"])
+    line = "conda install maps 'libsqlite>=3' >/dev/null; cat $SKILL_CONDA_PREFIX/lib/libsqlite"
+    assert await bench.output(bench.skill(), line) == "3.50"

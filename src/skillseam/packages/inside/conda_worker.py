@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .reports import report
-from .well_known import HELD_BACK
+from .well_known import PREFERRED_ON_CONDA
 
 _NOT_EXPORTED = ("PATH", "PWD", "OLDPWD", "SHLVL", "_")
 _ACTIVATE = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null 2>&1; env -0'
@@ -89,7 +89,7 @@ async def _solve(cache: Path, specs: tuple[str, ...]) -> tuple[list[Any], int]:
     gateway, channels = rattler.Gateway(cache / "index", client=_client()), os.environ["CONDA_CHANNELS"].split()
     options: dict[str, Any] = {"gateway": gateway, "virtual_packages": rattler.VirtualPackage.detect()}
     # These give way to what was asked for. A program in Python can do with a Python of its own.
-    for wishes in ([os.environ["CONDA_PYTHON"], *HELD_BACK], [os.environ["CONDA_PYTHON"]], HELD_BACK):
+    for wishes in ([os.environ["CONDA_PYTHON"], *PREFERRED_ON_CONDA], [os.environ["CONDA_PYTHON"]], PREFERRED_ON_CONDA):
         with suppress(SolverError):
             records = await rattler.solve(channels, specs, constraints=wishes, **options)
             break

@@ -119,8 +119,10 @@ FROM_LIBRARIES = {
     "mmdc": "npm:@mermaid-js/mermaid-cli",
 }
 """Programs whose makers publish them on PyPI or npm."""
-HELD_BACK = ("ffmpeg<9",)
-"""Where the newest series has dropped options that skills use, and the one before still gets fixes."""
+PREFERRED_ON_CONDA = (
+    "ffmpeg<9",  # That series has dropped options that skills use, and the one before still gets fixes.
+    "sqlite>=3.40",  # An older one overwrites the library of `libsqlite` with its own.
+)
 _ADVICE_ONLY = "!"
 """Before a Debian package that works only when root sets it up."""
 
