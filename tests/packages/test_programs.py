@@ -350,3 +350,12 @@ async def test_no_old_package_comes_that_would_overwrite_a_newer_library(bench, 
     channel.add("maps", {"bin/maps": ""}, depends=["libsqlite", "sqlite"])
     line = "conda install maps 'libsqlite>=3' >/dev/null; cat $SKILL_CONDA_PREFIX/lib/libsqlite"
     assert await bench.output(bench.skill(), line) == "3.50"
+
+
+async def test_a_library_gets_the_variables_that_its_package_sets(bench, channel):
+    module = f"lib/python3.{MINOR}/site-packages/maps.py"
+    channel.add(
+        "maps", {module: "import os; print(os.environ['MAPS'])", "etc/conda/activate.d/a.sh": "export MAPS=sea"}
+    )
+    line = "conda install maps >/dev/null; python -c 'import maps'; MAPS=own python -c 'import maps'"
+    assert await bench.output(bench.skill(), line) == "sea\nown"

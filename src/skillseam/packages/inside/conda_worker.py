@@ -64,9 +64,10 @@ def finish(run_scripts: str, *names: str) -> None:
         listing = subprocess.run(["bash", "-c", _ACTIVATE], env=base, capture_output=True, check=False).stdout
         pairs = (entry.partition("=")[::2] for entry in os.fsdecode(listing).split("\0"))
         exported = {name: value for name, value in pairs if name.isidentifier() and base.get(name) != value}
-    exports = "".join(
-        f"export {name}={shlex.quote(text)}\n" for name, text in exported.items() if name not in _NOT_EXPORTED
-    )
+    exported = {name: text for name, text in exported.items() if name not in _NOT_EXPORTED}
+    exports = "".join(f"export {name}={shlex.quote(text)}\n" for name, text in exported.items())
+    for libraries in prefix.glob("lib/python3*/site-packages"):  # A library finds its data by them, as a program does.
+        (libraries / "skill_activate.pth").write_text(f"import os; os.environ.update({exported!a} | os.environ)\n")
     own_files = {file for record in records if record["name"] in names for file in record["files"]}
     (programs := prefix / "programs").mkdir()
     for path in prefix.glob("bin/[!.]*"):
