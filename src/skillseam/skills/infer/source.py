@@ -63,7 +63,8 @@ class SkillSource:
         value = " ".join(item for item in value if isinstance(item, str)) if isinstance(value, list) else value
         return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", value).split()) if isinstance(value, str) else ""
 
-    def cite(self, line: Line, word: str = "") -> Evidence:
+    def cite(self, place: Line | Command, word: str = "") -> Evidence:
+        line = place.line if isinstance(place, Command) else place
         return cite(self.main, line.number, line.text, word)
 
     def cite_front(self, key: str, word: str = "") -> Evidence:
