@@ -126,9 +126,22 @@ def test_which_hosts_are_reached_without_the_proxy(network, monkeypatch, excepti
     assert proxy_for("https", authority) == (None if is_direct else "http://proxy.test:3128")
 
 
-async def test_a_login_in_the_address_is_sent(server, send):
-    await send(base_url=server.url.replace("//", "//me:secret@") + "/v1")
-    assert server.headers[0]["Authorization"] == f"Basic {base64.b64encode(b'me:secret').decode()}"
+@pytest.mark.parametrize("login", ["me:secret", ":token", "me:密ä"])
+async def test_a_login_in_the_address_is_sent(server, send, login):
+    await send(base_url=server.url.replace("//", f"//{login}@") + "/v1")
+    assert server.headers[0]["Authorization"] == f"Basic {base64.b64encode(login.encode()).decode()}"
+
+
+async def test_a_redirect_goes_by_its_own_hosts_proxy_and_without_the_key(network, send, monkeypatch):
+    through = network.site(lambda _: (200, streamed("Hi").body))
+    first = network.site(lambda _: (307, "", {"Location": "http://second.test/v1/chat/completions"}), "first.test")
+    monkeypatch.setenv("http_proxy", f"http://me:密@{through.address}")
+    monkeypatch.setenv("no_proxy", "first.test")
+    assert text_of(await send(base_url=first.url, api_key=KEY)) == "Hi"
+    headers = through.seen[0].headers
+    assert (headers["host"], headers.get("authorization")) == ("second.test", None)
+    assert headers["proxy-authorization"] == f"Basic {base64.b64encode('me:密'.encode()).decode()}"
+    assert "proxy-authorization" not in first.seen[0].headers
 
 
 def test_a_program_may_leave_its_service_open_and_use_it_in_another_loop(server):

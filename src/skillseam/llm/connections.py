@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from base64 import b64encode
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
@@ -34,13 +35,13 @@ class Connections:
         self._endpoint, self._silence_seconds = endpoint, silence_seconds
         self._home = home = URL(endpoint.base_url)
         self._public, self._private = public_headers(endpoint), private_headers(endpoint)
-        if home.user is not None:  # The address's own login is sent in its place.
-            self._private.popall("Authorization", None)
+        self._private.update(_login_in(home, "Authorization"))
         cloud = endpoint.cloud if endpoint.uses_machines_credentials else None
         self.auth = CloudAuth(cloud, endpoint.preset.label) if cloud else None
         self._open: tuple[ClientSession, AsyncGenerator[ClientSession]] | None = None
         try:
-            self._proxy = _proxy_to(endpoint, home)
+            # A proxy cannot reach this machine's own loopback, and must not see what is sent there.
+            self._proxy = None if endpoint.is_loopback else _proxy_to(home)
             self._tls = True if endpoint.is_loopback and home.scheme == "http" else tls_context()
         except (ValueError, OSError) as fault:
             names = [name for name in os.environ if name.upper().endswith(("_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"))]
@@ -57,7 +58,7 @@ class Connections:
         # The library does not time a server that never takes the request.
         async with asyncio.timeout(CONNECT_SECONDS + self._silence_seconds):
             response = await self._open[0].request(
-                method, url, data=body, headers=headers, allow_redirects=not self._endpoint.cloud
+                method, url.with_user(None), data=body, headers=headers, allow_redirects=not self._endpoint.cloud
             )
         if self.auth and response.status in (401, 403):
             self.auth.forget()
@@ -90,27 +91,37 @@ class Connections:
         is_socks = self._proxy is not None and self._proxy.scheme in _SOCKS
         async with ClientSession(
             connector=ProxyConnector.from_url(str(self._proxy), **pool) if is_socks else aiohttp.TCPConnector(**pool),
-            proxy=None if is_socks else self._proxy,
             timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=self._silence_seconds),
-            middlewares=[self._with_private_headers],
-            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[self._routed],
+            cookie_jar=aiohttp.CookieJar(unsafe=True),  # A gateway may pin a client by one, at any address.
             max_field_size=MAX_HEADER_BYTES,
         ) as session:
             yield session
 
-    async def _with_private_headers(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
-        """As the session's own, they would follow a redirect to another server, and open a proxy's tunnel too."""
-        home, url = self._home, request.url
+    async def _routed(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        """For each redirect anew. The session's own headers would follow it anywhere, and open a proxy's tunnel too."""
+        home, url, proxy = self._home, request.url, self._proxy
         if (url.host, url.explicit_port) == (home.host, home.explicit_port) and url.scheme in (home.scheme, "https"):
             request.headers.update(self._private)
+        if url.origin() != home.origin() and not self._endpoint.is_loopback:
+            proxy = _proxy_to(url)
+        if proxy and proxy.scheme not in _SOCKS:
+            login = _login_in(proxy, "Proxy-Authorization")
+            request.update_proxy(proxy.with_user(None), None, login)
+            request.headers.update({} if request.is_ssl() else login)
         return await send(request)
 
 
-def _proxy_to(endpoint: Endpoint, home: URL) -> URL | None:
-    """A proxy cannot reach this machine's own loopback, and must not see what is sent there."""
-    if endpoint.is_loopback or not (address := proxy_for(home.scheme, f"{home.host_subcomponent}:{home.port}")):
+def _login_in(url: URL, header: str) -> dict[str, str]:
+    """The library itself would send it as Latin-1."""
+    login = f"{url.user or ''}:{url.password or ''}"
+    return {header: f"Basic {b64encode(login.encode()).decode()}"} if url.user or url.password else {}
+
+
+def _proxy_to(url: URL) -> URL | None:
+    if not (address := proxy_for(url.scheme, f"{url.host_subcomponent}:{url.port}")):
         return None
     proxy = URL(address)
     if not proxy.host or proxy.scheme not in (*_SOCKS, "http", "https"):
-        raise ValueError(proxy.scheme)
+        raise aiohttp.InvalidURL(proxy.scheme)
     return proxy.with_scheme(_SOCKS[proxy.scheme]).with_port(proxy.port or 1080) if proxy.scheme in _SOCKS else proxy

@@ -21,6 +21,7 @@ from skillseam.llm.wire import EventReader
 from skillseam.protocol.model import ModelRequest
 from skillseam.protocol.shape import JsonObject
 from skillseam.settings import Wire
+from skillseam.settings.requests import checked_headers
 
 _OPENAI_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -101,4 +102,6 @@ def _vendors_headers(provider: str) -> dict[str, str]:
     headers = {name: value for name, _, value in (line.partition(":") for line in lines)}
     if provider == "openai":
         headers = {name: os.environ.get(variable, "") for name, variable in _OPENAI_ACCOUNT.items()} | headers
-    return {name.strip(): value.strip() for name, value in headers.items() if value.strip()}
+    headers = {name.strip(): value.strip() for name, value in headers.items() if value.strip()}
+    checked_headers({name: value for name, value in headers.items() if not f"{name}{value}".isprintable()})
+    return headers
