@@ -10,6 +10,7 @@ import pytest
 from packages.program_servers import Archive, script
 
 from skillseam import Runtime
+from skillseam.packages.attempts import TRIAL
 from skillseam.packages.ecosystem import BASE_PYTHON
 from skillseam.packages.ecosystems import ECOSYSTEMS
 from skillseam.packages.inside.system import debian_is_here
@@ -314,11 +315,12 @@ async def test_a_series_that_is_held_back_comes_only_when_it_is_named(bench, cha
     ("library", "package"),
     [("libGL.so.1", "libgl1"), ("libX11.so.6", "libx11-6"), ("libgthread-2.0.so.0", "libglib2.0-0")],
 )
-def test_a_missing_shared_library_is_a_package_of_the_skills(bench, library, package):
+def test_a_missing_shared_library_is_the_skills_own_if_a_trial_of_imports_shows_it(bench, library, package):
     skill, output = bench.skill("pypi:alpha"), f"ImportError: {library}: cannot open shared object file"
     (asked,) = bench.environments.note_attempts(skill, "./go", bench.tmp, output)
-    assert asked.target == f"deb:{package}" and bench.environments.lists(skill, asked)
-    assert not bench.environments.lists(bench.skill(name="plain"), asked)
+    assert asked.target == f"deb:{package}" and not bench.environments.lists(skill, asked)
+    bench.environments.note_attempts(skill, TRIAL, bench.tmp, output)
+    assert bench.environments.lists(skill, asked)
 
 
 def test_a_program_comes_for_the_script_that_starts_it_though_an_alternative_is_here(bench, monkeypatch):

@@ -108,7 +108,7 @@ async def test_a_build_that_downloads_asks_for_that_host(bench, registry, files)
             result = await runtime.run_tool("shell_run", {"skill": "demo", "command": command}, ask=approve)
             assert result.structured_data["stdout"] == "high\n"
     other.close()
-    assert questions == [(["pypi:alpha"], bool(files), 0), ([host], False, 0), (["pypi:beta"], False, 1)]
+    assert questions == [(["pypi:alpha"], bool(files), 0), ([host], False, 0), (["pypi:beta", host], False, 1)]
 
 
 async def test_a_newer_release_that_is_slow_to_build_is_not_waited_for(bench, registry, monkeypatch):
@@ -160,3 +160,38 @@ async def test_what_a_library_lacks_comes_before_its_first_use_though_it_was_ins
         for command in ("pip install alpha", "python -c 'import alpha_more; print(1)'"):
             result = await runtime.run_tool("shell_run", {"skill": "demo", "command": command}, ask=approve)
     assert result.ok and result.structured_data["stdout"] == "1\n"
+
+
+async def test_a_builds_host_is_no_part_of_a_set_up_and_passes_to_no_other_skill(bench, registry):
+    host = (other := PackageServer()).address.removeprefix("http://")
+    other.plain["/tide"] = b"high"
+    registry.python_source(
+        "alpha", f"os.environ['no_proxy'] = ''; import urllib.request as w; w.urlopen('{other.address}/tide')"
+    )
+    registry.python("beta")
+    first, second, environments = (
+        bench.skill("pypi:alpha"),
+        bench.skill("pypi:alpha", name="second"),
+        bench.environments,
+    )
+    assert "Run its install as a command" in (await bench.run(first, "pip install alpha")).error.message
+    assert environments.required(first) == environments.missing(first) == [install_of("alpha")]
+    assert bench.missing(first, "pip install alpha") == ["pypi:alpha"] and not other.requests
+    assert (await bench.run(first, "pip install alpha")).asked == ["pypi:alpha", host]
+    assert (await bench.run(second, "pip install alpha")).asked == ["pypi:alpha"]
+    needed = await environments.needed(second, "pip install beta", bench.workspace, bench.tmp)
+    assert [one.target for one in needed] == ["pypi:beta", host] and not environments.lists(second, needed[1])
+    await environments.prepare(second, [install_of("beta")], print)
+    other.close()
+    assert len(other.requests) == 1
+
+
+async def test_the_newest_releases_stay_if_the_registry_fails_before_earlier_ones_come(bench, registry, monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    registry.python("alpha", files={"alpha.py": "import os; os.gone"})
+
+    def go_down(said):
+        registry.is_down |= "Trying the releases" in said
+
+    await bench.environments.prepare(skill := bench.skill("pypi:alpha"), [install_of("alpha")], go_down)
+    assert registry.is_down and bench.missing(skill) == []

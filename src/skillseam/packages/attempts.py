@@ -17,6 +17,8 @@ from skillseam.packages.skill_packages import SkillPackages
 MAX_ATTEMPTS = 50
 LATEST = "\0"
 """Stands for the last command that tried any. No command holds this character."""
+TRIAL = "\0trial"
+"""Stands for the trials of imports, in which only the installed libraries speak."""
 
 
 def collect(tmp: Path) -> list[Package]:

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from skillseam.packages.attempts import TRIAL
 from skillseam.packages.manager import SkillEnvironments
 from skillseam.packages.usage import usage_of
 from skillseam.protocol.capability import Capability
@@ -47,4 +48,6 @@ async def imports_lack_more(
         command = Command(argv, folder, {**environment.variables, "HOME": name}, access, TIMEOUT_SECONDS)
         outcome = await sandbox.run(command, lambda _, data: output.extend(data))
         failure = output.decode(errors="replace") if outcome.exit_code else ""
+        if failure:
+            environments.note_attempts(skill, TRIAL, folder, failure)
         return bool(failure and environments.note_attempts(skill, line, folder, failure))

@@ -95,13 +95,16 @@ class SkillEnvironments:
     def required(self, skill: Capability | None, waived: Collection[str] = ()) -> list[Permission]:
         """What a set-up installs. The optional rest of the list waits until it is used."""
         packages = self._packages(_without(skill, waived))
-        return _with_hosts(packages, permissions_for(packages.required(packages.lacking())))
+        return permissions_for(packages.required(packages.lacking()))
 
     def lists(self, skill: Capability | None, permission: Permission) -> bool:
         """Whether this install, or a git host for one, is the skill's own, which `--yes` covers."""
         packages = self._packages(skill)
         if permission.kind == "install":
-            return bool((package := parse_target(permission.target)) and packages.lists(package))
+            if not (package := parse_target(permission.target)):
+                return False
+            is_built_on = package.ecosystem == "deb" and package in attempts.recall(packages, attempts.TRIAL)
+            return packages.lists(package) or bool(skill and is_built_on)
         return permission in permissions_for(list(packages.listed))
 
     def missing(
@@ -110,9 +113,8 @@ class SkillEnvironments:
         """The installs that this shell line is stated to need and lacks, or with no line, all that the skill lacks."""
         packages = self._packages(skill)
         if command is None:
-            return _with_hosts(packages, permissions_for(packages.lacking()))
-        stated = self._wants(packages, command, cwd, tmp).stated() + attempts.recall(packages, command)
-        return _with_hosts(packages, counted(stated))
+            return permissions_for(packages.lacking())
+        return counted(self._wants(packages, command, cwd, tmp).stated() + attempts.recall(packages, command))
 
     def awaits_hosts(self, skill: Capability | None, installs: Sequence[Permission]) -> bool:
         """One of these has failed for want of a host, which `needed` now names with it."""
@@ -322,7 +324,10 @@ def host_of(user: str) -> str:
 
 
 def _with_hosts(packages: SkillPackages, installs: list[Permission]) -> list[Permission]:
-    hosts = (host for package in packages_of(installs) for host in packages.hosts_awaited(package))
+    """A build's own code chose them, so only a command asks for them. What is here is built again with the new."""
+    new = packages_of(installs)
+    rebuilt = [*new, *(one for name in {package.ecosystem for package in new} for one in packages.retained(name))]
+    hosts = (host for one in rebuilt for host in packages.installed[one.ecosystem].hosts.get(one.spec, ()))
     return list(dict.fromkeys([*installs, *(Permission(kind="network", target=host) for host in hosts)]))
 
 

@@ -57,8 +57,6 @@ async def _rebuild(packages: SkillPackages, name: str, new: Sequence[Package], b
     """Add these and leave out what the skill dropped. Gives those that failed, each with the reason."""
     old, ecosystem, runtimes = packages.installed[name], ECOSYSTEMS[name], packages.runtimes(name)
     wanted = list(dict.fromkeys([*new, *packages.retained(name)]))
-    earlier_hosts = (host for spec in old.specs for host in old.hosts.get(spec, ()))
-    builds = replace(builds, granted=list(dict.fromkeys([*builds.granted, *earlier_hosts])))
     await asyncio.to_thread(remove_unused_builds, builds.root, builds.state)
     async with AsyncExitStack() as held:
         built = Installed()

@@ -130,9 +130,7 @@ class SkillPackages:
         return [package for package in packages if not self.listed[package].optional]
 
     def lists(self, package: Package) -> bool:
-        """What its packages build on counts: an extra's contents, another Python, and the system's shared libraries."""
-        if package.ecosystem == "deb" and re.fullmatch(r"lib.*\d", package.name) and self._stated:
-            return True
+        """What an extra of a listed package holds counts, and so does another Python for a skill that runs Python."""
         if (package.ecosystem, package.name) == ("conda", "python") and self.skill:
             return any(need.kind == "python_package" or need.name in ("python3", "uv") for need in self.skill.needs)
         if package.ecosystem == "pypi" and package.spec in GENERAL_PACKAGES:

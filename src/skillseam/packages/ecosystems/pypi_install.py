@@ -4,12 +4,13 @@ import asyncio
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from skillseam.packages.build import TIMEOUT_SECONDS, Build
+from skillseam.packages.build import TIMEOUT_SECONDS, Build, Unreachable
 from skillseam.packages.ecosystem import BASE_PYTHON, PYTHON_FOLDERS, Plan
 from skillseam.packages.ecosystems.pypi_names import DISTRIBUTION_BY_IMPORT
 from skillseam.packages.ecosystems.pypi_registry import python_registry
@@ -111,12 +112,13 @@ async def _try_earlier_releases(build: Build, broken: Sequence[str], days: int) 
     build.emit(msg("{names} cannot be imported. Trying the releases of {day}", ", ".join(broken), day))
     newest, earlier = build.folder.rename(build.scratch / "newest"), replace(build, import_errors={})
     await _start_empty(earlier)
-    if not await _uv(earlier, build.kept, f"--exclude-newer={day}", trusted=True):
-        await _finish(earlier)
-        if earlier.import_errors.keys() < build.import_errors.keys():
-            build.versions, build.import_errors = earlier.versions, earlier.import_errors
-            await asyncio.to_thread(remove_folder, newest)
-            return
+    with suppress(Unreachable):
+        if not await _uv(earlier, build.kept, f"--exclude-newer={day}", trusted=True):
+            await _finish(earlier)
+            if earlier.import_errors.keys() < build.import_errors.keys():
+                build.versions, build.import_errors = earlier.versions, earlier.import_errors
+                await asyncio.to_thread(remove_folder, newest)
+                return
     await asyncio.to_thread(remove_folder, build.folder)
     newest.rename(build.folder)
 
@@ -186,6 +188,8 @@ async def _install_what_can_be(build: Build, wanted: Sequence[Package]) -> None:
             build.failed[package] = reason + (hint if _withholds_credentials() else "")
             if refused := [host for host in build.refused_hosts if host not in build.granted]:
                 build.hosts[package] = [*build.granted, *refused]
+                said = msg("It downloads from {hosts}. Run its install as a command, to be asked for that.")
+                build.failed[package] = said.format(", ".join(refused))
         else:
             build.hosts[package] = list(build.granted)
             build.kept.append(package)
