@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from skillseam.protocol.errors import SkillseamError
-from skillseam.skills.folder import list_folder
 from skillseam.skills.frontmatter import parse_skill_text
 from skillseam.skills.hooks import TheirCall
 from skillseam.skills.infer.registry import BUILTIN_EXTRACTORS
@@ -55,7 +54,7 @@ def skill(data):
         for name, content in zip(_SKILL_FILES, data.split(b"\f"), strict=False):
             (folder / name).write_bytes(content)
         try:
-            loaded = load_capability(list_folder(folder), "", BUILTIN_EXTRACTORS, None)
+            loaded = load_capability(folder, BUILTIN_EXTRACTORS)
         except SkillseamError:
             return
         assert not [warning for warning in loaded.warnings if warning.startswith("The extractor ")]
