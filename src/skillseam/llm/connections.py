@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from base64 import b64encode
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
@@ -16,7 +15,7 @@ from skillseam.llm.endpoint import Endpoint
 from skillseam.llm.refusals import Refusals
 from skillseam.llm.transport import private_headers, public_headers
 from skillseam.net.certificates import tls_context
-from skillseam.net.user_proxy import proxy_for
+from skillseam.net.user_proxy import basic_login, proxy_for
 from skillseam.protocol.errors import SkillseamError
 from skillseam.protocol.messages import msg
 
@@ -114,8 +113,7 @@ class Connections:
 
 def _login_in(url: URL, header: str) -> dict[str, str]:
     """The library itself would send it as Latin-1."""
-    login = f"{url.user or ''}:{url.password or ''}"
-    return {header: f"Basic {b64encode(login.encode()).decode()}"} if url.user or url.password else {}
+    return {header: basic_login(url.user or "", url.password or "")} if url.user or url.password else {}
 
 
 def _proxy_to(url: URL) -> URL | None:

@@ -1,7 +1,6 @@
 """How the proxy reaches a granted host: directly, or through the user's own proxy."""
 
 import asyncio
-import base64
 import contextlib
 import socket
 import ssl
@@ -10,7 +9,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from skillseam.net.hosts import Rule, Target, private_warning, zone_of
-from skillseam.net.user_proxy import proxy_for
+from skillseam.net.user_proxy import basic_login, proxy_for
 from skillseam.protocol.messages import msg
 
 
@@ -51,8 +50,8 @@ async def open_route(target: Target, scheme: str, rule: Rule, configured: Mappin
     reader, writer = await asyncio.open_connection(
         upstream.hostname, upstream.port or (443 if secure else 80), ssl=context
     )
-    login = f"{unquote(upstream.username or '')}:{unquote(upstream.password or '')}"
-    headers = [f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}"] if upstream.username else []
+    login = basic_login(unquote(upstream.username or ""), unquote(upstream.password or ""))
+    headers = [f"Proxy-Authorization: {login}"] if upstream.username else []
     return Route(reader, writer, headers)
 
 

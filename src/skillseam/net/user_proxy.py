@@ -1,6 +1,7 @@
 """The proxy that the user's variables name for a host. Each HTTP library would read them in a way of its own."""
 
 import urllib.request
+from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
@@ -17,6 +18,11 @@ def proxy_for(scheme: str, authority: str, configured: Mapping[str, str] | None 
     if urllib.request.proxy_bypass(authority) or any(_covers(one.strip(), authority) for one in exceptions if one):
         return None
     return address if "://" in address else f"http://{address}"
+
+
+def basic_login(user: str, password: str) -> str:
+    """The value of a header that signs in with these, as UTF-8."""
+    return f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
 
 
 def _covers(exception: str, authority: str) -> bool:
