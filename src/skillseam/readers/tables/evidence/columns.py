@@ -83,9 +83,8 @@ def _only_grows(survey: Survey, k: int, key: int | None) -> bool:
 def _is_level(survey: Survey, k: int) -> bool:
     """Where the same things come again in each period, a figure is a level unless something speaks of a flow."""
     name = survey.names[k]
-    if nature_of(name) == "level" or says(
-        _AS_OF, survey.names[survey.times[0]]
-    ):  # Unless each row is another thing, with a date of its own.
+    if nature_of(name) == "level" or says(_AS_OF, survey.names[survey.times[0]]):
+        # Unless each row is another thing, with a date of its own.
         things = [survey.names[by] for by in survey.labels if survey.distinct(by) == survey.size]
         first = survey.names[0] in things and not re.search("balance|saldo|solde|[余餘]额|残高", words(name))
         return not (first or any(says(form, thing) for thing in things for form in (names.SUBJECT, names.DOCUMENT)))

@@ -76,10 +76,8 @@ def _tells_views(survey: Survey, k: int, by: int) -> bool:
 def _opposes(survey: Survey, k: int, by: int) -> bool:
     """Whether some labels say that their figures are of another sort than the rest, as Budget or Refund does."""
     heading, groups = survey.names[by], survey.groups[by]
-    if is_part(heading) and (
-        says(names.SUBJECT, heading) or says(names.PARTY, heading)
-    ):  # A firm may be called Budget.
-        return False
+    if is_part(heading) and (says(names.SUBJECT, heading) or says(names.PARTY, heading)):
+        return False  # A firm may be called Budget.
     own = [label for label, sums in groups.items() if sums.get(k) or not any(sums.values())]
     terms = [label for label in own if not survey.is_log or len(label.split()) < 4]  # The rest describe a record.
     senses = {""} if len(terms) < len(own) else set()

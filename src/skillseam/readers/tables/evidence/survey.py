@@ -72,7 +72,7 @@ class Survey:
         """Each row is something that happened."""
         self.observed = any(says(OBSERVED, text) for text in (layout.title, *self.names))
         self.tied: set[int] = set()
-        """The columns that are a quantity times a price, and those quantities."""
+        """The columns that are a quantity times a price, those quantities, and sums of a record's other figures."""
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(f"SELECT {sql}").fetchall()
